@@ -1,0 +1,1 @@
+"""A resource scheduler for OpenStack. The public Python API is `trimtab.api`."""

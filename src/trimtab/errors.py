@@ -1,0 +1,21 @@
+"""The failures that a user can act on. Each message names the place and the cause."""
+
+
+class TrimtabError(Exception):
+    """A failure that is shown as one message, with no traceback."""
+
+    exit_status = 2
+
+
+class InputError(TrimtabError):
+    """A file, flag, option or parameter cannot be used."""
+
+
+class CloudError(TrimtabError):
+    """The cloud cannot be read. The message names the call."""
+
+    exit_status = 3
+
+
+class MetricsError(CloudError):
+    """The metrics cannot be read, or hold no sample at all."""

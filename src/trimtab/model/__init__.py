@@ -1,0 +1,1 @@
+"""The records that trimtab reads and writes, and the cluster state that moves change."""

@@ -1,0 +1,89 @@
+"""What to do to a cloud, and why. docs/formats.md describes the file."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from trimtab.model.snapshot import CloudIdentity, MigrationType, Positive, SchedulerSettings
+
+PLAN_VERSION = 1
+
+Outcome = Literal["nothing_to_do", "solved", "partial", "blocked"]
+
+
+class Move(Struct, frozen=True):
+    instance: str
+    source: str
+    destination: str
+    migration_type: MigrationType = "live"
+    step: int | None = None  # Its position in the list, if absent.
+    id: str | None = None
+    parents: tuple[str, ...] | None = None  # Absent from a whole plan: the step before.
+    instance_name: str | None = None
+    reason: str | None = None
+
+
+class Action(Struct, frozen=True):
+    """Anything but a move with a known destination, under Watcher's names."""
+
+    action_type: str
+    input_parameters: dict[str, Any] = {}
+    id: str | None = None
+    parents: tuple[str, ...] = ()
+
+
+class Unresolved(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    host: str | None = None
+    instance: str | None = None
+    reason: str
+
+
+class Limits(Struct, frozen=True):
+    """How many moves may run at once on one host."""
+
+    leaving: Positive = 1
+    arriving: Positive = 2
+
+
+class Rules(Struct, frozen=True):
+    """What a plan was checked under, so that the applier checks the same."""
+
+    scheduler: SchedulerSettings | None = None
+    added_filters: tuple[str, ...] = ()
+    allow_unverified: bool = False
+    manners: tuple[str, ...] = ()  # Names from `trimtab.filters.manners`.
+    limits: Limits = Limits()
+
+
+class HostLoad(Struct, frozen=True):
+    """A host's load in percent, of the plan's `metric`."""
+
+    host: str
+    before: float
+    after: float
+
+
+class Plan(Struct, frozen=True, kw_only=True):
+    version: int = PLAN_VERSION
+    strategy: str | None = None
+    outcome: Outcome | None = None
+    summary: str | None = None
+    cloud: CloudIdentity | None = None
+    created_at: datetime | None = None
+    snapshot_taken_at: datetime | None = None
+    parameters: dict[str, Any] = {}
+    rules: Rules = Rules()
+    moves: list[Move]
+    actions: list[Action] = []
+    unresolved: list[Unresolved] = []
+    warnings: list[str] = []
+    metric: str | None = None
+    loads: list[HostLoad] = []  # Of each host that the plan touches or leaves wrong.
+
+    def steps(self) -> list[list[int]]:
+        """The positions of the moves, step by step."""
+        by_step: dict[int, list[int]] = {}
+        for position, move in enumerate(self.moves):
+            by_step.setdefault(position if move.step is None else move.step, []).append(position)
+        return [by_step[step] for step in sorted(by_step)]

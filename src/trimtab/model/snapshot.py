@@ -1,0 +1,220 @@
+"""A cloud at one moment. docs/formats.md describes the file; `files.py` reads and writes it."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct, field
+
+SNAPSHOT_VERSION = 1
+
+# The upper bounds keep sums exact in 64 bits, and keep out infinities.
+Count = Annotated[int, Meta(ge=0, le=2**40)]
+Positive = Annotated[int, Meta(ge=1, le=2**40)]
+Ratio = Annotated[float, Meta(ge=0, le=2**40)]
+Name = Annotated[str, Meta(min_length=1)]
+Policy = Literal["affinity", "anti-affinity", "soft-affinity", "soft-anti-affinity"]
+MigrationType = Literal["live", "cold"]
+
+NOVA_DEFAULT_FILTERS = (
+    "ComputeFilter",
+    "ComputeCapabilitiesFilter",
+    "ImagePropertiesFilter",
+    "ServerGroupAntiAffinityFilter",
+    "ServerGroupAffinityFilter",
+)
+FAILED_STATUSES = frozenset({"error", "failed", "cancelled"})
+ENDED_STATUSES = FAILED_STATUSES | {"completed", "confirmed", "reverted", "done"}
+
+
+def in_utc(moment: datetime) -> datetime:
+    """Nova's times carry no offset, and are UTC."""
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+class Record(Struct, frozen=True, omit_defaults=True, gc=False):
+    """Records never change; `msgspec.structs.replace` makes an edited copy."""
+
+
+class CloudIdentity(Record, frozen=True):
+    id: str | None = None  # Tells one cloud and region from another.
+    name: str | None = None
+    region: str | None = None
+
+
+class SchedulerSettings(Record, frozen=True):
+    """What the cloud's nova.conf says. Names are Nova's unless a comment says otherwise."""
+
+    enabled_filters: tuple[str, ...] = NOVA_DEFAULT_FILTERS
+    default_availability_zone: str = "nova"
+    max_instances_per_host: Count = 50
+    max_io_ops_per_host: Count = 8
+    isolated_hosts: tuple[str, ...] = ()
+    isolated_images: tuple[str, ...] = ()
+    restrict_isolated_hosts_to_isolated_images: bool = True
+    enable_isolated_aggregate_filtering: bool = False
+    limit_tenants_to_placement_aggregate: bool = False
+    placement_aggregate_required_for_tenants: bool = False
+    image_metadata_prefilter: bool = False
+    query_placement_for_image_type_support: bool = False
+    query_placement_for_routed_network_aggregates: bool = False
+    skip_hypervisor_version_check_on_lm: bool = False
+    skip_cpu_compare_on_dest: bool = False
+    cpu_mode: str | None = None  # [libvirt]; with "custom", guests do not get the host's CPU.
+    image_properties_default_architecture: str | None = None
+    aggregate_image_properties_isolation_namespace: str | None = None
+    aggregate_image_properties_isolation_separator: str = "."
+    weight_classes: tuple[str, ...] = ("nova.scheduler.weights.all_weighers",)
+    metrics_weight_setting: tuple[str, ...] = ()  # [metrics] weight_setting
+    ignored_filters: tuple[str, ...] = ()  # trimtab's: enabled in Nova, knowingly not checked.
+
+
+class Reserved(Record, frozen=True):
+    vcpus: Count = 0
+    memory_mb: Count = 0
+    disk_gb: Count = 0
+
+
+class Inventory(Record, frozen=True):
+    total: Count
+    reserved: Count = 0
+    allocation_ratio: Ratio = 1.0
+    max_unit: Count | None = None  # The total, if absent.
+    min_unit: Positive = 1
+    step_size: Positive = 1
+
+
+class Capabilities(Record, frozen=True):
+    hypervisor_type: str = "QEMU"
+    hypervisor_version: Count = 8002000
+    cpu_info: dict[str, Any] | str = {}
+    supported_instances: tuple[tuple[str, str, str], ...] = (("x86_64", "kvm", "hvm"),)
+    host_ip: str | None = None
+    hypervisor_hostname: str | None = None  # The host's name, if absent.
+    stats: dict[str, Any] = {}
+
+
+class Host(Record, frozen=True):
+    name: Name  # The compute service's host.
+    vcpus: Count
+    memory_mb: Count
+    disk_gb: Count
+    cpu_allocation_ratio: Ratio = 4.0
+    ram_allocation_ratio: Ratio = 1.0
+    disk_allocation_ratio: Ratio = 1.0
+    reserved: Reserved = Reserved()
+    status: Literal["enabled", "disabled"] = "enabled"
+    state: Literal["up", "down"] = "up"
+    disabled_reason: str | None = None
+    traits: tuple[str, ...] = ()
+    inventories: dict[str, Inventory] = {}  # An entry for VCPU, MEMORY_MB or DISK_GB wins.
+    allocated: dict[str, Count] = {}  # Placement's usage, by resource class.
+    capabilities: Capabilities = field(default_factory=Capabilities)
+    cell: str | None = None
+    storage_domain: str | None = None
+
+    @property
+    def in_service(self) -> bool:
+        return self.status == "enabled" and self.state == "up"
+
+
+class Aggregate(Record, frozen=True):
+    name: Name
+    hosts: tuple[str, ...] = ()
+    metadata: dict[str, str] = {}
+    id: int | None = None
+
+
+class Flavor(Record, frozen=True):
+    name: Name
+    vcpus: Count
+    ram_mb: Count
+    disk_gb: Count
+    ephemeral_gb: Count = 0
+    swap_mb: Count = 0
+    extra_specs: dict[str, str] = {}
+    original_name: str | None = None  # Nova's name, where `name` was changed to be unique.
+
+
+class Image(Record, frozen=True):
+    id: Name
+    properties: dict[str, str] = {}
+    disk_format: str | None = None
+    original_id: str | None = None  # Glance's id, where `id` was changed to be unique.
+
+
+class GroupRules(Record, frozen=True):
+    max_server_per_host: Positive = 1
+
+
+class ServerGroup(Record, frozen=True):
+    id: Name
+    policy: Policy
+    name: str | None = None
+    members: tuple[str, ...] = ()
+    rules: GroupRules = GroupRules()
+
+
+class Usage(Record, frozen=True):
+    """Measured load. None is unknown, which is not zero."""
+
+    cpu_percent: float | None = None  # Of the guest's own vCPUs.
+    ram_mb: float | None = None  # Resident.
+    cpu_percent_peak: float | None = None
+    ram_mb_peak: float | None = None
+
+
+class Instance(Record, frozen=True):
+    id: Name
+    host: str
+    flavor: str
+    name: str | None = None
+    image: str | None = None
+    project_id: str | None = None
+    state: str = "active"
+    task_state: str | None = None
+    locked: bool = False
+    volume_backed: bool = False
+    pinned_availability_zone: str | None = None
+    scheduler_hints: dict[str, list[str] | str] = {}
+    metadata: dict[str, str] = {}
+    usage: Usage = Usage()
+    last_moved_at: datetime | None = None
+    unverified: tuple[str, ...] = ()  # What it needs that no API can confirm, such as "a vGPU".
+
+    @property
+    def label(self) -> str:
+        return self.name or self.id
+
+    def hint(self, name: str) -> list[str]:
+        values = self.scheduler_hints.get(name, [])
+        return [values] if isinstance(values, str) else values
+
+
+class Migration(Record, frozen=True):
+    """One that is in flight, or that failed recently."""
+
+    instance: str
+    source: str | None = None
+    destination: str | None = None  # Unknown until Nova's scheduler has chosen.
+    status: str = "running"
+    at: datetime | None = None
+    migration_type: MigrationType = "live"
+
+    @property
+    def in_flight(self) -> bool:
+        return self.status not in ENDED_STATUSES
+
+
+class Snapshot(Record, frozen=True, kw_only=True):
+    version: int
+    taken_at: datetime | None = None
+    cloud: CloudIdentity | None = None
+    scheduler: SchedulerSettings = SchedulerSettings()
+    warnings: list[str] = []
+    hosts: list[Host]
+    aggregates: list[Aggregate] = []
+    flavors: list[Flavor]
+    images: list[Image] = []
+    server_groups: list[ServerGroup] = []
+    migrations: list[Migration] = []
+    instances: list[Instance]

@@ -1,0 +1,30 @@
+"""Small pieces of the sentences that trimtab writes."""
+
+from collections.abc import Callable, Iterable
+
+Progress = Callable[[str], None]
+"""Told what long work is doing now, such as "servers: 2,000 read". May be called from threads."""
+
+
+def no_progress(_message: str) -> None:
+    """The `Progress` of a caller that does not want to know."""
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    """`1 guest`, `2,000 guests`."""
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def listed(names: Iterable[object], most: int = 5) -> str:
+    """`a, b, c and 4 more`."""
+    words = [str(name) for name in names]
+    rest = f" and {len(words) - most:,} more" if len(words) > most else ""
+    return ", ".join(words[:most]) + rest
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """A sentence to append to an error, with its leading space, or nothing."""
+    import difflib  # Only failures pay for it.
+
+    close = difflib.get_close_matches(word, list(known), n=1)
+    return f" Did you mean {close[0]!r}?" if close else ""
