@@ -1,0 +1,1 @@
+"""The outside: OpenStack's APIs, read into the model's records."""

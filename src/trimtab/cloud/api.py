@@ -1,0 +1,205 @@
+"""Calls to one OpenStack service: microversions, retries, pages, and errors that name the call."""
+
+import re
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+from urllib.parse import parse_qs, urlencode, urlsplit, urlunsplit
+
+import msgspec
+import requests
+from keystoneauth1 import exceptions as keystone
+from keystoneauth1.session import Session
+
+from trimtab.errors import CloudError
+
+Version = tuple[int, int]
+Json = dict[str, Any]
+Query = Mapping[str, object]
+Result = TypeVar("Result")
+
+RETRY_WAITS = (0.5, 2.0, 5.0)  # Seconds before each further try.
+LONGEST_RETRY_AFTER = 60.0
+
+
+class CallError(CloudError):
+    """One failed call. With no `status` there was no reply, so a POST may have taken effect."""
+
+    def __init__(
+        self,
+        message: str,
+        status: int | None = None,
+        *,
+        transient: bool = False,
+        retry_after: float = 0.0,
+    ) -> None:
+        super().__init__(message)
+        self.status, self.transient, self.retry_after = status, transient, retry_after
+
+
+@dataclass(frozen=True)
+class Api:
+    """Safe to share between threads. Every failure is a CloudError."""
+
+    name: str  # For messages: "Nova".
+    service_type: str
+    session: Session
+    url: str
+    version: Version | None = None  # The microversion that calls use unless they name another.
+    retry_waits: Sequence[float] = RETRY_WAITS
+
+    def get(self, path: str, query: Query | None = None, *, version: Version | None = None) -> Json:
+        """Tried again after a lost connection, a timeout, 429 or 5xx."""
+        reply = retrying(
+            lambda: self.send("GET", path, query=query, version=version), self.retry_waits
+        )
+        try:
+            return msgspec.json.decode(reply.content, type=Json)
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            raise self.unusable(path, "the reply is not a JSON object") from None
+
+    def field(
+        self, path: str, key: str, query: Query | None = None, *, version: Version | None = None
+    ) -> Any:
+        """One part of a reply. Its absence is a failure, never an empty list."""
+        return self._part(path, self.get(path, query, version=version), key)
+
+    def pages(
+        self, path: str, key: str, query: Query | None = None, *, version: Version | None = None
+    ) -> Iterator[list[Json]]:
+        """Only the marker is taken from a `next` link: behind a proxy its address may be wrong."""
+        query, markers = dict(query or {}), set()
+        while True:
+            body = self.get(path, query, version=version)
+            yield self._part(path, body, key)
+            links = [link["href"] for link in body.get(f"{key}_links", ()) if link["rel"] == "next"]
+            if not (link := links[0] if links else body.get("next")):
+                return
+            marker = parse_qs(urlsplit(link).query).get("marker", [None])[0]
+            if marker is None or marker in markers:
+                raise self.unusable(path, "the link to the next page does not lead on")
+            markers.add(marker)
+            query["marker"] = marker
+
+    def listing(
+        self, path: str, key: str, query: Query | None = None, *, version: Version | None = None
+    ) -> list[Json]:
+        return [item for page in self.pages(path, key, query, version=version) for item in page]
+
+    def send(
+        self,
+        method: str,
+        path: str,
+        body: Json | None = None,
+        *,
+        query: Query | None = None,
+        version: Version | None = None,
+    ) -> requests.Response:
+        """One try. Only a 401, which the service has not acted on, is sent again: with a new token.
+
+        Raises CallError unless the status is 2xx.
+        """
+        target = self.url + path + (f"?{urlencode(query, doseq=True)}" if query else "")
+        call = f"{self.name}: {method} {shown_url(target)}"
+        headers = {"Accept": "application/json"}
+        if version := version or self.version:
+            headers["OpenStack-API-Version"] = f"{self.service_type} {dotted(version)}"
+        try:
+            reply = self.session.request(
+                target,
+                method,
+                json=body,
+                headers=headers,
+                raise_exc=False,
+                redirect=5 if method == "GET" else False,
+                connect_retries=0,
+                status_code_retries=0,
+                log=False,  # Replies hold guests' user data.
+            )
+        except (keystone.ClientException, OSError, ValueError) as error:
+            raise failure(call, error) from None
+        if not 200 <= reply.status_code < 300:
+            raise _refusal(call, reply)
+        return reply
+
+    def unusable(self, path: str, cause: str) -> CloudError:
+        """The error for a reply that came, but cannot be trusted."""
+        return CloudError(f"{self.name}: GET {shown_url(self.url + path)}: {cause}")
+
+    def _part(self, path: str, body: Json, key: str) -> Any:
+        if not isinstance(body.get(key), list | dict):
+            raise self.unusable(path, f"the reply has no {key!r}")
+        return body[key]
+
+
+def retrying(call: Callable[[], Result], waits: Sequence[float] = RETRY_WAITS) -> Result:
+    """For calls that change nothing."""
+    for wait in waits:
+        try:
+            return call()
+        except CallError as error:
+            if not error.transient:
+                raise
+            time.sleep(max(wait, error.retry_after))
+    return call()
+
+
+def failure(call: str, error: Exception) -> CallError:
+    """Word an exception from keystoneauth, whose own text can hold a URL's password."""
+    if isinstance(error, keystone.HttpError) and error.response is not None:
+        return _refusal(call, error.response)
+    text = re.sub(r"(?<=://)[^/\s]*@", "", str(error))
+    if isinstance(error, keystone.SSLError) or "SSL exception" in text:
+        reason = re.search(r"\[SSL[^\]]*\] ([^(]+)", text)
+        return CallError(
+            f"{call} failed: TLS: {reason[1].strip() if reason else _one_line(text)}. "
+            "For a private CA, set cacert in clouds.yaml, or OS_CACERT"
+        )
+    if isinstance(error, keystone.ConnectTimeout):
+        return CallError(
+            f"{call} timed out; api_timeout in clouds.yaml waits longer", transient=True
+        )
+    if isinstance(error, keystone.ConnectionError | keystone.DiscoveryFailure):
+        reason = re.search(r"\[Errno -?\d+\] ([^'\")]+)", text)
+        cause = f"cannot connect: {reason[1]}" if reason else _one_line(text)
+        return CallError(f"{call} failed: {cause}", transient=True)
+    return CallError(f"{call} failed: {_one_line(text)}")
+
+
+def dotted(version: Version) -> str:
+    return f"{version[0]}.{version[1]}"
+
+
+def shown_url(url: str) -> str:
+    parts = urlsplit(url)
+    query = parts.query if len(parts.query) <= 120 else parts.query[:120] + "..."
+    return urlunsplit(parts._replace(netloc=parts.netloc.rpartition("@")[2], query=query))
+
+
+def _refusal(call: str, reply: requests.Response) -> CallError:
+    status, pause = reply.status_code, reply.headers.get("Retry-After", "")
+    advice = {
+        401: " (check the credentials)",
+        403: " (trimtab needs an administrator's credentials)",
+    }
+    cause = _stated_cause(reply) or reply.reason or "no reason given"
+    return CallError(
+        f"{call} failed with HTTP {status}: {_one_line(cause)}{advice.get(status, '')}",
+        status,
+        transient=status == 429 or status >= 500,
+        retry_after=min(float(pause), LONGEST_RETRY_AFTER) if pause.isdecimal() else 0.0,
+    )
+
+
+def _stated_cause(reply: requests.Response) -> str | None:
+    """Nova and Keystone wrap a `message` in one key; Placement lists `errors` with a `detail`."""
+    try:
+        fault = next(iter(reply.json().values()))
+        return str(fault[0]["detail"] if isinstance(fault, list) else fault["message"])
+    except (ValueError, LookupError, TypeError, AttributeError, StopIteration):
+        return None
+
+
+def _one_line(text: str) -> str:
+    return "".join(filter(str.isprintable, " ".join(text.split())))[:300]
