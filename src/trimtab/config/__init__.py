@@ -1,0 +1,1 @@
+"""`trimtab.conf` and `nova.conf`, read into typed settings."""

@@ -1,0 +1,74 @@
+"""Split an INI file into options as OpenStack's services do, and remember their lines."""
+
+import io
+import json
+from pathlib import Path
+from typing import NamedTuple
+
+from oslo_config import iniparser
+
+from trimtab.errors import InputError
+from trimtab.model.files import read_bytes
+
+
+class Entry(NamedTuple):
+    path: Path
+    line: int
+    section: str
+    key: str
+    text: str
+
+    @property
+    def place(self) -> str:
+        return f"{self.path}, line {self.line}: [{self.section}] {self.key}"
+
+
+class IniFile(NamedTuple):
+    sections: dict[str, int]  # The line on which each first starts.
+    entries: list[Entry]
+
+
+def read_ini(path: Path) -> IniFile:
+    """Errors never quote a line, since it could hold a password."""
+    data = read_bytes(path)
+    # A stray byte in a comment harms nobody. `values.py` refuses one in a value that is used.
+    text = data.decode(json.detect_encoding(data), errors="replace")
+    parser = _Parser(path)
+    try:
+        parser.parse(io.StringIO(text, newline=None))
+    except iniparser.ParseError as error:
+        cause = _CAUSES.get(error.msg, error.msg)
+        raise InputError(f"{path}, line {error.lineno}: {cause}") from None
+    return parser.file
+
+
+_CAUSES = {
+    "No ':' or '=' found in assignment": (
+        "expected `[section]` or `option = value`; indent a line that continues a value"
+    ),
+    "Unexpected continuation line": "the line is indented, but follows no option to continue",
+    "Invalid section (must end with ])": "a section's line must end with `]`",
+}
+
+
+class _Parser(iniparser.BaseParser):
+    def __init__(self, path: Path) -> None:
+        self.file = IniFile({}, [])
+        self._path = path
+        self._section: str | None = None
+        self._option_line = 0
+
+    def new_section(self, section: str) -> None:
+        self._section = section if section == "DEFAULT" else section.lower()
+        self.file.sections.setdefault(self._section, self.lineno)
+
+    def _split_key_value(self, line: str) -> tuple[str, list[str]]:
+        self._option_line = self.lineno  # `assignment` is called only once the value has ended.
+        return super()._split_key_value(line)
+
+    def assignment(self, key: str, value: list[str]) -> None:
+        if self._section is None:
+            cause = "an option comes before any section; start with a line such as [DEFAULT]"
+            raise iniparser.ParseError(cause, self._option_line, "")
+        text = "\n".join(value)
+        self.file.entries.append(Entry(self._path, self._option_line, self._section, key, text))

@@ -1,0 +1,103 @@
+"""The scheduler's settings under Nova's names, as nova.conf and trimtab.conf both spell them."""
+
+import difflib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from msgspec import inspect
+
+from trimtab.config.ini import Entry, read_ini
+from trimtab.config.settings import FilterName
+from trimtab.config.values import bare, value_of
+from trimtab.errors import InputError
+from trimtab.model.snapshot import SchedulerSettings
+
+Option = tuple[str, str]  # Section and name.
+
+_MOVED_FROM_DEFAULT = (
+    "max_instances_per_host",
+    "max_io_ops_per_host",
+    "isolated_hosts",
+    "isolated_images",
+    "restrict_isolated_hosts_to_isolated_images",
+    "aggregate_image_properties_isolation_namespace",
+    "aggregate_image_properties_isolation_separator",
+)
+_SAME_NAME = {
+    "DEFAULT": ("default_availability_zone",),
+    "filter_scheduler": (
+        "enabled_filters",
+        "weight_classes",
+        "image_properties_default_architecture",
+        *_MOVED_FROM_DEFAULT,
+    ),
+    "scheduler": (
+        "enable_isolated_aggregate_filtering",
+        "limit_tenants_to_placement_aggregate",
+        "placement_aggregate_required_for_tenants",
+        "image_metadata_prefilter",
+        "query_placement_for_image_type_support",
+        "query_placement_for_routed_network_aggregates",
+    ),
+    "workarounds": ("skip_hypervisor_version_check_on_lm", "skip_cpu_compare_on_dest"),
+    "libvirt": ("cpu_mode",),
+}
+
+# Each gives the field of `SchedulerSettings` that an option sets.
+CURRENT_OPTIONS: dict[Option, str] = {
+    **{(section, name): name for section, names in _SAME_NAME.items() for name in names},
+    ("metrics", "weight_setting"): "metrics_weight_setting",
+}
+OLD_OPTIONS: dict[Option, str] = {
+    **{("DEFAULT", name): name for name in _MOVED_FROM_DEFAULT},
+    ("DEFAULT", "scheduler_default_filters"): "enabled_filters",
+    ("DEFAULT", "scheduler_weight_classes"): "weight_classes",
+    ("DEFAULT", "libvirt_cpu_mode"): "cpu_mode",
+}
+NOVA_OPTIONS = CURRENT_OPTIONS | OLD_OPTIONS
+
+
+class NovaConf(NamedTuple):
+    stated: dict[str, Any]  # Fields of `SchedulerSettings`.
+    warnings: list[str]
+
+
+def read_nova_conf(path: Path) -> NovaConf:
+    """Only the scheduler's options are looked at. Raises InputError."""
+    entries = read_ini(path).entries
+    stated = stated_scheduler(entries)
+    return NovaConf(stated, [] if "enabled_filters" in stated else _unread_filter_lists(entries))
+
+
+def stated_scheduler(entries: Iterable[Entry]) -> dict[str, Any]:
+    """As in Nova, the last of a repeated option wins, and today's name beats an old one."""
+    last = {(entry.section, entry.key): entry for entry in entries}
+    chosen = {
+        field: last[option]
+        for options in (OLD_OPTIONS, CURRENT_OPTIONS)
+        for option, field in options.items()
+        if option in last
+    }
+    record = inspect.type_info(SchedulerSettings)
+    assert isinstance(record, inspect.StructType)
+    kinds = {field.name: bare(field.type) for field in record.fields}
+    kinds["enabled_filters"] = inspect.type_info(tuple[FilterName, ...])
+    values = {field: value_of(_literal(entry), kinds[field]) for field, entry in chosen.items()}
+    return {field: value for field, value in values.items() if value is not None}
+
+
+def _literal(entry: Entry) -> Entry:
+    if "$" in entry.text.replace("$$", ""):
+        raise InputError(f"{entry.place}: `$` refers to another option; write the value out")
+    return entry._replace(text=entry.text.replace("$$", "$"))
+
+
+def _unread_filter_lists(entries: Iterable[Entry]) -> list[str]:
+    names = ("enabled_filters", "scheduler_default_filters")
+    return [
+        f"{entry.path.name}, line {entry.line}: Nova does not read [{entry.section}] {entry.key}, "
+        "so its default filters apply. Did you mean [filter_scheduler] enabled_filters?"
+        for entry in entries
+        if difflib.get_close_matches(entry.key.lower(), names, cutoff=0.88)
+    ]

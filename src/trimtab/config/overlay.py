@@ -1,0 +1,126 @@
+"""Add to a snapshot what no API shows: the scheduler's settings, cells and storage domains."""
+
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from trimtab.config.settings import Settings
+from trimtab.errors import InputError
+from trimtab.model.snapshot import NOVA_DEFAULT_FILTERS, Host, Snapshot
+from trimtab.text import did_you_mean
+
+ASSUMED_EXTRA_FILTERS = (
+    "SameHostFilter",
+    "DifferentHostFilter",
+    "AggregateInstanceExtraSpecsFilter",
+    "AggregateMultiTenancyIsolation",
+    "AggregateImagePropertiesIsolation",
+    "AggregateTypeAffinityFilter",
+)
+# Stored snapshots are known to hold an assumed list by these words, so they must not change.
+_ASSUMED_MARK = "The cloud's filters are unknown"
+ASSUMED_FILTERS_WARNING = (
+    f"{_ASSUMED_MARK}, so Nova's defaults are assumed, plus {', '.join(ASSUMED_EXTRA_FILTERS)}. "
+    "Give --nova-conf, or set [filter_scheduler] enabled_filters."
+)
+_AGGREGATE = "aggregate:"
+
+
+def configured(
+    snapshot: Snapshot, settings: Settings, nova_conf: Path | None = None, *, fresh: bool
+) -> Snapshot:
+    """`fresh` says that the snapshot was just read from a cloud, so it knows no filters.
+
+    `nova_conf` stands in for the file that the settings name. If nothing changes, the result is
+    `snapshot` itself. Raises InputError.
+    """
+    stated, notes = _stated_scheduler(settings, nova_conf or settings.nova_conf)
+    scheduler, warnings = snapshot.scheduler, snapshot.warnings
+    if "enabled_filters" in stated:
+        warnings = [warning for warning in warnings if not warning.startswith(_ASSUMED_MARK)]
+        if not fresh and warnings == snapshot.warnings:
+            stated["enabled_filters"] = _union(scheduler.enabled_filters, stated["enabled_filters"])
+    elif fresh:
+        stated["enabled_filters"] = NOVA_DEFAULT_FILTERS + ASSUMED_EXTRA_FILTERS
+        notes.append(ASSUMED_FILTERS_WARNING)
+    if settings.ignored_filters:
+        stated["ignored_filters"] = _union(scheduler.ignored_filters, settings.ignored_filters)
+    scheduler = replace(scheduler, **stated)
+    warnings = warnings + [note for note in notes if note not in warnings]
+    hosts = _placed(snapshot, settings)
+    if (scheduler, warnings) == (snapshot.scheduler, snapshot.warnings) and hosts is snapshot.hosts:
+        return snapshot
+    return replace(snapshot, scheduler=scheduler, warnings=warnings, hosts=hosts)
+
+
+def _union(first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str, ...]:
+    return first + tuple(name for name in second if name not in first)
+
+
+def _stated_scheduler(
+    settings: Settings, nova_conf: Path | None
+) -> tuple[dict[str, Any], list[str]]:
+    own = settings.stated_scheduler
+    if nova_conf is None:
+        return dict(own), []
+    from trimtab.config.nova_conf import read_nova_conf  # Imports oslo.config.
+
+    novas, warnings = read_nova_conf(Path(nova_conf))
+    stated = {"enabled_filters": NOVA_DEFAULT_FILTERS, **novas, **own}
+    if "enabled_filters" in novas:  # The cloud's own filters always hold.
+        stated["enabled_filters"] = _union(novas["enabled_filters"], stated["enabled_filters"])
+    return stated, warnings
+
+
+def _placed(snapshot: Snapshot, settings: Settings) -> list[Host]:
+    if not settings.cells and not settings.storage_domains:
+        return snapshot.hosts
+    cells = _owners(snapshot, "cells", settings.cells)
+    domains = _owners(snapshot, "storage_domains", settings.storage_domains)
+    hosts = [
+        replace(
+            host,
+            cell=cells.get(host.name, host.cell),
+            storage_domain=domains.get(host.name, host.storage_domain),
+        )
+        for host in snapshot.hosts
+    ]
+    return snapshot.hosts if hosts == snapshot.hosts else hosts
+
+
+def _owners(snapshot: Snapshot, section: str, sets: dict[str, tuple[str, ...]]) -> dict[str, str]:
+    """The name of the set that each listed host is in."""
+    hosts = {host.name for host in snapshot.hosts}
+    aggregates = {_AGGREGATE + each.name: each.hosts for each in snapshot.aggregates}
+    owners: dict[str, str] = {}
+    for name, patterns in sets.items():
+        if not patterns:
+            raise InputError(f"[{section}] {name}: lists no host")
+        for pattern in patterns:
+            matched = _matching(pattern, hosts, aggregates)
+            if not matched:
+                hint = did_you_mean(pattern, {*hosts, *aggregates} - {pattern})
+                if _AGGREGATE + pattern in aggregates:
+                    hint = f" Did you mean {_AGGREGATE + pattern!r}?"
+                raise InputError(f"[{section}] {name}: {pattern!r} matches no host.{hint}")
+            for host in sorted(matched):
+                if owners.setdefault(host, name) != name:
+                    raise InputError(
+                        f"[{section}]: host {host} is in both {owners[host]} and {name}"
+                    )
+    return owners
+
+
+def _matching(pattern: str, hosts: set[str], aggregates: dict[str, tuple[str, ...]]) -> set[str]:
+    if pattern in hosts:
+        return {pattern}
+    if not pattern.startswith(_AGGREGATE):
+        return {host for host in hosts if fnmatchcase(host, pattern)}
+    names = (
+        [pattern]
+        if pattern in aggregates
+        else [name for name in aggregates if fnmatchcase(name, pattern)]
+    )
+    return hosts & {host for name in names for host in aggregates[name]}

@@ -1,0 +1,114 @@
+"""Match the sections and options of trimtab.conf with the records of `Settings`."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from msgspec import inspect
+
+from trimtab.config.ini import Entry, IniFile
+from trimtab.config.nova_conf import CURRENT_OPTIONS, NOVA_OPTIONS, stated_scheduler
+from trimtab.config.settings import Settings
+from trimtab.config.values import bare, is_marked, value_of
+from trimtab.errors import InputError
+from trimtab.text import did_you_mean
+
+# Nova's options that decide no move. They are let through so that whole sections can be pasted.
+_PASTED_ALONG = {
+    "filter_scheduler": re.compile(
+        r"\w+_weight_(multiplier|setting)|available_filters|host_subset_size|pci_in_placement"
+        r"|shuffle_best_same_weighed_hosts|track_instance_changes"
+    ),
+    "scheduler": re.compile(
+        r"discover_hosts_in_cells_interval|driver|max_attempts|max_placement_results|workers"
+        r"|periodic_task_interval|query_placement_for_availability_zone"
+    ),
+    "workarounds": re.compile(
+        r"(disable|enable|ensure|handle|libvirt|never|qemu|reserve|unified|wait)_\w+"
+        r"|skip_cpu_compare_at_startup|skip_reserve_in_use_ironic_nodes"
+    ),
+    "metrics": re.compile(r"required|weight_multiplier|weight_of_unavailable"),
+}
+
+
+def _fields(record: inspect.Type) -> dict[str, inspect.Field]:
+    assert isinstance(record, inspect.StructType)
+    return {field.encode_name: field for field in record.fields}
+
+
+_TOP = _fields(inspect.type_info(Settings))
+_RECORDS = {name: f for name, f in _TOP.items() if isinstance(bare(f.type), inspect.StructType)}
+_OPEN = {name: f for name, f in _TOP.items() if is_marked(f.type, "open_section")}
+
+OPTIONS: dict[str, dict[str, inspect.Field]] = {
+    "DEFAULT": {
+        name: field
+        for name, field in _TOP.items()
+        if name not in {*_RECORDS, *_OPEN, "stated_scheduler"}
+    },
+    **{name: _fields(bare(field.type)) for name, field in _RECORDS.items()},
+}
+"""trimtab's own options, by section and name."""
+
+
+def settings_from(path: Path, file: IniFile) -> Settings:
+    known = {*OPTIONS, *_OPEN, *(section for section, _ in NOVA_OPTIONS)}
+    for section, line in file.sections.items():
+        if section not in known and section != "default":
+            hint = did_you_mean(section, known)
+            raise InputError(f"{path}, line {line}: unknown section [{section}].{hint}")
+    entries = [e._replace(section="DEFAULT") if e.section == "default" else e for e in file.entries]
+    stated = _stated(entries)
+    fields = stated.get("DEFAULT", {})
+    for section, field in (_RECORDS | _OPEN).items():
+        if section in stated:
+            record = bare(field.type)
+            build = record.cls if isinstance(record, inspect.StructType) else dict
+            try:
+                fields[field.name] = build(**stated[section])
+            except ValueError as error:
+                place = f"{path}, line {file.sections[section]}: [{section}]"
+                raise InputError(f"{place} {error}") from None
+    return Settings(**fields, stated_scheduler=stated_scheduler(entries))
+
+
+def _stated(entries: list[Entry]) -> dict[str, dict[str, Any]]:
+    stated: dict[str, dict[str, Any]] = {}
+    first: dict[tuple[str, str], Entry] = {}
+    for entry in entries:
+        if entry.section in _OPEN:
+            mapping = bare(_OPEN[entry.section].type)
+            assert isinstance(mapping, inspect.DictType)
+            name, kind = entry.key, mapping.value_type
+        elif field := OPTIONS.get(entry.section, {}).get(entry.key):
+            name, kind = field.name, field.type
+        elif _is_novas(entry):
+            continue
+        else:
+            raise _unknown_option(entry)
+        earlier = first.setdefault((entry.section, entry.key), entry)
+        if earlier.text != entry.text:
+            raise InputError(f"{entry.place}: already set on line {earlier.line}; keep one")
+        if (value := value_of(entry, kind)) is not None:
+            stated.setdefault(entry.section, {})[name] = value
+    return stated
+
+
+def _is_novas(entry: Entry) -> bool:
+    if (entry.section, entry.key) in NOVA_OPTIONS:
+        return True
+    pasted = _PASTED_ALONG.get(entry.section)
+    # `enable_isolated_aggregate_filtering` under [workarounds] is a mistake, not a bystander.
+    return bool(pasted and pasted.fullmatch(entry.key)) and entry.key not in NOVA_OPTIONS.values()
+
+
+def _unknown_option(entry: Entry) -> InputError:
+    place = f"{entry.path}, line {entry.line}"
+    if not re.fullmatch(r"[\w.-]{1,60}", entry.key):  # It may be a stray piece of a secret.
+        return InputError(f"{place}: expected `option = value`; indent a line that continues one")
+    options = [*CURRENT_OPTIONS, *((s, name) for s, names in OPTIONS.items() for name in names)]
+    if homes := [section for section, name in options if name == entry.key]:
+        hint = f" It belongs in [{homes[0]}]."
+    else:
+        hint = did_you_mean(entry.key.lower(), (n for s, n in options if s == entry.section))
+    return InputError(f"{place}: unknown option {entry.key!r} in [{entry.section}].{hint}")

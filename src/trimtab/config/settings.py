@@ -1,0 +1,111 @@
+"""What trimtab.conf can say. docs/configuration.md describes the file.
+
+A section is a `Section` record and one field of `Settings`. An option's description is its help
+text, and its type tells `conf_file.py` how to read it. A section's `__post_init__` may raise
+ValueError with a sentence for the operator.
+"""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
+
+from msgspec import Meta, Struct
+
+DEFAULT_STRATEGY_FILTERS = ("AllHostsFilter",)
+
+FilterName = Annotated[str, Meta(pattern=r"^[A-Za-z_][\w.-]*$", title="a filter's name")]
+
+VERBATIM = Meta(extra={"verbatim": True})
+"""Marks text that may hold `#` and `=`, and may run over several lines."""
+
+OPEN_SECTION = Meta(extra={"open_section": True})
+"""Marks a dictionary that is a whole section, whose keys the operator chooses."""
+
+
+class Secret(str):
+    """Text that a `repr`, and so a log or a traceback, does not show."""
+
+    def __repr__(self) -> str:
+        return "'***'"
+
+
+class Section(Struct, frozen=True, kw_only=True):
+    """The options of one section, each with a default."""
+
+
+class CloudOptions(Section, frozen=True):
+    parallel_requests: Annotated[
+        int, Meta(ge=1, le=64, description="How many requests may be open at once.")
+    ] = 4
+
+
+class MetricsOptions(Section, frozen=True):
+    source: Annotated[
+        str | None, Meta(description="gnocchi, aetos, prometheus, csv, or a plug-in's name.")
+    ] = None
+    file: Annotated[Path | None, Meta(description="The file that the csv source reads.")] = None
+    timeout: Annotated[
+        float, Meta(gt=0, le=3600, description="Seconds to wait for each reply from the store.")
+    ] = 120.0
+
+
+class PrometheusOptions(Section, frozen=True):
+    url: Annotated[str | None, Meta(description="The server's address, without /api/v1.")] = None
+    username: Annotated[str | None, Meta(description="The user, for basic authentication.")] = None
+    password: Annotated[Secret | None, VERBATIM, Meta(description="That user's password.")] = None
+    ca_file: Annotated[Path | None, Meta(description="The CA that signed the server.")] = None
+    series: Annotated[
+        Literal["ceilometer", "libvirt"], Meta(description="Whose series the server holds.")
+    ] = "ceilometer"
+    instance_label: Annotated[
+        Annotated[str, Meta(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$", title="a label's name")] | None,
+        Meta(description="The label that holds a guest's id."),
+    ] = None
+    cpu_query: Annotated[
+        str | None, VERBATIM, Meta(description="PromQL for percent of each guest's own vCPUs.")
+    ] = None
+    ram_query: Annotated[
+        str | None, VERBATIM, Meta(description="PromQL for each guest's resident memory in MB.")
+    ] = None
+
+    def __post_init__(self) -> None:
+        if (self.username is None) != (self.password is None):
+            raise ValueError("username and password go together")
+        if self.url is None:
+            return
+        if "@" in self.url:  # The address appears in errors, so it must hold no secret.
+            raise ValueError("url must not hold credentials; set username and password")
+        try:
+            parts = urlsplit(self.url)
+            usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        except ValueError:
+            usable = False
+        if not usable or "?" in self.url or "#" in self.url:
+            raise ValueError("url must look like https://prometheus.example.org:9090")
+
+
+class Settings(Section, frozen=True):
+    """A field that is not a section is an option of [DEFAULT]."""
+
+    filters: Annotated[
+        dict[str, tuple[FilterName, ...]],
+        Meta(description="Filters that each strategy applies beyond the cloud's own."),
+    ] = {}
+    ignored_filters: Annotated[
+        tuple[FilterName, ...],
+        Meta(description="Filters that the cloud enables and trimtab knowingly does not check."),
+    ] = ()
+    nova_conf: Annotated[Path | None, Meta(description="The scheduler's nova.conf.")] = None
+
+    cloud: CloudOptions = CloudOptions()
+    metrics: MetricsOptions = MetricsOptions()
+    prometheus: PrometheusOptions = PrometheusOptions()
+    metrics_plugin: Annotated[dict[str, Annotated[Secret, VERBATIM]], OPEN_SECTION] = {}
+    cells: Annotated[dict[str, tuple[str, ...]], OPEN_SECTION] = {}
+    storage_domains: Annotated[dict[str, tuple[str, ...]], OPEN_SECTION] = {}
+
+    # Not an option: the fields of `SchedulerSettings` that the file states under Nova's names.
+    stated_scheduler: dict[str, Any] = {}
+
+    def filters_for(self, strategy: str) -> tuple[str, ...]:
+        return self.filters.get(strategy) or DEFAULT_STRATEGY_FILTERS
