@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 from urllib.parse import parse_qs, urlencode, urlsplit, urlunsplit
@@ -59,6 +60,15 @@ class Api:
         except (msgspec.DecodeError, UnicodeDecodeError):
             raise self.unusable(path, "the reply is not a JSON object") from None
 
+    def find(self, path: str) -> Json | None:
+        """Like `get`, but None if there is no such thing."""
+        try:
+            return self.get(path)
+        except CallError as error:
+            if error.status == 404:
+                return None
+            raise
+
     def field(
         self, path: str, key: str, query: Query | None = None, *, version: Version | None = None
     ) -> Any:
@@ -73,10 +83,11 @@ class Api:
         while True:
             body = self.get(path, query, version=version)
             yield self._part(path, body, key)
-            links = [link["href"] for link in body.get(f"{key}_links", ()) if link["rel"] == "next"]
-            if not (link := links[0] if links else body.get("next")):
-                return
-            marker = parse_qs(urlsplit(link).query).get("marker", [None])[0]
+            with self.expecting(path):
+                links = {link["rel"]: link["href"] for link in body.get(f"{key}_links", ())}
+                if not (link := links.get("next") or body.get("next")):
+                    return
+                marker = parse_qs(urlsplit(link).query).get("marker", [None])[0]
             if marker is None or marker in markers:
                 raise self.unusable(path, "the link to the next page does not lead on")
             markers.add(marker)
@@ -126,6 +137,17 @@ class Api:
     def unusable(self, path: str, cause: str) -> CloudError:
         """The error for a reply that came, but cannot be trusted."""
         return CloudError(f"{self.name}: GET {shown_url(self.url + path)}: {cause}")
+
+    @contextmanager
+    def expecting(self, path: str) -> Iterator[None]:
+        """Around the code that picks a reply apart, so that an odd one names its call."""
+        try:
+            yield
+        except KeyError as error:
+            cause = f"the reply lacks {error}; does the cloud's policy hide it from this user?"
+            raise self.unusable(path, cause) from None
+        except (TypeError, ValueError, AttributeError) as error:
+            raise self.unusable(path, f"unexpected reply: {_one_line(str(error))}") from None
 
     def _part(self, path: str, body: Json, key: str) -> Any:
         if not isinstance(body.get(key), list | dict):

@@ -80,6 +80,14 @@ class Connection:
     def image(self) -> Api:
         return self._api("Glance", "image", "/v2")
 
+    @cached_property
+    def volume(self) -> Api | None:
+        """None if the cloud has no Cinder."""
+        if not (url := self._url("block-storage")):
+            return None
+        url = url if re.search(r"/v[23](/|$)", url) else f"{url}/v3"
+        return Api("Cinder", "volume", self.session, url, retry_waits=self._waits)
+
     def adapter(self, service_type: str) -> Adapter | None:
         """For any other service; None if the cloud has none. Its calls are not retried."""
         if not (url := self._url(service_type)):

@@ -209,6 +209,7 @@ class Snapshot(Record, frozen=True, kw_only=True):
     version: int
     taken_at: datetime | None = None
     cloud: CloudIdentity | None = None
+    microversion: str | None = None  # Nova's, when it was read. A refresh needs the same.
     scheduler: SchedulerSettings = SchedulerSettings()
     warnings: list[str] = []
     hosts: list[Host]

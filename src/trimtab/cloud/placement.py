@@ -1,0 +1,49 @@
+"""Placement's providers, and what each consumer holds on them."""
+
+from collections import defaultdict
+from urllib.parse import quote
+
+from trimtab.cloud.api import Api
+from trimtab.cloud.hosts import Provider, Resources, inventories_from
+
+
+class Placement:
+    def __init__(self, api: Api) -> None:
+        self.api = api
+
+    def trees(self, root: str | None = None) -> dict[str, list[str]]:
+        """The ids in every tree of providers, or in one, by its root. The root comes first."""
+        path, trees = "/resource_providers", defaultdict(list)
+        replies = self.api.field(path, "resource_providers", {"in_tree": root} if root else None)
+        with self.api.expecting(path):
+            for reply in replies:
+                trees[reply["root_provider_uuid"]].append(reply["uuid"])
+        return {top: [top, *sorted(set(ids) - {top})] for top, ids in trees.items()}
+
+    def providers(self, tree: list[str]) -> list[Provider]:
+        """Three calls for the root, and two for each other provider."""
+        return [self._provider(uuid, is_root=uuid == tree[0]) for uuid in tree]
+
+    def allocations(self, provider: str) -> dict[str, Resources]:
+        """By consumer. Their sum is the provider's usage."""
+        return self._allocations(f"/resource_providers/{provider}/allocations")
+
+    def held_by(self, consumer: str) -> list[Resources]:
+        """What one server or migration holds on each provider."""
+        return list(self._allocations(f"/allocations/{quote(consumer, safe='')}").values())
+
+    def _allocations(self, path: str) -> dict[str, Resources]:
+        reply = self.api.field(path, "allocations")
+        with self.api.expecting(path):
+            return {
+                key: {name: int(amount) for name, amount in held["resources"].items()}
+                for key, held in reply.items()
+            }
+
+    def _provider(self, uuid: str, is_root: bool) -> Provider:
+        path = f"/resource_providers/{uuid}"
+        with self.api.expecting(f"{path}/inventories"):
+            inventories = inventories_from(self.api.field(f"{path}/inventories", "inventories"))
+        with self.api.expecting(f"{path}/traits"):
+            traits = sorted(self.api.field(f"{path}/traits", "traits")) if is_root else ()
+        return Provider(uuid, inventories, self.allocations(uuid), tuple(traits))

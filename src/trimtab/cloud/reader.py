@@ -1,0 +1,186 @@
+"""Read a whole cloud into a snapshot. docs/reading-a-cloud.md says what is asked, and why."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import UTC, datetime
+
+from msgspec.structs import replace
+
+from trimtab.cloud.api import Version, dotted
+from trimtab.cloud.census import Census
+from trimtab.cloud.connection import Connection
+from trimtab.cloud.guests import HINTS_FROM, PINS_FROM, records_of, with_allocations
+from trimtab.cloud.hosts import Node, Provider, Resources, host_from
+from trimtab.cloud.images import with_images
+from trimtab.cloud.nova import Nova
+from trimtab.cloud.placement import Placement
+from trimtab.cloud.relations import HISTORY, current_migrations, last_moves
+from trimtab.cloud.workers import Workers
+from trimtab.errors import InputError
+from trimtab.model.snapshot import SNAPSHOT_VERSION, Aggregate, CloudIdentity, Snapshot, in_utc
+from trimtab.text import Progress, counted, listed, no_progress
+
+
+def read_cloud(
+    connection: Connection,
+    *,
+    progress: Progress = no_progress,
+    parallel: int = 4,
+    previous: Snapshot | None = None,
+) -> Snapshot:
+    """The cloud as its APIs show it: no scheduler settings, cells, storage domains or usage.
+
+    With `previous`, only the servers that changed are listed. At most `parallel` calls are under
+    way at once. Raises CloudError if any call fails, and InputError if `previous` is of another
+    cloud.
+    """
+    workers = Workers(parallel, progress)
+    if previous:
+        _check_same_cloud(previous.cloud, connection.identity)
+    progress("hosts")
+    nova = Nova(connection.compute)
+    started = nova.clock()
+    nova.services()  # A down cell fails the read now, and not after minutes.
+    aggregates = nova.aggregates()
+    estate = _Estate(nova.nodes(), Placement(connection.placement), workers)
+
+    census = Census(nova, workers, estate.nodes.keys(), started)
+    if previous and (since := _refreshable_since(previous, nova.version, aggregates, started)):
+        census.carry_over(previous, since)
+        singly_up_to = len(estate.nodes)
+    else:
+        census.list_hosts(estate.nodes.keys())
+        singly_up_to = 0
+    disputed = census.disputed(estate.consumers())
+    estate.read_allocations_again(disputed)
+    census.verify(disputed)
+
+    # After the guests, so that each one's group and migration are there.
+    progress("groups, migrations and images")
+    groups, history = nova.groups(), nova.migrations(started - HISTORY, workers).values()
+    held, moved_at = estate.held(), last_moves(history, started)
+    placed = [with_allocations(guest, held[uuid]) for uuid, guest in census.guests.items()]
+    guests, image_warnings = with_images(connection, placed, workers, singly_up_to)
+    instances, flavors, images = records_of(guests)
+    instances = [replace(each, last_moved_at=moved_at.get(each.id)) for each in instances]
+
+    services = nova.services()
+    if lost := estate.nodes.keys() - services.keys():
+        cause = f"no service for {listed(sorted(lost))}; was it deleted during the read?"
+        raise nova.api.unusable("/os-services", cause)
+    return Snapshot(
+        version=SNAPSHOT_VERSION,
+        taken_at=started,
+        cloud=connection.identity,
+        microversion=dotted(nova.version),
+        warnings=[*_version_warnings(nova.version), *estate.warnings(services), *image_warnings],
+        hosts=[
+            host_from(services[name], nodes[0], estate.providers.get(name, []))
+            for name, nodes in estate.nodes.items()
+        ],
+        aggregates=aggregates,
+        flavors=flavors,
+        images=images,
+        server_groups=groups,
+        migrations=current_migrations(history, {each.id: each for each in instances}, started),
+        instances=instances,
+    )
+
+
+class _Estate:
+    """The hosts' hypervisors and providers, by the name of the compute service."""
+
+    def __init__(self, nodes: list[Node], placement: Placement, workers: Workers) -> None:
+        self._placement, self._workers = placement, workers
+        self._bare_metal = {node.host for node in nodes if node.bare_metal}
+        self.nodes: dict[str, list[Node]] = {}
+        for node in nodes:
+            if not node.bare_metal:
+                self.nodes.setdefault(node.host, []).append(node)
+        trees = placement.trees()
+        self.providers = workers.each(
+            lambda host: placement.providers(trees[self.nodes[host][0].id]),
+            [host for host, own in self.nodes.items() if len(own) == 1 and own[0].id in trees],
+            "hosts' resources",
+        )
+        others = sorted(trees.keys() - {node.id for node in nodes})  # Such as shared storage.
+        self._elsewhere = workers.each(placement.allocations, others).values()
+
+    def consumers(self) -> dict[str, set[str]]:
+        return {host: set(tree[0].allocations) for host, tree in self.providers.items()}
+
+    def held(self) -> dict[str, list[Resources]]:
+        """What each consumer has on each provider."""
+        held = defaultdict(list)
+        on_hosts = (provider.allocations for tree in self.providers.values() for provider in tree)
+        for allocations in (*on_hosts, *self._elsewhere):
+            for consumer, resources in allocations.items():
+                held[consumer].append(resources)
+        return held
+
+    def read_allocations_again(self, hosts: Iterable[str]) -> None:
+        """So that a guest that left during the read does not look like a leak."""
+
+        def again(host: str) -> list[Provider]:
+            read = self._placement.allocations
+            return [replace(each, allocations=read(each.id)) for each in self.providers[host]]
+
+        self.providers |= self._workers.each(again, (h for h in hosts if h in self.providers))
+
+    def warnings(self, services: Iterable[str]) -> Iterator[str]:
+        several = {host for host, nodes in self.nodes.items() if len(nodes) > 1}
+        unplaced = self.nodes.keys() - self.providers.keys() - several
+        nodeless = set(services) - self.nodes.keys() - self._bare_metal
+        for hosts, cause, effect in (
+            (several, "Nova has several hypervisors", "No guest will be moved there"),
+            (unplaced, "Placement has no provider", "No guest will be moved there"),
+            (nodeless, "Nova has no hypervisor", "The snapshot leaves them out"),
+        ):
+            if hosts:
+                names = listed(sorted(hosts))
+                yield f"{cause} for {counted(len(hosts), 'host')}: {names}. {effect}."
+
+
+def _check_same_cloud(old: CloudIdentity | None, new: CloudIdentity) -> None:
+    if not old or not old.id:
+        raise InputError("the snapshot does not say which cloud it is of; take a new one")
+    if old.id != new.id:
+        raise InputError(
+            f"the snapshot is of another cloud: {_described(old)}, not {_described(new)}"
+        )
+
+
+def _described(cloud: CloudIdentity) -> str:
+    region = f" in {cloud.region}" if cloud.region else ""
+    return f"{cloud.name!r}{region} (id {str(cloud.id)[:8]})"
+
+
+def _refreshable_since(
+    previous: Snapshot, version: Version, aggregates: list[Aggregate], now: datetime
+) -> datetime | None:
+    """None if the guests must all be read again."""
+    if not previous.taken_at or previous.microversion != dotted(version):
+        return None
+    if version < HINTS_FROM and _zones(previous.aggregates) != _zones(aggregates):
+        return None  # Guests are pinned to their hosts' zones.
+    # Nova does not report every change. One full read each day ends whatever was missed.
+    then = in_utc(previous.taken_at).astimezone(UTC)
+    return then if then <= now and then.date() == now.astimezone(UTC).date() else None
+
+
+def _zones(aggregates: Iterable[Aggregate]) -> Mapping[str, str]:
+    return {
+        host: zone
+        for aggregate in aggregates
+        if (zone := aggregate.metadata.get("availability_zone"))
+        for host in aggregate.hosts
+    }
+
+
+def _version_warnings(version: Version) -> Iterator[str]:
+    if version < HINTS_FROM:
+        hidden = "zone pins and scheduler hints" if version < PINS_FROM else "scheduler hints"
+        yield (
+            f"Nova's API {dotted(version)} hides {hidden} ({dotted(HINTS_FROM)} shows them). Every "
+            "guest is kept in its zone, and Nova may refuse a move that breaks a hint."
+        )
