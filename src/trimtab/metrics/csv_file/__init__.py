@@ -1,0 +1,1 @@
+"""Metrics from a CSV file, as people, spreadsheets and dashboards save it."""

@@ -1,0 +1,85 @@
+"""What a source of metrics is asked, and what it answers. docs/metrics.md shows a plug-in."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trimtab.text import Progress, no_progress
+
+Metric = Literal["cpu", "ram"]
+METRICS: tuple[Metric, ...] = ("cpu", "ram")
+
+Floats = NDArray[np.float64]
+Indexes = NDArray[np.intp]
+
+USUAL_POLLING = 300  # Seconds between Ceilometer's readings, unless the operator changes it.
+
+
+class Guest(NamedTuple):
+    id: str
+    name: str | None
+    vcpus: int
+    ram_mb: int
+
+
+@dataclass(frozen=True)
+class Request:
+    """Times are Unix times, and spans are seconds."""
+
+    guests: Sequence[Guest]
+    now: float
+    span: float  # How far back from the end to read.
+    granularity: int  # The spacing wanted between samples.
+    needs: tuple[Metric, ...] = ()
+    progress: Progress = no_progress
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        """Where each guest is in `guests`, by its id in lower case."""
+        return {guest.id.lower(): position for position, guest in enumerate(self.guests)}
+
+    @property
+    def store_lag(self) -> int:
+        """How late a store may be: by the interval under way, and by one lost to a migration."""
+        return 2 * max(self.granularity, USUAL_POLLING)
+
+
+class Samples(NamedTuple):
+    """Three columns of equal length, in any order. A missing sample is left out."""
+
+    guest: Indexes  # Positions in `Request.guests`.
+    time: Floats
+    value: Floats  # Percent of the guest's own vCPUs, or resident MB.
+
+    @classmethod
+    def of(cls, rows: Iterable[tuple[int, float, float]]) -> "Samples":
+        table = np.fromiter(rows, dtype=[("guest", np.intp), ("time", float), ("value", float)])
+        return cls(table["guest"], table["time"], table["value"])
+
+    @classmethod
+    def joined(cls, parts: Iterable["Samples"]) -> "Samples":
+        return cls(*map(np.concatenate, zip(cls.of(()), *parts, strict=True)))
+
+    def where(self, chosen: NDArray[np.bool_] | Indexes) -> "Samples":
+        return Samples(self.guest[chosen], self.time[chosen], self.value[chosen])
+
+
+class Readings(NamedTuple):
+    samples: Mapping[Metric, Samples]
+    end: float  # When the period ends.
+    lag: float = 0.0  # A guest's period may end this much earlier, at its own newest sample.
+    warnings: Sequence[str] = ()
+    hints: Mapping[Metric, str] = {}  # The likely cause, should a metric have no sample.
+
+
+class Source(Protocol):
+    @property
+    def name(self) -> str:
+        """For messages: "Gnocchi", or a file's path."""
+
+    def read(self, request: Request) -> Readings:
+        """Raises MetricsError or InputError, and never returns a part as the whole."""

@@ -1,0 +1,118 @@
+"""Requests to a store of metrics, with retries, and errors that name the call."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+from urllib.parse import urlencode
+
+import msgspec
+import requests
+from keystoneauth1 import exceptions as keystone
+from keystoneauth1.http_basic import HTTPBasicAuth
+from keystoneauth1.session import Session
+
+from trimtab.cloud.api import RETRY_WAITS, CallError, failure, retrying, shown_url
+from trimtab.config.settings import PrometheusOptions
+from trimtab.errors import InputError, MetricsError
+
+Reply = TypeVar("Reply")
+
+
+class StoreError(MetricsError):
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+@dataclass(frozen=True)
+class Store:
+    name: str
+    session: Session
+    url: str
+    timeout: float
+    ca_option: str = "cacert in clouds.yaml"
+    retry_waits: Sequence[float] = RETRY_WAITS
+
+    def ask(
+        self, path: str, query: Mapping[str, object], kind: type[Reply], body: object = None
+    ) -> Reply:
+        """GET, or POST if there is a body. Neither changes anything, so both are tried again."""
+        method = "GET" if body is None else "POST"
+        call = f"{self.name}: {method} {shown_url(self.url + path)}"
+        target = f"{self.url}{path}?{urlencode(query)}"
+        try:
+            reply = retrying(lambda: self._send(call, method, target, body), self.retry_waits)
+        except CallError as error:
+            raise StoreError(str(error), error.status) from None
+        try:
+            return msgspec.json.decode(reply.content, type=kind, strict=False)
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            raise StoreError(f"{call}: the reply is not {self.name}'s: {error}") from None
+
+    def _send(self, call: str, method: str, target: str, body: object) -> requests.Response:
+        try:
+            reply = self.session.request(
+                target,
+                method,
+                json=body,
+                headers={"Accept": "application/json"},
+                authenticated=self.session.auth is not None,
+                timeout=self.timeout,
+                raise_exc=False,
+                redirect=False,  # It would take the credentials along.
+                connect_retries=0,
+                status_code_retries=0,
+                log=False,
+            )
+        except keystone.ConnectTimeout:  # Asking again would only add to the store's load.
+            raise CallError(f"{call} timed out; [metrics] timeout waits longer") from None
+        except keystone.SSLError as error:
+            reason = re.search(r"\[SSL[^\]]*\] ([^(]+)", str(error))
+            cause = reason[1].strip() if reason else "no secure connection"
+            advice = f"For a private CA, set {self.ca_option}"
+            raise CallError(f"{call} failed: TLS: {cause}. {advice}") from None
+        except (keystone.ClientException, OSError, ValueError) as error:
+            raise failure(call, error) from None
+        if (status := reply.status_code) != 200:
+            raise CallError(
+                f"{call} failed with HTTP {status}: {plain(_cause(reply))}",
+                status,
+                transient=status == 429 or status >= 500,
+            )
+        return reply
+
+
+def prometheus_store(options: PrometheusOptions, timeout: float) -> Store:
+    """With a session of its own: the cloud's token is not for this server."""
+    if not options.url:
+        raise InputError("[metrics] source is prometheus, so set [prometheus] url")
+    if options.ca_file and not options.ca_file.exists():
+        raise InputError(f"[prometheus] ca_file: there is no {options.ca_file}")
+    url = options.url.rstrip("/").removesuffix("/api/v1")
+    auth = HTTPBasicAuth(url, options.username, options.password) if options.username else None
+    session = Session(auth, verify=str(options.ca_file) if options.ca_file else True)
+    return Store("Prometheus", session, url, timeout, ca_option="[prometheus] ca_file")
+
+
+def plain(text: str) -> str:
+    """A store's words, made safe for one line of a terminal."""
+    return "".join(filter(str.isprintable, " ".join(text.split())))[:300]
+
+
+def _cause(reply: requests.Response) -> str:
+    """Prometheus states an `error`, Gnocchi a `description`, and Aetos a `faultstring`."""
+    if reply.is_redirect:
+        return f"it redirects to {shown_url(reply.headers['Location'].partition('?')[0])}"
+    if reply.status_code in (401, 403):
+        return f"{reply.reason} (check the credentials, and that they may read every project)"
+    try:
+        body = reply.json()
+        cause = body.get("error") or body.get("faultstring") or body["description"]
+        if isinstance(cause, dict):
+            return ": ".join(
+                str(cause[key]) for key in ("cause", "reason", "message") if key in cause
+            )
+        return str(cause)
+    except (ValueError, LookupError, AttributeError):
+        return reply.reason or "no reason given"

@@ -1,0 +1,169 @@
+"""Choosing a source, and stores that fail. tests/lab/test_metrics.py has the real ones."""
+
+import json
+import time
+from dataclasses import replace
+from types import SimpleNamespace
+from urllib.parse import parse_qs, urlsplit
+
+import pytest
+import requests
+from keystoneauth1.session import Session
+from keystoneauth1.token_endpoint import Token
+
+from tests.support.loads import cloud_of, means
+from trimtab.config.settings import MetricsOptions, PrometheusOptions, Settings
+from trimtab.errors import InputError, MetricsError
+from trimtab.metrics.counters import Count, cpu_percents
+from trimtab.metrics.sources import open_source
+from trimtab.metrics.usage import with_usage
+
+URL = "http://127.0.0.1/store"
+CLOUD = cloud_of({"a": 2})
+
+
+@pytest.fixture(autouse=True)
+def wire(monkeypatch):
+    """No socket is opened: each request takes the next of `replies`, and the last one stays."""
+    wire = SimpleNamespace(replies=[], requests=[])
+
+    def send(_adapter, request, **_):
+        wire.requests.append(request)
+        answer = wire.replies.pop(0) if len(wire.replies) > 1 else wire.replies[0]
+        if isinstance(answer, Exception):
+            raise answer
+        reply = requests.Response()
+        reply.status_code, reply._content = answer[0], json.dumps(answer[1]).encode()
+        reply.url, reply.request = request.url, request
+        reply.headers["Location"] = f"{URL}/login"
+        return reply
+
+    monkeypatch.setattr(requests.adapters.HTTPAdapter, "send", send)
+    return wire
+
+
+def cloud_with(*service_types):
+    adapter = SimpleNamespace(session=Session(Token(URL, "token")), endpoint_override=URL)
+    return SimpleNamespace(adapter=lambda kind: adapter if kind in service_types else None)
+
+
+def settings(source=None, file=None, **prometheus):
+    metrics = MetricsOptions(source=source, file=file)
+    return Settings(metrics=metrics, prometheus=PrometheusOptions(**prometheus))
+
+
+def read(source, cloud=CLOUD):
+    return with_usage(cloud, replace(source, store=replace(source.store, retry_waits=(0, 0))))
+
+
+def matrix(*values, **extra):
+    result = [{"metric": {"resource": "A"}, "values": values}] if values else []
+    return 200, {"status": "success", "data": {"result": result}, **extra}
+
+
+def test_the_order_of_choice(tmp_path):
+    both, file = cloud_with("metric", "metric-storage"), tmp_path / "a.csv"
+    assert open_source(settings("aetos"), csv=file, connection=both).name == str(file)
+    assert open_source(settings("aetos", url=URL), connection=both).name == "Aetos"
+    assert open_source(settings(url=URL), connection=both).name == "Prometheus"
+    assert open_source(settings(file=file), connection=both).name == str(file)
+    assert open_source(settings(), connection=both).name == "Gnocchi"
+    assert open_source(settings(), connection=cloud_with("metric-storage")).name == "Aetos"
+    assert open_source(settings(), connection=cloud_with()) is None
+    assert open_source(settings()) is None
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        (settings("gnochi"), "Did you mean 'gnocchi'"),
+        (settings("gnocchi"), "needs a cloud"),
+        (settings("csv"), r"set \[metrics\] file"),
+        (settings("prometheus"), r"set \[prometheus\] url"),
+        (settings(file="a.csv", url=URL), "both set"),
+    ],
+)
+def test_settings_that_cannot_be_used(given, message):
+    with pytest.raises(InputError, match=message):
+        open_source(given)
+
+
+def test_a_configured_service_is_not_swapped_for_another():
+    with pytest.raises(MetricsError, match="no 'metric-storage' service"):
+        open_source(settings("aetos"), connection=cloud_with("metric"))
+
+
+def test_the_plug_in_of_the_docs(tmp_path, monkeypatch, pytestconfig):
+    page = (pytestconfig.rootpath / "docs/metrics.md").read_text()
+    (tmp_path / "flat_metrics.py").write_text(page.split("```python\n")[1].split("```")[0])
+    (info := tmp_path / "flat-1.dist-info").mkdir()
+    (info / "METADATA").write_text("Name: flat\nVersion: 1\n")
+    (info / "entry_points.txt").write_text("[trimtab.metrics]\nflat = flat_metrics:Flat\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    given = Settings(metrics=MetricsOptions(source="flat"), metrics_plugin={"percent": "12"})
+    assert means(with_usage(CLOUD, open_source(given))) == [(12, None)]
+    with pytest.raises(MetricsError, match="'flat' cannot start: KeyError"):
+        open_source(settings("flat"))
+
+
+def test_aetos_gets_the_token_and_only_what_it_passes_on(wire):
+    now = time.time()
+    counts = matrix([now - 300, "1e9"], [now, "301e9"], warnings=["a shard\x1b is down"])
+    wire.replies = [(503, ""), counts, matrix([now, "900"])]
+    result = read(open_source(settings(), connection=cloud_with("metric-storage")))
+    assert means(result) == [(50, 900)]
+    assert result.warnings == ["Metrics: Aetos warns: a shard is down"]
+    for request in wire.requests:
+        parts = urlsplit(request.url)
+        assert (request.method, parts.path) == ("GET", "/store/api/v1/query")
+        assert list(parse_qs(parts.query)) == ["query"]
+        assert request.headers["X-Auth-Token"] == "token"
+
+
+def test_prometheus_gets_its_password_and_never_the_clouds_token(wire):
+    wire.replies = [matrix([time.time(), "NaN"]), matrix([time.time(), "5"])]
+    given = settings(url=URL, username="me", password="pw", cpu_query="load")
+    result = read(open_source(given, connection=cloud_with("metric")))
+    assert means(result) == [(None, 5)]
+    assert "impossible CPU" in result.warnings[0]
+    for request in wire.requests:
+        assert request.headers["Authorization"] == "Basic bWU6cHc="
+        assert "X-Auth-Token" not in request.headers
+
+
+@pytest.mark.parametrize(
+    ("reply", "message", "tries"),
+    [
+        ((500, {"error": "out of\nmemory"}), "HTTP 500: out of memory", 3),
+        ((401, ""), "check the credentials", 1),
+        ((302, ""), "redirects to .*/login", 1),
+        ((200, "<html>"), "the reply is not Prometheus's", 1),
+        (requests.ConnectionError("[Errno 111] Connection refused"), "Connection refused", 3),
+        (requests.ReadTimeout(), r"\[metrics\] timeout", 1),
+        (requests.exceptions.SSLError("[SSL: X] verify failed (_ssl.c)"), "ca_file", 1),
+    ],
+)
+def test_a_failed_call_is_named(wire, reply, message, tries):
+    wire.replies = [reply]
+    with pytest.raises(MetricsError, match=f"Prometheus: GET {URL}/api/v1/query.*{message}"):
+        read(open_source(settings(url=URL)))
+    assert len(wire.requests) == tries
+
+
+def test_one_failed_batch_fails_the_read(wire):
+    wire.replies = [(200, {"measures": {}}), (404, {"description": "No such page"})]
+    cloud = cloud_of(dict.fromkeys(map(str, range(501)), 1))
+    with pytest.raises(MetricsError, match=r"POST .*/v1/aggregates.*404: No such page"):
+        read(open_source(settings(), connection=cloud_with("metric")), cloud)
+
+
+def test_gnocchis_interval_under_way_is_left_out(wire):
+    starts = [time.strftime("%FT%T+00:00", time.gmtime(time.time() - age)) for age in (310, 10)]
+    points = [[starts[0], 300.0, 1000], [starts[1], 300.0, 7]]
+    wire.replies = [(200, {"measures": {"a": {"memory.usage": {"mean": points}}}})]
+    assert means(read(open_source(settings(), connection=cloud_with("metric")))) == [(None, 1000)]
+
+
+def test_intervals_with_a_restart_or_cut_short_give_no_sample():
+    counts = [(0, 0, 900), (300, 300, 1200), (600, 600, 30), (900, 870, 165), (1200, 900, 165)]
+    assert list(cpu_percents([Count(*each) for each in counts], 2, 300)) == [(300, 50), (900, 25)]
