@@ -1,0 +1,127 @@
+"""Nova's filters that keep guests together or apart."""
+
+import ipaddress
+from collections.abc import Hashable, Iterable
+
+from trimtab.filters.base import Filter
+from trimtab.model.host_state import HostState
+from trimtab.model.request import Request
+from trimtab.model.snapshot import ServerGroup
+from trimtab.text import listed
+
+
+def present(host: HostState, ids: Iterable[str]) -> list[str]:
+    """The names of those of these guests that are on the host."""
+    return [host.guests[ident].label for ident in dict.fromkeys(ids) if ident in host.guests]
+
+
+def _group(request: Request, policy: str) -> ServerGroup | None:
+    return request.group if request.group and request.group.policy == policy else None
+
+
+class ServerGroupAntiAffinityFilter(Filter):
+    """A host holds at most `max_server_per_host` members of the group."""
+
+    monotone = True
+
+    def request_key(self, request: Request) -> Hashable | None:
+        return request.instance.id if _group(request, "anti-affinity") else None
+
+    def refuses(self, request: Request, host: HostState) -> str | None:
+        if (group := _group(request, "anti-affinity")) is None:
+            return None
+        members = present(host, group.members)
+        if len(members) < group.rules.max_server_per_host:
+            return None
+        return f"the host holds {listed(members)} of anti-affinity group {group.name or group.id}"
+
+
+class ServerGroupAffinityFilter(Filter):
+    """The host must hold a member. The mover counts where it is, so a whole group cannot move."""
+
+    def request_key(self, request: Request) -> Hashable | None:
+        return request.instance.id if _group(request, "affinity") else None
+
+    def refuses(self, request: Request, host: HostState) -> str | None:
+        if (group := _group(request, "affinity")) is None or present(host, group.members):
+            return None
+        elsewhere = {each.name for each in self.cluster.hosts_of(group.members)} - {host.name}
+        if not elsewhere:
+            return None
+        return f"its affinity group {group.name or group.id} is on {listed(sorted(elsewhere))}"
+
+    def only_hosts(self, request: Request) -> list[HostState] | None:
+        group = _group(request, "affinity")
+        return self.cluster.hosts_of(group.members) if group else None
+
+    def pins(self, request: Request) -> str | None:
+        group = _group(request, "affinity")
+        if group and set(self.cluster.hosts_of(group.members)) == {request.source}:
+            return f"its affinity group {group.name or group.id} is all on this host"
+        return None
+
+
+class DifferentHostFilter(Filter):
+    """The host holds none of the guests in the hint `different_host`."""
+
+    monotone = True
+
+    def request_key(self, request: Request) -> Hashable | None:
+        return request.instance.id if request.instance.hint("different_host") else None
+
+    def refuses(self, request: Request, host: HostState) -> str | None:
+        others = present(host, request.instance.hint("different_host"))
+        return f"its hint keeps it away from {listed(others)}" if others else None
+
+
+class SameHostFilter(Filter):
+    """The host holds one of the guests in the hint `same_host`."""
+
+    def request_key(self, request: Request) -> Hashable | None:
+        return request.instance.id if request.instance.hint("same_host") not in ([], [""]) else None
+
+    def refuses(self, request: Request, host: HostState) -> str | None:
+        if self.request_key(request) is None or present(host, request.instance.hint("same_host")):
+            return None
+        return "the host holds none of the guests in its same_host hint"
+
+    def only_hosts(self, request: Request) -> list[HostState] | None:
+        return self.cluster.hosts_of(request.instance.hint("same_host"))
+
+    def pins(self, request: Request) -> str | None:
+        if self.cluster.hosts_of(request.instance.hint("same_host")):
+            return None
+        return "its same_host hint names only guests that are gone"
+
+
+class SimpleCIDRAffinityFilter(Filter):
+    """The host's address lies in the network of the hints `build_near_host_ip` and `cidr`."""
+
+    reads = ("record.capabilities.host_ip",)
+
+    def request_key(self, request: Request) -> tuple[str, ...] | None:
+        near = request.instance.hint("build_near_host_ip")
+        return (*near, *(request.instance.hint("cidr") or ["/24"])) if any(near) else None
+
+    def refuses(self, request: Request, host: HostState) -> str | None:
+        if (parts := self.request_key(request)) is None:
+            return None
+        if len(parts) > 2:
+            return "its hints name more than one network"
+        network = ipaddress.ip_network("".join(parts), strict=False)
+        address = host.record.capabilities.host_ip
+        if address and ipaddress.ip_address(address) in network:
+            return None
+        return f"its hint asks for {network}, and the host's address is {address or 'unknown'}"
+
+
+class TypeAffinityFilter(Filter):
+    """Gone from Nova 17. The host holds no guest of another flavor."""
+
+    monotone = True
+
+    def refuses(self, request: Request, host: HostState) -> str | None:
+        flavors = (self.cluster.flavors[guest.flavor] for guest in host.guests.values())
+        others = {flavor.original_name or flavor.name for flavor in flavors}
+        others.discard(request.flavor.original_name or request.flavor.name)
+        return f"the host holds guests of flavor {listed(sorted(others))}" if others else None

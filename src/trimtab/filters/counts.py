@@ -1,0 +1,56 @@
+"""Nova's filters that limit how many guests a host holds, and how many are busy with I/O."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from trimtab.filters.base import Filter
+from trimtab.model.host_state import HostState
+from trimtab.model.request import Request
+
+Number = TypeVar("Number", int, float)
+
+
+def least_in_aggregates(
+    host: HostState, key: str, parse: Callable[[str], Number], default: Number
+) -> Number:
+    """One value that is no number discards them all, as in Nova."""
+    try:
+        return min(map(parse, host.membership.whole_values(key)), default=default)
+    except ValueError:
+        return default
+
+
+class NumInstancesFilter(Filter):
+    monotone = True
+
+    def guest_limit(self, host: HostState) -> int:
+        return self.settings.max_instances_per_host
+
+    def refuses(self, request: Request, host: HostState) -> str | None:
+        limit = self.guest_limit(host)
+        if len(host.guests) < limit:
+            return None
+        return f"the host holds {len(host.guests)} guests, and the limit is {limit}"
+
+
+class AggregateNumInstancesFilter(NumInstancesFilter):
+    def guest_limit(self, host: HostState) -> int:
+        return least_in_aggregates(host, "max_instances_per_host", int, super().guest_limit(host))
+
+
+class IoOpsFilter(Filter):
+    monotone = True
+
+    def _limit(self, host: HostState) -> int:
+        return self.settings.max_io_ops_per_host
+
+    def refuses(self, request: Request, host: HostState) -> str | None:
+        busy, limit = host.io_operations, self._limit(host)
+        if busy < limit:
+            return None
+        return f"the host is busy with {busy} I/O operations, and the limit is {limit}"
+
+
+class AggregateIoOpsFilter(IoOpsFilter):
+    def _limit(self, host: HostState) -> int:
+        return least_in_aggregates(host, "max_io_ops_per_host", int, super()._limit(host))

@@ -1,0 +1,100 @@
+"""What the conductor and the hypervisors check between a source and a destination."""
+
+from collections.abc import Hashable
+
+from trimtab.filters.base import Filter
+from trimtab.model.host_state import HostState
+from trimtab.model.request import Request
+from trimtab.text import listed
+
+
+def dotted_version(host: HostState) -> str:
+    """8002000 is 8.2.0."""
+    number, parts = host.record.capabilities.hypervisor_version, []
+    while number:
+        number, part = divmod(number, 1000)
+        parts.append(str(part))
+    return ".".join(reversed(parts)) or "0"
+
+
+class MigrationCheck(Filter):
+    moves_only = True
+
+
+class SameCell(MigrationCheck):
+    code = "cell"
+    reads = ("record.cell",)
+
+    def request_key(self, request: Request) -> Hashable:
+        return (request.source.record.cell,)
+
+    def refuses(self, request: Request, host: HostState) -> str | None:
+        if host.record.cell == request.source.record.cell:
+            return None
+        return f"the host is in another cell ({host.record.cell or 'the unnamed one'})"
+
+
+class SameStorage(MigrationCheck):
+    code = "storage_domain"
+    reads = ("record.storage_domain",)
+
+    def request_key(self, request: Request) -> Hashable:
+        return (request.source.record.storage_domain,)
+
+    def refuses(self, request: Request, host: HostState) -> str | None:
+        own, other = request.source.record.storage_domain, host.record.storage_domain
+        if own == other:
+            return None
+        return f"its storage is {own or 'local'}, and the host's is {other or 'local'}"
+
+
+class SameHypervisor(MigrationCheck):
+    code = "hypervisor_type"
+    reads = ("record.capabilities.hypervisor_type",)
+
+    def request_key(self, request: Request) -> str | None:
+        live = request.migration_type == "live"
+        return request.source.record.capabilities.hypervisor_type if live else None
+
+    def refuses(self, request: Request, host: HostState) -> str | None:
+        own, other = self.request_key(request), host.record.capabilities.hypervisor_type
+        return None if own in (None, other) else f"it runs on {own}, and the host runs {other}"
+
+
+class NoOlderHypervisor(MigrationCheck):
+    code = "hypervisor_version"
+    reads = ("record.capabilities.hypervisor_version",)
+
+    def request_key(self, request: Request) -> int | None:
+        if request.migration_type == "cold" or self.settings.skip_hypervisor_version_check_on_lm:
+            return None
+        return request.source.record.capabilities.hypervisor_version
+
+    def refuses(self, request: Request, host: HostState) -> str | None:
+        if host.record.capabilities.hypervisor_version >= (self.request_key(request) or 0):
+            return None
+        own = dotted_version(request.source)
+        return f"the host's hypervisor, {dotted_version(host)}, is older than its own, {own}"
+
+
+class CompatibleCpu(MigrationCheck):
+    """No API shows a guest's CPU model, so it is taken to be its host's."""
+
+    code = "cpu_model"
+    reads = ("cpu",)
+
+    def request_key(self, request: Request) -> Hashable | None:
+        waived = self.settings.skip_cpu_compare_on_dest or self.settings.cpu_mode == "custom"
+        return None if waived or request.migration_type == "cold" else request.source.cpu
+
+    def refuses(self, request: Request, host: HostState) -> str | None:
+        own, other = request.source.cpu, host.cpu
+        if own is other or self.request_key(request) is None:
+            return None
+        for name in ("arch", "vendor"):
+            had, offered = own.info.get(name), other.info.get(name)
+            if had and offered and had != offered:
+                return f"its CPU is {had}, and the host's is {offered}"
+        if own.features and other.features and (missing := own.features - other.features):
+            return f"the host's CPU lacks {listed(sorted(missing))}"
+        return None

@@ -1,0 +1,88 @@
+"""Why a guest cannot move at all, wherever to."""
+
+from collections.abc import Iterator
+
+from trimtab.filters.base import Refusal
+from trimtab.model.cluster import Cluster
+from trimtab.model.request import Request
+from trimtab.text import listed
+
+_STATES = {"live": ("active", "paused"), "cold": ("active", "stopped")}
+_GROUP_FILTERS = {
+    "affinity": "ServerGroupAffinityFilter",
+    "anti-affinity": "ServerGroupAntiAffinityFilter",
+}
+_GROUP_WEIGHERS = {
+    "soft-affinity": "ServerGroupSoftAffinityWeigher",
+    "soft-anti-affinity": "ServerGroupSoftAntiAffinityWeigher",
+}
+
+
+def obstacles(cluster: Cluster, request: Request, allow_unverified: bool) -> list[Refusal]:
+    found = [*_by_state(cluster, request), *_by_group(cluster, request), *_by_device(request)]
+    if not allow_unverified and (needs := unverifiable_needs(cluster, request)):
+        found.append(Refusal("unverified", f"it needs {listed(needs)}, which no API can confirm"))
+    return found
+
+
+def unverifiable_needs(cluster: Cluster, request: Request) -> list[str]:
+    needs, settings = list(request.instance.unverified), cluster.settings
+    if request.demand.needs_numa:
+        needs.append("a NUMA fit (pinned CPUs, huge pages or NUMA nodes)")
+    if request.flavor.extra_specs.get("pci_passthrough:alias"):
+        needs.append("free PCI devices")
+    if settings.query_placement_for_routed_network_aggregates:
+        needs.append("a host on its ports' network segments")
+    checked = "MetricsFilter" not in settings.ignored_filters
+    if settings.metrics_weight_setting and checked and "MetricsFilter" in settings.enabled_filters:
+        needs.append("a host that reports the metrics of MetricsFilter")
+    return needs
+
+
+def _by_state(cluster: Cluster, request: Request) -> Iterator[Refusal]:
+    guest, kind = request.instance, request.migration_type
+    if guest.state not in ("active", "paused", "stopped"):
+        yield Refusal("state", f"its state is {guest.state}")
+    elif guest.state not in _STATES[kind]:
+        yield Refusal("migration_type", f"it is {guest.state}, so it cannot move {kind}")
+    if guest.task_state:
+        yield Refusal("task_state", f"it is busy: {guest.task_state}")
+    elif guest.id in cluster.in_flight:
+        yield Refusal("already_moving", "it is already being migrated")
+    if guest.locked:
+        yield Refusal("locked", "it is locked")
+    if guest.metadata and guest.metadata.get("optimize", "").strip().lower() == "false":
+        yield Refusal("optimize", "its metadata says optimize=false")
+    if request.source.record.state != "up":
+        yield Refusal("source_down", f"its host, {request.source.name}, is down")
+
+
+def _by_group(cluster: Cluster, request: Request) -> Iterator[Refusal]:
+    if request.group is None:
+        return
+    policy, settings = request.group.policy, cluster.settings
+    if policy in _GROUP_FILTERS:
+        if _GROUP_FILTERS[policy] not in settings.enabled_filters:
+            reason = f"Nova moves no member of an {policy} group without {_GROUP_FILTERS[policy]}"
+            yield Refusal("group_filter_not_enabled", reason)
+        return
+    weigher = _GROUP_WEIGHERS[policy]
+    if not any(name.endswith((weigher, "all_weighers")) for name in settings.weight_classes):
+        reason = f"Nova moves no member of a {policy} group without {weigher}"
+        yield Refusal("group_weigher_not_enabled", reason)
+
+
+def _by_device(request: Request) -> Iterator[Refusal]:
+    demand, specs = request.demand, request.flavor.extra_specs
+    if demand.problem:
+        yield Refusal("bad_request", f"Nova cannot read its flavor or image: {demand.problem}")
+    if specs.get("accel:device_profile"):
+        yield Refusal("accelerator", "it has a Cyborg accelerator")
+    if request.migration_type == "cold":
+        return
+    if specs.get("pci_passthrough:alias"):
+        yield Refusal("pci_passthrough", "it has a PCI device, which may not survive a live move")
+    if "MEM_ENCRYPTION_CONTEXT" in demand.resources and demand.wants("mem_encryption"):
+        yield Refusal("memory_encryption", "its memory is encrypted, so it cannot move live")
+    if demand.setting("tpm_version") and specs.get("hw:tpm_secret_security") != "host":
+        yield Refusal("vtpm", "its vTPM's secret does not allow a live move")

@@ -1,0 +1,124 @@
+"""What Placement enforces, whichever filters are enabled."""
+
+from collections.abc import Hashable
+
+from trimtab.filters.base import Filter, Refusal
+from trimtab.filters.implied_traits import implied_traits
+from trimtab.model.cluster import Cluster
+from trimtab.model.demand import Demand
+from trimtab.model.host_state import HostState
+from trimtab.model.request import Request
+from trimtab.text import listed
+
+DISABLED_TRAIT = "COMPUTE_STATUS_DISABLED"
+
+
+class _ByResourceClass(Filter):
+    """Gives a refusal for each resource class that falls short."""
+
+    def refuses(self, request: Request, host: HostState) -> str | None:
+        found = self.refusals(request, host)
+        return found[0].reason if found else None
+
+    def request_key(self, request: Request) -> Hashable:
+        return request.demand
+
+
+class Units(_ByResourceClass):
+    """The host must have each resource class, and hand it out in such amounts."""
+
+    code = "max_unit"
+    reads = ("stock",)
+
+    def refusals(self, request: Request, host: HostState) -> list[Refusal]:
+        found = []
+        for name, amount in request.demand.resources.items():
+            if (have := host.stock.inventories.get(name)) is None:
+                found.append(Refusal(f"capacity:{name}", f"the host has no {name}"))
+                continue
+            most = have.total if have.max_unit is None else have.max_unit
+            if amount > most:
+                reason = f"it needs {amount:,} {name}, and one guest may have {most:,}"
+                found.append(Refusal(f"max_unit:{name}", reason))
+            elif amount < have.min_unit or amount % have.step_size:
+                reason = (
+                    f"it needs {amount:,} {name}, which comes from {have.min_unit:,} up "
+                    f"in steps of {have.step_size:,}"
+                )
+                found.append(Refusal(f"step_size:{name}", reason))
+        return found
+
+
+class Capacity(_ByResourceClass):
+    code = "capacity"
+    monotone = True
+
+    def refusals(self, request: Request, host: HostState) -> list[Refusal]:
+        found = []
+        used, capacity = host.used, host.stock.capacity
+        for name, amount in request.demand.resources.items():
+            if name in capacity and used.get(name, 0) + amount > capacity[name]:
+                free = max(0, int(capacity[name] - used.get(name, 0)))
+                reason = f"it needs {amount:,} {name}, and {free:,} is free"
+                found.append(Refusal(f"capacity:{name}", reason))
+        return found
+
+
+class RequiredTraits(Filter):
+    code = "required_trait"
+    reads = ("record.traits",)
+
+    def __init__(self, cluster: Cluster) -> None:
+        super().__init__(cluster)
+        self._traits: dict[Demand, frozenset[str]] = {}
+
+    def request_key(self, request: Request) -> frozenset[str] | None:
+        demand = request.demand
+        if demand not in self._traits:
+            implied = implied_traits(demand, self.settings)
+            self._traits[demand] = frozenset(demand.required_traits | implied)
+        return self._traits[demand] or None
+
+    def refuses(self, request: Request, host: HostState) -> str | None:
+        missing = (self.request_key(request) or frozenset()).difference(host.record.traits)
+        return f"the host lacks the trait {listed(sorted(missing))}" if missing else None
+
+
+class ForbiddenTraits(Filter):
+    code = "forbidden_trait"
+    reads = ("record.traits",)
+
+    def request_key(self, request: Request) -> Hashable | None:
+        return request.demand if request.demand.forbidden_traits else None
+
+    def refuses(self, request: Request, host: HostState) -> str | None:
+        found = request.demand.forbidden_traits.intersection(host.record.traits) - {DISABLED_TRAIT}
+        return f"the host has the forbidden trait {listed(sorted(found))}" if found else None
+
+
+class ForEveryGuest(Filter):
+    """A rule that reads nothing of the request."""
+
+    def request_key(self, request: Request) -> Hashable:
+        return ()
+
+
+class Enabled(ForEveryGuest):
+    code = "disabled"
+    reads = ("record.status", "record.traits")
+
+    def refuses(self, request: Request, host: HostState) -> str | None:
+        record = host.record
+        if record.status == "enabled" and DISABLED_TRAIT not in record.traits:
+            return None
+        return "the host is disabled" + (
+            f": {record.disabled_reason}" if record.disabled_reason else ""
+        )
+
+
+class Up(ForEveryGuest):
+    code = "down"
+    reads = ("record.state",)
+
+    def refuses(self, request: Request, host: HostState) -> str | None:
+        return None if host.record.state == "up" else "the host is down"

@@ -1,0 +1,157 @@
+"""A snapshot, indexed, with the guests where the moves so far have left them."""
+
+from functools import cached_property
+
+import msgspec
+
+from trimtab.errors import InputError
+from trimtab.model.demand import Demand, demand_of
+from trimtab.model.host_facts import Cpu, Membership, Stock
+from trimtab.model.host_state import HostState
+from trimtab.model.request import Request
+from trimtab.model.snapshot import Instance, Migration, MigrationType, Snapshot
+from trimtab.text import did_you_mean, listed
+
+HINTS_ABOUT_GUESTS = ("different_host", "same_host")
+
+
+class Cluster:
+    """The snapshot itself never changes."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot, self.settings = snapshot, snapshot.scheduler
+        self.flavors = {flavor.name: flavor for flavor in snapshot.flavors}
+        self.images = {image.id: image for image in snapshot.images}
+        self._demands: dict[tuple[str, str | None, bool], Demand] = {}
+        self.hosts = self._host_states()
+        self.host_named = {host.name: host for host in self.hosts}
+        self.instances = {guest.id: guest for guest in snapshot.instances}
+        guests_on = {host.name: host.guests for host in self.hosts}
+        for guest in snapshot.instances:
+            guests_on[guest.host][guest.id] = guest
+        self.group_of = {
+            member: group for group in snapshot.server_groups for member in group.members
+        }
+        self._moved_to: dict[str, HostState] = {}
+        self.in_flight: dict[str, Migration] = {}
+        for migration in snapshot.migrations:
+            if migration.in_flight and migration.instance in self.instances:
+                self.start(migration)
+        for host in self.hosts:
+            if host.record.allocated:
+                host.note_allocations()
+
+    def demand(self, guest: Instance) -> Demand:
+        key = (guest.flavor, guest.image, guest.volume_backed)
+        if (demand := self._demands.get(key)) is None:
+            image = self.images.get(guest.image or "")
+            demand = demand_of(self.flavors[guest.flavor], image, guest.volume_backed)
+            self._demands[key] = demand
+        return demand
+
+    def request(self, guest: Instance, migration_type: MigrationType | None = None) -> Request:
+        """To leave the host that it is on now: cold if it is stopped, unless a type is given."""
+        kind = migration_type or ("cold" if guest.state == "stopped" else "live")
+        group = self.group_of.get(guest.id)
+        return Request(guest, self.demand(guest), group, self.host_of(guest), kind)
+
+    def host_of(self, guest: Instance) -> HostState:
+        return self._moved_to.get(guest.id) or self.host_named[guest.host]
+
+    def hosts_of(self, ids: tuple[str, ...] | list[str]) -> list[HostState]:
+        """One entry for each of these guests that exists."""
+        return [self.host_of(self.instances[ident]) for ident in ids if ident in self.instances]
+
+    def move(self, guest: Instance, destination: HostState) -> None:
+        """Checks nothing."""
+        self.host_of(guest).remove(guest)
+        destination.add(guest)
+        self._moved_to[guest.id] = destination
+
+    def start(self, migration: Migration) -> None:
+        """The guest is on both hosts until `finish`."""
+        guest = self.instances[migration.instance]
+        self.in_flight[guest.id] = migration
+        for host in self._ends(migration):
+            host.unsettled |= {guest.id}
+            if guest.id not in host.guests:
+                host.add(guest)
+        if migration.migration_type == "cold" and guest.task_state is None:
+            self.host_of(guest).cold_departures += 1
+
+    def finish(self, guest: Instance, *, arrived: bool = True) -> None:
+        migration, source = self.in_flight.pop(guest.id), self.host_of(guest)
+        if migration.migration_type == "cold" and guest.task_state is None:
+            source.cold_departures -= 1
+        end = self.host_named.get(migration.destination or "", source) if arrived else source
+        for host in self._ends(migration):
+            host.unsettled -= {guest.id}
+            if host is not end:
+                host.remove(guest)
+        self._moved_to[guest.id] = end
+
+    def _ends(self, migration: Migration) -> set[HostState]:
+        names = (migration.source or "", migration.destination or "")
+        ends = {self.host_named[name] for name in names if name in self.host_named}
+        return ends | {self.host_of(self.instances[migration.instance])}
+
+    @cached_property
+    def hinted_by(self) -> dict[tuple[str, str], list[Instance]]:
+        """For a hint's name and a guest's id, the guests whose hint names it."""
+        found: dict[tuple[str, str], list[Instance]] = {}
+        for guest in self.snapshot.instances:
+            if guest.scheduler_hints:
+                for name in HINTS_ABOUT_GUESTS:
+                    for other in guest.hint(name):
+                        if other != guest.id:
+                            found.setdefault((name, other), []).append(guest)
+        return found
+
+    def partners(self, guest: Instance) -> set[str]:
+        """The guests that it names in a hint, or that name it."""
+        ids = {other for name in HINTS_ABOUT_GUESTS for other in guest.hint(name)}
+        for name in HINTS_ABOUT_GUESTS:
+            ids.update(other.id for other in self.hinted_by.get((name, guest.id), ()))
+        return ids - {guest.id}
+
+    def find_host(self, name: str) -> HostState:
+        """For a name that a user typed. Raises InputError."""
+        if name not in self.host_named:
+            raise InputError(f"there is no host {name!r}.{did_you_mean(name, self.host_named)}")
+        return self.host_named[name]
+
+    def find_instance(self, id_or_name: str) -> Instance:
+        """For an id or a unique name that a user typed. Raises InputError."""
+        if id_or_name in self.instances:
+            return self.instances[id_or_name]
+        named = [guest for guest in self.snapshot.instances if guest.name == id_or_name]
+        if len(named) > 1:
+            ids = listed(guest.id for guest in named)
+            raise InputError(f"several instances are named {id_or_name!r}; give an id: {ids}")
+        if not named:
+            labels = (guest.label for guest in self.snapshot.instances[:5000])
+            hint = did_you_mean(id_or_name, labels)
+            raise InputError(f"there is no instance {id_or_name!r}.{hint}")
+        return named[0]
+
+    def _host_states(self) -> list[HostState]:
+        aggregates = self.snapshot.aggregates
+        joined: dict[str, list[int]] = {}
+        for number, aggregate in enumerate(aggregates):
+            for name in dict.fromkeys(aggregate.hosts):
+                joined.setdefault(name, []).append(number)
+        memberships: dict[tuple[int, ...], Membership] = {}
+        stocks: dict[object, Stock] = {}
+        cpus: dict[bytes, Cpu] = {}
+        default_zone, demand = self.settings.default_availability_zone, self.demand
+        states = []
+        for index, host in enumerate(self.snapshot.hosts):
+            if (numbers := tuple(joined.get(host.name, ()))) not in memberships:
+                own = tuple(aggregates[number] for number in numbers)
+                memberships[numbers] = Membership(own, default_zone)
+            if (stock := stocks.get(key := Stock.key(host))) is None:
+                stock = stocks[key] = Stock(host)
+            if (cpu := msgspec.json.encode(host.capabilities.cpu_info)) not in cpus:
+                cpus[cpu] = Cpu(host.capabilities.cpu_info)
+            states.append(HostState(index, host, memberships[numbers], stock, cpus[cpu], demand))
+        return states

@@ -1,0 +1,176 @@
+"""What a flavor and an image ask of Placement, and what they rule out before Nova asks."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+
+from trimtab.model.image_properties import Properties, is_true, parse_properties
+from trimtab.model.snapshot import Flavor, Image
+
+_PLACEMENT_SPEC = re.compile(r"(resources|trait)([a-zA-Z0-9_-]{1,64})?:(.*)")
+_ENCRYPTION_TRAITS = {
+    "amd-sev": "HW_CPU_X86_AMD_SEV",
+    "amd-sev-es": "HW_CPU_X86_AMD_SEV_ES",
+    "amd-sev-snp": "HW_CPU_X86_AMD_SEV_SNP",
+    "intel-tdx": "HW_CPU_X86_INTEL_TDX",
+}
+_ADDRESS_SPACE_TRAITS = {
+    "passthrough": "COMPUTE_ADDRESS_SPACE_PASSTHROUGH",
+    "emulate": "COMPUTE_ADDRESS_SPACE_EMULATED",
+}
+
+
+@dataclass(eq=False, slots=True)
+class Demand:
+    """Shared by all guests of one flavor, image and kind of root disk. Compared by identity."""
+
+    flavor: Flavor
+    image: Image | None
+    volume_backed: bool
+    properties: Properties = field(default_factory=dict)
+    resources: dict[str, int] = field(default_factory=dict)
+    resources_unpinned: dict[str, int] = field(default_factory=dict)  # Held where PCPU is absent.
+    required_traits: set[str] = field(default_factory=set)
+    forbidden_traits: set[str] = field(default_factory=set)
+    needs_numa: bool = False
+    problem: str | None = None  # Why Nova could not parse the flavor or the image.
+
+    def setting(self, name: str) -> str | None:
+        """The flavor's `hw:NAME`, or else the image's `hw_NAME`."""
+        value = self.flavor.extra_specs.get(f"hw:{name}") or self.properties.get(f"hw_{name}")
+        return str(value) if value else None
+
+    def wants(self, name: str) -> bool:
+        """Whether the flavor or the image turns a feature on."""
+        by_flavor = is_true(self.flavor.extra_specs.get(f"hw:{name}"))
+        return by_flavor or bool(self.properties.get(f"hw_{name}"))
+
+    @property
+    def local_disk_gb(self) -> int:
+        """As a compute node counts it. Placement rounds the swap up instead."""
+        root = 0 if self.volume_backed else self.flavor.disk_gb
+        return root + self.flavor.ephemeral_gb + self.flavor.swap_mb // 1024
+
+
+def demand_of(flavor: Flavor, image: Image | None, volume_backed: bool) -> Demand:
+    demand = Demand(flavor, image, volume_backed)
+    stated = _read_placement_specs(demand)
+    pinned: Counter[str] = Counter()
+    try:
+        demand.properties = parse_properties(image.properties if image else {})
+        pinned = _pinned_cpus(demand)
+        _add_features(demand, stated)
+    except ValueError as error:
+        demand.problem = str(error)
+    demand.resources = _with_defaults(demand, {**stated, **pinned})
+    demand.resources_unpinned = _with_defaults(demand, dict(stated))
+    demand.needs_numa = "PCPU" in demand.resources or any(
+        demand.setting(name) for name in ("numa_nodes", "mem_page_size", "pmem")
+    )
+    return demand
+
+
+def _read_placement_specs(demand: Demand) -> Counter[str]:
+    """The amounts that extra specs state, summed over their groups. Also notes the traits."""
+    amounts: Counter[str] = Counter()
+    for key, value in demand.flavor.extra_specs.items():
+        if not (spec := _PLACEMENT_SPEC.fullmatch(key)):
+            continue
+        if spec[1] == "trait":
+            if value == "required":
+                demand.required_traits.add(spec[3])
+            elif value == "forbidden":
+                demand.forbidden_traits.add(spec[3])
+        elif (amount := _amount(spec[3], value)) is not None:
+            amounts[spec[3]] += amount
+    for key, value in demand.image.properties.items() if demand.image else ():
+        if key.startswith("trait:") and value == "required":
+            demand.required_traits.add(key.removeprefix("trait:"))
+    return amounts
+
+
+def _amount(resource_class: str, text: str) -> int | None:
+    """Nova ignores an unknown class and a bad amount."""
+    import os_resource_classes
+
+    if not resource_class.startswith("CUSTOM_") and (
+        resource_class not in os_resource_classes.STANDARDS
+    ):
+        return None
+    try:
+        amount = int(text)
+    except ValueError:
+        return None
+    return min(amount, 2**40) if amount >= 0 else None
+
+
+def _with_defaults(demand: Demand, amounts: dict[str, int]) -> dict[str, int]:
+    flavor = demand.flavor
+    if "VCPU" not in amounts and "PCPU" not in amounts:
+        amounts["VCPU"] = flavor.vcpus
+    amounts.setdefault("MEMORY_MB", flavor.ram_mb)
+    amounts.setdefault("DISK_GB", demand.local_disk_gb + bool(flavor.swap_mb % 1024))
+    return {name: amount for name, amount in amounts.items() if amount}
+
+
+def _pinned_cpus(demand: Demand) -> Counter[str]:
+    specs, vcpus = demand.flavor.extra_specs, demand.flavor.vcpus
+    threads = specs.get("hw:cpu_thread_policy")
+    if threads in (None, "prefer"):
+        threads = str(demand.properties.get("hw_cpu_thread_policy"))
+    if threads == "require":
+        demand.required_traits.add("HW_CPU_HYPERTHREADING")
+    elif threads == "isolate":
+        demand.forbidden_traits.add("HW_CPU_HYPERTHREADING")
+    emulator = specs.get("hw:emulator_threads_policy") == "isolate"
+    policy = demand.setting("cpu_policy")
+    if policy == "dedicated":
+        return Counter(PCPU=vcpus + emulator)
+    if policy == "mixed":
+        realtime = demand.properties.get("hw_cpu_realtime_mask") or demand.setting(
+            "cpu_realtime_mask"
+        )
+        whole = f"0-{vcpus - 1}" if is_true(specs.get("hw:cpu_realtime")) else ""
+        pinned = _count_cpus(specs.get("hw:cpu_dedicated_mask") or str(realtime or whole), vcpus)
+        return Counter(PCPU=pinned + emulator, VCPU=vcpus - pinned)
+    if policy not in (None, "shared"):
+        raise ValueError(f"{policy!r} is not a CPU policy")
+    return Counter()
+
+
+def _count_cpus(mask: str, vcpus: int) -> int:
+    """`0-3,^2` is three. A mask that starts by leaving CPUs out starts from all of them."""
+    chosen: set[int] = set()
+    left_out: set[int] = set()
+    if mask.strip().startswith("^"):
+        mask = f"0-{vcpus - 1},{mask}"
+    for part in filter(None, mask.replace(" ", "").split(",")):
+        if not (span := re.fullmatch(r"(\^?)(\d{1,4})(?:-(\d{1,4}))?", part)):
+            raise ValueError(f"{mask!r} is not a CPU mask")
+        cpus = range(int(span[2]), int(span[3] or span[2]) + 1)
+        (left_out if span[1] else chosen).update(cpus)
+    return min(len(chosen - left_out), vcpus)
+
+
+def _add_features(demand: Demand, amounts: Counter[str]) -> None:
+    specs, traits = demand.flavor.extra_specs, demand.required_traits
+    if "required" in (specs.get("os:secure_boot"), demand.properties.get("os_secure_boot")):
+        traits.add("COMPUTE_SECURITY_UEFI_SECURE_BOOT")
+    if trait := _ADDRESS_SPACE_TRAITS.get(demand.setting("maxphysaddr_mode") or ""):
+        traits.add(trait)
+    if demand.properties.get("hw_firmware_stateless"):
+        traits.add("COMPUTE_SECURITY_STATELESS_FIRMWARE")
+    if version := demand.setting("tpm_version"):
+        traits.add(f"COMPUTE_SECURITY_TPM_{version.replace('.', '_')}")
+        model = "CRB" if demand.setting("tpm_model") == "tpm-crb" else "TIS"
+        traits.add(f"COMPUTE_SECURITY_TPM_{model}")
+    if demand.wants("mem_encryption"):
+        model = demand.setting("mem_encryption_model") or "amd-sev"
+        if model not in _ENCRYPTION_TRAITS:
+            raise ValueError(f"{model!r} is not a model of memory encryption")
+        amounts["MEM_ENCRYPTION_CONTEXT"] = 1
+        traits.add(_ENCRYPTION_TRAITS[model])
+    for label in filter(None, map(str.strip, specs.get("hw:pmem", "").split(","))):
+        amounts[f"CUSTOM_PMEM_NAMESPACE_{re.sub('[^0-9A-Z]+', '_', label.upper())}"] += 1
+    if demand.setting("pci_numa_affinity_policy") == "socket":
+        traits.add("COMPUTE_SOCKET_PCI_NUMA_AFFINITY")

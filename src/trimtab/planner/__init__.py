@@ -1,0 +1,1 @@
+"""Put moves in an order that is safe, and check that order."""
