@@ -16,7 +16,8 @@ class Load(NamedTuple):
     ram_mb: float | None
 
     def cpu_seconds(self, elapsed):
-        return self.vcpus * self.cpu_percent / 100 * elapsed
+        """As on a real host, the count of an idle guest still creeps up."""
+        return self.vcpus * max(self.cpu_percent, 1e-4) / 100 * elapsed
 
 
 def stamps(step=STEP, back=1800, ahead=3600):

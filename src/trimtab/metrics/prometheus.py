@@ -157,7 +157,7 @@ class _Reader:
             if guest in positions
         ]
         if matched:
-            hint = f"{what} has too few readings; it needs two, a granularity apart."
+            hint = f"{what} has too few readings; it needs two that differ, a granularity apart."
         elif not found:
             hint = f"It has nothing recent for {what}; check [prometheus] series and the queries."
         elif any(ids):
@@ -191,6 +191,5 @@ def _key(series: _Series) -> frozenset[tuple[str, str]]:
 
 
 def _without_repeats(counts: list[Count]) -> list[Count]:
-    """A count that stops growing is an old reading, such as on the host that a guest has left."""
-    fresh = [next(same) for _, same in groupby(counts, lambda count: count.cpu_seconds)]
-    return fresh if len(fresh) > 1 else counts
+    """Even an idle guest uses some nanoseconds, so a count that stands still is an old reading."""
+    return [next(same) for _, same in groupby(counts, lambda count: count.cpu_seconds)]
