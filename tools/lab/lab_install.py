@@ -1,0 +1,59 @@
+"""Install the lab's Debian and Python packages."""
+
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "openstack-lab"
+RABBITMQ = "/usr/lib/rabbitmq/bin/rabbitmq-server"
+PACKAGES = {
+    "mariadb-server-core": "/usr/sbin/mariadbd",
+    "mariadb-client-core": "/usr/bin/mariadb",
+    "rabbitmq-server": RABBITMQ,
+}
+
+
+def say(text):
+    print(f"openstack-lab: {text}", file=sys.stderr, flush=True)
+
+
+def install_packages():
+    """Install what is missing from apt, without starting or enabling its system services."""
+    missing = [name for name, path in PACKAGES.items() if not os.path.exists(path)]
+    if not missing:
+        return
+    say(f"installing {', '.join(missing)}")
+    script = """policy=/usr/sbin/policy-rc.d
+        if [ ! -e $policy ]; then
+            printf '#!/bin/sh\\nexit 101\\n' >$policy; chmod +x $policy; trap "rm $policy" EXIT
+        fi
+        export DEBIAN_FRONTEND=noninteractive
+        apt-get -qq update
+        apt-get -qq -o DPkg::Lock::Timeout=300 install --no-install-recommends "$@" >/dev/null
+        case "$*" in *rabbitmq*) systemctl disable rabbitmq-server 2>/dev/null || true; esac"""
+    sudo = ["sudo"] if os.geteuid() else []
+    subprocess.run([*sudo, "sh", "-ec", script, "sh", *missing], check=True)
+
+
+def venv_path(requirements):
+    return CACHE / f"venv-{hashlib.sha256((HERE / requirements).read_bytes()).hexdigest()[:10]}"
+
+
+def install_venv(requirements):
+    venv = venv_path(requirements)
+    if (venv / "complete").exists():
+        return
+    say(f"installing {requirements} into {venv}")
+    shutil.rmtree(venv, ignore_errors=True)
+    if shutil.which("uv"):
+        create = ["uv", "venv", "-q", "--python", sys.executable, venv]
+        install = ["uv", "pip", "install", "-q", "--python", venv / "bin/python"]
+    else:
+        create, install = [sys.executable, "-m", "venv", venv], [venv / "bin/pip", "install", "-q"]
+    subprocess.run(create, check=True)
+    subprocess.run([*install, "--no-deps", "-r", HERE / requirements], check=True)
+    (venv / "complete").touch()
