@@ -275,9 +275,11 @@ class Lab:
                     self._abort_migrations(server["id"])
             self.delete(*(server["id"] for server in servers))
         self._reset_nova()
-        for image in self.glance.get("/v2/images?limit=1000").json()["images"]:
-            if image["id"] != self.image:
-                self.glance.delete(f"/v2/images/{image['id']}")
+        for hidden in ("false", "true"):
+            listing = self.glance.get(f"/v2/images?limit=1000&os_hidden={hidden}")
+            for image in listing.json()["images"]:
+                if image["id"] != self.image:
+                    self.glance.delete(f"/v2/images/{image['id']}")
         self._reset_placement()
 
     def _reset_nova(self):

@@ -49,13 +49,25 @@ class Census:
         ids = self._ids_by_host()
         return [host for host in sorted(self._hosts) if consumers.get(host) != ids[host]]
 
-    def verify(self, hosts: Collection[str]) -> None:
-        """Compare ids with Nova's, and list a host again if they differ.
+    def verify(self, hosts: Collection[str], consumers: Mapping[str, set[str]]) -> None:
+        """Compare these hosts' guests with the ids that Nova has there.
 
         This finds deleted rows that were archived, and a cell that was down for one call.
         """
         ours, theirs = self._ids_by_host(), self._workers.each(self._nova.ids_on, hosts)
-        self.list_hosts({host for host in hosts if theirs[host] != ours[host]})
+        gone: set[str] = set()
+        wrong = set()
+        for host in hosts:
+            absent = ours[host] - theirs[host]
+            if theirs[host] - ours[host] or absent & consumers.get(host, absent):
+                wrong.add(host)
+            else:  # Neither Nova nor Placement has them there.
+                gone |= absent
+        self._take(dict.fromkeys(gone))
+        if wrong:
+            self.list_hosts(wrong)
+        elif gone:
+            self._catch_up(self._started)  # They may have moved just now.
 
     def _read_again(self, guests: Iterable[Guest]) -> None:
         """Never more calls than there are hosts."""

@@ -2,7 +2,9 @@
 
 import json
 import os
+import warnings
 from pathlib import Path
+from typing import Any
 
 import yaml
 from keystoneauth1 import exceptions as keystone
@@ -11,9 +13,11 @@ from openstack.config.loader import OpenStackConfig
 from openstack.exceptions import ConfigException
 
 from trimtab.errors import InputError
+from trimtab.model.files import read_bytes
 from trimtab.text import did_you_mean, listed
 
 ENVIRONMENT = "envvars"
+EXPECTED = "expected `clouds:`, then each cloud under its name"
 # As in the openstack command, these variables also apply to a cloud named in clouds.yaml.
 OVERRIDES = {"region_name": "OS_REGION_NAME", "interface": "OS_INTERFACE", "cacert": "OS_CACERT"}
 # What openstacksdk raises at a value of the wrong shape. Their text may quote a secret.
@@ -38,7 +42,9 @@ def load_settings(cloud: str | None, region: str | None = None) -> CloudRegion:
     if region:
         overrides["region_name"] = region
     try:
-        settings = config.get_one(name, validate=True, argparse=None, **overrides)
+        with warnings.catch_warnings():  # It warns about InfluxDB, even where none is set up.
+            warnings.filterwarnings("ignore", "Support for InfluxDB")
+            settings = config.get_one(name, validate=True, argparse=None, **overrides)
         settings.get_session()
         settings.get_interface()
     except (ConfigException, keystone.ClientException) as error:
@@ -53,24 +59,41 @@ def load_settings(cloud: str | None, region: str | None = None) -> CloudRegion:
     return settings
 
 
+class _Files(OpenStackConfig):
+    """openstacksdk skips a broken file for the next, where the name may mean another cloud."""
+
+    def _load_yaml_json_file(self, filelist: list[str]) -> Any:
+        for path in filelist:
+            if os.path.isfile(path) and os.access(path, os.R_OK):
+                return path, _parsed(path)
+        return None, None
+
+
+def _parsed(path: str) -> object:
+    data = read_bytes(path)
+    try:
+        tree = json.loads(data) if path.endswith(".json") else yaml.safe_load(data)
+    except yaml.MarkedYAMLError as error:  # Its own text quotes the line, which may be a password.
+        mark = error.problem_mark
+        where = f": line {mark.line + 1}, column {mark.column + 1}" if mark else ""
+        raise InputError(f"{path}{where}: not valid YAML") from None
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}: line {error.lineno}: not valid JSON") from None
+    except (yaml.YAMLError, ValueError):
+        raise InputError(f"{path}: not a YAML text file; save it as UTF-8") from None
+    if tree and not isinstance(tree, dict):
+        raise InputError(f"{path}: {EXPECTED}")
+    return tree or {"clouds": {}}
+
+
 def _read_files() -> OpenStackConfig:
     place = os.environ.get("OS_CLIENT_CONFIG_FILE") or "clouds.yaml"
     try:
-        return OpenStackConfig(app_name="trimtab", pw_func=_password_from_environment)
-    except yaml.MarkedYAMLError as error:  # Its own text quotes the line, which may be a password.
-        mark = error.problem_mark
-        where = f"{mark.name}: line {mark.line + 1}, column {mark.column + 1}" if mark else place
-        raise InputError(f"{where}: not valid YAML") from None
-    except json.JSONDecodeError as error:
-        raise InputError(f"{place}: line {error.lineno}: not valid JSON") from None
-    except (yaml.YAMLError, UnicodeError):
-        raise InputError(f"{place}: not a YAML text file; save it as UTF-8") from None
-    except OSError as error:
-        raise InputError(f"{error.filename}: cannot be read: {error.strerror}") from None
+        return _Files(app_name="trimtab", pw_func=_password_from_environment)
     except ConfigException as error:
         raise InputError(f"{place}: {error}") from None
     except MALFORMED:
-        raise InputError(f"{place}: expected `clouds:`, then each cloud under its name") from None
+        raise InputError(f"{place}: {EXPECTED}") from None
 
 
 def _check_known(config: OpenStackConfig, name: str) -> None:

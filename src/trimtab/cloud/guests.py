@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from trimtab.cloud.api import Json, Version
 from trimtab.cloud.hosts import Resources
-from trimtab.model.snapshot import Flavor, Image, Instance, Snapshot, Usage
+from trimtab.model.snapshot import Flavor, Image, Instance, Snapshot
 
 PINS_FROM, IMAGE_PROPERTIES_FROM, HINTS_FROM = (2, 96), (2, 98), (2, 100)
 HOST = "OS-EXT-SRV-ATTR:host"
@@ -22,6 +22,7 @@ DEVICES = (  # By the start of the resource class.
     ("CUSTOM_PCI_", "a PCI device"),
     ("DISK_GB", "disk from a shared provider"),
 )
+UNMEASURED = Instance("-", "", "").usage  # Files leave out only this very object.
 Copy = TypeVar("Copy", Flavor, Image)
 
 
@@ -134,7 +135,7 @@ def guests_of(snapshot: Snapshot) -> dict[str, Guest]:
 
 def as_listed(guest: Guest) -> Guest:
     """Without what was added after Nova listed it, so that this can be worked out again."""
-    instance = replace(guest.instance, usage=Usage(), last_moved_at=None, unverified=())
+    instance = replace(guest.instance, usage=UNMEASURED, last_moved_at=None, unverified=())
     return replace(guest, instance=instance)
 
 

@@ -14,7 +14,7 @@ from trimtab.cloud.hosts import Node, Provider, Resources, host_from
 from trimtab.cloud.images import with_images
 from trimtab.cloud.nova import Nova
 from trimtab.cloud.placement import Placement
-from trimtab.cloud.relations import HISTORY, current_migrations, last_moves
+from trimtab.cloud.relations import HISTORY, current_migrations, last_moves, without_dead_group
 from trimtab.cloud.workers import Workers
 from trimtab.errors import InputError
 from trimtab.model.snapshot import SNAPSHOT_VERSION, Aggregate, CloudIdentity, Snapshot, in_utc
@@ -53,7 +53,7 @@ def read_cloud(
         singly_up_to = 0
     disputed = census.disputed(estate.consumers())
     estate.read_allocations_again(disputed)
-    census.verify(disputed)
+    census.verify(disputed, estate.consumers())
 
     # After the guests, so that each one's group and migration are there.
     progress("groups, migrations and images")
@@ -62,7 +62,11 @@ def read_cloud(
     placed = [with_allocations(guest, held[uuid]) for uuid, guest in census.guests.items()]
     guests, image_warnings = with_images(connection, placed, workers, singly_up_to)
     instances, flavors, images = records_of(guests)
-    instances = [replace(each, last_moved_at=moved_at.get(each.id)) for each in instances]
+    group_ids = {group.id for group in groups}
+    instances = [
+        replace(without_dead_group(each, group_ids), last_moved_at=moved_at.get(each.id))
+        for each in instances
+    ]
 
     services = nova.services()
     if lost := estate.nodes.keys() - services.keys():

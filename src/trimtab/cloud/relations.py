@@ -1,9 +1,10 @@
 """Turn Nova's aggregates, server groups and migrations into records. Makes no call."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from datetime import datetime, timedelta
 
 import msgspec
+from msgspec.structs import replace
 
 from trimtab.cloud.api import Json
 from trimtab.cloud.guests import as_text
@@ -35,6 +36,14 @@ def group_from(reply: Json) -> ServerGroup:
         members=tuple(sorted(reply["members"])),
         rules=GroupRules(int((reply["rules"] or {}).get("max_server_per_host", 1))),
     )
+
+
+def without_dead_group(instance: Instance, group_ids: Container[str]) -> Instance:
+    """Nova drops the hint when its group is deleted, and does not count that as a change."""
+    if all(group in group_ids for group in instance.hint("group")):
+        return instance
+    hints = {name: value for name, value in instance.scheduler_hints.items() if name != "group"}
+    return replace(instance, scheduler_hints=hints)
 
 
 def migration_from(reply: Json) -> Migration:
