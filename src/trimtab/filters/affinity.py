@@ -86,10 +86,12 @@ class SameHostFilter(Filter):
         return "the host holds none of the guests in its same_host hint"
 
     def only_hosts(self, request: Request) -> list[HostState] | None:
+        if self.request_key(request) is None:
+            return None
         return self.cluster.hosts_of(request.instance.hint("same_host"))
 
     def pins(self, request: Request) -> str | None:
-        if self.cluster.hosts_of(request.instance.hint("same_host")):
+        if self.only_hosts(request) != []:
             return None
         return "its same_host hint names only guests that are gone"
 
@@ -99,16 +101,22 @@ class SimpleCIDRAffinityFilter(Filter):
 
     reads = ("record.capabilities.host_ip",)
 
-    def request_key(self, request: Request) -> tuple[str, ...] | None:
-        near = request.instance.hint("build_near_host_ip")
-        return (*near, *(request.instance.hint("cidr") or ["/24"])) if any(near) else None
+    def request_key(self, request: Request) -> tuple[tuple[str, ...], tuple[str, ...]] | None:
+        guest = request.instance
+        if (near := guest.hint("build_near_host_ip")) in ([], [""]):
+            return None
+        return tuple(near), tuple(
+            guest.hint("cidr") if "cidr" in guest.scheduler_hints else ["/24"]
+        )
 
     def refuses(self, request: Request, host: HostState) -> str | None:
-        if (parts := self.request_key(request)) is None:
+        if (hints := self.request_key(request)) is None:
             return None
-        if len(parts) > 2:
-            return "its hints name more than one network"
-        network = ipaddress.ip_network("".join(parts), strict=False)
+        near, mask = hints
+        # Python takes an IPv6 address with a %scope, and Nova does not.
+        if len(near) != 1 or len(mask) != 1 or "%" in near[0] + mask[0]:
+            return "its hints do not name one network"
+        network = ipaddress.ip_network(near[0] + mask[0], strict=False)
         address = host.record.capabilities.host_ip
         if address and ipaddress.ip_address(address) in network:
             return None

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 from trimtab.filters.base import Filter
 from trimtab.filters.host_attributes import (
-    ATTRIBUTES,
     attribute,
     facts_behind,
+    is_attribute,
     is_counted,
     statistics,
 )
@@ -42,7 +42,7 @@ class ComputeCapabilitiesFilter(Filter):
     def refuses(self, request: Request, host: HostState) -> str | None:
         for path, requirement, scoped in self._wishes[request.flavor.name]:
             value = _look_up(host, path)
-            if value is None and not scoped and path[0] not in ATTRIBUTES:
+            if value is None and not scoped and not is_attribute(path[0]):
                 continue
             if value is None or not matches(str(value), requirement):
                 found = "none" if value is None else str(value)
@@ -62,7 +62,7 @@ def _wishes(flavor: Flavor, reported: set[str]) -> tuple[_Wish, ...]:
         scope, *path = key.split(":")
         if path and scope == "capabilities":
             wishes.append(_Wish(tuple(path), requirement, scoped=True))
-        elif not path and (key in ATTRIBUTES or key in reported or is_counted(key)):
+        elif not path and (is_attribute(key) or key in reported or is_counted(key)):
             wishes.append(_Wish((key,), requirement, scoped=False))
     return tuple(wishes)
 

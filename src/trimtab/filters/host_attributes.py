@@ -1,7 +1,9 @@
 """A host under the names that extra specs and JSON queries use for Nova's host state."""
 
+import ipaddress
 from collections import Counter
 from collections.abc import Callable, Iterable
+from types import MappingProxyType
 from typing import Any
 
 from trimtab.model.host_state import HostState
@@ -11,7 +13,7 @@ _FIXED: dict[str, tuple[str, Callable[[HostState], Any]]] = {
     "host": ("name", lambda host: host.name),
     "nodename": ("name", lambda host: _node_name(host)),
     "hypervisor_hostname": ("name", lambda host: _node_name(host)),
-    "host_ip": ("name", lambda host: host.record.capabilities.host_ip),
+    "host_ip": ("name", lambda host: _address(host)),
     "hypervisor_type": (
         "record.capabilities.hypervisor_type",
         lambda host: host.record.capabilities.hypervisor_type,
@@ -35,15 +37,7 @@ _FIXED: dict[str, tuple[str, Callable[[HostState], Any]]] = {
         "name",
         lambda host: int(host.record.capabilities.stats.get("failed_builds", 0)),
     ),
-    "service": (
-        "name",
-        lambda host: {
-            "host": host.name,
-            "binary": "nova-compute",
-            "disabled": host.record.status == "disabled",
-            "forced_down": host.record.state == "down",
-        },
-    ),
+    "service": ("name", lambda host: _service(host)),
 }
 _CHANGING: dict[str, Callable[[HostState], Any]] = {
     "vcpus_used": lambda host: host.claimed()[0],
@@ -56,14 +50,18 @@ _CHANGING: dict[str, Callable[[HostState], Any]] = {
 }
 _HIDDEN = frozenset(
     {"aggregates", "cell_uuid", "instances", "limits", "metrics", "numa_topology", "pci_stats"}
-    | {"allocation_candidates", "updated", "uuid"}
+    | {"allocation_candidates", "updated", "uuid", "update", "consume_from_request"}
 )
-ATTRIBUTES = frozenset({*_FIXED, *_CHANGING, *_HIDDEN})
+
+
+def is_attribute(name: str) -> bool:
+    """Whether Nova's host state has it. Its methods and private names count."""
+    return name in _FIXED or name in _CHANGING or name in _HIDDEN or name.startswith("_")
 
 
 def attribute(host: HostState, name: str) -> Any:
     """None if Nova's host state lacks it. Raises ValueError if Nova has it and no API shows it."""
-    if name in _HIDDEN:
+    if name in _HIDDEN or name.startswith("_"):
         raise ValueError(f"no API shows the host's {name}")
     if name in _FIXED:
         return _FIXED[name][1](host)
@@ -93,11 +91,27 @@ def statistics(host: HostState) -> dict[str, str]:
                 f"num_vm_{guest.state}",
                 f"num_task_{guest.task_state}",
                 f"num_proj_{guest.project_id}",
+                f"num_os_type_{host.demand_of(guest).properties.get('os_type')}",
             )
         )
+    if leaving := host.cold_departures:
+        counts += Counter(num_task_None=-leaving, num_task_resize_migrating=leaving)
     if host.guests:
         counts.update(num_instances=len(host.guests), io_workload=host.io_operations)
     return {key: str(value) for key, value in {**host.record.capabilities.stats, **counts}.items()}
+
+
+def _address(host: HostState) -> object:
+    """No text in Nova either, so a query never finds it equal to one."""
+    text = host.record.capabilities.host_ip
+    return ipaddress.ip_address(text) if text else None
+
+
+def _service(host: HostState) -> object:
+    """No dict in Nova either: a query can look inside, and an extra spec cannot."""
+    disabled, down = host.record.status == "disabled", host.record.state == "down"
+    fields = {"host": host.name, "binary": "nova-compute", "disabled": disabled}
+    return MappingProxyType(fields | {"forced_down": down})
 
 
 def _node_name(host: HostState) -> str:

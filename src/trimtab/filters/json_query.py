@@ -3,7 +3,7 @@
 import json
 import operator
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from trimtab.filters.base import Filter
@@ -49,6 +49,8 @@ class JsonFilter(Filter):
 def _evaluate(query: Any, host: HostState) -> Any:
     if not query:
         return True
+    if not isinstance(query, list):
+        raise ValueError("the query is not a list")
     sign, *rest = query
     values = [value for part in rest if (value := _value(part, host)) is not None]
     if sign == "not":
@@ -77,7 +79,9 @@ def _value(part: Any, host: HostState) -> Any:
     for step in path:
         if value is None:
             break
-        if not isinstance(value, dict):
+        if not isinstance(value, Mapping):
             raise ValueError(f"{part} looks inside something that is no dictionary")
+        if name == "service" and step not in value:
+            raise ValueError(f"no API shows {part}")
         value = value.get(step)
     return value

@@ -91,12 +91,15 @@ class KeepTogether(MigrationCheck):
         return None
 
     def _left_alone(self, request: Request) -> list[Instance]:
-        guest, neighbours = request.instance, request.source.guests
+        """A guest in flight needs company on both its hosts, and is company on neither."""
+        guest, source = request.instance, request.source
         return [
             other
             for other in self.cluster.hinted_by.get(("same_host", guest.id), ())
-            if other.id in neighbours
-            and not neighbours.keys() & set(other.hint("same_host")) - {guest.id, other.id}
+            if other.id in source.guests
+            and not (source.guests.keys() & other.hint("same_host"))
+            - source.unsettled
+            - {guest.id, other.id}
         ]
 
 

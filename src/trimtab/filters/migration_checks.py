@@ -63,15 +63,20 @@ class SameHypervisor(MigrationCheck):
 
 class NoOlderHypervisor(MigrationCheck):
     code = "hypervisor_version"
-    reads = ("record.capabilities.hypervisor_version",)
+    reads = ("record.capabilities.hypervisor_type", "record.capabilities.hypervisor_version")
 
-    def request_key(self, request: Request) -> int | None:
+    def request_key(self, request: Request) -> tuple[str, int] | None:
         if request.migration_type == "cold" or self.settings.skip_hypervisor_version_check_on_lm:
             return None
-        return request.source.record.capabilities.hypervisor_version
+        source = request.source.record.capabilities
+        return source.hypervisor_type, source.hypervisor_version
 
     def refuses(self, request: Request, host: HostState) -> str | None:
-        if host.record.capabilities.hypervisor_version >= (self.request_key(request) or 0):
+        if (key := self.request_key(request)) is None:
+            return None
+        (kind, version), offered = key, host.record.capabilities
+        # The versions of two kinds of hypervisor do not compare.
+        if offered.hypervisor_type != kind or offered.hypervisor_version >= version:
             return None
         own = dotted_version(request.source)
         return f"the host's hypervisor, {dotted_version(host)}, is older than its own, {own}"

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 
-from trimtab.model.image_properties import Properties, is_true, parse_properties
+from trimtab.model.image_properties import Properties, is_true, parse_properties, required_traits
 from trimtab.model.snapshot import Flavor, Image
 
 _PLACEMENT_SPEC = re.compile(r"(resources|trait)([a-zA-Z0-9_-]{1,64})?:(.*)")
@@ -17,6 +17,43 @@ _ENCRYPTION_TRAITS = {
 _ADDRESS_SPACE_TRAITS = {
     "passthrough": "COMPUTE_ADDRESS_SPACE_PASSTHROUGH",
     "emulate": "COMPUTE_ADDRESS_SPACE_EMULATED",
+}
+# What a flavor may say. A value that trimtab does not know could imply a trait.
+_CHOICES = {
+    "hw:cpu_policy": ("dedicated", "mixed", "shared"),
+    "hw:cpu_thread_policy": ("isolate", "prefer", "require"),
+    "hw:emulator_threads_policy": ("isolate", "share"),
+    "hw:maxphysaddr_mode": tuple(_ADDRESS_SPACE_TRAITS),
+    "hw:pci_numa_affinity_policy": ("legacy", "preferred", "required", "socket"),
+    "hw:sound_model": ("ac97", "es1370", "ich6", "ich9", "pcspk", "sb16", "usb", "virtio"),
+    "hw:tpm_model": ("tpm-crb", "tpm-tis"),
+    "hw:tpm_secret_security": ("deployment", "host", "user"),
+    "hw:tpm_version": ("1.2", "2.0"),
+    "os:secure_boot": ("disabled", "optional", "required"),
+}
+# Where a flavor and an image both set one of these, they must agree.
+_SHARED_SETTINGS = (
+    "hw:ephemeral_encryption",
+    "hw:ephemeral_encryption_format",
+    "hw:maxphysaddr_mode",
+    "hw:mem_encryption",
+    "hw:mem_encryption_model",
+    "hw:pci_numa_affinity_policy",
+    "hw:sound_model",
+    "hw:tpm_model",
+    "hw:tpm_version",
+    "hw:virtio_packed_ring",
+    "os:secure_boot",
+)
+# For these, only some pairs of the flavor's value and the image's clash.
+_CLASHES = {
+    "hw:cpu_policy": {("shared", "dedicated"), ("shared", "mixed"), ("mixed", "dedicated")},
+    "hw:cpu_thread_policy": {
+        ("isolate", "prefer"),
+        ("isolate", "require"),
+        ("require", "prefer"),
+        ("require", "isolate"),
+    },
 }
 
 
@@ -60,6 +97,7 @@ def demand_of(flavor: Flavor, image: Image | None, volume_backed: bool) -> Deman
         demand.properties = parse_properties(image.properties if image else {})
         pinned = _pinned_cpus(demand)
         _add_features(demand, stated)
+        _check_settings(demand)
     except ValueError as error:
         demand.problem = str(error)
     demand.resources = _with_defaults(demand, {**stated, **pinned})
@@ -83,10 +121,20 @@ def _read_placement_specs(demand: Demand) -> Counter[str]:
                 demand.forbidden_traits.add(spec[3])
         elif (amount := _amount(spec[3], value)) is not None:
             amounts[spec[3]] += amount
-    for key, value in demand.image.properties.items() if demand.image else ():
-        if key.startswith("trait:") and value == "required":
-            demand.required_traits.add(key.removeprefix("trait:"))
+    if demand.image:
+        demand.required_traits.update(required_traits(demand.image.properties))
     return amounts
+
+
+def _check_settings(demand: Demand) -> None:
+    for key, value in demand.flavor.extra_specs.items():
+        if value and key in _CHOICES and value not in _CHOICES[key]:
+            raise ValueError(f"{key} is {value!r}, not one of {', '.join(_CHOICES[key])}")
+        if (other := demand.properties.get(key.replace(":", "_"))) is None:
+            continue
+        own = is_true(value) if isinstance(other, bool) else value or other
+        if (key in _SHARED_SETTINGS and own != other) or (own, other) in _CLASHES.get(key, ()):
+            raise ValueError(f"the flavor sets {key} to {value}, and the image to {other}")
 
 
 def _amount(resource_class: str, text: str) -> int | None:
@@ -115,9 +163,7 @@ def _with_defaults(demand: Demand, amounts: dict[str, int]) -> dict[str, int]:
 
 def _pinned_cpus(demand: Demand) -> Counter[str]:
     specs, vcpus = demand.flavor.extra_specs, demand.flavor.vcpus
-    threads = specs.get("hw:cpu_thread_policy")
-    if threads in (None, "prefer"):
-        threads = str(demand.properties.get("hw_cpu_thread_policy"))
+    threads = demand.setting("cpu_thread_policy")
     if threads == "require":
         demand.required_traits.add("HW_CPU_HYPERTHREADING")
     elif threads == "isolate":
@@ -158,7 +204,8 @@ def _add_features(demand: Demand, amounts: Counter[str]) -> None:
         traits.add("COMPUTE_SECURITY_UEFI_SECURE_BOOT")
     if trait := _ADDRESS_SPACE_TRAITS.get(demand.setting("maxphysaddr_mode") or ""):
         traits.add(trait)
-    if demand.properties.get("hw_firmware_stateless"):
+    uefi = demand.properties.get("hw_firmware_type") == "uefi"
+    if uefi and demand.properties.get("hw_firmware_stateless"):
         traits.add("COMPUTE_SECURITY_STATELESS_FIRMWARE")
     if version := demand.setting("tpm_version"):
         traits.add(f"COMPUTE_SECURITY_TPM_{version.replace('.', '_')}")

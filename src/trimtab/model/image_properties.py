@@ -1,6 +1,7 @@
 """An image's properties as Nova parses them: standard names only, with typed values."""
 
 from collections.abc import Mapping
+from itertools import count, takewhile
 
 Properties = Mapping[str, str | int | bool]
 
@@ -63,8 +64,12 @@ _ALIASES: dict[str, dict[str, str]] = {
     },
     "img_hv_type": {"xapi": "xen"},
     "hw_vm_mode": {"pv": "xen", "hv": "hvm", "baremetal": "hvm"},
-    "hw_scsi_model": {},
-    "hw_vif_model": {},
+    "hw_scsi_model": {"lsilogicsas": "lsisas1068", "paravirtual": "vmpvscsi"},
+    "hw_vif_model": {
+        "virtualpcnet32": "pcnet",
+        "virtualsriovethernetcard": "sriov",
+        **{f"virtual{model}": model for model in ("e1000", "e1000e", "vmxnet", "vmxnet3")},
+    },
     "os_type": {},
 }
 _ALIASES["hw_emulation_architecture"] = _ALIASES["hw_architecture"]
@@ -83,6 +88,10 @@ def canonical(name: str, value: str) -> str:
 def parse_properties(raw: Mapping[str, str]) -> Properties:
     """Raises ValueError where Nova would refuse the image."""
     named = {new: raw[old] for old, new in _OLD_NAMES.items() if old in raw}
+    if (adapter := raw.get("vmware_adaptertype")) == "ide":
+        named["hw_disk_bus"] = "ide"
+    elif adapter:
+        named.update(hw_disk_bus="scsi", hw_scsi_model=adapter)
     named.update((name, value) for name, value in raw.items() if name in _TYPES)
     parsed: dict[str, str | int | bool] = {}
     for name, value in named.items():
@@ -95,4 +104,19 @@ def parse_properties(raw: Mapping[str, str]) -> Properties:
                 raise ValueError(f"image property {name} is {value!r}, not a number") from None
         else:
             parsed[name] = canonical(name, value)
-    return parsed
+    return parsed | _lists(raw)
+
+
+def required_traits(raw: Mapping[str, str]) -> list[str]:
+    """An image cannot forbid one."""
+    keys = (key for key, value in raw.items() if value == "required")
+    return [key.removeprefix("trait:") for key in keys if key.startswith("trait:")]
+
+
+def _lists(raw: Mapping[str, str]) -> dict[str, str]:
+    """Nova gathers these from several keys, and compares their printed form with aggregates."""
+    found = {"traits_required": [repr(trait) for trait in required_traits(raw)]}
+    for name, shape in (("hw_numa_mem", "{}"), ("hw_numa_cpus", "{{{}}}")):
+        keys = takewhile(raw.__contains__, (f"{name}.{node}" for node in count()))
+        found[name] = [shape.format(raw[key]) for key in keys]
+    return {name: f"[{', '.join(items)}]" for name, items in found.items() if items}
