@@ -106,6 +106,7 @@ def _check_known(config: OpenStackConfig, name: str) -> None:
             "./, ~/.config/openstack/ or /etc/openstack/"
         )
     if name not in known:
+        known = [key for key in known if key != "defaults"]  # Made up for a file with no cloud.
         raise InputError(
             f"unknown cloud {name!r}: {config.config_filename} has {listed(known) or 'none'}."
             + did_you_mean(name, known)

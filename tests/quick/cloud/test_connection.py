@@ -122,7 +122,7 @@ def test_an_unknown_cloud(canned, name, message):
         ("- s3cret", "expected `clouds:`"),
         ("clouds:\n  test:\n    auth: s3cret\n", "cloud 'test'"),
         ("clouds:\n  test:\n    auth_type: nonsense\n", "cloud 'test'"),
-        ("", "unknown cloud 'test'"),
+        ("", "unknown cloud 'test': .* has none"),
     ],
 )
 def test_a_bad_file_is_named_and_its_secrets_are_not(canned, clouds_yaml, text, message):
