@@ -1,0 +1,148 @@
+"""What the applier needs of a cloud and of a clock. `real.py` and `twin/` provide it."""
+
+import time
+from collections.abc import Collection
+from datetime import datetime
+from typing import Literal, Protocol
+
+from trimtab.errors import CloudError
+from trimtab.model.snapshot import (
+    ENDED_STATUSES,
+    CloudIdentity,
+    Host,
+    Instance,
+    Migration,
+    MigrationType,
+    Record,
+    Snapshot,
+)
+
+
+class Clock(Protocol):
+    def seconds(self) -> float:
+        """Since any fixed moment. It never goes back."""
+
+    def sleep(self, seconds: float) -> None: ...
+
+
+class SystemClock:
+    def seconds(self) -> float:
+        return time.monotonic()
+
+    def sleep(self, seconds: float) -> None:
+        time.sleep(seconds)
+
+
+class Refused(CloudError):
+    """The cloud said no to a request, which therefore had no effect."""
+
+    def __init__(self, message: str, status: int, retry_after: float = 0.0) -> None:
+        super().__init__(message)
+        self.status, self.retry_after = status, retry_after
+
+    @property
+    def may_pass(self) -> bool:
+        """An expired token, a busy guest or a rate limit."""
+        return self.status in (401, 408, 409, 429)
+
+
+class MigrationRecord(Record, frozen=True, kw_only=True):
+    """An entry of Nova's `os-migrations`."""
+
+    id: int  # Rises with each of a guest's migrations. Only `uuid` is unique across cells.
+    uuid: str
+    instance: str
+    kind: Literal["live", "cold", "resize", "evacuation"]
+    status: str
+    source: str | None
+    destination: str | None = None  # Unknown until Nova's scheduler has chosen.
+    user_id: str | None = None  # Who asked, from microversion 2.80.
+    created_at: datetime
+    updated_at: datetime | None = None
+
+    @property
+    def in_flight(self) -> bool:
+        return self.status not in ENDED_STATUSES
+
+    @property
+    def changed_at(self) -> datetime:
+        return self.updated_at or self.created_at
+
+    def as_migration(self) -> Migration:
+        kind: MigrationType = "live" if self.kind == "live" else "cold"
+        ends = (self.source, self.destination)
+        return Migration(self.instance, *ends, self.status, self.changed_at, kind)
+
+
+class Cloud(Protocol):
+    """Any call may raise CloudError.
+
+    Reads are safe to repeat. A request is sent once, and returns when the cloud has accepted it,
+    which says nothing about how it will end. If it raises `Refused`, it had no effect. After any
+    other CloudError, nobody knows.
+    """
+
+    @property
+    def identity(self) -> CloudIdentity: ...
+
+    @property
+    def user_id(self) -> str | None:
+        """The caller, as migration records name it."""
+
+    def now(self) -> datetime:
+        """The cloud's time, which its records go by."""
+
+    def snapshot(self) -> Snapshot:
+        """Everything that the APIs show. This is the one read that grows with the cloud."""
+
+    def outline(self) -> Snapshot:
+        """The aggregates, and each host as `service` gives it."""
+
+    def part(self, guests: Collection[str], hosts: Collection[str]) -> Snapshot:
+        """Enough to judge moves of these guests between these hosts, but for migrations.
+
+        It has the hosts with all their guests, the guests with their groups, fellow members and
+        the guests in their hints, and every aggregate. What does not exist is left out. Any other
+        host that one of the guests is on has only its name, and no room.
+        """
+
+    def guest(self, guest_id: str) -> Instance | None:
+        """None if it is gone or on no host."""
+
+    def service(self, host: str) -> Host | None:
+        """Only the name, the status and the state. None if there is no such host."""
+
+    def migrations_in_flight(self) -> list[MigrationRecord]:
+        """Anyone's, however old."""
+
+    def migrations_changed(self, since: datetime) -> list[MigrationRecord]:
+        """Leaves out a record that was never updated, and those of deleted guests."""
+
+    def migrations_of(self, guest_id: str) -> list[MigrationRecord]: ...
+
+    def failure_reason(self, record: MigrationRecord) -> str | None:
+        """Nova's own words. It has none for a rollback."""
+
+    def migrate(self, guest_id: str, host: str, migration_type: MigrationType) -> None:
+        """Through the scheduler, never forced. The record appears a moment later."""
+
+    def confirm(self, guest_id: str) -> None:
+        """The guest's cold migration, whoever asked for it."""
+
+    def abort(self, record: MigrationRecord) -> None: ...
+
+    def force_complete(self, record: MigrationRecord) -> None: ...
+
+    def stop(self, guest_id: str) -> None: ...
+
+    def set_service(self, host: str, enabled: bool, reason: str | None = None) -> None: ...
+
+
+def bare_host(name: str, enabled: bool = True, up: bool = True) -> Host:
+    """A host of which no size is known."""
+    status: Literal["enabled", "disabled"] = "enabled" if enabled else "disabled"
+    return Host(name, 0, 0, 0, status=status, state="up" if up else "down")
+
+
+def named_in_hints(guest: Instance) -> set[str]:
+    return {*guest.hint("different_host"), *guest.hint("same_host")} - {guest.id, ""}

@@ -1,0 +1,132 @@
+"""The `Cloud` protocol over Nova's API."""
+
+from collections.abc import Collection
+from datetime import UTC, datetime
+from urllib.parse import quote
+
+from keystoneauth1.identity.base import BaseIdentityPlugin
+
+from trimtab.cloud.api import CallError, Json, Query
+from trimtab.cloud.connection import Connection
+from trimtab.cloud.nova import IN_FLIGHT_STATUSES, Nova
+from trimtab.cloud.protocol import MigrationRecord, Refused, bare_host
+from trimtab.cloud.reader import read_cloud
+from trimtab.cloud.real_part import PartReader
+from trimtab.cloud.real_records import action_behind, failures_in, record_from
+from trimtab.cloud.workers import Workers
+from trimtab.errors import CloudError
+from trimtab.model.snapshot import SNAPSHOT_VERSION, Host, Instance, MigrationType, Snapshot
+
+
+class RealCloud:
+    """Microversions are 2.79 or later, so a named host always goes through the scheduler."""
+
+    def __init__(self, connection: Connection, parallel: int = 4) -> None:
+        self._connection, self._parallel = connection, parallel
+        self._api, self._nova = connection.compute, Nova(connection.compute)
+        self._parts = PartReader(connection, Workers(parallel))
+        self._last_snapshot: Snapshot | None = None
+        self.identity = connection.identity
+        has_users = isinstance(connection.session.auth, BaseIdentityPlugin)
+        self.user_id = connection.session.get_user_id() if has_users else None
+
+    def now(self) -> datetime:
+        return self._nova.clock()
+
+    def snapshot(self) -> Snapshot:
+        self._last_snapshot = read_cloud(
+            self._connection, parallel=self._parallel, previous=self._last_snapshot
+        )
+        return self._last_snapshot
+
+    def outline(self) -> Snapshot:
+        return Snapshot(
+            version=SNAPSHOT_VERSION,
+            hosts=[bare_host(s.host, s.enabled, s.up) for s in self._nova.services().values()],
+            aggregates=self._nova.aggregates(),
+            flavors=[],
+            instances=[],
+        )
+
+    def part(self, guests: Collection[str], hosts: Collection[str]) -> Snapshot:
+        return self._parts.read(guests, hosts)
+
+    def guest(self, guest_id: str) -> Instance | None:
+        guest = self._nova.guest(guest_id)
+        return guest.instance if guest else None
+
+    def service(self, host: str) -> Host | None:
+        service = self._nova.services(host).get(host)
+        return bare_host(host, service.enabled, service.up) if service else None
+
+    def migrations_in_flight(self) -> list[MigrationRecord]:
+        by_status = Workers(self._parallel).each(
+            lambda status: self._records({"status": status}), IN_FLIGHT_STATUSES
+        )
+        return [record for records in by_status.values() for record in records]
+
+    def migrations_changed(self, since: datetime) -> list[MigrationRecord]:
+        return self._records({"changes-since": f"{since.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"})
+
+    def migrations_of(self, guest_id: str) -> list[MigrationRecord]:
+        return self._records({"instance_uuid": guest_id})
+
+    def failure_reason(self, record: MigrationRecord) -> str | None:
+        path = f"{_server(record.instance)}/os-instance-actions"
+        with self._api.expecting(path):
+            listing = self._api.find(path)
+            if not listing or not (request := action_behind(record, listing["instanceActions"])):
+                return None
+            action = self._api.field(f"{path}/{quote(request, safe='')}", "instanceAction")
+            return failures_in(action)
+
+    def migrate(self, guest_id: str, host: str, migration_type: MigrationType) -> None:
+        if migration_type == "live":
+            self._act(guest_id, {"os-migrateLive": {"host": host, "block_migration": "auto"}})
+        else:
+            self._act(guest_id, {"migrate": {"host": host}})
+
+    def confirm(self, guest_id: str) -> None:
+        self._act(guest_id, {"confirmResize": None})
+
+    def abort(self, record: MigrationRecord) -> None:
+        self._request("DELETE", f"{_server(record.instance)}/migrations/{record.id}")
+
+    def force_complete(self, record: MigrationRecord) -> None:
+        path = f"{_server(record.instance)}/migrations/{record.id}/action"
+        self._request("POST", path, {"force_complete": None})
+
+    def stop(self, guest_id: str) -> None:
+        self._act(guest_id, {"os-stop": None})
+
+    def set_service(self, host: str, enabled: bool, reason: str | None = None) -> None:
+        query = {"binary": "nova-compute", "host": host}
+        with self._api.expecting("/os-services"):
+            ids = [each["id"] for each in self._api.field("/os-services", "services", query)]
+        if len(ids) != 1:
+            raise Refused(f"Nova has {len(ids)} compute services on {host!r}", 404)
+        body = {"status": "enabled" if enabled else "disabled"}
+        if reason and not enabled:
+            body["disabled_reason"] = reason
+        self._request("PUT", f"/os-services/{quote(ids[0], safe='')}", body)
+
+    def _records(self, query: Query) -> list[MigrationRecord]:
+        replies = self._api.listing("/os-migrations", "migrations", query)
+        with self._api.expecting("/os-migrations"):
+            return [record_from(reply) for reply in replies]
+
+    def _act(self, guest_id: str, body: Json) -> None:
+        self._request("POST", f"{_server(guest_id)}/action", body)
+
+    def _request(self, method: str, path: str, body: Json | None = None) -> None:
+        try:
+            self._api.send(method, path, body)
+        except CallError as error:
+            # A 5xx may come from a proxy that gave up on a request which Nova then carried out.
+            if error.status and error.status < 500:
+                raise Refused(str(error), error.status, error.retry_after) from None
+            raise CloudError(str(error)) from None
+
+
+def _server(guest_id: str) -> str:
+    return f"/servers/{quote(guest_id, safe='')}"
