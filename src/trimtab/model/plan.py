@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from trimtab.model.scope import Scope
 from trimtab.model.snapshot import CloudIdentity, MigrationType, Positive, SchedulerSettings
 
 PLAN_VERSION = 1
@@ -21,6 +22,7 @@ class Move(Struct, frozen=True):
     id: str | None = None
     parents: tuple[str, ...] | None = None  # Absent from a whole plan: the step before.
     instance_name: str | None = None
+    instance_state: str | None = None  # When it was planned.
     reason: str | None = None
 
 
@@ -69,15 +71,21 @@ class Plan(Struct, frozen=True, kw_only=True):
     strategy: str | None = None
     outcome: Outcome | None = None
     summary: str | None = None
+    quality: str | None = None  # How close to the best possible it is, as a sentence.
+    lower_bound: int | None = None  # The best possible plan has at least this many moves.
+    optimal: bool | None = None
     cloud: CloudIdentity | None = None
     created_at: datetime | None = None
     snapshot_taken_at: datetime | None = None
     parameters: dict[str, Any] = {}
+    scope: Scope | None = None
     rules: Rules = Rules()
     moves: list[Move]
     actions: list[Action] = []
     unresolved: list[Unresolved] = []
     warnings: list[str] = []
+    unverified: list[str] = []  # The ids of guests whose needs no API can confirm.
+    efficacy: dict[str, float] = {}  # Watcher's indicators, by name.
     metric: str | None = None
     loads: list[HostLoad] = []  # Of each host that the plan touches or leaves wrong.
 

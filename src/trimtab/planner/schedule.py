@@ -63,6 +63,7 @@ def _move(relocation: Relocation, step: int, number: int, parents: list[int]) ->
         id=f"move-{number}",
         parents=(*relocation.after, *(f"move-{parent}" for parent in parents)),
         instance_name=request.instance.name,
+        instance_state=request.instance.state,
         reason=relocation.reason,
     )
 
