@@ -11,6 +11,8 @@ from urllib.parse import urlsplit
 
 from msgspec import Meta, Struct
 
+from trimtab.text import did_you_mean
+
 DEFAULT_STRATEGY_FILTERS = ("AllHostsFilter",)
 
 FilterName = Annotated[str, Meta(pattern=r"^[A-Za-z_][\w.-]*$", title="a filter's name")]
@@ -84,6 +86,65 @@ class PrometheusOptions(Section, frozen=True):
             raise ValueError("url must look like https://prometheus.example.org:9090")
 
 
+ACTION_WEIGHTS = {
+    "nop": 70,
+    "change_nova_service_state": 50,
+    "sleep": 40,
+    "stop": 35,
+    "migrate": 30,
+}
+PARALLELIZATION = {"nop": 1, "change_nova_service_state": 1, "sleep": 1, "stop": 2, "migrate": 10}
+# So that Watcher's values can be pasted whole.
+_OTHER_ACTIONS = ("volume_migrate", "shelve", "delete", "resize", "change_node_power_state")
+Seconds = Annotated[float, Meta(ge=0, le=10**8)]
+
+
+class ApplierOptions(Section, frozen=True):
+    action_weights: Annotated[
+        dict[str, int], Meta(description="Kinds of action with a greater weight go first.")
+    ] = {}
+    parallelization: Annotated[
+        dict[str, Annotated[int, Meta(ge=1)]],
+        Meta(description="How many actions of each kind may run at once in the cloud."),
+    ] = {}
+    max_plan_age: Annotated[Seconds, Meta(description="Seconds after which a plan is old.")] = 3600
+    max_failures: Annotated[
+        int, Meta(ge=1, description="Failures in a row after which nothing more is started.")
+    ] = 3
+    max_wait: Annotated[
+        float,
+        Meta(ge=1, le=10**8, description="Seconds to wait for a cloud that is busy or silent."),
+    ] = 900
+    deadline: Annotated[Seconds, Meta(description="Seconds that any migration may run.")] = 1800
+    deadline_per_gib: Annotated[
+        Seconds, Meta(description="Further seconds for each GiB of the guest's RAM.")
+    ] = 60
+    on_deadline: Annotated[
+        Literal["abort", "force_complete"],
+        Meta(description="abort or force_complete a live migration that is overdue."),
+    ] = "abort"
+    scheduler_lag: Annotated[
+        Seconds, Meta(description="Seconds until Nova's scheduler knows that a guest has moved.")
+    ] = 130
+    poll_interval: Annotated[
+        float, Meta(ge=0.1, le=60, description="Seconds between looks at the migrations.")
+    ] = 2
+    journal_dir: Annotated[Path | None, Meta(description="Where journals are kept.")] = None
+
+    def __post_init__(self) -> None:
+        for option in ("action_weights", "parallelization"):
+            for kind in getattr(self, option):
+                if kind not in (*ACTION_WEIGHTS, *_OTHER_ACTIONS):
+                    hint = did_you_mean(kind, ACTION_WEIGHTS)
+                    raise ValueError(f"{option}: unknown action {kind!r}.{hint}")
+
+    def weight(self, kind: str) -> int:
+        return self.action_weights.get(kind, ACTION_WEIGHTS[kind])
+
+    def most_at_once(self, kind: str) -> int:
+        return self.parallelization.get(kind, PARALLELIZATION[kind])
+
+
 class Settings(Section, frozen=True):
     """A field that is not a section is an option of [DEFAULT]."""
 
@@ -97,6 +158,7 @@ class Settings(Section, frozen=True):
     ] = ()
     nova_conf: Annotated[Path | None, Meta(description="The scheduler's nova.conf.")] = None
 
+    applier: ApplierOptions = ApplierOptions()
     cloud: CloudOptions = CloudOptions()
     metrics: MetricsOptions = MetricsOptions()
     prometheus: PrometheusOptions = PrometheusOptions()
