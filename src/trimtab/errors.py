@@ -19,3 +19,13 @@ class CloudError(TrimtabError):
 
 class MetricsError(CloudError):
     """The metrics cannot be read, or hold no sample at all."""
+
+
+class PlanningError(TrimtabError):
+    """A strategy's moves failed the final check, so there is no plan."""
+
+    exit_status = 70
+
+
+class NoSamplesError(MetricsError):
+    """The source answered, and has nothing usable on any guest."""

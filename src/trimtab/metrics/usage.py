@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from trimtab.errors import InputError, MetricsError
+from trimtab.errors import InputError, NoSamplesError
 from trimtab.metrics.readings import (
     METRICS,
     Floats,
@@ -51,7 +51,7 @@ def with_usage(
 ) -> Snapshot:
     """Replace every guest's usage with its mean over `period` seconds, and its recent peak.
 
-    Raises MetricsError if no guest has a sample of a metric in `needs`, or of any metric.
+    Raises NoSamplesError if no guest has a sample of a metric in `needs`, or of any metric.
     """
     for name, seconds in (("period", period), ("granularity", granularity)):
         if not 1 <= seconds <= 10**8:
@@ -81,7 +81,8 @@ def with_usage(
     return replace(
         snapshot,
         instances=[
-            replace(each, usage=usage)
+            # Samples from before a guest stopped are no load on its host.
+            replace(each, usage=Usage(0.0, 0.0) if each.state == "stopped" else usage)
             for each, usage in zip(snapshot.instances, usages, strict=True)
         ],
         warnings=[note for note in snapshot.warnings if not note.startswith(_MARK)]
@@ -161,7 +162,7 @@ def _no_samples(
     lacking: list[Metric],
     found: dict[Metric, _Summary],
     guests: Sequence[Guest],
-) -> MetricsError:
+) -> NoSamplesError:
     def cause(metric: Metric) -> str:
         if len(found[metric].impossible.guest):
             which = _culprits(found[metric].impossible, guests)
@@ -176,4 +177,4 @@ def _no_samples(
 
     names = " or ".join(metric.upper() for metric in lacking)
     causes = " ".join(dict.fromkeys(map(cause, lacking)))
-    return MetricsError(f"{source.name} has no {names} sample for any guest. {causes}".strip())
+    return NoSamplesError(f"{source.name} has no {names} sample for any guest. {causes}".strip())

@@ -68,6 +68,13 @@ class Cluster:
         destination.add(guest)
         self._moved_to[guest.id] = destination
 
+    def reset(self) -> None:
+        """Take back every `move`."""
+        for ident in list(self._moved_to):
+            guest = self.instances[ident]
+            self.move(guest, self.host_named[guest.host])
+        self._moved_to.clear()
+
     def start(self, migration: Migration) -> None:
         """The guest is on both hosts until `finish`."""
         guest = self.instances[migration.instance]

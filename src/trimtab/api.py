@@ -1,0 +1,39 @@
+"""The public Python API. Whatever is not named here may change in any release."""
+
+from trimtab.audit.check import check_cloud, check_plan
+from trimtab.audit.explain import explain
+from trimtab.audit.pipeline import make_plan
+from trimtab.errors import CloudError, InputError, MetricsError, TrimtabError
+from trimtab.filters.base import Filter
+from trimtab.model.files import read_plan, read_snapshot, write_json
+from trimtab.model.host_state import HostState
+from trimtab.model.plan import Plan, Unresolved
+from trimtab.model.request import Request
+from trimtab.model.scope import Scope
+from trimtab.model.snapshot import Snapshot
+from trimtab.strategies.base import Proposal, Strategy
+from trimtab.strategies.parameters import Parameters
+
+__all__ = [
+    "CloudError",
+    "Filter",
+    "HostState",
+    "InputError",
+    "MetricsError",
+    "Parameters",
+    "Plan",
+    "Proposal",
+    "Request",
+    "Scope",
+    "Snapshot",
+    "Strategy",
+    "TrimtabError",
+    "Unresolved",
+    "check_cloud",
+    "check_plan",
+    "explain",
+    "make_plan",
+    "read_plan",
+    "read_snapshot",
+    "write_json",
+]

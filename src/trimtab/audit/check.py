@@ -1,0 +1,63 @@
+"""Find what breaks a rule: among a plan's moves, or in a cloud as it stands."""
+
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from trimtab.filters.base import Refusal
+from trimtab.filters.manager import FilterManager
+from trimtab.model.cluster import Cluster
+from trimtab.model.plan import Plan
+from trimtab.model.snapshot import Instance, Snapshot
+from trimtab.planner.verify import Rejection, rejections
+from trimtab.text import listed
+
+
+class Violation(NamedTuple):
+    instance: Instance
+    refusals: list[Refusal]
+
+
+class Leak(NamedTuple):
+    """Room that Placement holds on a host for no guest and no migration in flight."""
+
+    host: str
+    amounts: dict[str, int]
+
+
+class Findings(NamedTuple):
+    violations: list[Violation]
+    leaks: list[Leak]
+
+
+def check_plan(
+    snapshot: Snapshot, plan: Plan, *, allow_unverified: bool = False
+) -> list[Rejection]:
+    """By the snapshot's filters, with the plan's added filters and opt-ins. Raises InputError."""
+    opted_in = allow_unverified or plan.rules.allow_unverified
+    rules = replace(plan.rules, manners=(), allow_unverified=opted_in)
+    if rules.scheduler and rules.scheduler.ignored_filters:
+        ignored = snapshot.scheduler.ignored_filters + rules.scheduler.ignored_filters
+        snapshot = replace(snapshot, scheduler=replace(snapshot.scheduler, ignored_filters=ignored))
+    return rejections(FilterManager(Cluster(snapshot), rules), plan)
+
+
+def check_cloud(snapshot: Snapshot) -> Findings:
+    """Each guest is lifted off its host and offered back to it. Raises InputError."""
+    cluster = Cluster(snapshot)
+    manager = FilterManager(cluster)
+    violations = []
+    for guest in snapshot.instances:
+        if refusals := manager.violations(guest) + _split_group(cluster, guest):
+            violations.append(Violation(guest, refusals))
+    leaks = [Leak(host.name, host.unaccounted) for host in cluster.hosts if host.unaccounted]
+    return Findings(violations, leaks)
+
+
+def _split_group(cluster: Cluster, guest: Instance) -> list[Refusal]:
+    group = cluster.group_of.get(guest.id)
+    if group is None or group.policy != "affinity":
+        return []
+    hosts = sorted({host.name for host in cluster.hosts_of(group.members)})
+    reason = f"its affinity group {group.name or group.id} is spread over {listed(hosts)}"
+    return [Refusal("group_split", reason)] if len(hosts) > 1 else []

@@ -1,0 +1,144 @@
+"""From a snapshot to a plan that has been checked step by step."""
+
+import math
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from trimtab.errors import InputError, PlanningError
+from trimtab.filters.manager import FilterManager
+from trimtab.filters.movability import unverifiable_needs
+from trimtab.model.cluster import Cluster
+from trimtab.model.plan import Limits, Outcome, Plan, Rules
+from trimtab.model.scope import Scope, Selection
+from trimtab.model.snapshot import Instance, Snapshot
+from trimtab.planner.schedule import schedule
+from trimtab.planner.verify import rejections
+from trimtab.search.census import Census
+from trimtab.search.effort import Effort
+from trimtab.strategies.base import Proposal
+from trimtab.strategies.catalogue import strategy_named
+from trimtab.strategies.parameters import parse_parameters
+from trimtab.text import Progress, counted, listed, no_progress
+
+
+def make_plan(
+    snapshot: Snapshot,
+    strategy: str = "workload_balance",
+    parameters: Mapping[str, Any] | None = None,
+    *,
+    scope: Scope | None = None,
+    added_filters: Sequence[str] = ("AllHostsFilter",),
+    time_limit: float | None = None,
+    progress: Progress = no_progress,
+) -> Plan:
+    """With no time limit, the same arguments give the same moves.
+
+    Raises InputError for a bad argument, and MetricsError if the strategy has no samples to go by.
+    """
+    check_time_limit(time_limit)
+    effort, kind = Effort(time_limit), strategy_named(strategy)
+    given = parse_parameters(kind.parameters_type, parameters or {}, strategy)
+    rules = Rules(
+        snapshot.scheduler,
+        tuple(added_filters),
+        given.allow_unverified,
+        given.manners(),
+        Limits(given.max_leaving, given.max_arriving),
+    )
+    progress(f"planning for {counted(len(snapshot.hosts), 'host')}")
+    cluster = Cluster(snapshot)
+    manager, selection = FilterManager(cluster, rules), Selection(scope or Scope(), cluster)
+    planner = kind(manager, given, selection, effort, progress)
+    unverified = _unverified(planner.census, selection)
+    proposal = planner.propose()
+    cluster.reset()
+    progress(f"checking {counted(len(proposal.moves), 'move')}")
+    plan = Plan(
+        strategy=strategy,
+        outcome=_outcome(proposal),
+        summary=proposal.summary,
+        quality=_quality(proposal),
+        lower_bound=proposal.lower_bound,
+        optimal=proposal.optimal,
+        cloud=snapshot.cloud,
+        created_at=datetime.now(UTC).replace(microsecond=0),
+        snapshot_taken_at=snapshot.taken_at,
+        parameters=msgspec.json.decode(msgspec.json.encode(given)),
+        scope=scope if scope != Scope() else None,
+        rules=rules,
+        moves=schedule(manager, proposal.moves, rules.limits, proposal.most_at_once),
+        actions=proposal.actions,
+        unresolved=proposal.unresolved,
+        warnings=[
+            *snapshot_warnings(snapshot),
+            *selection.warnings,
+            *proposal.warnings,
+            *_unverified_warnings(unverified, given.allow_unverified),
+        ],
+        unverified=[guest.id for guest in unverified],
+        efficacy=proposal.efficacy,
+        metric=proposal.metric,
+        loads=proposal.loads,
+    )
+    if rejected := rejections(manager, plan):
+        _, move, refusals = rejected[0]
+        raise PlanningError(
+            f"{strategy} proposed to move {move.instance} to {move.destination}, but "
+            f"{refusals[0]}. No plan was made. This is a fault in the strategy or in a filter."
+        )
+    return plan
+
+
+def check_time_limit(seconds: float | None) -> None:
+    if seconds is not None and not 0 <= seconds < math.inf:
+        raise InputError(f"--time-limit must be a number of seconds from 0 up, not {seconds:g}")
+
+
+def snapshot_warnings(snapshot: Snapshot) -> list[str]:
+    settings, warnings = snapshot.scheduler, list(snapshot.warnings)
+    if ignored := [name for name in settings.enabled_filters if name in settings.ignored_filters]:
+        warnings.append(f"Not checked, as configured: {listed(ignored)}. Nova may refuse moves.")
+    return warnings
+
+
+def _outcome(proposal: Proposal) -> Outcome:
+    if proposal.moves or proposal.actions:
+        return "partial" if proposal.unresolved else "solved"
+    return "blocked" if proposal.unresolved else "nothing_to_do"
+
+
+def _quality(proposal: Proposal) -> str | None:
+    if proposal.optimal:
+        return "The plan is optimal."
+    if proposal.lower_bound is None:
+        return None
+    extra = counted(len(proposal.moves) - proposal.lower_bound, "move")
+    caveat = ", though another might leave less undone" * bool(proposal.unresolved)
+    return f"The plan has at most {extra} more than the best possible{caveat}."
+
+
+def _unverified(census: Census, selection: Selection) -> list[Instance]:
+    cluster, guests = census.cluster, census.guests
+    doubtful = np.array([bool(guest.unverified) for guest in guests], dtype=bool)
+    for number, demand in enumerate(census.demands):
+        plain = Instance("any", cluster.hosts[0].name, demand.flavor.name)
+        request = cluster.request(plain)
+        request.demand = demand
+        if unverifiable_needs(cluster, request):
+            doubtful |= census.demand == number
+    found = (guests[row] for row in np.flatnonzero(doubtful).tolist())
+    return [guest for guest in found if guest.host in selection.hosts]
+
+
+def _unverified_warnings(guests: list[Instance], allowed: bool) -> list[str]:
+    if not guests:
+        return []
+    which = f"{counted(len(guests), 'guest')} ({listed((guest.label for guest in guests), 3)})"
+    effect = (
+        "Nova may refuse their moves" if allowed else "They stay put unless allow_unverified=true"
+    )
+    return [f"No API can confirm what is needed by {which}, such as pinned CPUs. {effect}."]

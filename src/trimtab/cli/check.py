@@ -1,0 +1,60 @@
+"""`trimtab check`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from trimtab.cli import options
+from trimtab.cli.options import Format
+
+EXAMPLES = options.examples("trimtab check cloud.json plan.json", "trimtab check cloud.json")
+
+
+def check(
+    snapshot: options.SnapshotFile,
+    plan: Annotated[Path | None, Argument(metavar="[PLAN]", help="A plan file.")] = None,
+    allow_unverified: Annotated[
+        bool, Option("--allow-unverified", help="Take it that what no API confirms will fit.")
+    ] = False,
+    config: options.Config = None,
+    nova_conf: options.NovaConf = None,
+    style: options.OutputFormat = Format.TEXT,
+    everything: options.Everything = False,
+) -> None:
+    """Find illegal moves, or guests that break a rule.
+
+    With no plan, it lists the guests that their own host would not take again, and leaked
+    allocations. The exit status is 1 if it finds anything.
+    """
+    from trimtab.audit.check import check_cloud, check_plan
+    from trimtab.audit.pipeline import snapshot_warnings
+    from trimtab.cli.inputs import Inputs
+    from trimtab.cli.output import new_page, print_json, progress_line
+    from trimtab.model.files import read_plan
+    from trimtab.report import findings
+
+    page = new_page(everything)
+    with progress_line() as progress:
+        cloud = Inputs(snapshot, nova_conf=nova_conf, config=config).read(None, progress)
+        warnings = snapshot_warnings(cloud)
+        progress("checking")
+        if plan is None:
+            found = check_cloud(cloud)
+            faulty = bool(found.violations or found.leaks)
+            result = findings.findings_json(len(cloud.instances), found)
+            findings.write_findings(page, len(cloud.instances), found)
+        else:
+            document = read_plan(plan)
+            if document.cloud and cloud.cloud and document.cloud.id != cloud.cloud.id:
+                warnings.append("The plan was made for another cloud than the snapshot's.")
+            rejections = check_plan(cloud, document, allow_unverified=allow_unverified)
+            faulty = bool(rejections)
+            result = findings.rejections_json(len(document.moves), rejections)
+            findings.write_rejections(page, len(document.moves), rejections)
+    page.bullets("Warnings", warnings)
+    if style is Format.JSON:
+        print_json(result | {"warnings": warnings})
+    else:
+        print(page)
+    raise Exit(int(faulty))

@@ -1,0 +1,58 @@
+"""`trimtab demo`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from trimtab.cli import options
+from trimtab.cli.options import Format
+
+EXAMPLES = options.examples("trimtab demo --hosts 200 -o cloud.json")
+
+
+def demo(
+    hosts: Annotated[int, Option(min=1, max=100_000, metavar="N", help="How many hosts.")] = 48,
+    seed: Annotated[int, Option(min=0, metavar="S", help="Chooses the cloud.")] = 1,
+    parameters: options.ParameterList = None,
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", metavar="FILE", help="Also write the cloud, as a snapshot."),
+    ] = None,
+    style: options.OutputFormat = Format.TEXT,
+    everything: options.Everything = False,
+) -> None:
+    """Plan for a made-up cloud with zones, pools and groups."""
+    import shlex
+
+    from trimtab.audit.pipeline import make_plan
+    from trimtab.cli.output import check_output_path, new_page, print_json, progress_line
+    from trimtab.cli.planning import parameters_from
+    from trimtab.demo.generate import generate_cloud
+    from trimtab.model.files import write_json
+    from trimtab.report.contents import contents
+    from trimtab.report.plan import write_plan
+
+    check_output_path(output)
+    given = parameters_from(parameters)
+    with progress_line() as progress:
+        progress("making up a cloud")
+        snapshot = generate_cloud(hosts, seed)
+        plan = make_plan(snapshot, parameters=given, progress=progress)
+    if output:
+        write_json(output, snapshot)
+    if style is Format.JSON:
+        print_json(plan)
+        return
+    page = new_page(everything)
+    page.paragraph(f"A made-up cloud: {contents(snapshot)}.")
+    page.gap()
+    write_plan(page, plan)
+    page.heading("Try next")
+    file = shlex.quote(str(output or "cloud.json"))
+    if not output:
+        page.paragraph(f"trimtab demo --hosts {hosts} --seed {seed} -o {file}", "  ")
+    guest = plan.moves[0].instance_name if plan.moves else snapshot.instances[0].name
+    page.paragraph(f"trimtab explain {file} {guest}", "  ")
+    page.paragraph(f"trimtab plan {file} -p threshold=22 -o plan.json", "  ")
+    print(page)

@@ -1,0 +1,62 @@
+"""`trimtab explain`."""
+
+from enum import StrEnum
+from typing import Annotated
+
+from typer import Argument, Option
+
+from trimtab.cli import options
+from trimtab.cli.options import Format
+
+EXAMPLES = options.examples(
+    "trimtab explain cloud.json web-17", "trimtab explain cloud.json web-17 node-004"
+)
+
+
+class Kind(StrEnum):
+    LIVE = "live"
+    COLD = "cold"
+
+
+def explain(
+    snapshot: options.SnapshotFile,
+    instance: Annotated[str, Argument(metavar="INSTANCE", help="A guest's id or unique name.")],
+    host: Annotated[
+        str | None, Argument(metavar="[HOST]", help="Say why it may or may not go there.")
+    ] = None,
+    kind: Annotated[
+        Kind | None, Option("--migration-type", help="By default live, or cold if it is stopped.")
+    ] = None,
+    allow_unverified: Annotated[
+        bool, Option("--allow-unverified", help="Take it that what no API confirms will fit.")
+    ] = False,
+    config: options.Config = None,
+    nova_conf: options.NovaConf = None,
+    style: options.OutputFormat = Format.TEXT,
+    everything: options.Everything = False,
+) -> None:
+    """Say where a guest may go, and why not elsewhere."""
+    from trimtab.audit import explain as audit
+    from trimtab.cli.inputs import Inputs
+    from trimtab.cli.output import new_page, print_json, progress_line
+    from trimtab.errors import InputError
+    from trimtab.report.explanation import explanation_json, write_explanation
+    from trimtab.text import did_you_mean
+
+    with progress_line() as progress:
+        cloud = Inputs(snapshot, nova_conf=nova_conf, config=config).read(None, progress)
+        names = [each.name for each in cloud.hosts]
+        if host is not None and host not in names:
+            raise InputError(f"there is no host {host!r}.{did_you_mean(host, names)}")
+        found = audit.explain(
+            cloud,
+            instance,
+            migration_type=None if kind is None else "cold" if kind is Kind.COLD else "live",
+            allow_unverified=allow_unverified,
+        )
+    if style is Format.JSON:
+        print_json(explanation_json(found))
+        return
+    page = new_page(everything)
+    write_explanation(page, found, host)
+    print(page)

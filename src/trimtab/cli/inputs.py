@@ -1,0 +1,106 @@
+"""Get a snapshot from a file or a cloud, with the configuration and the metrics laid over it."""
+
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from trimtab.config.conf_file import read_settings
+from trimtab.config.overlay import configured
+from trimtab.config.settings import Settings
+from trimtab.errors import InputError, NoSamplesError
+from trimtab.model.files import read_snapshot
+from trimtab.model.snapshot import Snapshot
+from trimtab.strategies.base import MetricsWanted
+from trimtab.text import Progress
+
+if TYPE_CHECKING:
+    from trimtab.cloud.connection import Connection
+
+
+@dataclass
+class Inputs:
+    snapshot_file: Path | None = None
+    cloud: str | None = None
+    region: str | None = None
+    nova_conf: Path | None = None
+    config: Path | None = None
+    metrics: Path | None = None
+
+    @property
+    def files(self) -> tuple[Path | None, ...]:
+        return self.snapshot_file, self.nova_conf, self.config, self.metrics
+
+    @cached_property
+    def settings(self) -> Settings:
+        return read_settings(self.config)
+
+    def read(
+        self, wanted: MetricsWanted | None, progress: Progress, previous: Snapshot | None = None
+    ) -> Snapshot:
+        """A file keeps the load that it holds, unless `metrics` names another."""
+        if self.snapshot_file is None:
+            return self._read_cloud(wanted, progress, previous)
+        if self.cloud or self.region:
+            raise InputError("give a snapshot file or --os-cloud, not both")
+        progress(f"reading {self.snapshot_file}")
+        snapshot = read_snapshot(self.snapshot_file)
+        snapshot = configured(snapshot, self.settings, self.nova_conf, fresh=False)
+        return self._measured(snapshot, wanted, None, progress) if self.metrics else snapshot
+
+    def _read_cloud(
+        self, wanted: MetricsWanted | None, progress: Progress, previous: Snapshot | None
+    ) -> Snapshot:
+        in_environment = any(os.environ.get(name) for name in ("OS_CLOUD", "OS_AUTH_URL"))
+        if not self.cloud and not in_environment:
+            raise InputError(
+                "no cloud is named: give --os-cloud NAME or set OS_* variables, or give a "
+                "snapshot file where the command takes one. `trimtab demo` needs neither."
+            )
+        from trimtab.cloud.connection import connect
+        from trimtab.cloud.reader import read_cloud
+
+        self._check_files()
+        progress("logging in")
+        connection = connect(self.cloud, region=self.region)
+        parallel = self.settings.cloud.parallel_requests
+        snapshot = read_cloud(connection, progress=progress, parallel=parallel, previous=previous)
+        snapshot = configured(snapshot, self.settings, self.nova_conf, fresh=True)
+        return self._measured(snapshot, wanted, connection, progress)
+
+    def _check_files(self) -> None:
+        """Reading a cloud can take minutes, so a wrong path is found first."""
+        for path in (self.nova_conf or self.settings.nova_conf, self.metrics):
+            if path and not os.access(path, os.R_OK):
+                cause = "Permission denied" if path.exists() else "No such file or directory"
+                raise InputError(f"{path}: cannot be read: {cause}")
+
+    def _measured(
+        self,
+        snapshot: Snapshot,
+        wanted: MetricsWanted | None,
+        connection: "Connection | None",
+        progress: Progress,
+    ) -> Snapshot:
+        if wanted is None:
+            unused = f"{self.metrics} was not read: no measured load is needed."
+            return _warned(snapshot, unused) if self.metrics else snapshot
+        from trimtab.metrics.sources import open_source
+        from trimtab.metrics.usage import with_usage
+
+        source = open_source(self.settings, csv=self.metrics, connection=connection)
+        if source is None:
+            return _warned(snapshot, "Metrics: no source was found, so no guest's load is known.")
+        try:
+            return with_usage(snapshot, source, progress=progress, **wanted._asdict())
+        except NoSamplesError as error:
+            if wanted.needs or self.metrics or self.settings.metrics.source:
+                raise
+            return _warned(snapshot, f"Metrics: {error}")  # Nobody asked for this source.
+
+
+def _warned(snapshot: Snapshot, warning: str) -> Snapshot:
+    return replace(snapshot, warnings=[*snapshot.warnings, warning])

@@ -1,0 +1,70 @@
+"""The `trimtab` command. Each command imports what it needs when it runs, so help is instant."""
+
+import gc
+import io
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from trimtab.cli import check, demo, explain, options, plan, snapshot, strategies
+from trimtab.errors import TrimtabError
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+    epilog=options.examples("trimtab demo", "trimtab plan --os-cloud prod -p threshold=60"),
+)
+
+app.command(epilog=demo.EXAMPLES)(demo.demo)
+app.command(epilog=snapshot.EXAMPLES)(snapshot.snapshot)
+app.command(epilog=plan.EXAMPLES)(plan.plan)
+app.command(epilog=explain.EXAMPLES)(explain.explain)
+app.command(epilog=check.EXAMPLES)(check.check)
+app.command(epilog=strategies.EXAMPLES)(strategies.strategies)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"trimtab {version('trimtab')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _common(
+    _version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """A resource scheduler for OpenStack: the fewest migrations that Nova will accept.
+
+    Exit status: 0 done, 1 something was found or failed, 2 bad input, 3 the cloud or its metrics
+    cannot be read.
+    """
+
+
+def main() -> None:
+    gc.set_threshold(200_000)  # A large snapshot makes each collection long, and has no garbage.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy's threads only slow its import.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        try:
+            app(prog_name="trimtab")
+        finally:
+            sys.stdout.flush()
+    except TrimtabError as error:
+        from trimtab.cli.output import note
+
+        note(f"trimtab: error: {error}")
+        sys.exit(error.exit_status)
+    except BrokenPipeError:  # As after `| head`. Python would complain again when it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)

@@ -1,0 +1,79 @@
+"""The arguments and flags that several commands share."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+
+class Format(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+
+
+SnapshotFile = Annotated[Path, Argument(metavar="SNAPSHOT", help="A snapshot file.")]
+OptionalSnapshotFile = Annotated[
+    Path | None, Argument(metavar="[SNAPSHOT]", help="A snapshot file, in place of a cloud.")
+]
+OsCloud = Annotated[
+    str | None,
+    Option("--os-cloud", metavar="NAME", help="A cloud of clouds.yaml. Or set OS_* variables."),
+]
+OsRegion = Annotated[
+    str | None, Option("--os-region-name", metavar="NAME", help="The cloud's region.")
+]
+NovaConf = Annotated[
+    Path | None, Option("--nova-conf", metavar="FILE", help="The scheduler's nova.conf.")
+]
+Config = Annotated[Path | None, Option("--config", metavar="FILE", help="A trimtab.conf.")]
+Metrics = Annotated[
+    Path | None, Option("--metrics", metavar="FILE", help="Take the guests' load from a CSV file.")
+]
+OutputFormat = Annotated[
+    Format, Option("--format", help="With json, nothing else goes to standard output.")
+]
+Everything = Annotated[bool, Option("--all", help="Do not cut long listings short.")]
+PlanOutput = Annotated[
+    Path | None, Option("--output", "-o", metavar="FILE", help="Also write the plan as JSON.")
+]
+ParameterList = Annotated[
+    list[str] | None,
+    Option(
+        "--parameter",
+        "-p",
+        metavar="NAME=VALUE",
+        help="A parameter of the strategy; see `trimtab strategies`. Repeatable.",
+    ),
+]
+TimeLimit = Annotated[
+    float | None,
+    Option(
+        "--time-limit",
+        metavar="SECONDS",
+        help="Search for up to this long, in place of a fixed amount of work.",
+    ),
+]
+ScopeFile = Annotated[
+    Path | None, Option("--scope", metavar="FILE", help="A scope in Watcher's YAML or JSON.")
+]
+Zones = Annotated[
+    list[str] | None, Option("--zone", metavar="NAME", help="Keep to this zone. Repeatable.")
+]
+Aggregates = Annotated[
+    list[str] | None,
+    Option("--aggregate", metavar="NAME", help="Keep to this aggregate. Repeatable."),
+]
+Exclusions = Annotated[
+    list[str] | None,
+    Option(
+        "--exclude",
+        metavar="KIND=NAME",
+        help="Leave out a host, aggregate, instance or project, or metadata=KEY=VALUE. Repeatable.",
+    ),
+]
+
+
+def examples(*commands: str) -> str:
+    """An epilog whose lines are not refilled."""
+    return "\b\nExample" + "s" * (len(commands) > 1) + ":\n" + "\n".join(f"  {c}" for c in commands)

@@ -1,0 +1,75 @@
+"""Results go to standard output; progress and notes go to standard error."""
+
+import os
+import shutil
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+
+from trimtab.errors import InputError
+from trimtab.report.page import Page, printable
+from trimtab.text import Progress
+
+_QUIET_AT_FIRST = {True: 0.5, False: 3.0}  # Seconds, on a terminal and in a log.
+_BETWEEN_LINES = {True: 0.1, False: 10.0}
+
+
+def new_page(everything: bool = False) -> Page:
+    columns = shutil.get_terminal_size().columns if sys.stdout.isatty() else 80
+    return Page(max(40, min(columns, 110)), everything=everything)
+
+
+def print_json(value: object) -> None:
+    sys.stdout.flush()
+    sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(value)) + b"\n")
+
+
+def note(text: str) -> None:
+    print(printable(text), file=sys.stderr)
+
+
+def check_output_path(path: Path | None, *inputs: Path | None) -> None:
+    """Before the long work, not after it. Raises InputError."""
+    if path is None:
+        return
+    if os.path.isdir(path):
+        raise InputError(f"{path}: cannot be written: it is a folder")
+    if not os.path.isdir(path.parent):
+        raise InputError(f"{path}: cannot be written: there is no folder {path.parent}")
+    for other in inputs:
+        if other and os.path.isfile(path) and os.path.exists(other) and path.samefile(other):
+            raise InputError(f"{path}: is also an input, and would be lost; choose another file")
+
+
+@contextmanager
+def progress_line() -> Iterator[Progress]:
+    """The latest message, once the work has turned out to be long."""
+    terminal = sys.stderr.isatty()
+    latest, began, done = ["working"], time.monotonic(), threading.Event()
+
+    def show() -> None:
+        wait = _QUIET_AT_FIRST[terminal]
+        while not done.wait(wait):
+            line = printable(f"[{time.monotonic() - began:.0f} s] {latest[0]}")
+            width = shutil.get_terminal_size().columns - 1
+            sys.stderr.write(f"\r{line[:width]}\x1b[K" if terminal else f"{line}\n")
+            sys.stderr.flush()
+            wait = _BETWEEN_LINES[terminal]
+        if terminal:
+            sys.stderr.write("\r\x1b[K")
+
+    def tell(message: str) -> None:
+        latest[0] = message
+
+    thread = threading.Thread(target=show, daemon=True)
+    thread.start()
+    try:
+        yield tell
+    finally:
+        done.set()
+        thread.join()

@@ -1,0 +1,111 @@
+"""What the commands that make a plan have in common."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import asdict, replace
+
+from trimtab.audit.pipeline import check_time_limit, make_plan
+from trimtab.cli.inputs import Inputs
+from trimtab.cli.options import Format
+from trimtab.cli.output import new_page, print_json, progress_line
+from trimtab.errors import InputError
+from trimtab.model.files import write_json
+from trimtab.model.plan import Plan
+from trimtab.model.scope import Scope
+from trimtab.model.scope_file import read_scope
+from trimtab.report.plan import write_plan
+from trimtab.strategies.catalogue import BUILT_IN, strategy_named, strategy_names
+from trimtab.strategies.parameters import parse_parameters
+from trimtab.text import did_you_mean
+
+_EXCLUSIONS = {
+    "host": "exclude_hosts",
+    "aggregate": "exclude_aggregates",
+    "instance": "exclude_instances",
+    "project": "exclude_projects",
+    "metadata": "exclude_metadata",
+}
+
+
+def parameters_from(pairs: list[str] | None) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for pair in pairs or ():
+        name, equals, value = map(str.strip, pair.partition("="))
+        if not equals or not name:
+            raise InputError(f"-p {pair}: expected NAME=VALUE, such as threshold=30")
+        if found.setdefault(name, value) != value:
+            raise InputError(f"-p {name}: given twice, as {found[name]} and {value}")
+    return found
+
+
+def scope_from(
+    file: Path | None,
+    zones: list[str] | None,
+    aggregates: list[str] | None,
+    exclusions: list[str] | None,
+) -> Scope:
+    fields: dict[str, Any] = asdict(read_scope(file) if file else Scope())
+    fields["zones"] += tuple(zones or ())
+    fields["aggregates"] += tuple(aggregates or ())
+    for exclusion in exclusions or ():
+        kind, _, name = exclusion.partition("=")
+        if kind not in _EXCLUSIONS or not name or (kind == "metadata" and "=" not in name):
+            raise InputError(
+                f"--exclude {exclusion}: expected host=NAME, aggregate=NAME, instance=ID, "
+                "project=ID or metadata=KEY=VALUE"
+            )
+        fields[_EXCLUSIONS[kind]] += (tuple(name.split("=", 1)) if kind == "metadata" else name,)
+    return Scope(**fields)
+
+
+def plan_for(
+    inputs: Inputs,
+    strategy: str,
+    parameters: Mapping[str, Any],
+    scope: Scope,
+    time_limit: float | None,
+) -> Plan:
+    """Everything that was typed is checked before the cloud is read."""
+    kind = strategy_named(strategy)
+    wanted = kind.metrics_wanted(parse_parameters(kind.parameters_type, parameters, strategy))
+    check_time_limit(time_limit)
+    warnings = _about_added_filters(inputs.settings.filters)
+    if inputs.snapshot_file and not inputs.metrics and {"period", "granularity"} & {*parameters}:
+        warnings.append("period and granularity have no effect on the load that a snapshot holds.")
+    with progress_line() as progress:
+        plan = make_plan(
+            inputs.read(wanted, progress),
+            strategy,
+            parameters,
+            scope=scope,
+            added_filters=inputs.settings.filters_for(strategy),
+            time_limit=time_limit,
+            progress=progress,
+        )
+    return replace(plan, warnings=plan.warnings + warnings)
+
+
+def deliver(plan: Plan, output: Path | None, style: Format, everything: bool) -> None:
+    if output:
+        write_json(output, plan)
+    if style is Format.JSON:
+        print_json(plan)
+        return
+    page = new_page(everything)
+    write_plan(page, plan)
+    if output:
+        page.heading(f"The plan is in {output}.")
+    print(page)
+
+
+def _about_added_filters(by_strategy: Mapping[str, object]) -> list[str]:
+    if by_strategy.keys() <= BUILT_IN.keys():
+        return []
+    known = strategy_names()
+    return [
+        f"The option `filters` names {name!r}, which is no strategy.{did_you_mean(name, known)}"
+        for name in by_strategy
+        if name not in known
+    ]

@@ -1,0 +1,1 @@
+"""Made-up clouds, for trying trimtab and for its benchmarks."""

@@ -1,0 +1,92 @@
+"""Which hosts and guests an audit may touch."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from trimtab.errors import InputError
+from trimtab.model.cluster import Cluster
+from trimtab.model.snapshot import Aggregate, Instance
+from trimtab.text import did_you_mean, listed
+
+
+class Scope(Struct, frozen=True, omit_defaults=True):
+    """Hosts outside it neither give nor take guests. An excluded guest counts as load, and stays.
+
+    Aggregates and zones add up; with neither, every host is in. `*` stands for all of a kind.
+    """
+
+    aggregates: tuple[str | int, ...] = ()  # Names, or Nova's ids.
+    zones: tuple[str, ...] = ()
+    exclude_aggregates: tuple[str | int, ...] = ()
+    exclude_hosts: tuple[str, ...] = ()
+    exclude_instances: tuple[str, ...] = ()  # Ids, or unique names.
+    exclude_projects: tuple[str, ...] = ()
+    exclude_metadata: tuple[tuple[str, str], ...] = ()
+
+
+class Selection:
+    """A scope, matched with a cloud. Raises InputError if a name in it matches nothing."""
+
+    def __init__(self, scope: Scope, cluster: Cluster) -> None:
+        self._scope, self._cluster = scope, cluster
+        self.warnings: list[str] = []
+        try:
+            self.hosts = self._hosts()
+            self._instances = {self._instance(name) for name in scope.exclude_instances}
+        except InputError as error:
+            raise InputError(f"scope: {error}") from None
+        if scope.exclude_projects:
+            known = {guest.project_id for guest in cluster.snapshot.instances}
+            if unknown := [name for name in scope.exclude_projects if name not in known]:
+                self.warnings.append(
+                    f"The scope excludes project {listed(unknown)}, which has no guest. "
+                    "Projects are named by id."
+                )
+
+    def excludes(self, guest: Instance) -> bool:
+        return (
+            guest.id in self._instances
+            or guest.project_id in self._scope.exclude_projects
+            or any(
+                key in guest.metadata and guest.metadata[key].lower() == value.lower()
+                for key, value in self._scope.exclude_metadata
+            )
+        )
+
+    def _instance(self, name: str) -> str:
+        # Guests come and go, so a kept scope may hold an id that is gone. A name may be a typo.
+        if name not in self._cluster.instances and len(name) == 36 and name.count("-") == 4:
+            self.warnings.append(f"The scope excludes instance {name}, which does not exist.")
+            return name
+        return self._cluster.find_instance(name).id
+
+    def _hosts(self) -> set[str]:
+        scope, cluster = self._scope, self._cluster
+        names = set(cluster.host_named)
+        if scope.aggregates or scope.zones:
+            zones = {host.zone for host in cluster.hosts}
+            for zone in scope.zones:
+                if zone not in zones and zone != "*":
+                    hint = did_you_mean(zone, zones)
+                    raise InputError(f"the zone {zone!r} matches no host.{hint}")
+            wanted = zones if "*" in scope.zones else scope.zones
+            in_zones = {host.name for host in cluster.hosts if host.zone in wanted}
+            names &= in_zones | self._members(scope.aggregates)
+        names -= self._members(scope.exclude_aggregates)
+        names -= {cluster.find_host(name).name for name in scope.exclude_hosts}
+        if not names and cluster.hosts:
+            raise InputError("it matches no host")
+        return names
+
+    def _members(self, aggregates: Iterable[str | int]) -> set[str]:
+        return {host for name in aggregates for each in self._named(name) for host in each.hosts}
+
+    def _named(self, name: str | int) -> list[Aggregate]:
+        every = self._cluster.snapshot.aggregates
+        found = [each for each in every if name in (each.name, "*")]
+        found = found or [each for each in every if str(each.id) == str(name)]
+        if not found:
+            hint = did_you_mean(str(name), (each.name for each in every))
+            raise InputError(f"the aggregate {name!r} matches nothing.{hint}")
+        return found

@@ -1,0 +1,70 @@
+"""An explanation as text and as JSON."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from trimtab.audit.explain import Explanation
+from trimtab.filters.base import Refusal
+from trimtab.report.page import Page
+from trimtab.text import counted
+
+_NAMES_SHOWN = 40
+
+
+def explanation_json(found: Explanation) -> dict[str, Any]:
+    return {
+        "instance": found.instance.id,
+        "name": found.instance.name,
+        "host": found.instance.host,
+        "migration_type": found.migration_type,
+        "immovable": [refusal.rule for refusal in found.immovable],
+        "accepted": found.accepted,
+        "rejected": _rules(found.rejected),
+        "avoided": _rules(found.avoided),
+        "details": {
+            host: [str(refusal) for refusal in refusals]
+            for host, refusals in (found.rejected | found.avoided).items()
+        },
+        "stages": [stage._asdict() for stage in found.stages],
+        "warnings": found.warnings,
+    }
+
+
+def write_explanation(page: Page, found: Explanation, host: str | None) -> None:
+    guest, others = found.instance, len(found.accepted) + len(found.rejected) - 1
+    ident = f" ({guest.id})" * (guest.label != guest.id)
+    page.paragraph(
+        f"{guest.label}{ident} is on {guest.host}. It may move {found.migration_type} to "
+        f"{len(found.accepted):,} of {counted(others, 'other host')}."
+    )
+    page.bullets("It cannot move at all", [str(refusal) for refusal in found.immovable])
+    if host in found.rejected:
+        page.bullets(f"Not to {host}", [str(refusal) for refusal in found.rejected[host]], 100)
+    elif host in found.avoided:
+        title = f"Nova would accept {host}, but plans avoid it by default"
+        page.bullets(title, [str(refusal) for refusal in found.avoided[host]])
+    elif host:
+        page.heading(f"Nova would accept {host}.")
+    if found.stages:
+        page.heading("Hosts that each rule leaves")
+        rows = [(each.rule, f"{each.refuses:,}", f"{each.leaves:,}") for each in found.stages]
+        notes = [f"such as: {each.example}" for each in found.stages]
+        page.table(("rule", "refuses", "leaves"), rows, notes)
+    _write_names(page, "Accepted", [name for name in found.accepted if name not in found.avoided])
+    by_rule: dict[str, list[str]] = {}
+    for name, refusals in found.avoided.items():
+        by_rule.setdefault(refusals[0].rule, []).append(name)
+    for rule, names in by_rule.items():
+        _write_names(page, f"Accepted by Nova, but avoided by plans ({rule})", names)
+    page.bullets("Warnings", found.warnings)
+
+
+def _write_names(page: Page, title: str, names: list[str]) -> None:
+    if names:
+        page.heading(title)
+        page.paragraph(", ".join(page.first(names, _NAMES_SHOWN)), "  ")
+        page.rest(len(names), _NAMES_SHOWN)
+
+
+def _rules(verdicts: Mapping[str, Sequence[Refusal]]) -> dict[str, list[str]]:
+    return {host: [refusal.rule for refusal in refusals] for host, refusals in verdicts.items()}

@@ -1,0 +1,81 @@
+"""Lay text out for a terminal or a pipe. Nothing in it is markup, so names stay as they are."""
+
+import re
+import textwrap
+import unicodedata
+from collections.abc import Sequence
+from typing import TypeVar
+
+Item = TypeVar("Item")
+
+SHOWN_AT_MOST = 12
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """A tenant names its own guests, and must not be able to send codes to a terminal."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+class Page:
+    def __init__(self, width: int = 80, *, everything: bool = False) -> None:
+        self._width, self._everything = width, everything
+        self._lines: list[str] = []
+
+    def __str__(self) -> str:
+        return "\n".join(self._lines).strip("\n")
+
+    def gap(self) -> None:
+        if self._lines and self._lines[-1]:
+            self._lines.append("")
+
+    def heading(self, text: str) -> None:
+        self.gap()
+        self.paragraph(text)
+
+    def paragraph(self, text: str, first: str = "", rest: str | None = None) -> None:
+        self._lines += textwrap.wrap(
+            printable(text),
+            self._width,
+            initial_indent=first,
+            subsequent_indent=first if rest is None else rest,
+            break_on_hyphens=False,
+        )
+
+    def bullets(self, title: str, texts: Sequence[str], most: int = SHOWN_AT_MOST) -> None:
+        if texts:
+            self.heading(title)
+            for text in self.first(texts, most):
+                self.paragraph(text, "  - ", "    ")
+            self.rest(len(texts), most)
+
+    def first(self, items: Sequence[Item], most: int = SHOWN_AT_MOST) -> Sequence[Item]:
+        return items if self._everything else items[:most]
+
+    def rest(self, count: int, most: int = SHOWN_AT_MOST) -> None:
+        if count > most and not self._everything:
+            self.paragraph(f"... and {count - most:,} more (--all shows them)", "  ")
+
+    def table(
+        self, header: Sequence[str], rows: Sequence[Sequence[str]], notes: Sequence[str] = ()
+    ) -> None:
+        """Each row may have a note below it. A cell is never cut, since it may be a name."""
+        cells = [[printable(cell) for cell in row] for row in (header, *rows)]
+        widths = [max(map(_columns, column)) for column in zip(*cells, strict=True)]
+        fits = sum(widths) + 2 * len(widths) <= self._width
+        for number, row in enumerate(cells):
+            if fits:
+                padded = (c + " " * (w - _columns(c)) for c, w in zip(row, widths, strict=True))
+                self._lines.append(f"  {'  '.join(padded)}".rstrip())
+            elif number:
+                pairs = (f"{name} {cell}" for name, cell in zip(header, row, strict=True) if cell)
+                self.paragraph(", ".join(pairs), "  - ", "    ")
+            if number and notes:
+                self.paragraph(notes[number - 1], "      ")
+
+
+def _columns(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    wide = sum(unicodedata.east_asian_width(letter) in "WF" for letter in text)
+    return len(text) + wide - sum(bool(unicodedata.combining(letter)) for letter in text)

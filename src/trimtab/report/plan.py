@@ -1,0 +1,65 @@
+"""A plan as text."""
+
+from trimtab.model.plan import HostLoad, Move, Plan
+from trimtab.report.page import Page
+from trimtab.text import counted
+
+_BAR = 24  # Characters.
+
+
+def write_plan(page: Page, plan: Plan) -> None:
+    outcome = (plan.outcome or "plan").replace("_", " ").capitalize()
+    quality = plan.quality if plan.moves else None
+    page.paragraph(f"{outcome}: {plan.summary or ''} {quality or ''}")
+    actions = [
+        f"{each.action_type}: {', '.join(f'{k}={v}' for k, v in each.input_parameters.items())}"
+        for each in plan.actions
+    ]
+    page.bullets("Actions", actions)
+    if plan.moves:
+        _write_moves(page, plan)
+    if plan.loads:
+        _write_loads(page, plan)
+    page.bullets("Left unresolved", [each.reason for each in plan.unresolved], most=5)
+    page.bullets("Warnings", plan.warnings)
+
+
+def _write_moves(page: Page, plan: Plan) -> None:
+    page.heading(f"Moves, in {counted(len(plan.steps()), 'step')}")
+    moves = page.first(plan.moves)
+    rows = [
+        (str(move.step), _label(move), move.source, move.destination, move.migration_type)
+        for move in moves
+    ]
+    page.table(("step", "guest", "from", "to", "type"), rows, [move.reason or "" for move in moves])
+    page.rest(len(plan.moves))
+
+
+def _label(move: Move) -> str:
+    """Names need not be unique."""
+    name = move.instance_name
+    return f"{name} ({move.instance[:8]})" if name and name != move.instance else move.instance
+
+
+def _write_loads(page: Page, plan: Plan) -> None:
+    threshold = plan.parameters.get("threshold")
+    page.heading(f"Load in percent ({plan.metric})")
+    loads = sorted(plan.loads, key=lambda load: -max(load.before, load.after))
+    top = max(loads[0].before, loads[0].after, 1.0)
+    rows = [
+        (
+            load.host,
+            f"{load.before:6.1f}",
+            f"{load.after:5.1f}",
+            _bar(load, top),
+            "hot" if threshold is not None and load.after > round(threshold, 2) else "",
+        )
+        for load in page.first(loads)
+    ]
+    page.table(("host", "before", "after", "# stays, - goes, + comes", "left"), rows)
+    page.rest(len(loads))
+
+
+def _bar(load: HostLoad, top: float) -> str:
+    before, after = (round(_BAR * percent / top) for percent in (load.before, load.after))
+    return "#" * min(before, after) + "-" * (before - after) + "+" * (after - before)

@@ -1,0 +1,1 @@
+"""Find moves, and bounds on how few there could be."""

@@ -1,0 +1,74 @@
+"""How much of one resource each guest uses, and how much each host has."""
+
+from dataclasses import dataclass
+from operator import attrgetter
+
+import numpy as np
+
+from trimtab.filters.reach import Mask
+from trimtab.search.census import Census, Floats
+
+# QEMU's own threads and memory take a guest somewhat past its size. Far past it, units are wrong.
+_MOST_FACTOR, _QEMU_RAM_MB = 1.5, 512
+_USES_NOTHING = frozenset({"stopped", "suspended", "shelved", "shelved_offloaded"})
+
+
+@dataclass(frozen=True)
+class Load:
+    """A host's percentage is the sum over its guests, divided by its `size`."""
+
+    label: str
+    low: Floats  # For each guest, with an unknown one idle: what a source is sure to carry.
+    high: Floats  # With an unknown one fully busy: what a destination may have to carry.
+    size: Floats  # For each host.
+    unknown: Mask
+    impossible: Mask  # Those of the unknown that have a reading which cannot be true.
+
+
+def measured_cpu(census: Census) -> Load:
+    vcpus = census.column(lambda demand: demand.flavor.vcpus)
+    readings = _readings(census, "usage.cpu_percent") * vcpus
+    sizes = [host.record.vcpus for host in census.cluster.hosts]
+    return _measured(census, "CPU", readings, 100 * vcpus, 100 * _MOST_FACTOR * vcpus, sizes)
+
+
+def measured_ram(census: Census) -> Load:
+    ram = census.column(lambda demand: demand.flavor.ram_mb)
+    readings = 100 * _readings(census, "usage.ram_mb")
+    most = 100 * (_MOST_FACTOR * ram + _QEMU_RAM_MB)
+    sizes = [host.record.memory_mb for host in census.cluster.hosts]
+    return _measured(census, "RAM", readings, 100 * ram, most, sizes)
+
+
+def allocated_vcpus(census: Census) -> Load:
+    return _allocated(census, "allocated vCPUs", ("VCPU", "PCPU"))
+
+
+def allocated_ram(census: Census) -> Load:
+    return _allocated(census, "allocated RAM", ("MEMORY_MB",))
+
+
+def _readings(census: Census, field: str) -> Floats:
+    values = np.array(list(map(attrgetter(field), census.guests)), dtype=float)  # None is NaN.
+    return np.clip(values, -1e30, 1e30, out=values)
+
+
+def _measured(
+    census: Census, label: str, readings: Floats, full: Floats, most: Floats, sizes: list[int]
+) -> Load:
+    impossible = (readings < 0) | (readings > most)
+    unknown = impossible | np.isnan(readings)
+    low = np.where(unknown, 0.0, readings)
+    for row in np.flatnonzero(unknown).tolist():
+        if census.guests[row].state in _USES_NOTHING:  # It has no samples since it does not run.
+            unknown[row] = impossible[row] = False
+    high = np.where(unknown, full, low)
+    return Load(label, low, high, np.array(sizes, dtype=float), unknown, impossible)
+
+
+def _allocated(census: Census, label: str, classes: tuple[str, ...]) -> Load:
+    """In percent of what Placement may hand out, so after the reserve and the ratio."""
+    amounts = 100 * census.column(lambda demand: sum(demand.resources.get(c, 0) for c in classes))
+    sizes = [sum(host.stock.capacity.get(c, 0) for c in classes) for host in census.cluster.hosts]
+    nobody = np.zeros(len(amounts), dtype=bool)
+    return Load(label, amounts, amounts, np.array(sizes, dtype=float), nobody, nobody)

@@ -1,0 +1,1 @@
+"""One file for each strategy: its parameters, and what it wants."""

@@ -1,0 +1,34 @@
+"""Find a strategy by its name. Each is imported only when it is asked for."""
+
+from importlib import import_module
+from typing import Any
+
+from trimtab.errors import InputError
+from trimtab.plugins import load_plugin, plugin_names
+from trimtab.strategies.base import Strategy
+from trimtab.text import did_you_mean
+
+ENTRY_POINT_GROUP = "trimtab.strategies"
+
+# Each is the class of this name in the module of the strategy's name.
+BUILT_IN = {
+    "workload_balance": "WorkloadBalance",
+}
+
+
+def strategy_names() -> list[str]:
+    return [*dict.fromkeys([*BUILT_IN, *plugin_names(ENTRY_POINT_GROUP)])]
+
+
+def strategy_named(name: str) -> type[Strategy[Any]]:
+    """Raises InputError."""
+    found: type[Strategy[Any]] | None
+    if name in BUILT_IN:
+        found = getattr(import_module(f"trimtab.strategies.{name}"), BUILT_IN[name])
+    else:
+        found = load_plugin(ENTRY_POINT_GROUP, name, Strategy)
+    if found is None:
+        names = strategy_names()
+        hint = did_you_mean(name, names) or f" There are {', '.join(names)}."
+        raise InputError(f"there is no strategy {name!r}.{hint}")
+    return found

@@ -1,0 +1,47 @@
+"""What an operator should know about the samples behind a plan."""
+
+import numpy as np
+
+from trimtab.errors import MetricsError
+from trimtab.filters.reach import Mask
+from trimtab.search.census import Census
+from trimtab.search.loads import Load
+from trimtab.text import counted, listed
+
+
+def require_samples(census: Census, load: Load, hosts: Mask) -> None:
+    """With no sample at all, a cloud would pass for balanced. Raises MetricsError."""
+    rows = hosts[census.host]
+    if not (load.unknown & rows).any():
+        return
+    measured = (census.guests[row] for row in np.flatnonzero(rows & ~load.unknown))
+    if any(guest.state in ("active", "paused") for guest in measured):
+        return
+    cause = " Its readings are impossible." if (load.impossible & rows).any() else ""
+    raise MetricsError(
+        f"no running guest has a {load.label} sample, so the load is unknown.{cause} "
+        "Give --metrics FILE.csv or configure a source. With no telemetry, workload_balance takes "
+        "-p metrics=allocated_vcpus or -p metrics=allocated_ram."
+    )
+
+
+def load_warnings(census: Census, load: Load, hosts: Mask, *, picks: bool) -> list[str]:
+    """`picks` says that guests are chosen by this load."""
+    rows, warnings = hosts[census.host], []
+    if (impossible := load.impossible & rows).any():
+        warnings.append(
+            f"Impossible {load.label} readings count as unknown, for {_guests(census, impossible)}."
+        )
+    if (unknown := load.unknown & rows).any():
+        effect = (
+            "They are not moved, and count as fully busy on a destination and idle on a source"
+            if picks
+            else "They count as fully busy on a destination"
+        )
+        warnings.append(f"No {load.label} samples for {_guests(census, unknown)}. {effect}.")
+    return warnings
+
+
+def _guests(census: Census, which: Mask) -> str:
+    labels = [census.guests[row].label for row in np.flatnonzero(which).tolist()]
+    return f"{counted(len(labels), 'guest')} ({listed(labels, 3)})"

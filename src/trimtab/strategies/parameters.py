@@ -1,0 +1,136 @@
+"""The parameters that every strategy has, and how any strategy's are read."""
+
+import json
+import math
+from collections.abc import Mapping
+from typing import Annotated, Any, NamedTuple, TypeVar
+
+import msgspec
+from msgspec import Meta, Struct
+
+from trimtab.errors import InputError
+from trimtab.text import did_you_mean
+
+Seconds = Annotated[int, Meta(ge=0, le=10**8)]
+Window = Annotated[int, Meta(ge=1, le=10**8)]
+AtLeastOne = Annotated[int, Meta(ge=1, le=10**9)]
+
+
+def about(description: str) -> Meta:
+    return Meta(description=description)
+
+
+class Parameters(Struct, frozen=True, kw_only=True):
+    """A strategy's own extend these. `__post_init__` may raise ValueError with a sentence."""
+
+    cross_zones: Annotated[bool, about("Let an unpinned guest leave its zone.")] = False
+    enter_special_pools: Annotated[
+        bool, about("Let a guest enter GPU hosts, or an aggregate that only others ask for.")
+    ] = False
+    allow_newer_hypervisor: Annotated[
+        bool, about("Let a guest move to a newer hypervisor, from which there is no way back.")
+    ] = False
+    ignore_hints: Annotated[
+        bool, about("Keep only the same_host and different_host hints that Nova checks.")
+    ] = False
+    ignore_soft_groups: Annotated[bool, about("Give soft server groups no weight.")] = False
+    allow_unverified: Annotated[
+        bool, about("Move guests whose needs no API can confirm, such as pinned CPUs.")
+    ] = False
+    cooldown: Annotated[Seconds, about("Seconds for which a guest that moved stays put.")] = 3600
+    failure_cooldown: Annotated[
+        Seconds, about("Seconds for which a failed move's guest and pair of hosts are avoided.")
+    ] = 21600
+    max_leaving: Annotated[AtLeastOne, about("Moves that may leave one host at once.")] = 1
+    max_arriving: Annotated[AtLeastOne, about("Moves that may arrive on one host at once.")] = 2
+    seed: Annotated[int, Meta(ge=0), about("The same seed gives the same plan.")] = 0
+
+    def manners(self) -> tuple[str, ...]:
+        turned_off = {
+            "stay_in_zone": self.cross_zones,
+            "avoid_special_pools": self.enter_special_pools,
+            "avoid_newer_hypervisors": self.allow_newer_hypervisor,
+            "keep_hints": self.ignore_hints,
+        }
+        return tuple(name for name, off in turned_off.items() if not off)
+
+
+Own = TypeVar("Own", bound=Parameters)
+
+
+class Described(NamedTuple):
+    name: str
+    default: str  # As it would be typed, or "required".
+    description: str
+
+
+def parse_parameters(kind: type[Own], given: Mapping[str, Any], strategy: str) -> Own:
+    """Text is also tried as JSON, since a command line has only text. Raises InputError."""
+    fields = {field.encode_name: field for field in msgspec.structs.fields(kind)}
+    values = {}
+    for name, value in given.items():
+        if name not in fields:
+            hint = did_you_mean(name, fields) or f" It has {', '.join(fields)}."
+            raise InputError(f"{strategy} has no parameter {name!r}.{hint}")
+        values[fields[name].name] = _converted(name, value, fields[name].type)
+    for name, field in fields.items():
+        if field.required and name not in given:
+            raise InputError(f"{strategy} needs the parameter {name}")
+    try:
+        return kind(**values)
+    except ValueError as error:
+        raise InputError(f"parameter {error}") from None
+
+
+def describe(kind: type[Parameters]) -> list[Described]:
+    """A strategy's own first, then those that all have."""
+    record = msgspec.inspect.type_info(kind)
+    assert isinstance(record, msgspec.inspect.StructType)
+    common = Parameters.__struct_fields__
+    found = []
+    for field in sorted(record.fields, key=lambda field: field.name in common):
+        notes = getattr(field.type, "extra_json_schema", None) or {}
+        factory = field.default_factory
+        default = field.default if factory is msgspec.NODEFAULT else factory()
+        typed = "required" if field.required else msgspec.json.encode(default).decode().strip('"')
+        found.append(Described(field.encode_name, typed, notes.get("description", "")))
+    return found
+
+
+def _converted(name: str, value: Any, kind: Any) -> Any:
+    readings = [value]
+    if isinstance(value, str):
+        try:
+            readings.append(json.loads(value))
+        except (ValueError, RecursionError):
+            readings.append({"yes": True, "no": False}.get(value.lower(), value))
+    problem = ""
+    for reading in readings:
+        try:
+            converted = msgspec.convert(reading, kind, strict=False)
+        except (msgspec.ValidationError, OverflowError) as error:
+            problem = _plainly(str(error), str(value), kind)
+            continue
+        if not (isinstance(converted, float) and not math.isfinite(converted)):
+            return converted
+        problem = "expected a finite number"
+    raise InputError(f"parameter {name}={str(value)[:60]}: {problem}")
+
+
+def _plainly(message: str, value: str, kind: Any) -> str:
+    info = msgspec.inspect.type_info(kind)
+    if isinstance(info, msgspec.inspect.Metadata):
+        info = info.type
+    if isinstance(info, msgspec.inspect.LiteralType):
+        choices = [str(choice) for choice in info.values]
+        return f"expected one of {', '.join(choices)}.{did_you_mean(value, choices)}"
+    for old, new in (
+        ("Expected", "expected"),
+        (", got `str`", ""),
+        (" | null`", "`"),
+        ("`float`", "a number"),
+        ("`int`", "a whole number"),
+        ("`bool`", "true or false"),
+    ):
+        message = message.replace(old, new)
+    return message

@@ -1,0 +1,179 @@
+"""Bring every host under a threshold of CPU or RAM, with as few moves as can be found."""
+
+import math
+from typing import Annotated, Literal
+
+import numpy as np
+from msgspec import Meta
+
+from trimtab.model.plan import HostLoad, Unresolved
+from trimtab.planner.schedule import Relocation
+from trimtab.search import loads
+from trimtab.search.balance import balance
+from trimtab.search.bound import Bound
+from trimtab.search.greedy import Greedy
+from trimtab.search.heat import Goal, Heat
+from trimtab.strategies.base import MetricsWanted, Proposal, Strategy
+from trimtab.strategies.heat_reasons import HotReasons, reason_to_move
+from trimtab.strategies.load_warnings import load_warnings, require_samples
+from trimtab.strategies.parameters import AtLeastOne, Parameters, Window, about
+from trimtab.text import counted
+
+# The load to balance, and the other resource.
+_LOADS = {
+    "instance_cpu_usage": (loads.measured_cpu, loads.measured_ram),
+    "instance_ram_usage": (loads.measured_ram, loads.measured_cpu),
+    "allocated_vcpus": (loads.allocated_vcpus, loads.allocated_ram),
+    "allocated_ram": (loads.allocated_ram, loads.allocated_vcpus),
+}
+_HOSTS_REPLANNED = 10_000  # In all, while looking for a threshold that would help.
+
+
+class BalanceParameters(Parameters, frozen=True, kw_only=True):
+    metrics: Annotated[
+        Literal["instance_cpu_usage", "instance_ram_usage", "allocated_vcpus", "allocated_ram"],
+        about("instance_cpu_usage, instance_ram_usage, allocated_vcpus or allocated_ram."),
+    ] = "instance_cpu_usage"
+    threshold: Annotated[float, about("A host above this percentage is hot.")] = 25.0
+    period: Annotated[Window, about("Seconds of samples to average.")] = 300
+    granularity: Annotated[Window, about("Seconds between two samples.")] = 300
+    other_threshold: Annotated[
+        Annotated[float, Meta(ge=1, le=10_000)] | None,
+        about("Percent of the other resource that a destination may reach; null for no limit."),
+    ] = 90.0
+    min_gain: Annotated[
+        float,
+        Meta(ge=0, le=100),
+        about("Points that a move must take off a host that cannot be cleared."),
+    ] = 1.0
+    max_migrations: Annotated[
+        AtLeastOne | None, about("Keep only this many moves, the most useful ones.")
+    ] = None
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.threshold <= 100:
+            meant = f" Did you mean {100 * self.threshold:g}?" * (0.01 <= self.threshold < 1)
+            raise ValueError(
+                f"threshold={self.threshold:g}: expected a percentage from 1 to 100.{meant}"
+            )
+
+
+class WorkloadBalance(Strategy[BalanceParameters]):
+    """Bring every host under a threshold of CPU or RAM, with the fewest moves."""
+
+    name = "workload_balance"
+    goal = "workload_balancing"
+    parameters_type = BalanceParameters
+
+    @classmethod
+    def metrics_wanted(cls, parameters: BalanceParameters) -> MetricsWanted | None:
+        if parameters.metrics.startswith("allocated"):
+            return None
+        need: Literal["cpu", "ram"] = "cpu" if "cpu" in parameters.metrics else "ram"
+        return MetricsWanted((need,), parameters.period, parameters.granularity)
+
+    def propose(self) -> Proposal:
+        given, census = self.parameters, self.census
+        load, other = (measure(census) for measure in _LOADS[given.metrics])
+        require_samples(census, load, self.in_service)
+        goal = Goal(
+            load,
+            given.threshold,
+            other,
+            given.other_threshold or math.inf,
+            self.in_service,
+            given.min_gain,
+            given.max_migrations or math.inf,
+            mind_soft_groups=not given.ignore_soft_groups,
+        )
+        heat = self._heat(goal)
+        found = balance(heat, self.effort, given.seed, self.progress)
+        still_hot = sorted(filter(heat.is_hot, heat.hot), key=heat.excess, reverse=True)
+        reasons = HotReasons(heat, self.refusals)
+        unresolved = [
+            Unresolved(host=heat.hosts[host].name, reason=reasons.why_hot(host))
+            for host in still_hot
+        ]
+        summary = _summary(heat, len(still_hot))
+        if still_hot and not found.sequence and not found.cut_short:
+            summary += f" {(advice := self._advice(heat))}"
+            first = unresolved[0]
+            unresolved[0] = Unresolved(host=first.host, reason=f"{first.reason} {advice}")
+        warnings = load_warnings(census, load, self.in_service, picks=True)
+        if heat.hot and given.other_threshold:
+            warnings += load_warnings(census, other, self.in_service, picks=False)
+        if found.cut_short:
+            warnings.append("The time limit cut the search short, before every host had its turn.")
+        touched = {*heat.hot, *(host for p in found.sequence for host in (p.home, p.at))}
+        return Proposal(
+            summary,
+            moves=[
+                Relocation(piece.request, heat.hosts[piece.at], reason_to_move(heat, piece))
+                for piece in found.sequence
+            ],
+            unresolved=unresolved,
+            warnings=warnings,
+            metric=given.metrics,
+            loads=[_host_load(heat, host) for host in sorted(touched)],
+            lower_bound=found.lower_bound,
+            optimal=found.is_optimal,
+            efficacy=_efficacy(len(found.sequence), int(self.in_service[census.host].sum())),
+        )
+
+    def _heat(self, goal: Goal) -> Heat:
+        return Heat(self.census, self.filter_manager, self.reach_index, self.held_back, goal)
+
+    def _advice(self, heat: Heat) -> str:
+        """A threshold at which planning again does find moves."""
+        hottest = math.ceil(max(map(heat.percent, heat.hot)))
+        lowest = math.floor(max(heat.mean, heat.goal.threshold)) + 1
+        tries = min(100, max(3, _HOSTS_REPLANNED // len(heat.hosts)))
+        # Closer together near the mean, where the useful ones are.
+        steps = np.linspace(0, 1, tries + 1)[1:] ** 2
+        thresholds = lowest + np.floor(steps * (min(hottest, 101) - 1 - lowest))
+        best: tuple[int, float, int] | None = None
+        for threshold in np.unique(thresholds).tolist() if lowest < min(hottest, 101) else ():
+            if self.effort.expired() or (best and not best[0]):
+                break
+            trial = self._heat(heat.goal._replace(threshold=threshold))
+            Greedy(trial, Bound(trial)).relieve_all(self.effort)
+            left = sum(map(trial.is_hot, trial.hot))
+            if trial.moved and (best is None or not left):
+                best = left, threshold, len(trial.moved)
+            trial.restore({})
+        if best is None:
+            return f"No threshold was found that gives a move; at threshold={hottest} none is hot."
+        left, threshold, moves = best
+        result = f"leave {counted(left, 'host')} hot" if left else "clear every host"
+        return f"With threshold={threshold:g}, {counted(moves, 'move')} would {result}."
+
+
+def _summary(heat: Heat, still_hot: int) -> str:
+    limit = f"{heat.goal.threshold:g}% {heat.goal.load.label}"
+    hot, moves = len(heat.hot), counted(len(heat.moved), "move")
+    if not hot:
+        return f"No host is over {limit}."
+    if not heat.moved:
+        mean = f"the mean is {heat.mean:.1f}%"
+        verb = "is" if hot == 1 else "are"
+        return f"{counted(hot, 'host')} {verb} over {limit} ({mean}), and no move helps."
+    verb = "brings" if len(heat.moved) == 1 else "bring"
+    if not still_hot:
+        return f"{moves} {verb} {'all ' * (hot > 1)}{counted(hot, 'hot host')} under {limit}."
+    return (
+        f"{moves} {verb} {hot - still_hot:,} of {counted(hot, 'hot host')} under {limit}; "
+        f"{still_hot:,} {'stays' if still_hot == 1 else 'stay'} hot."
+    )
+
+
+def _host_load(heat: Heat, host: int) -> HostLoad:
+    after = max(0.0, heat.percent(host))
+    return HostLoad(heat.hosts[host].name, round(heat.before.item(host), 2), round(after, 2))
+
+
+def _efficacy(moves: int, guests: int) -> dict[str, float]:
+    return {
+        "instance_migrations_count": moves,
+        "instances_count": guests,
+        "live_migrations_count": 100 * moves / guests if guests else 0.0,  # Watcher's, in percent.
+    }
