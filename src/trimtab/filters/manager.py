@@ -1,11 +1,11 @@
 """Run the whole chain: for plans, explanations, checks and the applier alike."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from trimtab.errors import InputError
 from trimtab.filters.base import Filter, Refusal
-from trimtab.filters.catalogue import ALWAYS, filter_named
+from trimtab.filters.catalogue import ALWAYS, BUILT_IN, filter_named
 from trimtab.filters.manners import MANNERS
 from trimtab.filters.movability import obstacles
 from trimtab.model.cluster import Cluster
@@ -69,8 +69,9 @@ class FilterManager:
     def minds_order(self, request: Request) -> bool:
         """Whether other moves to or from its destination could change the verdict."""
         return any(
-            not each.monotone and applies(each, request) and each.host_facts(request) is None
+            applies(each, request) and each.host_facts(request) is None
             for each in (*self.filters, *self.manners)
+            if not each.monotone and each.reads is None
         )
 
 
@@ -109,4 +110,19 @@ def _built(name: str, cluster: Cluster) -> Filter:
     except Exception as error:
         raise InputError(f"the filter {name} cannot be set up: {error!r}") from None
     built.name = name
+    if name not in BUILT_IN:
+        for shortcut in ("host_facts", "only_hosts", "guest_limit", "pins"):
+            setattr(built, shortcut, _or_none(getattr(built, shortcut)))
     return built
+
+
+def _or_none(shortcut: Callable[[object], object]) -> Callable[[object], object]:
+    """A plug-in's shortcut that raises offers nothing. Its verdict on each move still counts."""
+
+    def guarded(subject: object) -> object:
+        try:
+            return shortcut(subject)
+        except Exception:
+            return None
+
+    return guarded

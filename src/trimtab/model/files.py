@@ -16,6 +16,7 @@ from trimtab.model.plan import PLAN_VERSION, Plan
 from trimtab.model.snapshot import SNAPSHOT_VERSION, Snapshot
 
 Document = TypeVar("Document", Snapshot, Plan)
+_NOT_UTF8 = "the text is not UTF-8; save it as UTF-8"
 
 
 def read_snapshot(path: str | os.PathLike[str]) -> Snapshot:
@@ -91,7 +92,7 @@ def _read(path: Path, kind: type[Document], newest: int) -> Document:
     except msgspec.DecodeError as error:
         raise InputError(f"{path}: {_syntax_error(data, str(error))}") from None
     except UnicodeDecodeError:
-        raise InputError(f"{path}: the text is not UTF-8; save it as UTF-8") from None
+        raise InputError(f"{path}: {_NOT_UTF8}") from None
     except RecursionError:
         raise InputError(f"{path}: the JSON is nested too deeply") from None
     _check_version(path, document.version, newest)
@@ -121,15 +122,18 @@ def _check_version(path: Path, version: int, newest: int) -> None:
 def _syntax_error(data: bytes, message: str) -> str:
     if not data.strip():
         return "the file is empty"
-    if "truncated" in message:
+    place = re.search(r" \(byte (\d+)\)$", message)
+    if "truncated" in message or (place and int(place[1]) >= len(data)):
         lines = data.rstrip().count(b"\n") + 1
         return f"the JSON is truncated: it ends early, on line {lines} after {len(data):,} bytes"
-    cause = message.removeprefix("JSON is malformed: ")
-    if place := re.search(r" \(byte (\d+)\)$", cause):
+    if "UTF-8" in message:
+        return _NOT_UTF8
+    cause = message[: place.start() if place else None].removeprefix("JSON is malformed: ")
+    if place:
         offset = int(place[1])
         line, column = data.count(b"\n", 0, offset) + 1, offset - data.rfind(b"\n", 0, offset)
         found = data[offset : offset + 16].decode(errors="replace")
-        return f"line {line}, column {column}: not JSON: {cause[: place.start()]} at {found!r}"
+        return f"line {line}, column {column}: not JSON: {cause} at {found!r}"
     return f"not JSON: {cause}"
 
 

@@ -11,6 +11,7 @@ SNAPSHOT_VERSION = 1
 Count = Annotated[int, Meta(ge=0, le=2**40)]
 Positive = Annotated[int, Meta(ge=1, le=2**40)]
 Ratio = Annotated[float, Meta(ge=0, le=2**40)]
+Load = Annotated[float, Meta(ge=0, le=2**40)]
 Name = Annotated[str, Meta(min_length=1)]
 Policy = Literal["affinity", "anti-affinity", "soft-affinity", "soft-anti-affinity"]
 MigrationType = Literal["live", "cold"]
@@ -157,10 +158,10 @@ class ServerGroup(Record, frozen=True):
 class Usage(Record, frozen=True):
     """Measured load. None is unknown, which is not zero."""
 
-    cpu_percent: float | None = None  # Of the guest's own vCPUs.
-    ram_mb: float | None = None  # Resident.
-    cpu_percent_peak: float | None = None
-    ram_mb_peak: float | None = None
+    cpu_percent: Load | None = None  # Of the guest's own vCPUs.
+    ram_mb: Load | None = None  # Resident.
+    cpu_percent_peak: Load | None = None
+    ram_mb_peak: Load | None = None
 
 
 class Instance(Record, frozen=True):
