@@ -1,0 +1,168 @@
+"""Rules that always hold, on facts that the referee does not read."""
+
+import pytest
+
+from tests.quick.filters.verdicts import chain, refusals, refused
+from tests.support.clouds import GIB, Cloud
+
+OLD = {"arch": "x86_64", "vendor": "Intel", "features": ["sse4", "avx"]}
+NEW = OLD | {"features": ["sse4", "avx", "avx512"]}
+
+
+def two_cpus(source, destination, **scheduler):
+    cloud = Cloud(**scheduler).host("a", capabilities={"cpu_info": source})
+    return cloud.host("b", capabilities={"cpu_info": destination}).guest("vm", "a")
+
+
+@pytest.mark.parametrize(
+    ("source", "destination", "words"),
+    [
+        (OLD, OLD, None),
+        (OLD, NEW, None),
+        (NEW, OLD, "the host's CPU lacks avx512"),
+        (NEW, '{"features": ["avx", "sse4"]}', "the host's CPU lacks avx512"),
+        (OLD, NEW | {"vendor": "AMD"}, "its CPU is Intel, and the host's is AMD"),
+        (OLD, {"arch": "aarch64"}, "its CPU is x86_64, and the host's is aarch64"),
+        (NEW, {}, None),
+        (NEW, OLD | {"features": []}, None),
+        ("not json", OLD, None),
+        ("[1]", {"features": 7}, None),
+    ],
+)
+def test_cpu_compatibility(source, destination, words):
+    found = refusals(two_cpus(source, destination))
+    assert found == ([("cpu_model", words)] if words else [])
+
+
+def test_when_cpus_are_not_compared():
+    assert refused(two_cpus(NEW, OLD), kind="cold") == []
+    assert refused(two_cpus(NEW, OLD, skip_cpu_compare_on_dest=True)) == []
+    assert refused(two_cpus(NEW, OLD, cpu_mode="custom")) == []
+    assert refused(two_cpus(NEW, OLD, cpu_mode="host-passthrough")) == ["cpu_model"]
+
+
+@pytest.mark.parametrize("kind", ["live", "cold"])
+@pytest.mark.parametrize("source", [None, "ceph"])
+@pytest.mark.parametrize("destination", [None, "ceph", "nfs"])
+def test_storage_domains(source, destination, kind):
+    cloud = Cloud().host("a", storage_domain=source).host("b", storage_domain=destination)
+    expected = [] if source == destination else ["storage_domain"]
+    assert refused(cloud.guest("vm", "a"), kind=kind) == expected
+
+
+@pytest.mark.parametrize(
+    ("inventory", "passes"),
+    [({"step_size": 2}, True), ({"step_size": 3}, False), ({"min_unit": 5}, False)],
+)
+def test_units(inventory, passes):
+    cloud = Cloud("a").host("b", inventories={"VCPU": {"total": 16, **inventory}})
+    assert refused(cloud.guest("vm", "a", vcpus=4)) == ([] if passes else ["step_size:VCPU"])
+
+
+@pytest.mark.parametrize(
+    ("disk_format", "volume_backed", "passes"),
+    [("raw", False, True), ("qcow2", False, False), ("qcow2", True, True), ("odd", False, True)],
+)
+def test_image_type_support(disk_format, volume_backed, passes):
+    cloud = Cloud("a", query_placement_for_image_type_support=True)
+    cloud.host("b", traits=["COMPUTE_IMAGE_TYPE_RAW"])
+    cloud.guest("vm", "a", properties={}, volume_backed=volume_backed)
+    cloud.data["images"][0]["disk_format"] = disk_format
+    assert refused(cloud) == ([] if passes else ["required_trait"])
+
+
+METRICS = {"filters": ["MetricsFilter"], "metrics_weight_setting": ["cpu.percent=-1"]}
+
+
+@pytest.mark.parametrize(
+    ("guest", "scheduler", "words"),
+    [
+        ({"specs": {"hw:cpu_policy": "dedicated"}}, {}, "a NUMA fit"),
+        ({"specs": {"hw:mem_page_size": "large"}}, {}, "a NUMA fit"),
+        ({"properties": {"hw_numa_nodes": "2"}}, {}, "a NUMA fit"),
+        ({"specs": {"pci_passthrough:alias": "nic:1"}, "state": "stopped"}, {}, "PCI devices"),
+        ({"unverified": ["a vGPU"]}, {}, "a vGPU"),
+        ({}, {"query_placement_for_routed_network_aggregates": True}, "network segments"),
+        ({}, METRICS, "MetricsFilter"),
+    ],
+)
+def test_an_unverifiable_guest_stays_unless_the_operator_opts_in(guest, scheduler, words):
+    cloud = Cloud("a", **scheduler).host("b", inventories={"PCPU": {"total": 4}})
+    [refusal] = refusals(cloud.guest("vm", "a", **guest))
+    assert refusal.rule == "unverified"
+    assert words in refusal.reason
+    assert refused(cloud, allow_unverified=True) == []
+
+
+def test_opting_in_waives_nothing_that_can_be_checked():
+    specs = {"hw:cpu_policy": "dedicated", "pci_passthrough:alias": "nic:1"}
+    cloud = Cloud("a", "b").guest("vm", "a", specs=specs)
+    assert refused(cloud, allow_unverified=True) == ["pci_passthrough", "capacity:PCPU"]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"metrics_weight_setting": []}, {"ignored_filters": ["MetricsFilter"]}, {"filters": []}],
+)
+def test_metrics_that_no_filter_requires_hold_nothing_back(change):
+    assert refused(Cloud("a", "b", **METRICS | change).guest("vm", "a")) == []
+
+
+@pytest.mark.parametrize(
+    ("policy", "weighers", "passes"),
+    [
+        ("soft-affinity", ["nova.scheduler.weights.all_weighers"], True),
+        ("soft-affinity", ["nova.scheduler.weights.affinity.ServerGroupSoftAffinityWeigher"], True),
+        ("soft-affinity", ["ServerGroupSoftAntiAffinityWeigher"], False),
+        ("soft-anti-affinity", ["ServerGroupSoftAntiAffinityWeigher"], True),
+        ("soft-anti-affinity", ["nova.scheduler.weights.ram.RAMWeigher"], False),
+    ],
+)
+def test_a_soft_group_needs_its_weigher(policy, weighers, passes):
+    cloud = Cloud("a", "b", weight_classes=weighers).guest("vm", "a").group(policy, "vm")
+    assert refused(cloud) == ([] if passes else ["group_weigher_not_enabled"])
+
+
+@pytest.mark.parametrize(
+    ("allocated", "passes"), [(0, True), (2 * GIB, True), (4 * GIB, True), (4 * GIB + 1, False)]
+)
+def test_a_leak_takes_up_room(allocated, passes):
+    cloud = Cloud("a").host("b", gib=6, allocated={"MEMORY_MB": allocated})
+    cloud.guest("vm", "a").guest("resident", "b")
+    assert refused(cloud) == ([] if passes else ["capacity:MEMORY_MB"])
+
+
+def test_a_leak_stays_when_the_guests_leave():
+    cloud = Cloud("a").host("b", allocated={"MEMORY_MB": 5 * GIB}).guest("resident", "b")
+    cluster = chain(cloud).cluster
+    cluster.move(cluster.instances["resident"], cluster.host_named["a"])
+    assert cluster.host_named["b"].used["MEMORY_MB"] == 3 * GIB
+
+
+def with_a_flight(source, destination, status="running", gib=64, hints=None):
+    cloud = Cloud("a", "c").host("b", gib=gib).guest("vm", "a", scheduler_hints=hints or {})
+    return cloud.guest("flier", source).migration("flier", source, destination, status=status)
+
+
+@pytest.mark.parametrize("ends", [("c", "b"), ("b", "c"), ("b", None)])
+def test_a_guest_in_flight_repels_on_both_hosts_and_draws_on_neither(ends):
+    assert refused(with_a_flight(*ends)) == []
+    assert refused(with_a_flight(*ends, gib=3)) == ["capacity:MEMORY_MB"]
+    apart = with_a_flight(*ends).group("anti-affinity", "vm", "flier")
+    assert refused(apart) == ["ServerGroupAntiAffinityFilter"]
+    together = with_a_flight(*ends).group("affinity", "vm", "flier")
+    assert refused(together) == ["ServerGroupAffinityFilter"]
+    for hint, rule in (("same_host", "SameHostFilter"), ("different_host", "DifferentHostFilter")):
+        assert refused(with_a_flight(*ends, hints={hint: ["flier"]})) == [rule]
+    assert refused(with_a_flight(*ends), "a", guest="flier") == ["already_moving"]
+
+
+@pytest.mark.parametrize("status", ["error", "completed", "cancelled"])
+def test_a_migration_that_has_ended_holds_nothing(status):
+    assert refused(with_a_flight("c", "b", status, gib=3)) == []
+
+
+def test_placements_claim_for_a_flight_is_not_counted_twice():
+    cloud = with_a_flight("c", "b", gib=4)
+    cloud.data["hosts"][-1]["allocated"] = {"MEMORY_MB": 2 * GIB}
+    assert refused(cloud) == []
