@@ -13,7 +13,7 @@ EXAMPLES = options.examples("trimtab check cloud.json plan.json", "trimtab check
 
 def check(
     snapshot: options.SnapshotFile,
-    plan: Annotated[Path | None, Argument(metavar="[PLAN]", help="A plan file.")] = None,
+    plan: Annotated[Path | None, Argument(metavar="PLAN", help="A plan file.")] = None,
     allow_unverified: Annotated[
         bool, Option("--allow-unverified", help="Take it that what no API confirms will fit.")
     ] = False,

@@ -22,7 +22,7 @@ def explain(
     snapshot: options.SnapshotFile,
     instance: Annotated[str, Argument(metavar="INSTANCE", help="A guest's id or unique name.")],
     host: Annotated[
-        str | None, Argument(metavar="[HOST]", help="Say why it may or may not go there.")
+        str | None, Argument(metavar="HOST", help="Say why it may or may not go there.")
     ] = None,
     kind: Annotated[
         Kind | None, Option("--migration-type", help="By default live, or cold if it is stopped.")

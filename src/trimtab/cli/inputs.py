@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from trimtab.config.conf_file import read_settings
-from trimtab.config.overlay import configured
+from trimtab.config.overlay import carried_over, configured
 from trimtab.config.settings import Settings
 from trimtab.errors import InputError, NoSamplesError
 from trimtab.model.files import read_snapshot
@@ -68,7 +68,10 @@ class Inputs:
         connection = connect(self.cloud, region=self.region)
         parallel = self.settings.cloud.parallel_requests
         snapshot = read_cloud(connection, progress=progress, parallel=parallel, previous=previous)
-        snapshot = configured(snapshot, self.settings, self.nova_conf, fresh=True)
+        if previous:
+            snapshot = carried_over(snapshot, previous, self.settings, self.nova_conf)
+        else:
+            snapshot = configured(snapshot, self.settings, self.nova_conf, fresh=True)
         return self._measured(snapshot, wanted, connection, progress)
 
     def _check_files(self) -> None:

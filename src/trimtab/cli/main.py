@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from trimtab.cli import check, demo, explain, options, plan, snapshot, strategies
+from trimtab.cli import apply, check, demo, explain, options, plan, snapshot, strategies
 from trimtab.errors import TrimtabError
 
 app = typer.Typer(
@@ -25,6 +25,7 @@ app.command(epilog=snapshot.EXAMPLES)(snapshot.snapshot)
 app.command(epilog=plan.EXAMPLES)(plan.plan)
 app.command(epilog=explain.EXAMPLES)(explain.explain)
 app.command(epilog=check.EXAMPLES)(check.check)
+app.command(epilog=apply.EXAMPLES)(apply.apply)
 app.command(epilog=strategies.EXAMPLES)(strategies.strategies)
 
 
@@ -59,6 +60,7 @@ def main() -> None:
         try:
             app(prog_name="trimtab")
         finally:
+            gc.freeze()  # Or Python walks through every guest once more as it exits.
             sys.stdout.flush()
     except TrimtabError as error:
         from trimtab.cli.output import note

@@ -14,7 +14,7 @@ class Format(StrEnum):
 
 SnapshotFile = Annotated[Path, Argument(metavar="SNAPSHOT", help="A snapshot file.")]
 OptionalSnapshotFile = Annotated[
-    Path | None, Argument(metavar="[SNAPSHOT]", help="A snapshot file, in place of a cloud.")
+    Path | None, Argument(metavar="SNAPSHOT", help="A snapshot file, in place of a cloud.")
 ]
 OsCloud = Annotated[
     str | None,

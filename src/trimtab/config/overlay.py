@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from trimtab.config.settings import Settings
 from trimtab.errors import InputError
-from trimtab.model.snapshot import NOVA_DEFAULT_FILTERS, Host, Snapshot
+from trimtab.model.snapshot import NOVA_DEFAULT_FILTERS, Host, SchedulerSettings, Snapshot
 from trimtab.text import did_you_mean
 
 ASSUMED_EXTRA_FILTERS = (
@@ -53,6 +53,35 @@ def configured(
     if (scheduler, warnings) == (snapshot.scheduler, snapshot.warnings) and hosts is snapshot.hosts:
         return snapshot
     return replace(snapshot, scheduler=scheduler, warnings=warnings, hosts=hosts)
+
+
+def carried_over(
+    snapshot: Snapshot, previous: Snapshot, settings: Settings, nova_conf: Path | None = None
+) -> Snapshot:
+    """For a refresh: what was once laid over the cloud stays, unless it is stated anew."""
+    if nova_conf or settings.nova_conf or "enabled_filters" in settings.stated_scheduler:
+        snapshot = replace(snapshot, scheduler=_keeping_ignored(snapshot, previous))
+        fresh = True
+    else:
+        assumed = [each for each in previous.warnings if each.startswith(_ASSUMED_MARK)]
+        warnings = snapshot.warnings + assumed
+        snapshot, fresh = replace(snapshot, scheduler=previous.scheduler, warnings=warnings), False
+    was = {host.name: host for host in previous.hosts}
+    hosts = [
+        replace(
+            host,
+            cell=None if settings.cells else was[host.name].cell,
+            storage_domain=None if settings.storage_domains else was[host.name].storage_domain,
+        )
+        if host.name in was
+        else host
+        for host in snapshot.hosts
+    ]
+    return configured(replace(snapshot, hosts=hosts), settings, nova_conf, fresh=fresh)
+
+
+def _keeping_ignored(snapshot: Snapshot, previous: Snapshot) -> SchedulerSettings:
+    return replace(snapshot.scheduler, ignored_filters=previous.scheduler.ignored_filters)
 
 
 def _union(first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str, ...]:

@@ -64,9 +64,10 @@ class HostState:
     def used(self) -> dict[str, int]:
         """What Placement counts, by resource class."""
         if self._used is None:
-            self._used = dict(self.unaccounted)
-            for guest in self.guests.values():
-                self._count(guest, 1)
+            used = self._used = dict(self.unaccounted)
+            for held in map(self.held_by, map(self.demand_of, self.guests.values())):
+                for name, amount in held.items():
+                    used[name] = used.get(name, 0) + amount
         return self._used
 
     @property

@@ -52,7 +52,7 @@ def _write_loads(page: Page, plan: Plan) -> None:
             f"{load.before:6.1f}",
             f"{load.after:5.1f}",
             _bar(load, top),
-            "hot" if threshold is not None and load.after > round(threshold, 2) else "",
+            "hot" if threshold is not None and load.after > round(threshold, 4) else "",
         )
         for load in page.first(loads)
     ]

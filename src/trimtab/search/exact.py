@@ -17,7 +17,8 @@ from trimtab.search.ordering import find_order
 from trimtab.search.program import Program, Terms
 
 _MOST_ROUNDS = 30
-_NODES = 400  # For each solve, when there is no time limit.
+_NODES = 200  # For each solve, when there is no time limit.
+_PIVOTS = 4000  # After these, and with no time limit, no further round starts.
 
 
 def choices_among(heat: Heat, hosts: Sequence[int]) -> int:
@@ -78,6 +79,8 @@ class _Model:
 
     def solve(self, effort: Effort, share: float) -> list[tuple[Piece, int]] | None:
         """Least excess, and then fewest moves."""
+        if not effort.timed and self._program.pivots > _PIVOTS:
+            return None
         nodes = None if effort.timed else _NODES
         least = self._program.minimise(self._excess, effort.seconds_left(share) / 2, nodes)
         if least is None:

@@ -18,6 +18,7 @@ class Program:
     def __init__(self) -> None:
         self._is_binary: list[bool] = []
         self._rows: list[tuple[Terms, float]] = []
+        self.pivots = 0  # The work of all its solves so far.
 
     def binary(self) -> int:
         self._is_binary.append(True)
@@ -59,6 +60,7 @@ class Program:
             variables = np.array(list(terms), dtype=np.int32)
             solver.addRow(-math.inf, limit / scale, len(terms), variables, weights / scale)
         solver.run()
+        self.pivots += solver.getInfo().simplex_iteration_count
         if solver.getInfo().primal_solution_status != highspy.kSolutionStatusFeasible:
             return None
         is_optimal = solver.getModelStatus() == highspy.HighsModelStatus.kOptimal

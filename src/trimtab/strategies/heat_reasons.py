@@ -53,17 +53,18 @@ class HotReasons:
             for load, row in left
             if heat.is_worthwhile(load, host) or load >= heat.over[host]
         ]
-        clauses = [
-            f"{heat.census.guests[row].label} ({load / heat.size[host]:.1f} points): "
-            f"{self._why_it_stays(row)}"
-            for load, row in useful[:_GUESTS_EXPLAINED]
-        ]
+        by_cause: dict[str, list[str]] = {}
+        for load, row in useful[:_GUESTS_EXPLAINED]:
+            guest = f"{heat.census.guests[row].label} ({load / heat.size[host]:.1f} points)"
+            by_cause.setdefault(self._why_it_stays(row), []).append(guest)
+        clauses = [f"{' or '.join(guests)}: {cause}" for cause, guests in by_cause.items()]
         if len(useful) > _GUESTS_EXPLAINED:
-            clauses.append(f"likewise {counted(len(useful) - _GUESTS_EXPLAINED, 'smaller guest')}")
+            rest = counted(len(useful) - _GUESTS_EXPLAINED, "smaller guest")
+            clauses.append(f"nor {rest}")
         elif len(left) > len(useful):
             small = counted(len(left) - len(useful), "guest")
-            clauses.append(f"{small} would gain less than min_gain={heat.goal.min_gain:g} each")
-        return f"{opening}. {'; '.join(clauses) or 'Its load is still arriving'}."
+            clauses.append(f"{small}: each would gain less than min_gain={heat.goal.min_gain:g}")
+        return f"{opening}. Cannot move {'; '.join(clauses) or 'a guest that is arriving'}."
 
     def _why_it_stays(self, row: int) -> str:
         heat = self._heat
@@ -75,9 +76,9 @@ class HotReasons:
         inside = roomy[reach.mask[roomy]]
         if len(inside):
             return self._why_not_any(piece, inside)
+        which = f"each of the {allowed:,} allowed hosts" if allowed > 1 else "the one allowed host"
         crowded = (
-            f"it would put {'each of ' * (allowed > 1)}the {counted(allowed, 'allowed host')} "
-            "over the threshold"
+            f"it would put {which} over the threshold"
             if allowed
             else "the rules allow no other host"
         )
@@ -115,4 +116,4 @@ class HotReasons:
 def _worded(refusal: Refusal) -> str:
     if refusal.rule in _SWITCHES:
         return f"{refusal.reason} ({_SWITCHES[refusal.rule]}=true would allow it)"
-    return str(refusal)
+    return refusal.reason if refusal.rule in refusal.reason else str(refusal)

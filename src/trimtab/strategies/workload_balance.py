@@ -168,7 +168,7 @@ def _summary(heat: Heat, still_hot: int) -> str:
 
 def _host_load(heat: Heat, host: int) -> HostLoad:
     after = max(0.0, heat.percent(host))
-    return HostLoad(heat.hosts[host].name, round(heat.before.item(host), 2), round(after, 2))
+    return HostLoad(heat.hosts[host].name, round(heat.before.item(host), 4), round(after, 4))
 
 
 def _efficacy(moves: int, guests: int) -> dict[str, float]:
