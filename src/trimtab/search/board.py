@@ -79,8 +79,11 @@ class Board:
         """Those whose home it is, moved or not."""
         return [piece for row in self.census.rows_on(host).tolist() if (piece := self.piece(row))]
 
+    def request_for(self, row: int) -> Request:
+        return self.cluster.request(self.census.guests[row])
+
     def why_fixed(self, row: int) -> list[Refusal]:
-        request = self.cluster.request(self.census.guests[row])
+        request = self.request_for(row)
         return self._held_back(request) or self.index.pins(request, self.index.reach(request))
 
     def shift(self, piece: Piece, host: int) -> None:
@@ -189,7 +192,7 @@ class Board:
         self.cluster.move(piece.request.instance, self.hosts[host])
 
     def _new_piece(self, row: int) -> Piece | None:
-        request = self.cluster.request(self.census.guests[row])
+        request = self.request_for(row)
         if self._held_back(request):
             return None
         reach = self.index.reach(request)

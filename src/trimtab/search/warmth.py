@@ -1,0 +1,94 @@
+"""A board that knows how warm each host is, so that guests which must move land somewhere cool."""
+
+from collections.abc import Callable, Container
+
+import numpy as np
+
+from trimtab.filters.base import Refusal
+from trimtab.filters.manager import FilterManager
+from trimtab.filters.reach import HostSet, Indexes, Reach, ReachIndex
+from trimtab.model.request import Request
+from trimtab.model.snapshot import FAILED_STATUSES
+from trimtab.search import loads
+from trimtab.search.board import Board, Piece
+from trimtab.search.census import Census, Floats
+
+_RAM_IS_SHORT = 90.0  # Percent in use.
+_FAILED_BEFORE = 1e3  # Points: warmer than any host.
+
+
+class Warmth(Board):
+    """By measured CPU if most running guests have samples, and otherwise by what is allocated."""
+
+    def __init__(
+        self,
+        census: Census,
+        manager: FilterManager,
+        index: ReachIndex,
+        held_back: Callable[[Request], list[Refusal]],
+        move_cold: Container[str] = (),
+    ) -> None:
+        """`move_cold` has the ids of running guests that are not to move live."""
+        super().__init__(census, manager, index, held_back)
+        self._move_cold = move_cold
+        cpu = loads.measured_cpu(census)
+        self.is_measured = cpu.low.any() and 2 * cpu.unknown.sum() < len(cpu.unknown)
+        if self.is_measured:
+            self.metric, self._loads = "instance_cpu_usage", (cpu, loads.measured_ram(census))
+        else:
+            self.metric = "allocated_ram"
+            self._loads = loads.allocated_ram(census), loads.allocated_vcpus(census)
+        self._sizes = [np.maximum(load.size, 1e-9) for load in self._loads]
+        self._levels = [census.per_host(load.high) for load in self._loads]
+        self._failed: dict[str | None, list[int]] = {}
+        for each in self.cluster.snapshot.migrations:
+            host = self.cluster.host_named.get(each.destination or "")
+            if host and each.status in FAILED_STATUSES:
+                self._failed.setdefault(each.source, []).append(host.index)
+
+    def request_for(self, row: int) -> Request:
+        guest = self.census.guests[row]
+        return self.cluster.request(guest, "cold" if guest.id in self._move_cold else None)
+
+    def cost(self, piece: Piece, hosts: Indexes) -> Floats:
+        """About the percentage at which each host would end. An unmeasured guest is fully busy."""
+        first, second = (
+            (level[hosts] + load.high[piece.row]) / size[hosts]
+            for level, load, size in zip(self._levels, self._loads, self._sizes, strict=True)
+        )
+        if self.is_measured:
+            cost: Floats = first + 0.01 * second + 10 * np.maximum(second - _RAM_IS_SHORT, 0)
+        else:
+            cost = np.maximum(first, second) + 0.01 * (first + second)
+        if failed := self._failed.get(piece.request.source.name):
+            cost += _FAILED_BEFORE * np.isin(hosts, failed)
+        return cost
+
+    def percent_with(self, piece: Piece, host: int) -> float:
+        """Of `metric`, at worst."""
+        level = self._levels[0][host] + self._loads[0].high[piece.row]
+        return float(level / self._sizes[0][host])
+
+    def percents(self) -> tuple[Floats, Floats]:
+        """Of `metric`, for each host, before and after the moves. Only what is known counts."""
+        amounts = self._loads[0].low
+        before = self.census.per_host_once_landed(amounts)
+        after = before.copy()
+        for piece in self.moved:
+            after[piece.home] -= amounts[piece.row]
+            after[piece.at] += amounts[piece.row]
+        return before / self._sizes[0], np.maximum(after, 0) / self._sizes[0]
+
+    def confine(self, pieces: list[Piece], hosts: list[int]) -> None:
+        """From now on these guests go to no other hosts."""
+        wanted = np.zeros(len(self.hosts), dtype=bool)
+        wanted[hosts] = True
+        narrowed = {own: HostSet(own.mask & wanted) for own in {p.reach.hosts for p in pieces}}
+        for piece in pieces:
+            piece.reach = Reach(narrowed[piece.reach.hosts], piece.reach.changing)
+
+    def _shift(self, piece: Piece, host: int) -> None:
+        for level, load in zip(self._levels, self._loads, strict=True):
+            level[piece.at] -= load.high[piece.row]
+            level[host] += load.high[piece.row]
+        super()._shift(piece, host)
