@@ -1,0 +1,1 @@
+"""Carry a plan out: look at the cloud, do the next safe thing, look again."""

@@ -1,0 +1,99 @@
+"""What a run writes down, so that another can finish it. Times are the cloud's, in Unix seconds.
+
+Nova's records do not say which program asked for a migration, so each intent is written before
+its request. docs/applying.md describes the entries.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from msgspec import Struct
+
+from trimtab.applier.outcomes import Outcome
+
+JOURNAL_VERSION = 1
+
+
+class _Entry(Struct, frozen=True, omit_defaults=True, tag_field="entry", tag=str.lower):
+    at: float
+
+
+class Opened(_Entry, frozen=True):
+    """A run begins or resumes."""
+
+    version: int
+
+
+class Intent(_Entry, frozen=True):
+    """The action's request may have been sent."""
+
+    action: str
+    destination: str | None = None
+    last_record: int = 0  # The id of the guest's newest migration record before the request.
+    user_id: str | None = None
+    ram_mb: int = 0
+    retry_at: float | None = None  # Until then, a refusal may come from a stale scheduler.
+
+
+class Note(_Entry, frozen=True):
+    """A step of an action. After `withdrawn`, its intent has had no effect."""
+
+    action: str
+    step: str
+
+
+class Result(_Entry, frozen=True):
+    action: str
+    outcome: Outcome
+
+
+class Closed(_Entry, frozen=True):
+    """Nothing is left to finish. The next run starts anew."""
+
+
+Entry = Opened | Intent | Note | Result | Closed
+WITHDRAWN = "withdrawn"
+
+
+class Journal(Protocol):
+    """Of one plan on one cloud."""
+
+    def entries(self) -> Iterable[Entry]: ...
+
+    def append(self, entry: Entry) -> None:
+        """Returns once the entry would survive a crash. Raises InputError if it cannot be kept."""
+
+
+@dataclass
+class Unfinished:
+    """Where a run that was cut short had got to."""
+
+    last_active: float
+    outcomes: dict[str, Outcome] = field(default_factory=dict)  # In the order that they came.
+    intents: dict[str, Intent] = field(default_factory=dict)  # Those with no outcome.
+    notes: dict[str, dict[str, float]] = field(default_factory=dict)  # When each step last came.
+
+
+def unfinished(journal: Journal) -> Unfinished | None:
+    run = None
+    for entry in journal.entries():
+        if isinstance(entry, Closed):
+            run = None
+        elif not isinstance(entry, Opened):
+            run = run or Unfinished(entry.at)
+            _replay(run, entry)
+    return run
+
+
+def _replay(run: Unfinished, entry: Intent | Note | Result) -> None:
+    if isinstance(entry, Intent):
+        run.intents[entry.action], run.notes[entry.action] = entry, {}
+    elif isinstance(entry, Result):
+        run.intents.pop(entry.action, None)
+        run.outcomes[entry.action] = entry.outcome
+    elif entry.step == WITHDRAWN:
+        run.intents.pop(entry.action, None)
+    else:
+        run.notes.setdefault(entry.action, {})[entry.step] = entry.at
+    run.last_active = entry.at

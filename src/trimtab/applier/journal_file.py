@@ -1,0 +1,109 @@
+"""A journal as a file of JSON lines, and the lock that keeps two runs off one cloud."""
+
+import fcntl
+import hashlib
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+
+from trimtab.applier.journal import JOURNAL_VERSION, Entry, Opened
+from trimtab.errors import InputError
+from trimtab.model.files import read_bytes
+from trimtab.model.plan import Plan
+from trimtab.model.snapshot import CloudIdentity
+
+LOCK_DIR = Path("/tmp")  # Not $TMPDIR, which differs between users.
+
+
+class FileJournal:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def entries(self) -> Iterator[Entry]:
+        """A last line with no end was never wholly written, so nothing was done on its word."""
+        lines = read_bytes(self.path).split(b"\n")[:-1] if os.path.exists(self.path) else []
+        decoder = msgspec.json.Decoder(Entry)
+        for number, line in enumerate(lines, 1):
+            try:
+                entry = decoder.decode(line) if line.strip() else None
+            except (msgspec.DecodeError, UnicodeDecodeError) as error:
+                raise InputError(
+                    f"{self.path}, line {number}: the journal is damaged: {error}. Once Nova shows "
+                    "none of this plan's migrations in flight or unconfirmed, remove the file"
+                ) from None
+            if isinstance(entry, Opened) and entry.version > JOURNAL_VERSION:
+                raise InputError(
+                    f"{self.path}: journal version {entry.version} is newer than this trimtab "
+                    f"reads ({JOURNAL_VERSION}); upgrade trimtab"
+                )
+            if entry:
+                yield entry
+
+    def append(self, entry: Entry) -> None:
+        try:
+            self._append(msgspec.json.encode(entry) + b"\n")
+        except OSError as error:
+            raise InputError(f"{self.path}: cannot be written: {error.strerror}") from None
+
+    def _append(self, line: bytes) -> None:
+        self.path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+        with self.path.open("a+b") as file:
+            if (size := file.tell()) and os.pread(file.fileno(), 1, size - 1) != b"\n":
+                file.truncate(self.path.read_bytes().rfind(b"\n") + 1)
+            file.write(line)
+            file.flush()
+            os.fsync(file.fileno())
+        if not size:  # The file's name must survive a power cut too.
+            folder = os.open(self.path.parent, os.O_RDONLY)
+            try:
+                os.fsync(folder)
+            finally:
+                os.close(folder)
+
+
+def journal_path(folder: Path | None, cloud: CloudIdentity, plan: Plan) -> Path:
+    """Named after what the plan does, so a copy or a reformatted file finds the same journal."""
+    if folder is None:
+        state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
+        folder = Path(state) / "trimtab"
+    # Later versions must compute the same name, whatever fields plans gain.
+    moves = [(m.id, m.instance, m.source, m.destination, m.migration_type) for m in plan.moves]
+    actions = [(a.id, a.action_type, a.input_parameters) for a in plan.actions]
+    return folder / f"{_digest(cloud.id)}-{_digest([plan.created_at, moves, actions])}.jsonl"
+
+
+@contextmanager
+def cloud_lock(cloud: CloudIdentity) -> Iterator[None]:
+    """For every user of this machine. The kernel frees it however the process ends."""
+    path = LOCK_DIR / f"trimtab-apply-{_digest(cloud.id)}.lock"
+    try:
+        descriptor = _open_shared(path)
+    except OSError as error:
+        raise InputError(f"{path}: the lock cannot be opened: {error.strerror}") from None
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(
+                f"another `trimtab apply` is running for this cloud, and holds {path}"
+            ) from None
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def _open_shared(path: Path) -> int:
+    flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
+    try:
+        descriptor = os.open(path, flags | os.O_CREAT | os.O_EXCL)
+    except FileExistsError:
+        return os.open(path, flags)  # Linux refuses O_CREAT on another user's file in /tmp.
+    os.fchmod(descriptor, 0o444)
+    return descriptor
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()[:16]

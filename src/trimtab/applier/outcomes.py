@@ -1,0 +1,43 @@
+"""What the applier decides about an action, and what it tells its caller."""
+
+from collections.abc import Callable
+from datetime import datetime
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+
+Status = Literal["done", "already", "skipped", "failed", "not_started", "in_flight"]
+SUCCESSES = ("done", "already")
+
+
+class Outcome(Struct, frozen=True, omit_defaults=True):
+    """How an action ended. `in_flight` says that the run ended without knowing."""
+
+    status: Status
+    reason: str | None = None
+    destination: str | None = None
+    migration: str | None = None  # The uuid of Nova's record.
+    guest_in_error: bool = False
+
+
+class Wait(NamedTuple):
+    """The action cannot start yet."""
+
+    reason: str
+    seconds: float | None = None  # At least this long, if that is known.
+    behind: frozenset[str] = frozenset()  # Not while one of these guests is moving.
+
+
+class Event(Struct, frozen=True, omit_defaults=True):
+    event: Literal["started", "progress", "waiting", "result", "stopping"]
+    at: datetime
+    action: str | None = None
+    status: Status | None = None
+    message: str | None = None
+
+
+Listener = Callable[[Event], None]
+
+
+def succeeded(outcomes: dict[str, Outcome]) -> bool:
+    return all(outcome.status in SUCCESSES for outcome in outcomes.values())

@@ -1,0 +1,256 @@
+"""The loop that carries a plan out."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from trimtab.applier.backlog import Backlog
+from trimtab.applier.clearance import Clearance, Slots
+from trimtab.applier.context import Context
+from trimtab.applier.flights import Flight, ServiceFlight, SleepFlight, StopFlight
+from trimtab.applier.holds import Holds
+from trimtab.applier.journal import (
+    JOURNAL_VERSION,
+    WITHDRAWN,
+    Closed,
+    Intent,
+    Note,
+    Opened,
+    Result,
+    Unfinished,
+)
+from trimtab.applier.migration_flight import MigrationFlight
+from trimtab.applier.outcomes import Outcome, Wait
+from trimtab.applier.rulebook import Rulebook, judge_nop, judge_service, judge_stop
+from trimtab.applier.tasks import Migrate, Nop, ServiceState, Sleep, Stop, Task
+from trimtab.errors import CloudError
+from trimtab.text import counted
+
+_FLIGHTS: dict[str, type[Flight]] = {
+    "migrate": MigrationFlight,
+    "change_nova_service_state": ServiceFlight,
+    "stop": StopFlight,
+    "sleep": SleepFlight,
+}
+
+
+class Runner:
+    """Runs once, in one thread."""
+
+    def __init__(
+        self, context: Context, tasks: list[Task], rulebook: Rulebook, earlier: Unfinished | None
+    ) -> None:
+        self._context, self._options, self._earlier = context, context.options, earlier
+        self._backlog, self._holds = Backlog(tasks, context.limits), Holds(context)
+        self._clearance = Clearance(context, rulebook)
+        self._flights: dict[str, Flight] = {}
+        self._first_tried: dict[str, float] = {}
+        self._failures_in_a_row = 0
+        self._halted: str | None = None
+        self._interrupted: str | None = None
+        self._trouble: str | None = None  # Why the last look failed.
+        self._quiet_until = 0.0
+
+    def interrupt(self, reason: str = "the run was interrupted") -> None:
+        """Start nothing new, and leave the rest to a later run. Safe in a signal handler."""
+        self._interrupted = reason
+
+    def halt(self, reason: str) -> None:
+        if not self._halted:
+            self._halted = reason
+            flying = counted(len(self._flights), "action")
+            self._context.tell("stopping", None, f"{reason}; waiting for {flying} in flight")
+
+    def run(self) -> dict[str, Outcome]:
+        """Every action's outcome, by id. KeyboardInterrupt ends it at once."""
+        context, backlog = self._context, self._backlog
+        context.journal.append(Opened(context.now(), JOURNAL_VERSION))
+        try:
+            self._resume()
+            self._holds.note_progress()
+            while self._flights or (backlog.free and not self._is_stopping()):
+                if not self._step() and (self._flights or backlog.free):
+                    context.clock.sleep(self._options.poll_interval)
+        except KeyboardInterrupt:
+            self._interrupted = self._interrupted or "the run was interrupted"
+        left = Outcome("not_started", self._halted or self._interrupted)
+        rest = {ident: each.unfinished("the run was left") for ident, each in self._flights.items()}
+        outcomes = {
+            each: backlog.outcomes.get(each, rest.get(each, left)) for each in backlog.tasks
+        }
+        for ident, outcome in outcomes.items():
+            if ident not in backlog.outcomes:
+                context.tell("result", ident, outcome.reason, outcome.status)
+        is_whole = len(backlog.outcomes) == len(outcomes) or not self._interrupted
+        if is_whole and all(outcome.status != "in_flight" for outcome in outcomes.values()):
+            context.write(Closed(context.now()))
+        return outcomes
+
+    def _resume(self) -> None:
+        if earlier := self._earlier:
+            for ident, intent in earlier.intents.items():
+                self._board(self._backlog.tasks[ident], intent, earlier.notes[ident])
+                self._context.tell("started", ident, "carrying on from the earlier run")
+            for ident, outcome in earlier.outcomes.items():
+                self._end(ident, outcome)
+
+    def _step(self) -> bool:
+        """Look, and do the next safe thing. False if there was none."""
+        self._look()
+        if not self._trouble and self._may_start() and (task := next(self._startable(), None)):
+            self._start(task)
+            return True
+        if not self._flights and not self._is_stopping() and self._holds.are_in_vain:
+            self._give_up()
+        return False
+
+    def _is_stopping(self) -> bool:
+        if reason := self._interrupted or self._context.journal_fault:
+            self.halt(reason)
+        return self._halted is not None
+
+    def _may_start(self) -> bool:
+        if self._is_stopping() or self._context.now() < self._quiet_until:
+            return False
+        return not any(flight.is_troubled for flight in self._flights.values())
+
+    # Actions in flight
+
+    def _look(self) -> None:
+        context, trouble = self._context, None
+        try:
+            if context.now() - context.traffic.refreshed_at >= self._options.poll_interval / 2:
+                context.traffic.refresh()
+        except CloudError as error:
+            trouble = str(error)
+        if trouble and not self._trouble:
+            context.tell("waiting", None, trouble)
+        self._trouble = trouble
+        for flight in list(self._flights.values()):
+            self._settle(flight, self._follow(flight))
+
+    def _follow(self, flight: Flight) -> Outcome | Wait | None:
+        if isinstance(flight, SleepFlight) and self._halted:
+            return flight.look() or Outcome("not_started", self._halted)
+        trouble = self._trouble
+        if not trouble:
+            try:
+                return flight.look()
+            except CloudError as error:
+                trouble = str(error)
+        is_lost = self._context.now() - flight.seen_at > self._options.max_wait
+        return flight.unfinished(trouble) if is_lost else None
+
+    def _board(self, task: Task, intent: Intent, notes: dict[str, float] | None = None) -> Flight:
+        self._flights[task.id] = flight = _FLIGHTS[task.kind](self._context, task, intent, notes)
+        if isinstance(flight, MigrationFlight):
+            self._context.traffic.ours[flight.guest_id] = flight.as_migration()
+        return flight
+
+    def _settle(self, flight: Flight, verdict: Outcome | Wait | None) -> None:
+        if verdict is None:
+            return
+        context, ident = self._context, flight.task.id
+        if isinstance(verdict, Wait):
+            tried_for = context.now() - self._first_tried.setdefault(ident, context.now())
+            if tried_for > self._options.max_wait:
+                verdict = Outcome("failed", f"tried for {tried_for:,.0f} s: {verdict.reason}")
+        if isinstance(verdict, Wait):
+            context.write(Note(context.now(), ident, WITHDRAWN))
+            self._holds.hold(ident, verdict)
+            self._quiet_until = max(self._quiet_until, flight.quiet_until)
+        elif verdict.status not in ("in_flight", "not_started"):
+            context.write(Result(context.now(), ident, verdict))
+        del self._flights[ident]
+        if isinstance(flight, MigrationFlight):
+            del context.traffic.ours[flight.guest_id]
+        if isinstance(verdict, Outcome):
+            self._end(ident, verdict)
+
+    def _end(self, ident: str, outcome: Outcome) -> None:
+        for each in self._backlog.end(ident, outcome):
+            ended = self._backlog.outcomes[each]
+            self._context.tell("result", each, ended.reason, ended.status)
+        self._holds.note_progress()
+        if outcome.status == "done":
+            self._clearance.note_change()
+            self._failures_in_a_row = 0
+        elif outcome.status in ("failed", "in_flight"):
+            self._failures_in_a_row += 1
+        if outcome.guest_in_error:
+            self.halt(f"{ident} left its guest in ERROR")
+        elif self._failures_in_a_row >= self._options.max_failures:
+            self.halt(f"{counted(self._failures_in_a_row, 'action')} failed in a row")
+
+    # Actions that are free to start
+
+    def _foremost(self) -> list[Task]:
+        """A kind waits while a heavier one is running, or free to start."""
+        free, weight = self._backlog.free.values(), self._options.weight
+        heaviest = max(map(weight, {task.kind for task in free}), default=0)
+        return [t for t in free if weight(t.kind) == heaviest and t.id not in self._flights]
+
+    def _startable(self) -> Iterator[Task]:
+        """The most urgent first. This asks the cloud nothing."""
+        slots, moving = Slots(self._context), self._context.traffic.moving()
+        running = Counter(flight.task.kind for flight in self._flights.values())
+        running["migrate"] = self._options.most_at_once("migrate") * slots.cloud_is_full
+        kinds = {task.kind for task in self._backlog.free.values()}
+        if kinds := {kind for kind in kinds if running[kind] < self._options.most_at_once(kind)}:
+            for task in sorted(self._foremost(), key=self._backlog.urgency, reverse=True):
+                is_free = task.kind in kinds and not _lack(slots, task)
+                if is_free and not self._holds.holding(task.id, moving):
+                    yield task
+
+    def _start(self, task: Task) -> None:
+        context = self._context
+        try:
+            verdict = self._check(task)
+        except CloudError as error:
+            verdict = Wait(str(error))
+        if isinstance(verdict, Wait):
+            self._holds.hold(task.id, verdict)
+        elif isinstance(verdict, Outcome):
+            if verdict.status != "skipped":  # A later run looks at those again.
+                context.write(Result(context.now(), task.id, verdict))
+            self._end(task.id, verdict)
+        elif self._may_start() and context.write(verdict):  # The check took a while.
+            flight = self._board(task, verdict)
+            to = f" ({verdict.destination})" if _picks(task) else ""
+            context.tell("started", task.id, f"{task.inputs}{to}")
+            self._settle(flight, flight.launch())
+
+    def _check(self, task: Task) -> Intent | Outcome | Wait:
+        cloud, inputs = self._context.cloud, task.inputs
+        verdict: Outcome | Wait | None = None
+        match inputs:
+            case Migrate():
+                return self._clearance.check(task, inputs)
+            case ServiceState():
+                verdict = judge_service(cloud.service(inputs.host), inputs)
+            case Stop():
+                verdict = judge_stop(cloud.guest(inputs.resource_id))
+            case Nop():
+                verdict = judge_nop(inputs)
+            case Sleep():
+                pass
+        return verdict or Intent(self._context.now(), task.id)
+
+    def _give_up(self) -> None:
+        slots, waited = Slots(self._context), f"after waiting {self._options.max_wait:,.0f} s"
+        for task in self._foremost():
+            lack = _lack(slots, task)
+            cause = self._trouble or (lack.reason if lack else self._holds.reason(task.id))
+            self._end(task.id, Outcome("skipped", f"{waited}: {cause or 'the cloud is busy'}"))
+        if self._trouble:
+            self.halt("the cloud does not answer")
+
+
+def _lack(slots: Slots, task: Task) -> Wait | None:
+    move = task.inputs
+    return (
+        slots.lack(move.source_node, move.destination_node) if isinstance(move, Migrate) else None
+    )
+
+
+def _picks(task: Task) -> bool:
+    return isinstance(task.inputs, Migrate) and not task.inputs.destination_node

@@ -1,0 +1,128 @@
+"""What `trimtab apply` prints: text, or one JSON event a line."""
+
+import os
+import sys
+from collections import Counter
+from pathlib import Path
+
+import msgspec
+
+from trimtab.applier.job import Job
+from trimtab.applier.outcomes import SUCCESSES, Event, Outcome, succeeded
+from trimtab.cli.output import new_page
+from trimtab.model.snapshot import CloudIdentity
+from trimtab.report.page import Page, printable
+from trimtab.text import counted
+
+_SHOWN = 40  # Actions, before the question.
+_WORDS = {
+    "done": "done",
+    "already": "already so",
+    "skipped": "skipped",
+    "failed": "failed",
+    "not_started": "not started",
+    "in_flight": "still in flight",
+}
+_DRY_WORDS = _WORDS | {"done": "would run", "skipped": "would be skipped", "failed": "would fail"}
+
+
+class TextOutput:
+    def __init__(self, everything: bool) -> None:
+        self._everything = everything
+        self._total = self._ended = 0
+
+    def intentions(self, job: Job, cloud: CloudIdentity, journal: Path, must_ask: bool) -> None:
+        self._total = len(job.tasks)
+        _emit(f"{self._listing(job, cloud)}\n")
+
+    def event(self, event: Event) -> None:
+        words = [f"{event.at:%H:%M:%S}", *([event.action] if event.action else [])]
+        if event.status:
+            self._ended += 1
+            if event.status == "not_started":  # There may be thousands. The summary has them.
+                return
+            words.append(f"{_WORDS[event.status]} ({self._ended} of {self._total})")
+        elif event.event != "progress":
+            words.append(event.event)
+        line = "  ".join(words)
+        if event.message:
+            line += f"{'  ' if event.event == 'progress' else ': '}{event.message}"
+        _emit(printable(line))
+
+    def summary(self, job: Job, outcomes: dict[str, Outcome], dry_run: bool) -> None:
+        if not outcomes:
+            return
+        page, words = new_page(self._everything), _DRY_WORDS if dry_run else _WORDS
+        tasks = {task.id: task for task in job.tasks}
+        for status, word in words.items():
+            lines = [
+                f"{ident} ({tasks[ident].inputs}): {outcome.reason}"
+                for ident, outcome in outcomes.items()
+                if outcome.status == status and status not in SUCCESSES
+            ]
+            page.bullets(
+                word.capitalize(), lines, _SHOWN if status == "not_started" else len(lines)
+            )
+        counts = Counter(outcome.status for outcome in outcomes.values())
+        parts = (f"{counts[status]:,} {word}" for status, word in words.items() if status in counts)
+        page.heading(f"{counted(len(outcomes), 'action')}: {', '.join(parts)}.")
+        if dry_run:
+            page.paragraph("This was a dry run: nothing was changed.")
+        elif counts["in_flight"]:
+            page.paragraph(
+                "Nova carries on with what is in flight. The same command follows it up."
+            )
+        _emit(f"{page}" if dry_run else f"\n{page}")
+
+    def _listing(self, job: Job, cloud: CloudIdentity) -> Page:
+        page = new_page(self._everything)
+        if not job.tasks:
+            page.paragraph("The plan has nothing to do.")
+            return page
+        region = f", region {cloud.region}" if cloud.region else ""
+        page.paragraph(f"{counted(len(job.tasks), 'action')} for cloud {cloud.name}{region}:")
+        for task in page.first(job.tasks, _SHOWN):
+            page.paragraph(f"{task.id}  {task.inputs}", "  ", "      ")
+        page.rest(len(job.tasks), _SHOWN)
+        if disruptive := sum(task.interrupts_guest for task in job.tasks):
+            page.heading(f"{counted(disruptive, 'action')} may shut a running guest down.")
+        if earlier := job.earlier:
+            ended, flying = len(earlier.outcomes), len(earlier.intents)
+            page.heading(f"This finishes an earlier run: {ended} ended, {flying} in flight.")
+        page.bullets("Warnings", job.warnings)
+        return page
+
+
+class JsonOutput(TextOutput):
+    def intentions(self, job: Job, cloud: CloudIdentity, journal: Path, must_ask: bool) -> None:
+        actions = [
+            {"id": t.id, "action_type": t.kind, "input_parameters": t.inputs, "parents": t.parents}
+            for t in job.tasks
+        ]
+        about = {"cloud": cloud, "journal": str(journal), "resumes": job.earlier is not None}
+        _emit_json({"event": "plan", **about, "warnings": job.warnings, "actions": actions})
+        if must_ask:
+            print(self._listing(job, cloud), file=sys.stderr)
+
+    def event(self, event: Event) -> None:
+        _emit_json(event)
+
+    def summary(self, job: Job, outcomes: dict[str, Outcome], dry_run: bool) -> None:
+        about = {"succeeded": succeeded(outcomes), "dry_run": dry_run}
+        _emit_json({"event": "summary", **about, "results": outcomes})
+
+
+def _emit_json(value: object) -> None:
+    _write(msgspec.json.encode(value))
+
+
+def _emit(text: str) -> None:
+    _write(text.encode(sys.stdout.encoding, "backslashreplace"))
+
+
+def _write(line: bytes) -> None:
+    try:
+        sys.stdout.buffer.write(line + b"\n")
+        sys.stdout.buffer.flush()
+    except OSError:  # A reader that has gone must not end a run half way.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
