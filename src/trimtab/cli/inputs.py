@@ -51,9 +51,7 @@ class Inputs:
         snapshot = configured(snapshot, self.settings, self.nova_conf, fresh=False)
         return self._measured(snapshot, wanted, None, progress) if self.metrics else snapshot
 
-    def _read_cloud(
-        self, wanted: MetricsWanted | None, progress: Progress, previous: Snapshot | None
-    ) -> Snapshot:
+    def connect(self, progress: Progress) -> "Connection":
         in_environment = any(os.environ.get(name) for name in ("OS_CLOUD", "OS_AUTH_URL"))
         if not self.cloud and not in_environment:
             raise InputError(
@@ -61,11 +59,17 @@ class Inputs:
                 "snapshot file where the command takes one. `trimtab demo` needs neither."
             )
         from trimtab.cloud.connection import connect
-        from trimtab.cloud.reader import read_cloud
 
         self._check_files()
         progress("logging in")
-        connection = connect(self.cloud, region=self.region)
+        return connect(self.cloud, region=self.region)
+
+    def _read_cloud(
+        self, wanted: MetricsWanted | None, progress: Progress, previous: Snapshot | None
+    ) -> Snapshot:
+        connection = self.connect(progress)
+        from trimtab.cloud.reader import read_cloud
+
         parallel = self.settings.cloud.parallel_requests
         snapshot = read_cloud(connection, progress=progress, parallel=parallel, previous=previous)
         if previous:
