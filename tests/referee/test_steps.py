@@ -2,6 +2,7 @@
 
 import random
 from collections import Counter
+from itertools import combinations
 
 import pytest
 from msgspec.structs import replace
@@ -97,6 +98,17 @@ def another_order(moves, rng, share):
     return ordered
 
 
+def related_in_one_step(cluster, plan):
+    """Nova's own check of groups and hints can lose a race, even where both moves are legal."""
+    for positions in plan.steps():
+        for one, other in combinations((plan.moves[at].instance for at in positions), 2):
+            group = cluster.group_of.get(one)
+            yield other in {
+                *cluster.partners(cluster.instances[one]),
+                *(group.members if group else ()),
+            }
+
+
 @pytest.mark.parametrize("manners", [(), tuple(MANNERS)], ids=["nova", "manners"])
 def test_any_order_that_the_parents_allow_is_legal(referee, manners):
     total = steps = 0
@@ -108,6 +120,7 @@ def test_any_order_that_the_parents_allow_is_legal(referee, manners):
         assert len(moves) == len(sequence)
         for order in (moves, *(another_order(moves, rng, share) for share in (1, 0.5, 0))):
             plan = Plan(moves=order)
+            assert not any(related_in_one_step(manager.cluster, plan)), seed
             assert referee.check(cloud, plan)["rejections"] == [], seed
             assert rejections(manager_of(cloud, manners=manners), plan) == [], seed
         total, steps = total + len(moves), steps + len(Plan(moves=moves).steps())
