@@ -2,6 +2,7 @@
 
 from trimtab.audit.check import check_cloud, check_plan
 from trimtab.audit.explain import explain
+from trimtab.audit.failover import check_failover
 from trimtab.audit.pipeline import make_plan
 from trimtab.errors import CloudError, InputError, MetricsError, TrimtabError
 from trimtab.filters.base import Filter
@@ -30,6 +31,7 @@ __all__ = [
     "TrimtabError",
     "Unresolved",
     "check_cloud",
+    "check_failover",
     "check_plan",
     "explain",
     "make_plan",

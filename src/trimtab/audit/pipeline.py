@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from trimtab.audit.keep_failover import keeping_failover
 from trimtab.errors import InputError, PlanningError
 from trimtab.filters.manager import FilterManager
 from trimtab.filters.movability import unverifiable_needs
@@ -55,6 +56,11 @@ def make_plan(
     planner = kind(manager, given, selection, effort, progress)
     unverified = _unverified(planner.census, selection)
     proposal = planner.propose()
+    if given.keep_failover and not kind.minds_failover:
+        progress("checking failover")
+        proposal = keeping_failover(
+            manager, proposal, lambda: kind(manager, given, selection, effort, progress).propose()
+        )
     cluster.reset()
     progress(f"checking {counted(len(proposal.moves), 'move')}")
     plan = Plan(

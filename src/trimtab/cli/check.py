@@ -8,7 +8,11 @@ from typer import Argument, Exit, Option
 from trimtab.cli import options
 from trimtab.cli.options import Format
 
-EXAMPLES = options.examples("trimtab check cloud.json plan.json", "trimtab check cloud.json")
+EXAMPLES = options.examples(
+    "trimtab check cloud.json plan.json",
+    "trimtab check cloud.json",
+    "trimtab check cloud.json --failover",
+)
 
 
 def check(
@@ -16,6 +20,10 @@ def check(
     plan: Annotated[Path | None, Argument(metavar="PLAN", help="A plan file.")] = None,
     allow_unverified: Annotated[
         bool, Option("--allow-unverified", help="Take it that what no API confirms will fit.")
+    ] = False,
+    failover: Annotated[
+        bool,
+        Option("--failover", help="List the hosts whose guests could not all restart elsewhere."),
     ] = False,
     config: options.Config = None,
     nova_conf: options.NovaConf = None,
@@ -25,26 +33,31 @@ def check(
     """Find illegal moves, or guests that break a rule.
 
     With no plan, it lists the guests that their own host would not take again, and leaked
-    allocations. The exit status is 1 if it finds anything.
+    allocations. With --failover it tries the loss of each host instead, after the plan if one is
+    given. The exit status is 1 if it finds anything.
     """
     from trimtab.audit.check import check_cloud, check_plan
+    from trimtab.audit.failover import check_failover
     from trimtab.audit.pipeline import snapshot_warnings
     from trimtab.cli.inputs import Inputs
     from trimtab.cli.output import new_page, print_json, progress_line
     from trimtab.model.files import read_plan
+    from trimtab.model.plan import Plan
     from trimtab.report import findings
+    from trimtab.report.failover import failover_json, write_failover
 
     page = new_page(everything)
     with progress_line() as progress:
         cloud = Inputs(snapshot, nova_conf=nova_conf, config=config).read(None, progress)
         warnings = snapshot_warnings(cloud)
         progress("checking")
-        if plan is None:
+        document, result, faulty = Plan(moves=[]), {}, False
+        if plan is None and not failover:
             found = check_cloud(cloud)
             faulty = bool(found.violations or found.leaks)
             result = findings.findings_json(len(cloud.instances), found)
             findings.write_findings(page, len(cloud.instances), found)
-        else:
+        elif plan is not None:
             document = read_plan(plan)
             if document.cloud and cloud.cloud and document.cloud.id != cloud.cloud.id:
                 warnings.append("The plan was made for another cloud than the snapshot's.")
@@ -52,6 +65,14 @@ def check(
             faulty = bool(rejections)
             result = findings.rejections_json(len(document.moves), rejections)
             findings.write_rejections(page, len(document.moves), rejections)
+        if failover and faulty:
+            warnings.append("Failover was not checked, since the plan cannot run as it is.")
+        elif failover:
+            unverified = allow_unverified or document.rules.allow_unverified
+            exposures = check_failover(cloud, document, allow_unverified=unverified)
+            faulty = bool(exposures)
+            result |= failover_json(len(cloud.hosts), exposures)
+            write_failover(page, len(cloud.hosts), exposures)
     page.bullets("Warnings", warnings)
     if style is Format.JSON:
         print_json(result | {"warnings": warnings})

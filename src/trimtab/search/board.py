@@ -86,6 +86,15 @@ class Board:
         request = self.request_for(row)
         return self._held_back(request) or self.index.pins(request, self.index.reach(request))
 
+    def held_on(self, host: int) -> Floats:
+        """What its guests now take from each column of `room`."""
+        state = self.hosts[host]
+        loads = (
+            min(ceiling.limits[host], _PLENTY) - self.room[host, column]
+            for column, ceiling in enumerate(self._ceilings, FIRST_CEILING)
+        )
+        return np.array([*(state.used.get(c, 0) for c in CLASSES), len(state.guests), *loads])
+
     def shift(self, piece: Piece, host: int) -> None:
         """Checks nothing. `undo` takes it back."""
         if host != piece.at:
@@ -224,17 +233,20 @@ class Board:
         for host in [hosts[index] for index in odd] + [h for h in hosts if h.unaccounted]:
             free = [host.stock.capacity[name] - host.used.get(name, 0) for name in CLASSES]
             room[host.index, : len(CLASSES)] = free
-        room[:, len(CLASSES)] = self._guest_limits() - [len(host.guests) for host in hosts]
+        room[:, len(CLASSES)] = guest_limits(self.manager) - [len(host.guests) for host in hosts]
         for column, ceiling in enumerate(self._ceilings, FIRST_CEILING):
             room[:, column] = np.minimum(ceiling.limits, _PLENTY) - census.per_host(ceiling.amounts)
         return room
 
-    def _guest_limits(self) -> Floats:
-        limits = np.full(len(self.hosts), _PLENTY)
-        for rule in self.manager.filters:
-            if self.hosts and rule.guest_limit(self.hosts[0]) is not None:
-                limits = np.fmin(limits, np.array(list(map(rule.guest_limit, self.hosts)), float))
-        return limits
+
+def guest_limits(manager: FilterManager) -> Floats:
+    """How many guests the filters let each host hold."""
+    hosts = manager.cluster.hosts
+    limits = np.full(len(hosts), _PLENTY)
+    for rule in manager.filters:
+        if hosts and rule.guest_limit(hosts[0]) is not None:
+            limits = np.fmin(limits, np.array(list(map(rule.guest_limit, hosts)), float))
+    return limits
 
 
 def _amounts(census: Census, name: str) -> Floats:

@@ -20,21 +20,22 @@ class Load:
     label: str
     low: Floats  # For each guest, with an unknown one idle: what a source is sure to carry.
     high: Floats  # With an unknown one fully busy: what a destination may have to carry.
+    full: Floats  # With every one fully busy.
     size: Floats  # For each host.
     unknown: Mask
     impossible: Mask  # Those of the unknown that have a reading which cannot be true.
 
 
-def measured_cpu(census: Census) -> Load:
+def measured_cpu(census: Census, *, peaks: bool = False) -> Load:
     vcpus = census.column(lambda demand: demand.flavor.vcpus)
-    readings = _readings(census, "usage.cpu_percent") * vcpus
+    readings = _readings(census, "usage.cpu_percent", peaks) * vcpus
     sizes = [host.record.vcpus for host in census.cluster.hosts]
     return _measured(census, "CPU", readings, 100 * vcpus, 100 * _MOST_FACTOR * vcpus, sizes)
 
 
-def measured_ram(census: Census) -> Load:
+def measured_ram(census: Census, *, peaks: bool = False) -> Load:
     ram = census.column(lambda demand: demand.flavor.ram_mb)
-    readings = 100 * _readings(census, "usage.ram_mb")
+    readings = 100 * _readings(census, "usage.ram_mb", peaks)
     most = 100 * (_MOST_FACTOR * ram + _QEMU_RAM_MB)
     sizes = [host.record.memory_mb for host in census.cluster.hosts]
     return _measured(census, "RAM", readings, 100 * ram, most, sizes)
@@ -48,8 +49,10 @@ def allocated_ram(census: Census) -> Load:
     return _allocated(census, "allocated RAM", ("MEMORY_MB",))
 
 
-def _readings(census: Census, field: str) -> Floats:
+def _readings(census: Census, field: str, peaks: bool) -> Floats:
     values = np.array(list(map(attrgetter(field), census.guests)), dtype=float)  # None is NaN.
+    if peaks:
+        values = np.fmax(values, _readings(census, f"{field}_peak", peaks=False))
     return np.clip(values, -1e30, 1e30, out=values)
 
 
@@ -63,7 +66,7 @@ def _measured(
         if census.guests[row].state in _USES_NOTHING:  # It has no samples since it does not run.
             unknown[row] = impossible[row] = False
     high = np.where(unknown, full, low)
-    return Load(label, low, high, np.array(sizes, dtype=float), unknown, impossible)
+    return Load(label, low, high, full, np.array(sizes, dtype=float), unknown, impossible)
 
 
 def _allocated(census: Census, label: str, classes: tuple[str, ...]) -> Load:
@@ -71,4 +74,4 @@ def _allocated(census: Census, label: str, classes: tuple[str, ...]) -> Load:
     amounts = 100 * census.column(lambda demand: sum(demand.resources.get(c, 0) for c in classes))
     sizes = [sum(host.stock.capacity.get(c, 0) for c in classes) for host in census.cluster.hosts]
     nobody = np.zeros(len(amounts), dtype=bool)
-    return Load(label, amounts, amounts, np.array(sizes, dtype=float), nobody, nobody)
+    return Load(label, amounts, amounts, amounts, np.array(sizes, dtype=float), nobody, nobody)

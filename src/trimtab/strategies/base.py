@@ -53,6 +53,7 @@ class Strategy(Generic[Own]):
     name: ClassVar[str]
     goal: ClassVar[str] = "unclassified"
     parameters_type: ClassVar[type[Parameters]] = Parameters
+    minds_failover: ClassVar[bool] = False  # If not, the audit holds it to `keep_failover`.
 
     def __init__(
         self,

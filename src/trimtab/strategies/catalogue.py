@@ -13,6 +13,10 @@ ENTRY_POINT_GROUP = "trimtab.strategies"
 # Each is the class of this name in the module of the strategy's name.
 BUILT_IN = {
     "workload_balance": "WorkloadBalance",
+    "workload_stabilization": "WorkloadStabilization",
+    "basic": "Basic",
+    "vm_workload_consolidation": "VmWorkloadConsolidation",
+    "node_resource_consolidation": "NodeResourceConsolidation",
 }
 
 

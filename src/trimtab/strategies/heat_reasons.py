@@ -69,7 +69,7 @@ class HotReasons:
     def _why_it_stays(self, row: int) -> str:
         heat = self._heat
         if (piece := heat.piece(row)) is None:
-            return _worded(heat.why_fixed(row)[0])
+            return worded(heat.why_fixed(row)[0])
         load, reach = load_of(piece), piece.reach.hosts
         allowed = len(reach.indexes) - int(reach.mask[piece.home])
         roomy = self._roomiest[: np.searchsorted(-self._spare, -load, side="right")]
@@ -100,7 +100,7 @@ class HotReasons:
 
     def _faults(self, piece: Piece, host: int) -> list[str]:
         heat = self._heat
-        faults = [_worded(each) for each in self._refusals(piece.request, heat.hosts[host])]
+        faults = [worded(each) for each in self._refusals(piece.request, heat.hosts[host])]
         if heat.room[host, OTHER] < piece.needs[OTHER]:
             goal = heat.goal
             unknown = " if unmeasured guests are fully busy" * bool(
@@ -113,7 +113,7 @@ class HotReasons:
         return faults
 
 
-def _worded(refusal: Refusal) -> str:
+def worded(refusal: Refusal) -> str:
     if refusal.rule in _SWITCHES:
         return f"{refusal.reason} ({_SWITCHES[refusal.rule]}=true would allow it)"
     return refusal.reason if refusal.rule in refusal.reason else str(refusal)

@@ -8,8 +8,12 @@ from trimtab.search.census import Census
 from trimtab.search.loads import Load
 from trimtab.text import counted, listed
 
+_BY_ALLOCATION = "workload_balance takes -p metrics=allocated_vcpus or -p metrics=allocated_ram."
 
-def require_samples(census: Census, load: Load, hosts: Mask) -> None:
+
+def require_samples(
+    census: Census, load: Load, hosts: Mask, otherwise: str = _BY_ALLOCATION
+) -> None:
     """With no sample at all, a cloud would pass for balanced. Raises MetricsError."""
     rows = hosts[census.host]
     if not (load.unknown & rows).any():
@@ -20,8 +24,7 @@ def require_samples(census: Census, load: Load, hosts: Mask) -> None:
     cause = " Its readings are impossible." if (load.impossible & rows).any() else ""
     raise MetricsError(
         f"no running guest has a {load.label} sample, so the load is unknown.{cause} "
-        "Give --metrics FILE.csv or configure a source. With no telemetry, workload_balance takes "
-        "-p metrics=allocated_vcpus or -p metrics=allocated_ram."
+        f"Give --metrics FILE.csv or configure a source. With no telemetry, {otherwise}"
     )
 
 

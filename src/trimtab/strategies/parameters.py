@@ -37,6 +37,9 @@ class Parameters(Struct, frozen=True, kw_only=True):
     allow_unverified: Annotated[
         bool, about("Move guests whose needs no API can confirm, such as pinned CPUs.")
     ] = False
+    keep_failover: Annotated[
+        bool, about("Leave no host with more guests that could not restart if it failed.")
+    ] = False
     cooldown: Annotated[Seconds, about("Seconds for which a guest that moved stays put.")] = 3600
     failure_cooldown: Annotated[
         Seconds, about("Seconds for which a failed move's guest and pair of hosts are avoided.")
@@ -95,6 +98,13 @@ def describe(kind: type[Parameters]) -> list[Described]:
         typed = "required" if field.required else msgspec.json.encode(default).decode().strip('"')
         found.append(Described(field.encode_name, typed, notes.get("description", "")))
     return found
+
+
+def without_effect(given: Parameters, *names: str) -> list[str]:
+    """A warning, if any of these parameters, which only Watcher acts on, is not at its default."""
+    usual = type(given)()
+    changed = [name for name in names if getattr(given, name) != getattr(usual, name)]
+    return [f"Accepted as in Watcher, but of no effect here: {', '.join(changed)}."] * bool(changed)
 
 
 def _converted(name: str, value: Any, kind: Any) -> Any:

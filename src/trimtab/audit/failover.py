@@ -1,0 +1,58 @@
+"""Find the hosts whose guests could not all restart elsewhere."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from trimtab.filters.base import Refusal
+from trimtab.filters.placement import DISABLED_TRAIT
+from trimtab.model.cluster import Cluster
+from trimtab.model.plan import Action, Plan
+from trimtab.model.snapshot import Instance, Snapshot
+from trimtab.search.failover import Failover
+
+_STATUSES = ("enabled", "disabled")
+
+
+class Exposure(NamedTuple):
+    host: str
+    guests: int
+    stranded: list[tuple[Instance, Refusal]]  # Those for which no place was found, and why.
+
+
+def check_failover(
+    snapshot: Snapshot,
+    plan: Plan | None = None,
+    *,
+    allow_unverified: bool = False,
+) -> list[Exposure]:
+    """As the cloud stands now, or after a legal plan, the worst host first.
+
+    Raises InputError if a filter is unknown.
+    """
+    plan = plan or Plan(moves=[])
+    cluster = cluster_after(snapshot, plan.actions)
+    for move in (plan.moves[position] for step in plan.steps() for position in step):
+        cluster.move(cluster.instances[move.instance], cluster.host_named[move.destination])
+    failover, found = Failover(cluster, allow_unverified=allow_unverified), []
+    for host in cluster.hosts:
+        if stranded := failover.restart(host.index).stranded:
+            reasons = [(guest, failover.why_stranded(guest)) for guest in stranded]
+            found.append(Exposure(host.name, len(host.guests), reasons))
+    return sorted(found, key=lambda exposure: -len(exposure.stranded))
+
+
+def cluster_after(snapshot: Snapshot, actions: Sequence[Action]) -> Cluster:
+    """With the hosts enabled and disabled as the actions say."""
+    statuses = {}
+    for action in actions:
+        given = action.input_parameters
+        if action.action_type == "change_nova_service_state" and given.get("state") in _STATUSES:
+            statuses[str(given.get("resource_name") or given.get("resource_id"))] = given["state"]
+    hosts = list(snapshot.hosts)
+    for index, host in enumerate(hosts):
+        if host.name in statuses:
+            traits = tuple(trait for trait in host.traits if trait != DISABLED_TRAIT)
+            hosts[index] = replace(host, status=statuses[host.name], traits=traits)
+    return Cluster(replace(snapshot, hosts=hosts))

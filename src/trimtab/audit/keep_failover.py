@@ -1,0 +1,141 @@
+"""Hold any strategy to `keep_failover`: plan, find the moves that do harm, forbid them, repeat."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable
+
+from trimtab.audit.failover import cluster_after
+from trimtab.filters.base import Filter
+from trimtab.filters.manager import FilterManager
+from trimtab.model.cluster import Cluster
+from trimtab.model.host_state import HostState
+from trimtab.model.plan import Unresolved
+from trimtab.model.request import Request
+from trimtab.planner.schedule import Relocation
+from trimtab.search.failover import Failover
+from trimtab.strategies.base import Proposal
+from trimtab.text import counted, listed
+
+# Each is a whole search. The last may use only moves that the one before it showed to be harmless.
+_MOST_ROUNDS = 8
+
+
+class _Reserve(Filter):
+    """A manner, so that a strategy's own search steers round it and explains it."""
+
+    code = "keep_failover"
+    monotone = True
+    moves_only = True
+
+    def __init__(self, cluster: Cluster) -> None:
+        super().__init__(cluster)
+        self.harmless: set[tuple[str, str]] = set()  # A guest's id and a host's name.
+        self.too_large: dict[str, int] = {}  # For a host, the MB from which it refuses a guest.
+        self.elsewhere: int | None = None  # The same for every host.
+
+    def request_key(self, request: Request) -> Hashable:
+        return ()
+
+    def refuses(self, request: Request, host: HostState) -> str | None:
+        limit = self.too_large.get(host.name) if self.elsewhere is None else self.elsewhere
+        if limit is None or request.flavor.ram_mb < limit:
+            return None
+        if (request.instance.id, host.name) in self.harmless:
+            return None
+        return "that room is kept so that guests can restart when a host fails"
+
+    def learn(self, moves: list[Relocation], harmful: set[int]) -> None:
+        """A host first refuses guests as large as the harmful one, and the next time all."""
+        offended = set(self.too_large)
+        self.harmless.clear()
+        for position, (request, host, *_) in enumerate(moves):
+            if position not in harmful:
+                self.harmless.add((request.instance.id, host.name))
+                continue
+            size = 0 if host.name in offended else request.flavor.ram_mb
+            self.too_large[host.name] = min(size, self.too_large.get(host.name, size))
+
+
+def keeping_failover(
+    manager: FilterManager, proposal: Proposal, plan_again: Callable[[], Proposal]
+) -> Proposal:
+    """The proposal, or another that does no harm. `plan_again` must go through the manager."""
+    cluster, reserve = manager.cluster, _Reserve(manager.cluster)
+    if not proposal.moves and not proposal.actions:
+        return proposal
+    before = Failover(Cluster(cluster.snapshot))
+    stranded = before.survey()
+    manager.manners.append(reserve)
+    try:
+        for rounds_left in reversed(range(_MOST_ROUNDS)):
+            trial = _Trial(cluster, proposal, before, stranded)
+            if not trial.worse:
+                return proposal
+            known = (dict(reserve.too_large), set(reserve.harmless))
+            if not rounds_left or not (harmful := trial.harmful_moves()):
+                break
+            reserve.learn(proposal.moves, harmful)
+            if rounds_left == 1:
+                reserve.elsewhere = 0
+            elif known == (reserve.too_large, reserve.harmless):
+                break  # The strategy does not heed manners.
+            cluster.reset()
+            proposal = plan_again()
+    finally:
+        manager.manners.remove(reserve)
+    return _withheld(proposal, [cluster.hosts[host].name for host in trial.worse])
+
+
+class _Trial:
+    """The cloud as a proposal would leave it."""
+
+    def __init__(
+        self, original: Cluster, proposal: Proposal, before: Failover, stranded: list[int]
+    ) -> None:
+        self._moves, self._before, self._stranded = proposal.moves, before, stranded
+        self._cluster = cluster_after(original.snapshot, proposal.actions)
+        self._arrivals: defaultdict[int, list[int]] = defaultdict(list)
+        for position, (request, host, *_) in enumerate(self._moves):
+            self._cluster.move(request.instance, self._cluster.hosts[host.index])
+            self._arrivals[host.index].append(position)
+        self._after = Failover(self._cluster)
+        self.worse = [host for host in range(len(stranded)) if self._is_worse(host)]
+
+    def harmful_moves(self) -> set[int]:
+        """Take moves back until each host is as safe as it was. Returns their positions."""
+        harmful: set[int] = set()
+        for host in self.worse:
+            while self._is_worse(host) and (position := self._suspect(host)) is not None:
+                request, destination, *_ = self._moves[position]
+                self._arrivals[destination.index].remove(position)
+                now = self._cluster.host_of(request.instance)
+                self._cluster.move(request.instance, self._cluster.hosts[request.source.index])
+                self._after.look([now.index, request.source.index])
+                harmful.add(position)
+        return harmful
+
+    def _is_worse(self, host: int) -> bool:
+        return len(self._after.restart(host).stranded) > self._stranded[host]
+
+    def _suspect(self, host: int) -> int | None:
+        """What brought a stranded guest or took its place; else any arrival here or at a refuge."""
+        stranded = {guest.id for guest in self._after.restart(host).stranded}
+        own, places = self._arrivals[host], self._before.restart(host).placed
+        for suspects in (
+            (at for at in own if self._moves[at].request.instance.id in stranded),
+            (at for guest, to in places if guest.id in stranded for at in self._arrivals[to]),
+            own,
+            (at for _, to in places for at in self._arrivals[to]),
+        ):
+            if (latest := max(suspects, default=None)) is not None:
+                return latest
+        return None
+
+
+def _withheld(proposal: Proposal, exposed: list[str]) -> Proposal:
+    reason = "The plan would leave {} with more guests that could not restart if it failed."
+    return Proposal(
+        f"No plan was found that keeps failover: {counted(len(exposed), 'host')} "
+        f"({listed(exposed, 3)}) would be less safe. keep_failover=false would allow it.",
+        unresolved=[Unresolved(host=name, reason=reason.format(name)) for name in exposed],
+        warnings=proposal.warnings,
+    )

@@ -1,0 +1,105 @@
+"""The whole search for hosts to free: pack in a few ways, keep failover, and take the best."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from trimtab.model.snapshot import Instance
+from trimtab.search.board import Piece
+from trimtab.search.consolidation import Consolidation
+from trimtab.search.failover import Failover
+from trimtab.text import Progress, counted
+
+_THRIFTS = (0.0, 0.3, 1.0, 1000.0)
+_GUESTS_FOR_ALL_THRIFTS = 6_000  # In a larger cloud, one more packing would save little.
+
+
+class Freed(NamedTuple):
+    kept: list[int]
+    sequence: list[Piece]
+    layout: dict[Piece, int]
+    for_failover: set[int]  # Those of the kept hosts that could otherwise be freed.
+
+    @property
+    def cost(self) -> tuple[int, int]:
+        return len(self.kept), len(self.sequence)
+
+
+def free_hosts(packing: Consolidation, progress: Progress, *, keep_failover: bool) -> Freed:
+    """Leaves the board, and the packing's open hosts, as the result has them."""
+    board = packing.board
+    reserve = _Reserve(packing, progress) if keep_failover else None
+    small = len(board.census.guests) <= _GUESTS_FOR_ALL_THRIFTS
+    results, tried = list[Freed](), set()
+    for thrift in _THRIFTS if small else _THRIFTS[:1]:
+        if results and packing.cut_short:
+            break
+        packing.choose(thrift)
+        if (choice := packing.open.tobytes()) not in tried:
+            tried.add(choice)
+            progress(f"packing onto {counted(int(packing.open.sum()), 'host')}")
+            packing.pack()
+            results.append(_finished(packing, reserve))
+    in_use = int((packing.usable & (packing.guests > 0)).sum())
+    if min(result.cost for result in results) > (in_use, 0):
+        packing.keep_those_in_use()
+        results.append(_finished(packing, reserve))
+    best = min(results, key=lambda result: result.cost)
+    board.restore(best.layout)
+    packing.open[:] = False
+    packing.open[best.kept] = True
+    return best
+
+
+def _finished(packing: Consolidation, reserve: "_Reserve | None") -> Freed:
+    sequence, for_failover = packing.legal_order(), set()
+    while reserve and (reopened := reserve.mend()):
+        for_failover |= reopened
+        sequence = packing.legal_order()
+    kept = np.flatnonzero(packing.open).tolist()
+    return Freed(kept, sequence, packing.board.layout(), for_failover)
+
+
+class _Reserve:
+    """Opens hosts again until none is less safe than it was. A freed host is no refuge."""
+
+    def __init__(self, packing: Consolidation, progress: Progress) -> None:
+        progress("checking failover")
+        self._packing, self._board, self._progress = packing, packing.board, progress
+        self._failover = Failover(self._board.cluster)
+        self._before = [self._failover.restart(host.index) for host in self._board.hosts]
+
+    def mend(self) -> set[int]:
+        """The hosts that it opened. If none, every host was found to be as safe as before."""
+        packing, failover, reopened = self._packing, self._failover, set()
+        self._progress("checking failover")
+        failover.look(closed=packing.closed)
+        for host, before in enumerate(self._before):
+            while len(stranded := failover.restart(host).stranded) > len(before.stranded):
+                known = {guest.id for guest in before.stranded}
+                chosen = self._to_reopen(host, [g for g in stranded if g.id not in known])
+                reopened.add(chosen)
+                failover.look(packing.reopen(chosen), closed=packing.closed)
+        return reopened
+
+    def _to_reopen(self, host: int, stranded: list[Instance]) -> int:
+        """A refuge for the guests; else the home of one, or of a guest that took one's place."""
+        packing, board, guest = self._packing, self._board, stranded[0]
+        if (refuges := self._failover.refuges(guest)) is not None:
+            flavor = board.cluster.flavors[guest.flavor]
+            roomy = (packing.first_room[:, :2] >= (flavor.vcpus, flavor.ram_mb)).all(axis=1)
+            if (found := packing.best_of(refuges & roomy)) is not None:
+                return found
+        ids = {each.id for each in stranded}
+        places = self._before[host].placed
+        for arrivals in (
+            (piece for piece in board.arrivals[host] if piece.request.instance.id in ids),
+            (piece for each, at in places if each.id in ids for piece in board.arrivals[at]),
+            board.arrivals[host],
+            (piece for _, at in places for piece in board.arrivals[at]),
+        ):
+            if piece := max(arrivals, key=lambda piece: piece.takes[1], default=None):
+                return piece.home
+        found = packing.best_of(packing.usable)
+        assert found is not None  # With every host open, the cloud is as it was.
+        return found

@@ -1,0 +1,122 @@
+"""What the three consolidation strategies share: everything but their parameters."""
+
+from typing import Annotated, ClassVar, TypeVar
+
+import numpy as np
+from msgspec import Meta
+
+from trimtab.model.plan import Action, HostLoad
+from trimtab.planner.schedule import Relocation
+from trimtab.search import loads
+from trimtab.search.board import Board, Ceiling, Piece
+from trimtab.search.consolidation import Consolidation
+from trimtab.search.freeing import free_hosts
+from trimtab.strategies.base import Proposal, Strategy
+from trimtab.strategies.consolidation_reasons import KeptReasons
+from trimtab.strategies.load_warnings import load_warnings, require_samples
+from trimtab.strategies.parameters import Parameters, about, without_effect
+from trimtab.text import counted
+
+DISABLED_REASON = "watcher_disabled"  # Tools that power hosts off look for it.
+
+
+class ConsolidationParameters(Parameters, frozen=True, kw_only=True):
+    ceiling: Annotated[
+        Annotated[float, Meta(ge=1, le=100)] | None,
+        about(
+            "Percent of CPU and of RAM that a destination's peak use may reach; null for no limit."
+        ),
+    ] = 80.0
+    keep_failover: Annotated[
+        bool, about("Keep enough hosts that the guests of any one could restart on the rest.")
+    ] = True
+
+
+Own = TypeVar("Own", bound=ConsolidationParameters)
+
+
+class Consolidating(Strategy[Own]):
+    goal = "server_consolidation"
+    minds_failover = True
+    disables: ClassVar[bool] = True  # The hosts that it frees.
+    ignored: ClassVar[tuple[str, ...]] = ()  # Watcher's parameters that have no effect here.
+
+    def propose(self) -> Proposal:
+        given = self.parameters
+        ceilings, warnings = self._ceilings()
+        board = Board(self.census, self.filter_manager, self.reach_index, self.held_back, ceilings)
+        packing = Consolidation(
+            board, self.in_service, self.effort, mind_soft_groups=not given.ignore_soft_groups
+        )
+        found = free_hosts(packing, self.progress, keep_failover=given.keep_failover)
+        closed = np.flatnonzero(packing.closed).tolist()
+        freed = [host for host in closed if self.disables or packing.guests[host]]
+        actions = {host: _disabling(board.hosts[host].name) for host in freed if self.disables}
+        reasons = KeptReasons(packing, found, self.refusals, given.ceiling, given.keep_failover)
+        if packing.cut_short:
+            warnings.append("The time limit cut the search short; more hosts might be freed.")
+        hosts, moves = int(self.in_service.sum()), len(found.sequence)
+        return Proposal(
+            f"{_achievement(moves, len(freed), hosts)} {reasons.in_brief()}".strip(),
+            moves=[self._relocation(board, piece, actions) for piece in found.sequence],
+            actions=list(actions.values()),
+            unresolved=reasons.unresolved,
+            warnings=warnings + without_effect(given, *self.ignored),
+            metric="allocated_ram",
+            loads=self._loads(board),
+            efficacy={
+                "compute_nodes_count": hosts,
+                "released_compute_nodes_count": len(freed),
+                "instance_migrations_count": moves,
+                "released_nodes_ratio": 100 * len(freed) / hosts if hosts else 0.0,
+            },
+        )
+
+    def _ceilings(self) -> tuple[list[Ceiling], list[str]]:
+        if (ceiling := self.parameters.ceiling) is None:
+            return [], []
+        census, wanted = self.census, self.metrics_wanted(self.parameters)
+        cpu, ram = loads.measured_cpu(census, peaks=True), loads.measured_ram(census, peaks=True)
+        if wanted and wanted.needs:
+            require_samples(census, cpu, self.in_service, otherwise=_WITHOUT_TELEMETRY)
+        warnings = [
+            warning
+            for load in (cpu, ram)
+            for warning in load_warnings(census, load, self.in_service, picks=False)
+        ]
+        if warnings:
+            warnings[-1] += " With ceiling=null, only allocation counts."
+        return [Ceiling(load.high, (ceiling + 1e-9) * load.size) for load in (cpu, ram)], warnings
+
+    def _relocation(self, board: Board, piece: Piece, actions: dict[int, Action]) -> Relocation:
+        reason = f"Empties {piece.request.source.name}."
+        after = (str(actions[piece.home].id),) if actions else ()
+        return Relocation(piece.request, board.hosts[piece.at], reason, after)
+
+    def _loads(self, board: Board) -> list[HostLoad]:
+        ram = loads.allocated_ram(self.census)
+        before = self.census.per_host_once_landed(ram.low)
+        after, sizes = before.copy(), np.maximum(ram.size, 1e-9)
+        for piece in board.moved:
+            after[piece.home] -= ram.low[piece.row]
+            after[piece.at] += ram.low[piece.row]
+        touched = sorted({host for piece in board.moved for host in (piece.home, piece.at)})
+        percents = np.round([before / sizes, after / sizes], 4).T.tolist()
+        return [HostLoad(board.hosts[host].name, *percents[host]) for host in touched]
+
+
+_WITHOUT_TELEMETRY = "-p ceiling=null packs by allocation alone."
+
+
+def _disabling(host: str) -> Action:
+    """It comes before the moves, so that Nova boots nothing on a host that is being emptied."""
+    inputs = {"resource_id": host, "resource_name": host}
+    inputs |= {"state": "disabled", "disabled_reason": DISABLED_REASON}
+    return Action("change_nova_service_state", inputs, id=f"disable-{host}")
+
+
+def _achievement(moves: int, freed: int, hosts: int) -> str:
+    share = f"{freed:,} of {counted(hosts, 'host')}"
+    if moves:
+        return f"{counted(moves, 'move')} {'frees' if moves == 1 else 'free'} {share}."
+    return f"{share} can be freed with no move." if freed else "No host can be freed."

@@ -1,0 +1,17 @@
+"""The shapes of parameters that several of Watcher's strategies have."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+_Method = Literal["", "mean", "max", "min", "sum", "count", "last", "median"]
+
+
+class Section(Struct, frozen=True, forbid_unknown_fields=True):
+    """A JSON object. A key that is left out keeps its default, and an unknown one is refused."""
+
+
+class Aggregation(Section, frozen=True):
+    instance: _Method = "mean"
+    compute_node: _Method = "mean"
+    node: _Method = ""
