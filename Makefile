@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: setup demo test lint test-referee test-lab
+.PHONY: setup demo test lint test-simulation test-referee test-lab
 
 setup: $(READY)
 
@@ -22,6 +22,9 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+test-simulation: $(READY)
+	$(BIN)/pytest -q -n auto tests/simulation
 
 test-referee: $(READY)
 	$(BIN)/pytest -q tests/referee

@@ -67,8 +67,12 @@ class Clearance:
         return verdict
 
     def _pick(self, task: Task, move: Migrate) -> str | Outcome | Wait:
+        fresh = self._context.cloud.part([move.resource_id], [move.source_node])
+        if verdict := judge_departure(self._rulebook.manager(fresh, ()), task, move):
+            return verdict
         now, full = self._context.now(), Slots(self._context).full_hosts()
-        if self._whole and now - self._whole_read_at < WHOLE_READING_LASTS:
+        is_recent = now - self._whole_read_at < WHOLE_READING_LASTS
+        if self._whole and is_recent and not judge_departure(self._whole, task, move):
             picked = pick(self._whole, task, move, full, self._just_busy(self._whole))
             is_current = self._whole_read_at > max(self._changed_at, now - 60)
             if isinstance(picked, str) or is_current:

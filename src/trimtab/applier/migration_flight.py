@@ -40,10 +40,9 @@ class MigrationFlight(Flight):
 
     @property
     def is_troubled(self) -> bool:
-        return any(
-            record.status in ("error", "failed") and self._fits_request(record)
-            for record in self.context.traffic.of(self.guest_id)
-        )
+        records = (*self._records.values(), *self.context.traffic.of(self.guest_id))
+        failed = (record for record in records if record.status in ("error", "failed"))
+        return self._must_read or any(map(self._fits_request, failed))
 
     def _request(self) -> None:
         self.cloud.migrate(self.guest_id, self.destination, self.move.migration_type)

@@ -19,7 +19,7 @@ from trimtab.applier.journal import (
     Unfinished,
 )
 from trimtab.applier.migration_flight import MigrationFlight
-from trimtab.applier.outcomes import Outcome, Wait
+from trimtab.applier.outcomes import Outcome, Status, Wait
 from trimtab.applier.rulebook import Rulebook, judge_nop, judge_service, judge_stop
 from trimtab.applier.tasks import Migrate, Nop, ServiceState, Sleep, Stop, Task
 from trimtab.errors import CloudError
@@ -240,7 +240,8 @@ class Runner:
         for task in self._foremost():
             lack = _lack(slots, task)
             cause = self._trouble or (lack.reason if lack else self._holds.reason(task.id))
-            self._end(task.id, Outcome("skipped", f"{waited}: {cause or 'the cloud is busy'}"))
+            status: Status = "failed" if task.id in self._first_tried else "skipped"
+            self._end(task.id, Outcome(status, f"{waited}: {cause or 'the cloud is busy'}"))
         if self._trouble:
             self.halt("the cloud does not answer")
 

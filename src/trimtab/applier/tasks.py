@@ -117,11 +117,10 @@ def tasks_of(plan: Plan, weight: Callable[[str], int]) -> list[Task]:
         if places.setdefault(task.id, place) != place:
             raise InputError(f"{place}.id: duplicate id {task.id!r}, also at {places[task.id]}")
     for place, task in placed:
-        if unknown := next((each for each in task.parents if each not in places), None):
-            hint = did_you_mean(unknown, places)
-            raise InputError(f"{place}.parents: there is no action {unknown!r}.{hint}")
-        if "" in task.parents:
-            raise InputError(f"{place}.parents: an id is empty")
+        for parent in task.parents:
+            if parent not in places:
+                hint = did_you_mean(parent, places)
+                raise InputError(f"{place}.parents: there is no action {parent!r}.{hint}")
     return _linked(_in_order([task for _, task in placed], weight))
 
 

@@ -1,0 +1,40 @@
+"""The suite that the twin passes, against a real Nova."""
+
+import pytest
+
+from tests.support.contract import CloudContract
+from tests.support.lab import wait_for
+from trimtab.cloud.connection import connect
+from trimtab.cloud.real import RealCloud
+
+
+class LabWorld:
+    def __init__(self, lab):
+        self._lab, self.hosts, self.cloud = lab, lab.hosts, RealCloud(connect("lab"))
+        self.delete = lab.delete
+
+    def boot(self, host, **fields):
+        return self._lab.boot("guest", host, **fields)
+
+    def anti_affinity_group(self):
+        return self._lab.group("anti-affinity")
+
+    def lock(self, guest):
+        self._lab.act(guest, "lock")
+
+    def wait(self, condition):
+        return wait_for(condition, "the cloud to get there")
+
+
+class TestRealCloud(CloudContract):
+    @pytest.fixture(scope="class")
+    def world(self, lab):
+        return LabWorld(lab)
+
+    def test_an_expired_token_is_renewed_and_the_request_is_made_once(self, lab, world):
+        connection = connect("lab")
+        cloud, guest = RealCloud(connection), world.boot(lab.hosts[4])
+        connection.session.auth.auth_ref._auth_token = "expired"
+        cloud.migrate(guest, lab.hosts[5], "live")
+        world.wait(lambda: lab.host_of(guest) == lab.hosts[5])
+        assert len(lab.migrations(guest)) == 1

@@ -1,0 +1,80 @@
+"""Everyone else: operators, tenants, and hosts that die."""
+
+from contextlib import suppress
+
+from trimtab.cloud.protocol import Refused
+from trimtab.model.snapshot import Instance
+
+
+class Meddler:
+    def __init__(self, rng, twin, oracle, plan):
+        self.rng, self.twin, self.estate, self.oracle = rng, twin, twin.estate, oracle
+        self._moves, self._booted = plan.moves, 0
+
+    def begin(self, times, within):
+        for _ in range(times):
+            self.twin.agenda.after(self.rng.uniform(0, within), self._act)
+
+    def _act(self):
+        deeds = [self._move] * 4 + [self._copy_a_move, self._boot, self._boot, self._delete]
+        deeds += [self._lock, self._start, self._disable, self._kill_host, self._abort]
+        guest = self.rng.choice(list(self.estate.guests.values()))
+        with suppress(Refused):
+            self.rng.choice(deeds)(guest, self.rng.choice(list(self.estate.hosts)))
+
+    def _move(self, guest, host, kind=None, user=None):
+        """Some use the applier's own account. Those never ask for what it asks for."""
+        is_planned = any((m.instance, m.destination) == (guest.id, host) for m in self._moves)
+        is_planned |= all(move.instance != guest.id for move in self._moves)
+        user = "other" if is_planned else self.rng.choice(["other", self.twin.user_id])
+        kind = kind or ("cold" if guest.state == "stopped" else self.rng.choice(["live", "cold"]))
+        self.twin.migrate(guest.id, host, kind, user)
+        self.oracle.meddled("a migration", guest.id, guest.host, host)
+        passage = self.twin.migrations.open[guest.id]
+        self.twin.agenda.after(self.rng.uniform(30, 300), lambda: self._settle(passage))
+
+    def _copy_a_move(self, _guest, _host):
+        move = self.rng.choice(self._moves or [None])
+        if move and (guest := self.estate.guests.get(move.instance)):
+            self._move(guest, move.destination, move.migration_type)
+
+    def _settle(self, passage):
+        guest = passage.guest
+        if passage.record.status == "finished" and guest.id in self.estate.guests:
+            self.rng.choice([self.twin.confirm, self.twin.revert])(guest.id)
+            self.oracle.meddled("a migration", guest.id, guest.host, passage.destination)
+
+    def _boot(self, like, host):
+        self._booted += 1
+        hints = {"different_host": [like.id]} if self.rng.random() < 0.5 else {}
+        guest = Instance(f"new{self._booted}", host, like.flavor, scheduler_hints=hints)
+        held = sum(each["MEMORY_MB"] for each in self.estate.allocations[host].values())
+        if held + self.estate.flavors[like.flavor].ram_mb <= self.estate.hosts[host].memory_mb:
+            self.estate.add(guest)
+            self.oracle.meddled(guest.id, host)
+
+    def _delete(self, guest, _host):
+        self.twin.delete(guest.id)
+        self.oracle.meddled(guest.id, guest.host)
+
+    def _lock(self, guest, _host):
+        self.estate.edit(guest.id, locked=True)
+        self.oracle.meddled(guest.id)
+
+    def _start(self, _guest, _host):
+        if stopped := [each.id for each in self.estate.guests.values() if each.state == "stopped"]:
+            self.twin.start(guest_id := self.rng.choice(stopped))
+            self.oracle.meddled(guest_id)
+
+    def _disable(self, _guest, host):
+        self.twin.set_service(host, False, "maintenance")
+        self.oracle.meddled(host)
+
+    def _kill_host(self, _guest, host):
+        self.twin.set_up(host, False)
+        self.oracle.meddled(host)
+        self.twin.agenda.after(self.rng.uniform(20, 600), lambda: self.twin.set_up(host, True))
+
+    def _abort(self, _guest, _host):
+        if records := self.twin.migrations_in_flight():
+            self.twin.abort(self.rng.choice(records))

@@ -1,0 +1,192 @@
+"""Judge the applier by the twin's true state. It uses none of trimtab's filters or checks."""
+
+from collections import Counter, defaultdict
+
+from tests.simulation.scenes import HOST_GIB, POOL
+from trimtab.applier.journal import Intent
+
+UNKNOWABLE = 8.0  # Seconds. What others did this recently, a client may not have seen.
+ARRIVED = ("completed", "confirmed")
+
+
+class Violation(BaseException):
+    """Not an Exception, so that the applier cannot swallow it."""
+
+
+class Oracle:
+    def __init__(self, twin, plan, options):
+        self.twin, self.estate = twin, twin.estate
+        self.limits, self.options = plan.rules.limits, options
+        self.planned_states = {guest.id: guest.state for guest in self.estate.guests.values()}
+        self.tasks = {}
+        self.passages = defaultdict(list)  # By action: the migrations that Nova began for it.
+        self.reported = {}
+        self.meddling = []  # (when, the names of the guests and hosts touched)
+        self.interrupted = False
+        self.seen = Counter()  # So that tests can show that the schedules reach each case.
+
+    @property
+    def now(self):
+        return self.twin.agenda.elapsed
+
+    def require(self, holds, kind, detail=""):
+        if not holds:
+            raise Violation(f"{kind}: {detail} (at {self.now:.1f} s)")
+
+    def meddled(self, *names):
+        self.meddling.append((self.now, set(names)))
+
+    # Requests, as they leave the applier
+
+    def migrate(self, journal, guest_id, host, kind):
+        """The action that asks."""
+        intent = journal[-1] if journal else None
+        self.require(isinstance(intent, Intent), "unjournalled", guest_id)
+        task = self.tasks[intent.action]
+        move = task.inputs
+        self.require(
+            (guest_id, host, kind)
+            == (move.resource_id, move.destination_node or host, move.migration_type),
+            "unplanned",
+            task.id,
+        )
+        self.require(not self.interrupted, "started after Ctrl-C", task.id)
+        for parent in task.parents:
+            self.require(self.reported.get(parent) in ("done", "already"), "parent", task.id)
+        self.first_request(task.id)
+        self.require(not self._broke_a_guest(), "started after ERROR", task.id)
+        self._limits(self._ours(), move.source_node, host, task.id)
+        if not self._was_just_touched("a migration", move.source_node, host):
+            self._limits(self.twin.migrations.open.values(), move.source_node, host, task.id)
+        tied = self._tied_to(guest_id)
+        if self._was_just_touched(guest_id, move.source_node, host, *tied):
+            self.seen["excused"] += 1
+        else:
+            self.seen["judged"] += 1
+            self._rules(task, self.estate.guests.get(guest_id), host, tied)
+        return task.id
+
+    def first_request(self, ident):
+        """A second is right only if a scheduler that may have been stale refused the first."""
+        for passage in self.passages[ident]:
+            was_refused = passage.record.status == "error" and not passage.record.destination
+            self.require(was_refused and self._tied_to(passage.guest.id), "requested twice", ident)
+            self.seen["retried"] += 1
+
+    def confirm(self, guest_id):
+        if (passage := self.twin.migrations.open.get(guest_id)) and passage not in self._ours():
+            self.require(self._was_just_touched(guest_id), "confirmed another's", guest_id)
+
+    def cut_short(self, record):
+        passage = self.twin.migrations.listed.get(record.uuid)
+        if passage and passage.record.in_flight:
+            self.require(passage in self._ours(), "aborted another's", record.instance)
+            age = (self.twin.now() - record.created_at).total_seconds()
+            self.require(age > self.options.deadline, "aborted early", record.instance)
+            self.seen["overdue"] += 1
+
+    def _limits(self, passages, source, host, ident):
+        busy = [each for each in passages if each.record.status not in ("finished", "confirming")]
+        busy = [each for each in busy if each.record.in_flight and not each.is_ending]
+        leaving = sum(each.guest.host == source for each in busy)
+        arriving = sum(each.destination == host for each in busy)
+        self.require(len(busy) < self.options.most_at_once("migrate"), "limit", ident)
+        self.require(leaving < self.limits.leaving, "limit", f"{ident} from {source}")
+        self.require(arriving < self.limits.arriving, "limit", f"{ident} to {host}")
+
+    def _rules(self, task, guest, host, tied):
+        def rule(holds, name):
+            self.require(holds, "rule", f"{task.id} to {host} breaks: {name}")
+
+        estate, flying = self.estate, self.twin.migrations.open
+        rule(guest and guest.host == task.inputs.source_node, "the source")
+        rule(not guest.locked, "the lock")
+        was_started = (self.planned_states[guest.id], guest.state) == ("stopped", "active")
+        rule(not (was_started and task.inputs.migration_type == "cold"), "no reboot unasked")
+        rule(estate.hosts[host].status == "enabled", "a disabled host")
+        rule(estate.hosts[host].state == estate.hosts[guest.host].state == "up", "a host is down")
+        rule(self._says(host, "availability_zone") == self._says(guest.host), "the zone")
+        flavor = estate.flavors[guest.flavor]
+        rule(flavor.extra_specs.get(POOL) in (None, self._says(host, "pool")), "the pool")
+        held = sum(each["MEMORY_MB"] for each in estate.allocations[host].values())
+        rule(held + flavor.ram_mb <= HOST_GIB * 1024, "the RAM")
+        self.require(not tied & flying.keys(), "partner moving", task.id)
+        there, group = estate.ids_on[host], estate.group_of(guest.id)
+        if group and group.policy == "anti-affinity":
+            rule(not there.intersection(group.members), "anti-affinity")
+        rule(not there.intersection(guest.hint("different_host")), "its different_host")
+        for other in there:
+            rule(guest.id not in estate.guests[other].hint("different_host"), "another's hint")
+        rule(
+            not guest.hint("same_host") or there.intersection(guest.hint("same_host")), "same_host"
+        )
+
+    # The report
+
+    def result(self, ident, status):
+        if self.reported.get(ident) == status in ("done", "already", "failed"):
+            return  # A run that resumes repeats what the journal holds.
+        self.reported[ident] = status
+        self.seen[status] += 1
+        task = self.tasks[ident]
+        guest = self.estate.guests.get(task.inputs.resource_id)
+        if task.kind == "migrate" and guest:
+            self._migration_result(task, guest, status)
+        elif task.kind == "stop" and guest and status in ("done", "already"):
+            was_touched = any(guest.id in names for _, names in self.meddling)
+            self.require(guest.state == "stopped" or was_touched, "report", ident)
+
+    def _migration_result(self, task, guest, status):
+        passages = self.passages[task.id]
+        last = passages[-1].record if passages else None
+        said = f"{task.id} is reported {status}, and its record is {last and last.status}"
+        was_touched = any(guest.id in names for _, names in self.meddling)
+        if status == "done":
+            self.require(last and last.status in ARRIVED, "report", said)
+            self.require(guest.host == last.destination or was_touched, "report", said)
+        elif status != "in_flight":
+            self.require(not last or not (last.in_flight or last.status in ARRIVED), "report", said)
+        if status == "already":
+            self.require(guest.host != task.inputs.source_node or was_touched, "report", said)
+
+    def after_step(self):
+        """Whoever moved what, the cloud's hard rules hold."""
+        estate = self.estate
+        for group in estate.groups.values():
+            hosts = [estate.guests[member].host for member in group.members]
+            is_apart = group.policy != "anti-affinity" or len(set(hosts)) == len(hosts)
+            self.require(is_apart, "rule", f"{group.id} shares a host")
+
+    def _ours(self):
+        ours = [each for passages in self.passages.values() for each in passages]
+        return [each for each in ours if each.guest.id in self.estate.guests]
+
+    def _broke_a_guest(self):
+        """One of our migrations left ERROR, long enough ago to be seen."""
+        return any(
+            each.record.status == "error"
+            and self.estate.guests[each.guest.id].state == "error"
+            and each is self.twin.migrations.of_guest[each.guest.id][-1]
+            and self.reported.get(ident) != "in_flight"
+            and (self.twin.now() - each.record.changed_at).total_seconds() > UNKNOWABLE
+            for ident, passages in self.passages.items()
+            for each in passages
+            if each.guest.id in self.estate.guests
+        )
+
+    def _tied_to(self, guest_id):
+        def names(guest):
+            return {*guest.hint("different_host"), *guest.hint("same_host")}
+
+        guests, group = self.estate.guests, self.estate.group_of(guest_id)
+        tied = {other.id for other in guests.values() if guest_id in names(other)}
+        tied |= names(guests[guest_id]) if guest_id in guests else set()
+        return tied.union(group.members if group else ()) - {guest_id}
+
+    def _says(self, host, key="availability_zone"):
+        own = [each.metadata for each in self.estate.aggregates if host in each.hosts]
+        return next((metadata[key] for metadata in own if key in metadata), "")
+
+    def _was_just_touched(self, *names):
+        recent = (touched for at, touched in self.meddling if self.now - at <= UNKNOWABLE)
+        return any(touched.intersection(names) for touched in recent)

@@ -1,0 +1,47 @@
+"""Each safeguard is taken out in turn, and the simulation must name what goes wrong."""
+
+import pytest
+
+from tests.simulation.oracle import Violation
+from tests.simulation.schedule import Schedule
+from trimtab.applier import backlog, clearance, flights, job
+from trimtab.applier.clearance import Clearance, Slots
+from trimtab.applier.migration_flight import MigrationFlight
+from trimtab.applier.outcomes import Outcome
+from trimtab.applier.runner import Runner
+from trimtab.applier.traffic import Traffic
+
+
+def nothing(*_args):
+    return None
+
+
+def any_newer_record(flight, record):
+    return record.id > flight.intent.last_record
+
+
+BREAKAGES = {
+    "skips the filter chain": (clearance, "judge_arrival", nothing, "rule"),
+    "moves partners at once": (Clearance, "_behind_partner", nothing, "partner moving"),
+    "ignores the hosts' limits": (Slots, "lack", nothing, "limit"),
+    "ignores other people's moves": (Traffic, "moving", lambda self: self.ours, "limit"),
+    "ignores failed parents": (backlog, "SUCCESSES", ("done", "already", "failed"), "parent"),
+    "forgets its journal": (job, "unfinished", nothing, "requested twice"),
+    "asks again after a lost reply": (flights, "DOUBT", 0, "requested twice"),
+    "takes a 202 for success": (MigrationFlight, "_follow", lambda _: Outcome("done"), "report"),
+    "takes any record for its own": (MigrationFlight, "_fits_request", any_newer_record, "report"),
+    "never stops": (Runner, "halt", nothing, "started after"),
+}
+
+
+@pytest.mark.parametrize("name", BREAKAGES)
+def test_the_simulation_catches_an_applier_that(name, monkeypatch):
+    *patch, expected = BREAKAGES[name]
+    monkeypatch.setattr(*patch)
+    for seed in range(1000):
+        try:
+            Schedule(seed).run()
+        except Violation as violation:
+            if str(violation).startswith(expected):
+                return
+    pytest.fail(f"no schedule showed {expected!r}")
