@@ -3,24 +3,25 @@
 import math
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 
+from trimtab.audit.advice import with_suggestions
 from trimtab.audit.keep_failover import keeping_failover
 from trimtab.errors import InputError, PlanningError
 from trimtab.filters.manager import FilterManager
 from trimtab.filters.movability import unverifiable_needs
 from trimtab.model.cluster import Cluster
-from trimtab.model.plan import Limits, Outcome, Plan, Rules
+from trimtab.model.plan import Outcome, Plan, Rules
 from trimtab.model.scope import Scope, Selection
 from trimtab.model.snapshot import Instance, Snapshot
 from trimtab.planner.schedule import schedule
 from trimtab.planner.verify import rejections
 from trimtab.search.census import Census
 from trimtab.search.effort import Effort
-from trimtab.strategies.base import Proposal
+from trimtab.strategies.base import Proposal, Strategy
 from trimtab.strategies.catalogue import strategy_named
 from trimtab.strategies.parameters import parse_parameters
 from trimtab.text import Progress, counted, listed, no_progress
@@ -28,27 +29,55 @@ from trimtab.text import Progress, counted, listed, no_progress
 
 def make_plan(
     snapshot: Snapshot,
-    strategy: str = "workload_balance",
+    strategy: str | type[Strategy[Any]] = "workload_balance",
     parameters: Mapping[str, Any] | None = None,
     *,
     scope: Scope | None = None,
     added_filters: Sequence[str] = ("AllHostsFilter",),
     time_limit: float | None = None,
+    suggest: bool = True,
     progress: Progress = no_progress,
 ) -> Plan:
     """With no time limit, the same arguments give the same moves.
 
+    `suggest` adds to the unresolved entries what would unblock them.
     Raises InputError for a bad argument, and MetricsError if the strategy has no samples to go by.
     """
     check_time_limit(time_limit)
-    effort, kind = Effort(time_limit), strategy_named(strategy)
-    given = parse_parameters(kind.parameters_type, parameters or {}, strategy)
+    effort, added = Effort(time_limit), tuple(added_filters)
+    kind = strategy_named(strategy) if isinstance(strategy, str) else strategy
+    name = strategy if isinstance(strategy, str) else kind.name
+    job = _Job(name, kind, added)
+    plan, planner = _audit(job, snapshot, parameters or {}, scope, effort, progress)
+    if not (suggest and plan.unresolved):
+        return plan
+    progress("looking for what would unblock it")
+
+    def replan(cloud: Snapshot, given: Mapping[str, Any], within: Scope | None) -> Plan:
+        return _audit(job, cloud, given, within, Effort(hasty=True), no_progress)[0]
+
+    return with_suggestions(plan, planner, replan)
+
+
+class _Job(NamedTuple):
+    strategy: str
+    kind: type[Strategy[Any]]
+    added_filters: tuple[str, ...]
+
+
+def _audit(
+    job: _Job,
+    snapshot: Snapshot,
+    parameters: Mapping[str, Any],
+    scope: Scope | None,
+    effort: Effort,
+    progress: Progress,
+) -> tuple[Plan, Strategy[Any]]:
+    """The strategy's cluster is left as the plan leaves the cloud."""
+    strategy, kind, added = job
+    given = parse_parameters(kind.parameters_type, parameters, strategy)
     rules = Rules(
-        snapshot.scheduler,
-        tuple(added_filters),
-        given.allow_unverified,
-        given.manners(),
-        Limits(given.max_leaving, given.max_arriving),
+        snapshot.scheduler, added, given.allow_unverified, given.manners(), given.limits()
     )
     progress(f"planning for {counted(len(snapshot.hosts), 'host')}")
     cluster = Cluster(snapshot)
@@ -96,7 +125,7 @@ def make_plan(
             f"{strategy} proposed to move {move.instance} to {move.destination}, but "
             f"{refusals[0]}. No plan was made. This is a fault in the strategy or in a filter."
         )
-    return plan
+    return plan, planner
 
 
 def check_time_limit(seconds: float | None) -> None:
@@ -112,9 +141,12 @@ def snapshot_warnings(snapshot: Snapshot) -> list[str]:
 
 
 def _outcome(proposal: Proposal) -> Outcome:
+    only_disables = all(a.input_parameters.get("state") == "disabled" for a in proposal.actions)
+    if proposal.unresolved and not proposal.moves and only_disables:
+        return "blocked"
     if proposal.moves or proposal.actions:
         return "partial" if proposal.unresolved else "solved"
-    return "blocked" if proposal.unresolved else "nothing_to_do"
+    return "nothing_to_do"
 
 
 def _quality(proposal: Proposal) -> str | None:

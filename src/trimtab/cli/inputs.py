@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from trimtab.config.conf_file import read_settings
 from trimtab.config.overlay import carried_over, configured
 from trimtab.config.settings import Settings
-from trimtab.errors import InputError, NoSamplesError
+from trimtab.errors import InputError, MetricsError, NoSamplesError
 from trimtab.model.files import read_snapshot
 from trimtab.model.snapshot import Snapshot
 from trimtab.strategies.base import MetricsWanted
@@ -68,11 +68,14 @@ class Inputs:
         self, wanted: MetricsWanted | None, progress: Progress, previous: Snapshot | None
     ) -> Snapshot:
         connection = self.connect(progress)
+        from trimtab.cloud.disclosure import with_disclosure
         from trimtab.cloud.reader import read_cloud
 
         parallel = self.settings.cloud.parallel_requests
         snapshot = read_cloud(connection, progress=progress, parallel=parallel, previous=previous)
-        if previous:
+        if disclosed := with_disclosure(connection, snapshot):
+            snapshot = configured(disclosed, self.settings, self.nova_conf, fresh=False)
+        elif previous:
             snapshot = carried_over(snapshot, previous, self.settings, self.nova_conf)
         else:
             snapshot = configured(snapshot, self.settings, self.nova_conf, fresh=True)
@@ -102,11 +105,13 @@ class Inputs:
         if source is None:
             return _warned(snapshot, "Metrics: no source was found, so no guest's load is known.")
         try:
-            return with_usage(snapshot, source, progress=progress, **wanted._asdict())
-        except NoSamplesError as error:
-            if wanted.needs or self.metrics or self.settings.metrics.source:
+            window = {"period": wanted.period, "granularity": wanted.granularity}
+            return with_usage(snapshot, source, progress=progress, needs=wanted.needs, **window)
+        except MetricsError as error:
+            unasked = isinstance(error, NoSamplesError) and not self.settings.metrics.source
+            if wanted.needs or self.metrics or not (unasked or wanted.dispensable):
                 raise
-            return _warned(snapshot, f"Metrics: {error}")  # Nobody asked for this source.
+            return _warned(snapshot, f"Metrics: {error}")
 
 
 def _warned(snapshot: Snapshot, warning: str) -> Snapshot:

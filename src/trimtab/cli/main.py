@@ -8,7 +8,19 @@ from typing import Annotated
 
 import typer
 
-from trimtab.cli import apply, check, demo, explain, options, plan, snapshot, strategies
+from trimtab.cli import (
+    apply,
+    check,
+    demo,
+    drain,
+    explain,
+    options,
+    plan,
+    sandbox,
+    snapshot,
+    strategies,
+    undo,
+)
 from trimtab.errors import TrimtabError
 
 app = typer.Typer(
@@ -23,9 +35,12 @@ app = typer.Typer(
 app.command(epilog=demo.EXAMPLES)(demo.demo)
 app.command(epilog=snapshot.EXAMPLES)(snapshot.snapshot)
 app.command(epilog=plan.EXAMPLES)(plan.plan)
+app.command(epilog=drain.EXAMPLES)(drain.drain)
+app.command(epilog=undo.EXAMPLES)(undo.undo)
 app.command(epilog=explain.EXAMPLES)(explain.explain)
 app.command(epilog=check.EXAMPLES)(check.check)
 app.command(epilog=apply.EXAMPLES)(apply.apply)
+app.command(epilog=sandbox.EXAMPLES)(sandbox.sandbox)
 app.command(epilog=strategies.EXAMPLES)(strategies.strategies)
 
 

@@ -9,7 +9,7 @@ from trimtab.model.demand import Demand, demand_of
 from trimtab.model.host_facts import Cpu, Membership, Stock
 from trimtab.model.host_state import HostState
 from trimtab.model.request import Request
-from trimtab.model.snapshot import Instance, Migration, MigrationType, Snapshot
+from trimtab.model.snapshot import Host, Instance, Migration, MigrationType, Snapshot
 from trimtab.text import did_you_mean, listed
 
 HINTS_ABOUT_GUESTS = ("different_host", "same_host")
@@ -33,6 +33,8 @@ class Cluster:
             member: group for group in snapshot.server_groups for member in group.members
         }
         self._moved_to: dict[str, HostState] = {}
+        self._amended: set[HostState] = set()
+        self._restated: dict[str, Instance] = {}
         self.in_flight: dict[str, Migration] = {}
         for migration in snapshot.migrations:
             if migration.in_flight and migration.instance in self.instances:
@@ -68,8 +70,22 @@ class Cluster:
         destination.add(guest)
         self._moved_to[guest.id] = destination
 
+    def amend(self, host: HostState, record: Host) -> None:
+        """For a change of its service's status. Masks that were made before do not show it."""
+        host.record = record
+        self._amended.add(host)
+
+    def restate(self, guest: Instance) -> None:
+        """For a change of a guest's state."""
+        self._restated.setdefault(guest.id, self.instances[guest.id])
+        self.instances[guest.id] = guest
+
     def reset(self) -> None:
-        """Take back every `move`."""
+        """Take back every `move`, `amend` and `restate`."""
+        while self._amended:
+            host = self._amended.pop()
+            host.record = self.snapshot.hosts[host.index]
+        self.instances.update(self._restated)
         for ident in list(self._moved_to):
             guest = self.instances[ident]
             self.move(guest, self.host_named[guest.host])

@@ -35,17 +35,37 @@ class Action(Struct, frozen=True):
     parents: tuple[str, ...] = ()
 
 
+class Change(Struct, frozen=True, omit_defaults=True):
+    """Something that an operator could do to the cloud, or to the audit."""
+
+    kind: Literal["enable_host", "add_to_aggregate", "unlock", "allow_optimize", "set_parameter"]
+    host: str | None = None
+    aggregate: str | None = None
+    instance: str | None = None
+    parameter: str | None = None
+    value: bool | int | None = None
+
+
+class Suggestion(Struct, frozen=True):
+    """Changes with which planning again resolved an entry."""
+
+    text: str
+    changes: tuple[Change, ...] = ()
+
+
 class Unresolved(Struct, frozen=True, omit_defaults=True, kw_only=True):
     host: str | None = None
     instance: str | None = None
     reason: str
+    suggestions: tuple[Suggestion, ...] = ()
 
 
 class Limits(Struct, frozen=True):
-    """How many moves may run at once on one host."""
+    """How many moves may run at once: on one host, and in all."""
 
     leaving: Positive = 1
     arriving: Positive = 2
+    total: Positive | None = None
 
 
 class Rules(Struct, frozen=True):

@@ -61,7 +61,7 @@ def _move(relocation: Relocation, step: int, number: int, parents: list[int]) ->
         migration_type=request.migration_type,
         step=step,
         id=f"move-{number}",
-        parents=(*relocation.after, *(f"move-{parent}" for parent in parents)),
+        parents=tuple(dict.fromkeys([*relocation.after, *(f"move-{one}" for one in parents)])),
         instance_name=request.instance.name,
         instance_state=request.instance.state,
         reason=relocation.reason,

@@ -7,6 +7,7 @@ from trimtab.filters.manager import FilterManager
 from trimtab.model.plan import Move, Plan
 from trimtab.model.request import Request
 from trimtab.model.snapshot import Migration
+from trimtab.planner.effects import Effects
 
 
 class Rejection(NamedTuple):
@@ -17,10 +18,11 @@ class Rejection(NamedTuple):
 
 def rejections(manager: FilterManager, plan: Plan) -> list[Rejection]:
     """Leaves the cluster as the accepted moves do. A rejected move is not made."""
-    found = []
+    found, effects = [], Effects(manager.cluster, plan)
     for positions in plan.steps():
         step = _Step(manager)
         for position in positions:
+            effects.prepare(position)
             if refusals := step.join(plan.moves[position]):
                 found.append(Rejection(position, plan.moves[position], refusals))
         step.finish()

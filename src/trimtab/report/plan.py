@@ -1,27 +1,47 @@
 """A plan as text."""
 
-from trimtab.model.plan import HostLoad, Move, Plan
+from trimtab.model.plan import Action, HostLoad, Move, Plan, Unresolved
+from trimtab.planner.effects import host_of
 from trimtab.report.page import Page
 from trimtab.text import counted
 
 _BAR = 24  # Characters.
+_UNRESOLVED_SHOWN = 5
 
 
 def write_plan(page: Page, plan: Plan) -> None:
     outcome = (plan.outcome or "plan").replace("_", " ").capitalize()
     quality = plan.quality if plan.moves else None
     page.paragraph(f"{outcome}: {plan.summary or ''} {quality or ''}")
-    actions = [
-        f"{each.action_type}: {', '.join(f'{k}={v}' for k, v in each.input_parameters.items())}"
-        for each in plan.actions
-    ]
-    page.bullets("Actions", actions)
+    page.bullets("Actions", [_action(each) for each in plan.actions])
     if plan.moves:
         _write_moves(page, plan)
     if plan.loads:
         _write_loads(page, plan)
-    page.bullets("Left unresolved", [each.reason for each in plan.unresolved], most=5)
+    write_unresolved(page, plan.unresolved)
     page.bullets("Warnings", plan.warnings)
+
+
+def write_unresolved(page: Page, entries: list[Unresolved]) -> None:
+    if not entries:
+        return
+    page.heading("Left unresolved")
+    for entry in page.first(entries, _UNRESOLVED_SHOWN):
+        page.paragraph(entry.reason, "  - ", "    ")
+        for number, suggestion in enumerate(entry.suggestions):
+            opening = "Or" if number else "What would unblock it"
+            page.paragraph(f"{opening}: {suggestion.text}", "    ", "      ")
+    page.rest(len(entries), _UNRESOLVED_SHOWN)
+
+
+def _action(action: Action) -> str:
+    inputs = action.input_parameters
+    if host := host_of(action):
+        reason = inputs.get("disabled_reason")
+        if inputs["state"] == "enabled":
+            return f"enable {host}"
+        return f"disable {host}" + (f" ({reason})" if reason else "")
+    return f"{action.action_type}: {', '.join(f'{k}={v}' for k, v in inputs.items())}"
 
 
 def _write_moves(page: Page, plan: Plan) -> None:

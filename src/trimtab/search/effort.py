@@ -9,8 +9,14 @@ class Effort:
     """With no time limit the clock is never read, so the same input gives the same plan."""
 
     def __init__(
-        self, time_limit: float | None = None, clock: Callable[[], float] = time.monotonic
+        self,
+        time_limit: float | None = None,
+        clock: Callable[[], float] = time.monotonic,
+        *,
+        hasty: bool = False,
     ) -> None:
+        """`hasty` asks for the first plan that is found, with no search for a better one."""
+        self.hasty = hasty
         self.timed = time_limit is not None
         self._limit, self._clock = time_limit or 0.0, clock
         self._began = clock() if self.timed else 0.0

@@ -35,7 +35,7 @@ class Evacuation:
     ) -> None:
         """`may_displace` lets guests that nobody asked about move, to make room."""
         self.board, self.open = board, open_hosts.copy()
-        self._cost, self._mind_soft_groups = cost, mind_soft_groups
+        self.cost, self._mind_soft_groups = cost, mind_soft_groups
         self._may_displace = may_displace
         self._scale = np.maximum(board.room.max(axis=0, initial=1.0), 1.0)
         self.made_room_for: dict[Piece, Piece] = {}  # By the guest that was displaced.
@@ -109,7 +109,7 @@ class Evacuation:
         hosts = self.board.with_room(piece, self._candidates(piece))
         if but is not None:
             hosts = hosts[hosts != but]
-        costs = (cost or self._cost)(piece, hosts)
+        costs = (cost or self.cost)(piece, hosts)
         group = piece.request.group
         if self._mind_soft_groups and group and group.policy.startswith("soft-"):
             each = _SOFT_GROUP_COST * (1 if group.policy == "soft-anti-affinity" else -1)
@@ -158,7 +158,8 @@ class Evacuation:
 
     def _candidates(self, piece: Piece) -> Indexes:
         hosts = self.board.candidates(piece)
-        return hosts[self.open[hosts] & (hosts != piece.home)]
+        usable: Indexes = hosts[self.open[hosts] & (hosts != piece.home)]
+        return usable
 
     def _has_hope(self, piece: Piece) -> bool:
         hosts = piece.reach.hosts.indexes

@@ -6,7 +6,7 @@ import numpy as np
 
 from trimtab.filters.base import Refusal
 from trimtab.filters.manager import FilterManager
-from trimtab.filters.reach import HostSet, Indexes, Reach, ReachIndex
+from trimtab.filters.reach import HostSet, Indexes, Mask, Reach, ReachIndex
 from trimtab.model.request import Request
 from trimtab.model.snapshot import FAILED_STATUSES
 from trimtab.search import loads
@@ -32,7 +32,7 @@ class Warmth(Board):
         super().__init__(census, manager, index, held_back)
         self._move_cold = move_cold
         cpu = loads.measured_cpu(census)
-        self.is_measured = cpu.low.any() and 2 * cpu.unknown.sum() < len(cpu.unknown)
+        self.is_measured = bool(cpu.low.any() and 2 * cpu.unknown.sum() < len(cpu.unknown))
         if self.is_measured:
             self.metric, self._loads = "instance_cpu_usage", (cpu, loads.measured_ram(census))
         else:
@@ -79,10 +79,8 @@ class Warmth(Board):
             after[piece.at] += amounts[piece.row]
         return before / self._sizes[0], np.maximum(after, 0) / self._sizes[0]
 
-    def confine(self, pieces: list[Piece], hosts: list[int]) -> None:
+    def confine(self, pieces: list[Piece], wanted: Mask) -> None:
         """From now on these guests go to no other hosts."""
-        wanted = np.zeros(len(self.hosts), dtype=bool)
-        wanted[hosts] = True
         narrowed = {own: HostSet(own.mask & wanted) for own in {p.reach.hosts for p in pieces}}
         for piece in pieces:
             piece.reach = Reach(narrowed[piece.reach.hosts], piece.reach.changing)

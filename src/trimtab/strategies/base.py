@@ -1,5 +1,6 @@
 """What a strategy is. docs/extending.md shows how to write one."""
 
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar, Generic, Literal, NamedTuple, TypeVar
@@ -28,6 +29,7 @@ class MetricsWanted(NamedTuple):
     needs: tuple[Literal["cpu", "ram"], ...]  # Without samples of these there is no plan.
     period: int = 300
     granularity: int = 300
+    dispensable: bool = False  # If the source cannot be read, there is a plan all the same.
 
 
 @dataclass
@@ -71,6 +73,11 @@ class Strategy(Generic[Own]):
     @classmethod
     def metrics_wanted(cls, parameters: Any) -> MetricsWanted | None:
         """None if it reads no measured load."""
+        return None
+
+    @classmethod
+    def for_part(cls, given: Mapping[str, Any], hosts: Container[str]) -> dict[str, Any] | None:
+        """Its parameters for a cloud of only these hosts. None if it needs the whole cloud."""
         return None
 
     def propose(self) -> Proposal:

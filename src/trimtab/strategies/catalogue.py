@@ -17,6 +17,11 @@ BUILT_IN = {
     "basic": "Basic",
     "vm_workload_consolidation": "VmWorkloadConsolidation",
     "node_resource_consolidation": "NodeResourceConsolidation",
+    "host_maintenance": "HostMaintenance",
+    "zone_migration": "ZoneMigration",
+    "policy_repair": "PolicyRepair",
+    "actuator": "Actuator",
+    "dummy": "Dummy",
 }
 
 

@@ -14,7 +14,7 @@ from trimtab.text import counted, listed
 
 _GUESTS_EXPLAINED = 3
 _NEAR_MISSES_WEIGHED = 3
-_SWITCHES = {
+SWITCHES = {
     "other_zone": "cross_zones",
     "special_pool": "enter_special_pools",
     "newer_hypervisor": "allow_newer_hypervisor",
@@ -114,6 +114,6 @@ class HotReasons:
 
 
 def worded(refusal: Refusal) -> str:
-    if refusal.rule in _SWITCHES:
-        return f"{refusal.reason} ({_SWITCHES[refusal.rule]}=true would allow it)"
+    if refusal.rule in SWITCHES:
+        return f"{refusal.reason} ({SWITCHES[refusal.rule]}=true would allow it)"
     return refusal.reason if refusal.rule in refusal.reason else str(refusal)

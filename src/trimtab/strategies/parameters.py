@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from trimtab.errors import InputError
+from trimtab.model.plan import Limits
 from trimtab.text import did_you_mean
 
 Seconds = Annotated[int, Meta(ge=0, le=10**8)]
@@ -56,6 +57,13 @@ class Parameters(Struct, frozen=True, kw_only=True):
             "keep_hints": self.ignore_hints,
         }
         return tuple(name for name, off in turned_off.items() if not off)
+
+    def manners_of_a_named_move(self) -> tuple[str, ...]:
+        """An operator who names the destination has chosen its zone, pool and hypervisor."""
+        return () if self.ignore_hints else ("keep_hints",)
+
+    def limits(self) -> Limits:
+        return Limits(self.max_leaving, self.max_arriving)
 
 
 Own = TypeVar("Own", bound=Parameters)

@@ -1,7 +1,8 @@
 """Bring every host under a threshold of CPU or RAM, with as few moves as can be found."""
 
 import math
-from typing import Annotated, Literal
+from collections.abc import Container, Mapping
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from msgspec import Meta
@@ -72,6 +73,10 @@ class WorkloadBalance(Strategy[BalanceParameters]):
         need: Literal["cpu", "ram"] = "cpu" if "cpu" in parameters.metrics else "ram"
         return MetricsWanted((need,), parameters.period, parameters.granularity)
 
+    @classmethod
+    def for_part(cls, given: Mapping[str, Any], hosts: Container[str]) -> dict[str, Any] | None:
+        return None if given["max_migrations"] else dict(given)
+
     def propose(self) -> Proposal:
         given, census = self.parameters, self.census
         load, other = (measure(census) for measure in _LOADS[given.metrics])
@@ -95,7 +100,7 @@ class WorkloadBalance(Strategy[BalanceParameters]):
             for host in still_hot
         ]
         summary = _summary(heat, len(still_hot))
-        if still_hot and not found.sequence and not found.cut_short:
+        if still_hot and not found.sequence and not found.cut_short and not self.effort.hasty:
             summary += f" {(advice := self._advice(heat))}"
             first = unresolved[0]
             unresolved[0] = Unresolved(host=first.host, reason=f"{first.reason} {advice}")

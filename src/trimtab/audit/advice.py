@@ -1,0 +1,156 @@
+"""What would unblock each entry that a plan leaves unresolved, proved by planning again."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from msgspec.structs import replace
+
+from trimtab.audit.changes import changed, in_words, setting, settings_of
+from trimtab.audit.leads import Lead, Leads
+from trimtab.audit.part import part_of
+from trimtab.errors import InputError, MetricsError
+from trimtab.model.host_state import HostState
+from trimtab.model.plan import Change, Plan, Suggestion, Unresolved
+from trimtab.model.scope import Scope
+from trimtab.model.snapshot import Snapshot
+from trimtab.strategies.base import Strategy
+from trimtab.text import counted
+
+Replan = Callable[[Snapshot, Mapping[str, Any], Scope | None], Plan]
+Subject = tuple[str | None, str | None]
+
+# Work is counted in guests that are read into a plan, never in time, so plans stay deterministic.
+_BUDGET = 12_000
+_FOR_A_PLAN, _FOR_A_MOVE, _FOR_A_QUESTION = 150, 25, 4
+_GUESTS_PLANNED_WHOLE = 400  # In a larger cloud, only the hosts in question are planned again.
+_HOSTS_OF_A_PART = 5
+_LEADS_TRIED = 4
+
+
+class _OutOfWorkError(Exception):
+    pass
+
+
+def with_suggestions(plan: Plan, planner: Strategy[Any], replan: Replan) -> Plan:
+    """The planner's cluster must be as the plan leaves it."""
+    adviser, entries, warnings = _Adviser(plan, planner, replan), list(plan.unresolved), []
+    for position, entry in enumerate(plan.unresolved):
+        found: list[Suggestion] = []
+        try:
+            found.extend(adviser.suggestions(entry))
+        except _OutOfWorkError:
+            label = adviser.label(entry)
+            rest = counted(len(entries) - position, "unresolved entry", "unresolved entries")
+            warnings.append(
+                f"The search for what would unblock them ran out of work at {label}, with {rest} "
+                "to go. A narrower scope leaves more for each."
+            )
+        entries[position] = replace(entry, suggestions=tuple(found))
+        if warnings:
+            break
+    return replace(plan, unresolved=entries, warnings=plan.warnings + warnings)
+
+
+class _Adviser:
+    def __init__(self, plan: Plan, planner: Strategy[Any], replan: Replan) -> None:
+        self._plan, self._planner, self._replan = plan, planner, replan
+        self._cluster, self._leads = planner.cluster, Leads(planner)
+        self._work = 0
+        self._known = set(map(_subject, plan.unresolved))
+        self._loads = {load.host: load.after for load in plan.loads}
+        self._is_small = len(self._cluster.instances) <= _GUESTS_PLANNED_WHOLE
+        self._results: dict[object, set[Subject] | None] = {}
+
+    def label(self, entry: Unresolved) -> str:
+        guest = self._cluster.instances.get(entry.instance or "")
+        return guest.label if guest else entry.host or "the first"
+
+    def suggestions(self, entry: Unresolved) -> Iterator[Suggestion]:
+        """The smallest change that works, and the lowest threshold that does."""
+        self._spend(_FOR_A_QUESTION)
+        leads = self._leads.for_entry(entry)[:_LEADS_TRIED] + self._looser_limits()
+        if lead := next((lead for lead in leads if self._resolves(entry, lead)), None):
+            yield self._worded(lead.changes)
+        if (threshold := self._lowest_threshold(entry)) is not None:
+            yield self._worded((setting("threshold", threshold),))
+
+    def _worded(self, changes: tuple[Change, ...]) -> Suggestion:
+        return Suggestion(in_words(self._cluster, changes), changes)
+
+    def _looser_limits(self) -> list[Lead]:
+        given, found = self._plan.parameters, []
+        if given.get("max_migrations") == len(self._plan.moves):
+            found.append(setting("max_migrations", None))
+        if given.get("keep_failover"):
+            found.append(setting("keep_failover", False))
+        return [Lead((change,)) for change in found]
+
+    def _lowest_threshold(self, entry: Unresolved) -> int | None:
+        threshold, load = self._plan.parameters.get("threshold"), self._loads.get(entry.host or "")
+        if not isinstance(threshold, float) or load is None or entry.instance:
+            return None
+
+        def works(value: int) -> bool:
+            return self._resolves(entry, Lead((setting("threshold", value),)))
+
+        low, high = math.floor(threshold), min(math.ceil(load), 100)
+        if high <= low or not works(high):
+            return None
+        while self._is_small and high - low > 1:  # A higher one also gives destinations more room.
+            middle = (low + high) // 2
+            low, high = (low, middle) if works(middle) else (middle, high)
+        return high
+
+    def _resolves(self, entry: Unresolved, lead: Lead) -> bool:
+        """And leaves nothing unresolved that was not."""
+        hosts = self._part(entry, lead)
+        left = self._left_by(lead.changes, hosts)
+        if left is None or _subject(entry) in left:
+            return False
+        return left <= self._known or left <= self._known | (self._left_by((), hosts) or set())
+
+    def _part(self, entry: Unresolved, lead: Lead) -> frozenset[HostState] | None:
+        """None stands for the whole cloud."""
+        cluster, source = self._cluster, self._cluster.host_named.get(entry.host or "")
+        if self._is_small or source is None or self._plan.parameters.get("keep_failover"):
+            return None
+        named = {cluster.host_named[change.host] for change in lead.changes if change.host}
+        hosts = {source, *named, *lead.hosts[:_HOSTS_OF_A_PART]}
+        if guest := cluster.instances.get(entry.instance or ""):
+            group = cluster.group_of.get(guest.id)
+            mates = group.members if group and group.policy == "affinity" else ()
+            hosts.update(cluster.hosts_of([*mates, *guest.hint("same_host")]))
+        names = {host.name for host in hosts}
+        can_be_cut = self._planner.for_part(self._plan.parameters, names) is not None
+        return frozenset(hosts) if can_be_cut else None
+
+    def _left_by(
+        self, changes: tuple[Change, ...], hosts: frozenset[HostState] | None
+    ) -> set[Subject] | None:
+        """What a plan leaves unresolved with these changes. None if there is no plan."""
+        if (changes, hosts) in self._results:
+            return self._results[changes, hosts]
+        snapshot, scope, given = self._cluster.snapshot, self._plan.scope, self._plan.parameters
+        if hosts is None:
+            self._spend(_FOR_A_PLAN + len(snapshot.instances) + _FOR_A_MOVE * len(self._plan.moves))
+        else:
+            self._spend(_FOR_A_PLAN + sum(len(host.guests) + _FOR_A_MOVE for host in hosts))
+            snapshot, scope = part_of(self._cluster, self._planner.selection, hosts)
+            given = self._planner.for_part(given, {host.name for host in hosts}) or {}
+        try:
+            plan = self._replan(changed(snapshot, changes), given | settings_of(changes), scope)
+            left = set(map(_subject, plan.unresolved))
+        except (InputError, MetricsError):
+            left = None
+        self._results[changes, hosts] = left
+        return left
+
+    def _spend(self, work: int) -> None:
+        self._work += work
+        if self._work + _FOR_A_QUESTION * self._leads.work > _BUDGET:
+            raise _OutOfWorkError
+
+
+def _subject(entry: Unresolved) -> Subject:
+    return (None, entry.instance) if entry.instance else (entry.host, None)

@@ -1,0 +1,68 @@
+"""Plan the way back from a plan that has run, wholly or in part."""
+
+from typing import Any
+
+from trimtab.audit.pipeline import make_plan
+from trimtab.errors import InputError
+from trimtab.model.plan import Plan
+from trimtab.model.snapshot import Snapshot
+from trimtab.planner.effects import SERVICE_STATE, STOP, host_of
+from trimtab.strategies.undo import Undo
+from trimtab.text import Progress, no_progress
+
+_CHANGES_THE_CLOUD = (SERVICE_STATE, STOP, "migrate")
+
+
+def plan_undo(snapshot: Snapshot, plan: Plan, progress: Progress = no_progress) -> Plan:
+    """`snapshot` is the cloud as it is now. Raises InputError."""
+    if plan.cloud and snapshot.cloud and plan.cloud.id != snapshot.cloud.id:
+        raise InputError(
+            f"the plan is for another cloud: {plan.cloud.name!r}, not {snapshot.cloud.name!r}"
+        )
+    rules = plan.rules
+    parameters = {
+        "trips": _trips(plan),
+        "disabled": disabled_by(plan),
+        "allow_unverified": rules.allow_unverified,
+        "ignore_hints": plan.parameters.get("ignore_hints") is True,
+        "max_leaving": rules.limits.leaving,
+        "max_arriving": rules.limits.arriving,
+    }
+    made = make_plan(
+        snapshot, Undo, parameters, added_filters=rules.added_filters, progress=progress
+    )
+    lasting = [
+        action
+        for action in plan.actions
+        if action.action_type in _CHANGES_THE_CLOUD
+        and action.input_parameters.get("state") != "disabled"
+    ]
+    if kinds := sorted({"enable" if host_of(each) else each.action_type for each in lasting}):
+        made.warnings.append(f"These actions of the plan are not undone: {', '.join(kinds)}.")
+    taken, before = snapshot.taken_at, plan.snapshot_taken_at
+    if taken and taken == before and not made.moves and not made.actions:
+        made.warnings.append("This is the snapshot that the plan was made from. Take a new one.")
+    return made
+
+
+def _trips(plan: Plan) -> dict[str, dict[str, Any]]:
+    trips: dict[str, dict[str, Any]] = {}
+    for move in (plan.moves[at] for step in plan.steps() for at in step):
+        trip = trips.setdefault(move.instance, {"origin": move.source})
+        trip["end"] = move.destination
+        if move.migration_type == "cold" and move.instance_state == "active":
+            trip["rebooted"] = True
+    return {ident: trip for ident, trip in trips.items() if trip["origin"] != trip["end"]}
+
+
+def disabled_by(plan: Plan) -> dict[str, str | None]:
+    """The hosts that it found enabled, and left disabled."""
+    changes: dict[str, list[dict[str, Any]]] = {}
+    for action in plan.actions:
+        if name := host_of(action):
+            changes.setdefault(name, []).append(action.input_parameters)
+    return {
+        name: own[-1].get("disabled_reason") or None
+        for name, own in changes.items()
+        if own[0]["state"] == own[-1]["state"] == "disabled"
+    }

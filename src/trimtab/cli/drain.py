@@ -1,0 +1,125 @@
+"""`trimtab drain`."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from trimtab.cli import options
+from trimtab.cli.options import Format
+from trimtab.errors import InputError
+
+if TYPE_CHECKING:
+    from trimtab.audit.waves import Waves
+    from trimtab.cli.inputs import Inputs
+    from trimtab.model.scope import Scope
+
+EXAMPLES = options.examples(
+    "trimtab drain --os-cloud prod node-4 node-5 -o drain.json",
+    "trimtab drain cloud.json node-1 node-2 node-3 node-4 --waves -o waves",
+)
+_STRATEGY = "host_maintenance"
+
+
+def drain(
+    words: Annotated[
+        list[str],
+        Argument(metavar="[SNAPSHOT] HOST...", help="A snapshot file, or a cloud; and the hosts."),
+    ],
+    cloud: options.OsCloud = None,
+    region: options.OsRegion = None,
+    waves: Annotated[
+        bool, Option("--waves", help="Split the hosts into groups, with a plan for each.")
+    ] = False,
+    parameters: options.ParameterList = None,
+    metrics: options.Metrics = None,
+    config: options.Config = None,
+    nova_conf: options.NovaConf = None,
+    zones: options.Zones = None,
+    aggregates: options.Aggregates = None,
+    exclusions: options.Exclusions = None,
+    scope: options.ScopeFile = None,
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", metavar="PATH", help="A file for the plan; a folder for waves."),
+    ] = None,
+    style: options.OutputFormat = Format.TEXT,
+    everything: options.Everything = False,
+) -> None:
+    """Plan to disable hosts and empty them. Nothing is moved."""
+    from trimtab.cli.inputs import Inputs
+    from trimtab.cli.output import check_output_path
+    from trimtab.cli.planning import deliver, parameters_from, plan_for, scope_from
+
+    snapshot, hosts = _snapshot_and_hosts(words, cloud)
+    inputs = Inputs(snapshot, cloud, region, nova_conf, config, metrics)
+    given, chosen = parameters_from(parameters), scope_from(scope, zones, aggregates, exclusions)
+    if own := given.keys() & {"maintenance_node", "finished", "to_enable"}:
+        raise InputError(f"-p {min(own)}: drain takes its hosts as arguments")
+    if waves:
+        _check_folder(output)
+        _deliver_waves(_plan_waves(inputs, hosts, given, chosen), output, style, everything)
+        return
+    check_output_path(output, scope, *inputs.files)
+    plan = plan_for(inputs, _STRATEGY, {**given, "maintenance_node": hosts}, chosen, None)
+    deliver(plan, output, style, everything)
+
+
+def _snapshot_and_hosts(words: list[str], cloud: str | None) -> tuple[Path | None, list[str]]:
+    """With OS_* variables set, the first word is a host unless it looks like a file."""
+    first = words[0]
+    is_file = first.endswith(".json") or os.sep in first or (not cloud and os.path.isfile(first))
+    hosts = [name.strip() for word in words[is_file:] for name in word.split(",") if name.strip()]
+    if not hosts:
+        raise InputError("name the hosts to empty, as in `trimtab drain cloud.json node-4`")
+    return Path(first) if is_file else None, hosts
+
+
+def _plan_waves(
+    inputs: "Inputs", hosts: list[str], given: dict[str, str], scope: "Scope"
+) -> "Waves":
+    from trimtab.audit.waves import plan_waves
+    from trimtab.cli.output import progress_line
+    from trimtab.strategies.parameters import parse_parameters
+    from trimtab.strategies.wave import Wave, WaveParameters
+
+    typed = parse_parameters(WaveParameters, {**given, "maintenance_node": hosts}, "drain --waves")
+    with progress_line() as progress:
+        snapshot = inputs.read(Wave.metrics_wanted(typed), progress)
+        added = inputs.settings.filters_for(_STRATEGY)
+        return plan_waves(
+            snapshot, hosts, given, scope=scope, added_filters=added, progress=progress
+        )
+
+
+def _check_folder(folder: Path | None) -> None:
+    """Plans of two runs must not mix."""
+    if folder is None:
+        return
+    if not os.path.isdir(folder.parent):
+        raise InputError(f"{folder}: cannot be written: there is no folder {folder.parent}")
+    if os.path.lexists(folder) and not (os.path.isdir(folder) and not any(folder.glob("*.json"))):
+        raise InputError(f"{folder}: waves need a new folder, or one with no plans in it")
+
+
+def _deliver_waves(waves: "Waves", folder: Path | None, style: Format, everything: bool) -> None:
+    from trimtab.cli.output import new_page, print_json
+    from trimtab.model.files import write_json
+    from trimtab.report.waves import plan_files, waves_json, write_waves
+
+    if folder:
+        try:
+            folder.mkdir(exist_ok=True)
+        except OSError as error:
+            raise InputError(f"{folder}: cannot be written: {error.strerror}") from None
+        for name, plan in plan_files(waves).items():
+            write_json(folder / name, plan)
+    if style is Format.JSON:
+        print_json(waves_json(waves))
+        return
+    page = new_page(everything)
+    write_waves(page, waves)
+    if folder and waves.rounds:
+        page.heading(f"The plans are in {folder}. Apply each when the wave before is back up.")
+    print(page)

@@ -1,0 +1,198 @@
+"""Disable hosts and empty them."""
+
+from collections.abc import Container, Mapping
+from functools import cached_property
+from typing import Annotated, Any
+
+import numpy as np
+
+from trimtab.errors import InputError
+from trimtab.filters.base import Refusal
+from trimtab.filters.reach import Indexes
+from trimtab.model.host_state import HostState
+from trimtab.model.plan import Action, Unresolved
+from trimtab.model.request import Request
+from trimtab.planner.effects import service_action, stop_action
+from trimtab.search.board import Piece
+from trimtab.search.census import Floats
+from trimtab.search.evacuation import Evacuation
+from trimtab.strategies.base import Proposal
+from trimtab.strategies.parameters import about
+from trimtab.strategies.relocating import Relocating, UrgentParameters, tally
+from trimtab.text import counted, listed
+
+REASON = "watcher_maintaining"  # Watcher's, which operators' scripts look for.
+SECOND_CHOICE = 1e8  # Added to a host's cost: more than any load or soft group weighs.
+
+
+class MaintenanceParameters(UrgentParameters, frozen=True, kw_only=True):
+    maintenance_node: Annotated[
+        str | tuple[str, ...], about("The host to empty, or several with commas between.")
+    ]
+    backup_node: Annotated[
+        str | None, about("A host to send the guests to. Those that it cannot take go elsewhere.")
+    ] = None
+    disable_live_migration: Annotated[
+        bool, about("Move running guests cold, which reboots them.")
+    ] = False
+    disable_cold_migration: Annotated[
+        bool, about("Leave stopped guests. With both of these, running guests are stopped.")
+    ] = False
+
+    def __post_init__(self) -> None:
+        if not self.hosts:
+            raise ValueError("maintenance_node: expected the name of a host")
+        if self.backup_node in self.hosts:
+            raise ValueError(f"backup_node={self.backup_node}: that host is to be emptied")
+
+    @property
+    def hosts(self) -> list[str]:
+        given = self.maintenance_node
+        # Text that was typed as a JSON list is a valid string too, and arrives as one.
+        names = [n.strip(' []"') for n in given.split(",")] if isinstance(given, str) else given
+        return [name for name in dict.fromkeys(names) if name]
+
+
+class HostMaintenance(Relocating[MaintenanceParameters]):
+    """Disable hosts and empty them, moving other guests to make room if need be."""
+
+    name = "host_maintenance"
+    goal = "cluster_maintaining"
+    parameters_type = MaintenanceParameters
+
+    @classmethod
+    def for_part(cls, given: Mapping[str, Any], hosts: Container[str]) -> dict[str, Any] | None:
+        named = MaintenanceParameters(maintenance_node=given["maintenance_node"]).hosts
+        backup = given["backup_node"] if given["backup_node"] in hosts else None
+        own = [name for name in named if name in hosts]
+        return {**given, "maintenance_node": own, "backup_node": backup}
+
+    @cached_property
+    def draining(self) -> dict[HostState, None]:
+        names = self.parameters.hosts
+        return dict.fromkeys(self.host_in_scope(name, "maintenance_node") for name in names)
+
+    def move_cold(self) -> Container[str]:
+        if not self.parameters.disable_live_migration:
+            return ()
+        return {ident for host in self.draining for ident in host.guests}
+
+    def held_back(self, request: Request) -> list[Refusal]:
+        given, is_live = self.parameters, request.migration_type == "live"
+        if found := super().held_back(request):
+            return found
+        if is_live and given.disable_live_migration:
+            return [Refusal("disable_live_migration", "live moves are turned off")]
+        if not is_live and given.disable_cold_migration:
+            return [Refusal("disable_cold_migration", "cold moves are turned off")]
+        return []
+
+    def refusals(self, request: Request, host: HostState) -> list[Refusal]:
+        if host in self.draining:
+            return [Refusal("maintenance", "the host is being emptied")]
+        return super().refusals(request, host)
+
+    def propose(self) -> Proposal:
+        given, backup = self.parameters, self._backup()
+        if given.disable_live_migration and given.disable_cold_migration:
+            return self._stop_everything()
+        evacuation = self.evacuation(self.draining, may_displace=True)
+        if backup:
+
+            def backup_first(piece: Piece, hosts: Indexes) -> Floats:
+                return self.board.cost(piece, hosts) + np.where(
+                    hosts == backup.index, 0, SECOND_CHOICE
+                )
+
+            evacuation.cost = backup_first
+        pieces = [piece for host in self.draining for piece in self.board.pieces_from(host.index)]
+        evacuation.place(pieces, self.patience)
+        proposal = self.emptied(evacuation)
+        if backup and (others := [p for p in pieces if p.moved and p.at != backup.index]):
+            faults = self.refusals(others[0].request, backup)
+            proposal.warnings.append(
+                f"{backup.name} cannot take {counted(len(others), 'guest')}, which go elsewhere: "
+                f"{listed((piece.request.instance.label for piece in others), 3)}."
+                + (f" For the first, {faults[0]}." if faults else "")
+            )
+        return proposal
+
+    def emptied(self, evacuation: Evacuation, enabling: list[Action] | None = None) -> Proposal:
+        """The plan for the moves on the board. Each waits until its source takes no new guest."""
+        board, disabling = self.board, self._disabling()
+        ids = {action.input_parameters["resource_name"]: action.id for action in enabling or ()}
+        ids |= {name: action.id for name, action in disabling.items()}
+
+        def after(piece: Piece) -> tuple[str, ...]:
+            source = evacuation.made_room_for.get(piece, piece).home
+            ends = dict.fromkeys(board.hosts[at].name for at in (piece.home, source, piece.at))
+            return tuple(ident for name in ends if (ident := ids.get(name)))
+
+        def purpose(piece: Piece) -> str | None:
+            source = piece.request.source
+            return f"Empties {source.name}" if source in self.draining else None
+
+        moves = self.relocations(evacuation, purpose, after)
+        unresolved = [
+            self.left_behind(row, evacuation.open)
+            for host in self.draining
+            for row in self.census.rows_on(host.index).tolist()
+            if self.census.guests[row].id in host.guests
+        ] + self._arriving()
+        own = sum(move.request.source in self.draining for move in moves)
+        names, extra = listed((host.name for host in self.draining), 3), len(moves) - own
+        room = f", {extra:,} of them to make room" * bool(extra)
+        if unresolved:
+            summary = f"{counted(len(unresolved), 'guest')} cannot leave {names}."
+            summary += f" The others leave in {tally(moves)}{room}." * bool(moves)
+        elif moves:
+            summary = f"{names} can be emptied in {tally(moves)}{room}."
+        else:
+            summary = f"There is no guest on {names}."
+        actions = [*(enabling or ()), *disabling.values()]
+        proposal = Proposal(summary, moves, actions, unresolved)
+        if moves and not unresolved:
+            proposal.lower_bound, proposal.optimal = own, not extra
+        return self.with_loads(proposal)
+
+    def _backup(self) -> HostState | None:
+        if not self.parameters.backup_node:
+            return None
+        host = self.host_in_scope(self.parameters.backup_node, "backup_node")
+        if not host.record.in_service:
+            state = "down" if host.record.state == "down" else "disabled"
+            raise InputError(f"backup_node: {host.name} is {state}; name a host that is in service")
+        return host
+
+    def _disabling(self) -> dict[str, Action]:
+        """A host that is disabled already keeps its reason, and is not this plan's to enable."""
+        names = [host.name for host in self.draining if host.record.status == "enabled"]
+        return {name: service_action(name, "disabled", REASON) for name in names}
+
+    def _arriving(self) -> list[Unresolved]:
+        return [
+            Unresolved(
+                host=host.name,
+                instance=guest.id,
+                reason=f"{guest.label} is being migrated to {host.name}; plan again once it lands.",
+            )
+            for host in self.draining
+            for guest in host.guests.values()
+            if guest.host != host.name
+        ]
+
+    def _stop_everything(self) -> Proposal:
+        disabling, stops, unresolved = self._disabling(), [], self._arriving()
+        for host in self.draining:
+            first = tuple(a.id for a in [disabling.get(host.name)] if a and a.id)
+            for guest in host.guests.values():
+                if guest.state == "stopped" or guest.host != host.name:
+                    continue
+                if why := self.why_not_stopped(guest):
+                    reason = f"{guest.label} on {host.name} cannot be stopped: {why}."
+                    unresolved.append(Unresolved(host=host.name, instance=guest.id, reason=reason))
+                else:
+                    stops.append(stop_action(guest, first))
+        names = listed((host.name for host in self.draining), 3)
+        summary = f"No guest moves. The plan stops {counted(len(stops), 'guest')} on {names}."
+        return Proposal(summary, [], [*disabling.values(), *stops], unresolved)

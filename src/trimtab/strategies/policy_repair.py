@@ -1,0 +1,72 @@
+"""Bring guests back within their rules."""
+
+from collections import Counter
+from collections.abc import Container, Mapping
+from typing import Any
+
+import numpy as np
+
+from trimtab.filters.base import Refusal
+from trimtab.filters.reach import Mask
+from trimtab.model.plan import Unresolved
+from trimtab.model.snapshot import ServerGroup
+from trimtab.search.repair import Repair
+from trimtab.strategies.base import Proposal
+from trimtab.strategies.relocating import Relocating, UrgentParameters, tally
+from trimtab.text import counted, listed
+
+
+class PolicyRepair(Relocating[UrgentParameters]):
+    """Bring guests back within their rules with few moves, and then their soft groups."""
+
+    name = "policy_repair"
+    parameters_type = UrgentParameters
+
+    @classmethod
+    def for_part(cls, given: Mapping[str, Any], hosts: Container[str]) -> dict[str, Any] | None:
+        return {**given, "ignore_soft_groups": True}
+
+    def propose(self) -> Proposal:
+        cluster, chosen = self.cluster, self.selection.hosts
+        evacuation = self.evacuation(may_displace=True)
+        repair = Repair(self.board, evacuation, self.patience)
+        repair.survey(np.array([host.name in chosen for host in cluster.hosts], dtype=bool))
+        groups = [
+            group
+            for group in cluster.snapshot.server_groups
+            if any(host.name in chosen for host in cluster.hosts_of(group.members))
+        ]
+        repair.mend(groups)
+        soft = [] if self.parameters.ignore_soft_groups else list(filter(repair.is_unkept, groups))
+        for group in soft:
+            repair.mend_soft(group)
+        moves = self.relocations(evacuation, repair.mended.get)
+        wrong = dict(repair.still_wrong())
+        for group in filter(repair.is_split, groups):
+            for row in self._strays(repair, group):
+                split = f"its affinity group {group.name or group.id} is on several hosts"
+                wrong.setdefault(row, [Refusal("group_split", split)])
+        unresolved = [self._unmended(row, found, evacuation.open) for row, found in wrong.items()]
+        warnings = []
+        if unkept := [group.name or group.id for group in soft if repair.is_unkept(group)]:
+            warnings.append(f"No move was found that keeps these soft groups: {listed(unkept)}.")
+        left = f"{counted(len(unresolved), 'guest')} cannot be brought within the rules."
+        if moves:
+            summary = f"{left if unresolved else 'Every rule holds.'} The plan has {tally(moves)}."
+        else:
+            summary = left if unresolved else "Every guest is within its rules."
+        return self.with_loads(Proposal(summary, moves, [], unresolved, warnings))
+
+    def _strays(self, repair: Repair, group: ServerGroup) -> list[int]:
+        """The rows of the members that are not with most of the others."""
+        cluster = self.cluster
+        most, _ = Counter(cluster.hosts_of(group.members)).most_common(1)[0]
+        members = (cluster.instances[each] for each in group.members if each in cluster.instances)
+        return [repair.row_of(guest.id) for guest in members if cluster.host_of(guest) is not most]
+
+    def _unmended(self, row: int, faults: list[Refusal], open_hosts: Mask) -> Unresolved:
+        guest = self.census.guests[row]
+        host = self.cluster.host_of(guest).name
+        why = self.why_it_stays(row, open_hosts) if host == guest.host else "it has just moved"
+        reason = f"{guest.label} breaks a rule on {host}: {faults[0]}. It stays: {why}."
+        return Unresolved(host=host, instance=guest.id, reason=reason)

@@ -1,0 +1,188 @@
+"""Move every guest from some hosts to others."""
+
+from collections.abc import Container, Mapping
+from functools import cached_property
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from msgspec import Meta, Struct
+
+from trimtab.filters.base import Refusal
+from trimtab.filters.reach import Mask
+from trimtab.model.host_state import HostState
+from trimtab.model.plan import Limits
+from trimtab.model.request import Request
+from trimtab.model.snapshot import Name
+from trimtab.planner.schedule import Relocation
+from trimtab.search.board import Piece
+from trimtab.strategies.base import Proposal
+from trimtab.strategies.parameters import AtLeastOne, about
+from trimtab.strategies.relocating import Relocating, UrgentParameters, tally
+from trimtab.text import counted, listed
+
+_PER_NODE = 2
+_SIZES = {"vcpu_num": "vcpus", "mem_size": "ram_mb", "disk_size": "disk_gb"}
+_NO_STORAGE = "not supported: trimtab moves instances, and no volumes"
+
+
+class Route(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    src_node: Name
+    dst_node: str | None = None
+
+
+class Priority(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    project: tuple[str, ...] = ()
+    compute_node: tuple[str, ...] = ()
+    compute: tuple[Literal["vcpu_num", "mem_size", "disk_size", "created_at"], ...] = ()
+    storage_pool: tuple[str, ...] = ()
+    storage: tuple[str, ...] = ()
+
+
+class ZoneParameters(UrgentParameters, frozen=True, kw_only=True):
+    compute_nodes: Annotated[
+        tuple[Route, ...],
+        about('`[{"src_node": "a", "dst_node": "b"}]`. With no dst_node, any host will do.'),
+    ] = ()
+    parallel_total: Annotated[AtLeastOne, about("Moves that may run at once.")] = 6
+    parallel_per_node: Annotated[AtLeastOne, about("Moves that may leave one host at once.")] = (
+        _PER_NODE
+    )
+    priority: Annotated[
+        Priority,
+        about(
+            "Who goes first: lists under `project` (ids), `compute_node`, and `compute` "
+            "(vcpu_num, mem_size or disk_size, the largest first)."
+        ),
+    ] = Priority()
+    storage_pools: Annotated[tuple[Any, ...], about("Not supported.")] = ()
+    parallel_per_pool: Annotated[Annotated[int, Meta(ge=0)] | None, about("Not supported.")] = None
+    with_attached_volume: Annotated[bool, about("Not supported.")] = False
+    max_leaving: Annotated[AtLeastOne, about("Another name for parallel_per_node.")] = _PER_NODE
+
+    def __post_init__(self) -> None:
+        for name, given in (
+            ("storage_pools", self.storage_pools),
+            ("parallel_per_pool", self.parallel_per_pool is not None),
+            ("with_attached_volume", self.with_attached_volume),
+            ("priority.storage_pool", self.priority.storage_pool),
+            ("priority.storage", self.priority.storage),
+        ):
+            if given:
+                raise ValueError(f"{name}: {_NO_STORAGE}")
+        if "created_at" in self.priority.compute:
+            raise ValueError("priority.compute: created_at is not supported")
+        if not self.compute_nodes:
+            raise ValueError('compute_nodes: expected a list such as [{"src_node": "node-1"}]')
+        for route in self.compute_nodes:
+            if route.src_node == route.dst_node:
+                raise ValueError(f"compute_nodes: {route.src_node} is its own dst_node")
+
+    def manners(self) -> tuple[str, ...]:
+        if all(route.dst_node for route in self.compute_nodes):
+            return self.manners_of_a_named_move()
+        return super().manners()
+
+    def limits(self) -> Limits:
+        leaving = min({self.parallel_per_node, self.max_leaving} - {_PER_NODE} or {_PER_NODE})
+        return Limits(leaving, self.max_arriving, self.parallel_total)
+
+
+class ZoneMigration(Relocating[ZoneParameters]):
+    """Move every guest from some hosts to others, at a set pace."""
+
+    name = "zone_migration"
+    goal = "hardware_maintenance"
+    parameters_type = ZoneParameters
+
+    @classmethod
+    def for_part(cls, given: Mapping[str, Any], hosts: Container[str]) -> dict[str, Any] | None:
+        routes = [route for route in given["compute_nodes"] if route["src_node"] in hosts]
+        kept = [r for r in routes if not r.get("dst_node") or r["dst_node"] in hosts]
+        if {route["src_node"] for route in kept} != {route["src_node"] for route in routes}:
+            return None
+        return {**given, "compute_nodes": kept, "priority": {}}
+
+    @cached_property
+    def _routes(self) -> dict[HostState, list[HostState | None]]:
+        """None stands for any host that is not a source."""
+        routes: dict[HostState, list[HostState | None]] = {}
+        for route in self.parameters.compute_nodes:
+            source = self.host_in_scope(route.src_node, "compute_nodes")
+            target = self.host_in_scope(route.dst_node, "compute_nodes") if route.dst_node else None
+            routes.setdefault(source, []).append(target)
+        return routes
+
+    def refusals(self, request: Request, host: HostState) -> list[Refusal]:
+        targets = self._routes.get(request.source, [None])
+        if host not in targets and (None not in targets or host in self._routes):
+            return [Refusal("compute_nodes", "the host is not among its destinations")]
+        return super().refusals(request, host)
+
+    def propose(self) -> Proposal:
+        board, routes = self.board, self._routes
+        for name in self.parameters.priority.compute_node:
+            self.host_in_scope(name, "priority.compute_node")
+        evacuation = self.evacuation(may_displace=False)
+        alike: dict[tuple[HostState | None, ...], list[HostState]] = {}
+        for source, targets in routes.items():
+            alike.setdefault(tuple(targets), []).append(source)
+        pieces = []
+        for shared, sources in alike.items():
+            own = [piece for source in sources for piece in board.pieces_from(source.index)]
+            board.confine(own, self._destinations(list(shared)))
+            pieces += own
+        evacuation.place(pieces, self.patience)
+        if self.parameters.priority != Priority():
+            layout = {piece: piece.at for piece in sorted(board.moved, key=self._rank)}
+            board.restore({})
+            board.restore(layout)
+        moves = self.relocations(evacuation, lambda piece: f"Leaves {piece.request.source.name}")
+        rows = [row for source in routes for row in self.census.rows_on(source.index).tolist()]
+        moved = {piece.row for piece in board.moved}
+        unresolved = [
+            self.left_behind(row, self._destinations(routes[board.hosts[self.census.host[row]]]))
+            for row in rows
+            if row not in moved
+        ]
+        names = listed((source.name for source in routes), 3)
+        summary = f"{len(moves):,} of {counted(len(rows), 'guest')} can leave {names}"
+        summary = f"{summary}, in {tally(moves)}." if moves else f"{summary}."
+        proposal = Proposal(summary if rows else f"There is no guest on {names}.", moves)
+        proposal.unresolved, proposal.most_at_once = unresolved, self.parameters.parallel_total
+        proposal.efficacy = _efficacy([self.census.guests[row].state for row in rows], moves)
+        return self.with_loads(proposal)
+
+    def _destinations(self, targets: list[HostState | None]) -> Mask:
+        mask = self._elsewhere.copy() if None in targets else np.zeros_like(self.in_service)
+        mask[[host.index for host in targets if host]] = True
+        return mask
+
+    @cached_property
+    def _elsewhere(self) -> Mask:
+        mask = self.in_service.copy()
+        mask[[source.index for source in self._routes]] = False
+        return mask
+
+    def _rank(self, piece: Piece) -> tuple[int, ...]:
+        priority, request = self.parameters.priority, piece.request
+        return (
+            _position(priority.project, request.instance.project_id),
+            _position(priority.compute_node, request.source.name),
+            *(-getattr(request.flavor, _SIZES[size]) for size in priority.compute),
+        )
+
+
+def _position(names: tuple[str, ...], name: str | None) -> int:
+    return names.index(name) if name in names else len(names)
+
+
+def _efficacy(states: list[str], moves: list[Relocation]) -> dict[str, float]:
+    stopped, found = states.count("stopped"), {}
+    for kind, wanted in (("live", len(states) - stopped), ("cold", stopped)):
+        planned = sum(move.request.migration_type == kind for move in moves)
+        found[f"{kind}_migrate_instance_count"] = float(wanted)
+        found[f"planned_{kind}_migrate_instance_count"] = planned
+        found[f"{kind}_instance_migrate_ratio"] = 100 * planned / wanted if wanted else 0.0
+    for name in ("volume_migrate", "volume_update"):
+        found |= {f"{name}_count": 0.0, f"planned_{name}_count": 0.0, f"{name}_ratio": 0.0}
+    return found
