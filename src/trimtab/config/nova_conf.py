@@ -30,6 +30,8 @@ _SAME_NAME = {
         "enabled_filters",
         "weight_classes",
         "image_properties_default_architecture",
+        "aggregate_hint_keys",
+        *(name for name in SchedulerSettings.__struct_fields__ if name.endswith("_multiplier")),
         *_MOVED_FROM_DEFAULT,
     ),
     "scheduler": (
@@ -53,6 +55,7 @@ OLD_OPTIONS: dict[Option, str] = {
     **{("DEFAULT", name): name for name in _MOVED_FROM_DEFAULT},
     ("DEFAULT", "scheduler_default_filters"): "enabled_filters",
     ("DEFAULT", "scheduler_weight_classes"): "weight_classes",
+    ("DEFAULT", "ram_weight_multiplier"): "ram_weight_multiplier",
     ("DEFAULT", "libvirt_cpu_mode"): "cpu_mode",
 }
 NOVA_OPTIONS = CURRENT_OPTIONS | OLD_OPTIONS

@@ -3,6 +3,7 @@
 from trimtab.errors import InputError
 from trimtab.filters import (
     affinity,
+    aggregate_hint,
     aggregates,
     capabilities,
     counts,
@@ -42,6 +43,7 @@ BUILT_IN: dict[str, type[Filter]] = {
     name: kind
     for family in (
         affinity,
+        aggregate_hint,
         aggregates,
         capabilities,
         counts,

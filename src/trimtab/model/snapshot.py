@@ -12,6 +12,7 @@ Count = Annotated[int, Meta(ge=0, le=2**40)]
 Positive = Annotated[int, Meta(ge=1, le=2**40)]
 Ratio = Annotated[float, Meta(ge=0, le=2**40)]
 Load = Annotated[float, Meta(ge=0, le=2**40)]
+Multiplier = Annotated[float, Meta(ge=-1e100, le=1e100)]
 Name = Annotated[str, Meta(min_length=1)]
 Policy = Literal["affinity", "anti-affinity", "soft-affinity", "soft-anti-affinity"]
 MigrationType = Literal["live", "cold"]
@@ -67,6 +68,16 @@ class SchedulerSettings(Record, frozen=True):
     weight_classes: tuple[str, ...] = ("nova.scheduler.weights.all_weighers",)
     metrics_weight_setting: tuple[str, ...] = ()  # [metrics] weight_setting
     ignored_filters: tuple[str, ...] = ()  # trimtab's: enabled in Nova, knowingly not checked.
+    aggregate_hint_keys: tuple[str, ...] = ("brand",)  # The hints that AggregateHintFilter reads.
+    ram_weight_multiplier: Multiplier = 1.0
+    cpu_weight_multiplier: Multiplier = 1.0
+    disk_weight_multiplier: Multiplier = 1.0
+    io_ops_weight_multiplier: Multiplier = -1.0
+    num_instances_weight_multiplier: Multiplier = 0.0
+    hypervisor_version_weight_multiplier: Multiplier = 1.0
+    soft_affinity_weight_multiplier: Multiplier = 1.0
+    soft_anti_affinity_weight_multiplier: Multiplier = 1.0
+    build_failure_weight_multiplier: Multiplier = 1_000_000.0
 
 
 class Reserved(Record, frozen=True):

@@ -68,6 +68,7 @@ def test_a_whole_file(read, tmp_path):
         "default_availability_zone": "zoné-1",
         "enabled_filters": ("ComputeFilter", "BlazarFilter"),
         "metrics_weight_setting": ("cpu.percent=-1.0",),
+        "ram_weight_multiplier": 2.0,
     }
     assert (settings.cloud.parallel_requests, settings.metrics.source) == (2, "prometheus")
     assert settings.prometheus.password == "hunter2 #$x=;"

@@ -1,0 +1,1 @@
+"""Modules to copy into nova-scheduler's environment. trimtab never imports them."""

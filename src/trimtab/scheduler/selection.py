@@ -1,0 +1,194 @@
+"""Which hosts a request may have, which of them the weighers prefer, and why there is none."""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import replace as edited
+from operator import attrgetter
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from trimtab.filters.base import Filter, Refusal
+from trimtab.filters.catalogue import ALWAYS
+from trimtab.filters.manager import FilterManager, applies, judge
+from trimtab.filters.prefilters import ZonePin
+from trimtab.model.cluster import Cluster
+from trimtab.model.host_facts import Cpu, Membership, Stock
+from trimtab.model.host_state import HostState
+from trimtab.model.request import Request
+from trimtab.model.snapshot import Host, Instance, ServerGroup
+from trimtab.scheduler.weighers import Scales
+from trimtab.text import counted
+
+NOWHERE = ""  # The host of a guest that is yet to be placed.
+FORCING_HINTS = ("force_hosts", "force_nodes", "ignore_hosts")
+# Nova's API has dealt with these before it asks the scheduler, or does not mind them.
+_NOT_THE_SCHEDULERS = ("state", "task_state", "locked", "optimize", "unverified")
+
+
+class Target(NamedTuple):
+    """The hosts that a request is narrowed to. Empty means any."""
+
+    hosts: tuple[str, ...] = ()
+    nodes: tuple[str, ...] = ()  # Hypervisors' names.
+    ignored: tuple[str, ...] = ()
+    forced: bool = False  # The filters are skipped. Placement's rules still hold.
+
+    def with_hints(self, hints: Mapping[str, list[str]]) -> "Target":
+        """Nova has these three only internally. A host that is named outright wins."""
+        hosts, nodes, ignored = (
+            tuple(name.strip() for text in hints.get(key, ()) for name in text.split(",") if name)
+            for key in FORCING_HINTS
+        )
+        if self.hosts or self.nodes:
+            return self._replace(ignored=ignored)
+        return Target(hosts, nodes, ignored, forced=bool(hosts or nodes))
+
+    def allows(self, host: HostState) -> bool:
+        node = host.record.capabilities.hypervisor_hostname or host.name
+        return (
+            host.name not in self.ignored
+            and (not self.hosts or host.name in self.hosts)
+            and (not self.nodes or node in self.nodes)
+        )
+
+
+ANY_HOST = Target()
+
+
+class Stage(NamedTuple):
+    rule: str
+    left: int  # Hosts.
+    example: str | None = None  # Why it refused one of the others.
+
+
+class Scheduler:
+    def __init__(self, cluster: Cluster) -> None:
+        """Raises InputError if a filter is unknown."""
+        self.cluster, self._manager = cluster, FilterManager(cluster)
+        record = Host(NOWHERE, 0, 0, 0)
+        facts = Membership((), cluster.settings.default_availability_zone), Stock(record), Cpu({})
+        self._nowhere = HostState(-1, record, *facts, cluster.demand)
+        aggregates = cluster.snapshot.aggregates
+        self.named_zones = {each.metadata.get("availability_zone") for each in aggregates}
+
+    def boot_request(self, guest: Instance, group: ServerGroup | None = None) -> Request:
+        return Request(guest, self.cluster.demand(guest), group, self._nowhere, "cold")
+
+    def rules(self, request: Request, forced: bool = False) -> list[Filter]:
+        is_new = request.source is self._nowhere
+        # To Nova, a zone that no aggregate names restricts nothing.
+        is_pinned = request.instance.pinned_availability_zone in self.named_zones
+        return [
+            rule
+            for rule in self._manager.filters
+            if not (is_new and rule.moves_only)
+            and (is_pinned or not isinstance(rule, ZonePin))
+            and (not forced or type(rule) in ALWAYS)
+        ]
+
+    def shortlist(
+        self, request: Request, target: Target = ANY_HOST, rules: list[Filter] | None = None
+    ) -> "Shortlist":
+        hosts = self.cluster.hosts
+        stages = [Stage("hosts", len(hosts))]
+        named = [host for host in hosts if target.allows(host) and host is not request.source]
+        if len(named) < len(hosts):
+            stages.append(Stage("the request", len(named)))
+        for refusal in self._obstacles(request):
+            return Shortlist(self.cluster, request, [], [], [*stages, _none_left(refusal)])
+        rules = self.rules(request, target.forced) if rules is None else rules
+        for rule in rules:
+            if not named:
+                break
+            named, example = _sifted(rule, request, named)
+            if example or type(rule) not in ALWAYS:
+                stages.append(Stage(rule.name, len(named), example))
+        return Shortlist(self.cluster, request, named, rules, stages)
+
+    def _obstacles(self, request: Request) -> list[Refusal]:
+        found = [r for r in self._manager.obstacles(request) if r.rule not in _NOT_THE_SCHEDULERS]
+        if request.source is self._nowhere:
+            return [each for each in found if each.rule != "accelerator"]  # It only bars moves.
+        return found
+
+
+class Shortlist:
+    """The hosts that take a request. `admit` changes the cluster."""
+
+    def __init__(
+        self,
+        cluster: Cluster,
+        request: Request,
+        hosts: list[HostState],
+        rules: list[Filter],
+        stages: list[Stage],
+    ) -> None:
+        self.request, self.hosts, self.stages, self._cluster = request, hosts, stages, cluster
+        self.changing = [r for r in rules if applies(r, request) and _facts(r, request) is None]
+        self.stopped_by: dict[str, list[Refusal]] = {}  # The hosts that `admit` has filled.
+        self._open = np.ones(len(hosts), dtype=bool)
+        self._position = {host.name: position for position, host in enumerate(hosts)}
+        self._scales: Scales | None = None
+
+    def winners(self) -> list[HostState]:
+        """Those with the best score, in the snapshot's order."""
+        if not self._open.any():
+            return []
+        self._scales = self._scales or Scales(self._cluster.settings, self.request, self.hosts)
+        return [self.hosts[at] for at in self._scales.best(np.flatnonzero(self._open))]
+
+    def admit(self, guest: Instance, host: HostState) -> None:
+        """Put a new guest that is like the request's on a host."""
+        self._cluster.instances[guest.id] = guest = replace(guest, host=host.name)
+        host.add(guest)
+        affected = [host]
+        if group := self.request.group:
+            members = (*group.members, guest.id)
+            self.request = edited(self.request, group=replace(group, members=members))
+            if group.policy == "affinity":
+                affected = [self.hosts[at] for at in np.flatnonzero(self._open)]
+        for each in affected:
+            if refusals := judge(self.changing, self.request, each):
+                self._open[self._position[each.name]] = False
+                self.stopped_by[each.name] = refusals
+        if self._scales:
+            self._scales.measure(self.request, self._position[host.name])
+
+    def account(self) -> str:
+        """`Of 6 hosts, capacity left 4, ComputeFilter left 4, JsonFilter left 0 (why).`"""
+        everything, *stages = self.stages
+        parts = [f"{stage.rule} left {stage.left:,}" for stage in stages]
+        why = f" ({stages[-1].example})" if stages and stages[-1].example else ""
+        hosts = counted(everything.left, "host")
+        return f"Of {hosts}, {', '.join(parts)}{why}." if parts else f"The cloud has {hosts}."
+
+
+def _none_left(refusal: Refusal) -> Stage:
+    return Stage(refusal.rule, 0, refusal.reason)
+
+
+def _facts(rule: Filter, request: Request) -> tuple[str, ...] | None:
+    try:
+        return rule.host_facts(request)
+    except Exception:  # A plug-in's shortcut broke. Its verdict still counts.
+        return None
+
+
+def _sifted(
+    rule: Filter, request: Request, hosts: Sequence[HostState]
+) -> tuple[list[HostState], str | None]:
+    """Hosts that agree on all that the rule reads are asked about once."""
+    if not applies(rule, request):
+        return list(hosts), None
+    kind_of: Callable[[HostState], Hashable] = attrgetter(*(_facts(rule, request) or ("name",)))
+    kinds = [kind_of(host) for host in hosts]
+    examples = dict(zip(reversed(kinds), reversed(hosts), strict=True))
+    refused = {
+        kind: found for kind in examples if (found := judge([rule], request, examples[kind]))
+    }
+    first = next((kind for kind in kinds if kind in refused), None)
+    return (
+        [host for host, kind in zip(hosts, kinds, strict=True) if kind not in refused],
+        f"{examples[first].name}: {refused[first][0].reason}" if refused else None,
+    )
