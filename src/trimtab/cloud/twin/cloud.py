@@ -29,6 +29,7 @@ class Twin:
     """For one thread at a time. Its time starts when the snapshot was taken."""
 
     user_id = "trimtab"
+    migrations_type = Migrations
 
     def __init__(
         self,
@@ -41,7 +42,7 @@ class Twin:
         self.agenda = Agenda(clock, in_utc(snapshot.taken_at or datetime.now(UTC)))
         self.estate = Estate(snapshot)
         self.scheduler = Scheduler(self.estate, self.agenda, scheduler_lag)
-        self.migrations = Migrations(self.estate, self.agenda, self.scheduler, script)
+        self.migrations = self.migrations_type(self.estate, self.agenda, self.scheduler, script)
         for migration in sorted(snapshot.migrations, key=lambda each: each.in_flight):
             self._take_over(migration)
 

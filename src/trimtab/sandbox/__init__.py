@@ -1,0 +1,1 @@
+"""A copy of a cloud behind Nova's API, on loopback. `server.Sandbox` starts one."""

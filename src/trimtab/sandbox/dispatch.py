@@ -1,0 +1,79 @@
+"""From a request to its handler, and from a refusal to the fault that Nova would send."""
+
+import re
+import uuid
+from urllib.parse import parse_qsl, unquote
+
+from trimtab.cloud.protocol import Refused
+from trimtab.sandbox import glance, gnocchi, keystone, placement
+from trimtab.sandbox.nova import (
+    actions,
+    aggregates,
+    boot,
+    flavors,
+    groups,
+    hosts,
+    key_pairs,
+    migrations,
+    servers,
+    versions,
+)
+from trimtab.sandbox.web import Call, Handler, Reply, absent, segments
+from trimtab.sandbox.world import World
+
+_NOVA = (actions, aggregates, boot, flavors, groups, hosts, key_pairs, migrations, servers)
+_OPEN = [route for part in (keystone, versions) for route in part.routes.table]
+_GUARDED = [route for part in (placement, *_NOVA, glance, gnocchi) for route in part.routes.table]
+_FAULTS = {
+    400: "badRequest",
+    401: "unauthorized",
+    403: "forbidden",
+    404: "itemNotFound",
+    405: "badMethod",
+    409: "conflictingRequest",
+    413: "overLimit",
+}
+_LOCAL = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?", re.IGNORECASE)
+
+
+def answer(
+    world: World, url: str, method: str, target: str, headers: dict[str, str], data: bytes
+) -> Reply:
+    path, _, query = target.partition("?")
+    call = Call(world, url, path, dict(parse_qsl(query, keep_blank_values=True)), data)
+    own = {"x-openstack-request-id": f"req-{uuid.uuid4()}"}
+    try:
+        # A web page can reach loopback through a name of its own, but not with this header.
+        if not _LOCAL.fullmatch(headers.get("host", "localhost")):
+            raise Refused("The sandbox answers only on loopback.", 403)
+        parts = [unquote(part) for part in segments(path)]
+        if parts[:1] == ["compute"]:
+            call.version = versions.asked_for(headers)
+            own |= versions.headers(call.version)
+        if not (found := _match(_OPEN, method, parts)):
+            call.project = keystone.project_of(headers.get("x-auth-token", ""))
+            if not (found := _match(_GUARDED, method, parts)):
+                raise absent(f"{method} {path}", 404 if method == "GET" else 400)
+        handler, arguments = found
+        result = handler(call, *arguments)
+        reply = result if isinstance(result, Reply) else Reply(200, result)
+    except Refused as refusal:
+        reply = fault(refusal.status, str(refusal))
+    return reply._replace(headers={**own, **reply.headers})
+
+
+def fault(status: int, message: str) -> Reply:
+    return Reply(
+        status, {_FAULTS.get(status, "computeFault"): {"code": status, "message": message}}
+    )
+
+
+def _match(
+    table: list[tuple[str, list[str], Handler]], method: str, parts: list[str]
+) -> tuple[Handler, list[str]] | None:
+    for verb, pattern, handler in table:
+        if verb == method and len(pattern) == len(parts):
+            pairs = list(zip(pattern, parts, strict=True))
+            if all(wanted in ("{}", part) for wanted, part in pairs):
+                return handler, [part for wanted, part in pairs if wanted == "{}"]
+    return None

@@ -1,0 +1,85 @@
+"""What can be done to a server: stop, start, resize and migrate."""
+
+from collections.abc import Callable
+from typing import Literal
+
+from msgspec import Struct, field
+
+from trimtab.cloud.protocol import Refused
+from trimtab.model.demand import demand_of
+from trimtab.sandbox.moves import Order, no_valid_host
+from trimtab.sandbox.nova.flavors import flavor_with_id
+from trimtab.sandbox.nova.versions import PREFIX
+from trimtab.sandbox.web import Body, Call, Name, Reply, Routes, absent
+from trimtab.sandbox.world import USER
+
+routes = Routes(f"{PREFIX}/servers")
+
+
+class _Live(Body):
+    host: Name | None
+    block_migration: bool | Literal["auto"]
+    disk_over_commit: bool | None = None
+    force: bool | None = None
+
+
+class _Cold(Body):
+    host: Name | None = None
+
+
+class _Resize(Struct):
+    flavor: str | int = field(name="flavorRef")
+
+
+def _migrate_live(call: Call, server_id: str) -> None:
+    asked = call.body("os-migrateLive", _Live)
+    if asked.force is not None and (call.since(68) or not call.since(30)):
+        raise Refused("Invalid input: only microversions 2.30 to 2.67 have 'force'.", 400)
+    if asked.force and not asked.host:
+        raise Refused("Can't force to a non-provided destination", 400)
+    forced = bool(asked.force or (asked.host and not call.since(30)))
+    order, moves = Order("live", asked.host, forced=forced), call.world.migrations
+    guest = call.world.movable(server_id, order, "os-migrateLive")
+    # Before 2.34, Nova answers only once its scheduler has.
+    if not call.since(34) and not (shortlist := moves.shortlist(guest, order)).hosts:
+        raise Refused(no_valid_host(shortlist), 400)
+    moves.order(guest, order, USER)
+
+
+def _migrate_cold(call: Call, server_id: str) -> None:
+    is_named = call.since(56) and call.json()["migrate"] is not None
+    order = Order("cold", call.body("migrate", _Cold).host if is_named else None)
+    call.world.migrations.order(call.world.movable(server_id, order, "migrate"), order, USER)
+
+
+def _resize(call: Call, server_id: str) -> None:
+    asked, world = call.body("resize", _Resize), call.world
+    guest = world.movable(server_id, Order("cold"), "resize")
+    old, new = world.estate.flavors[guest.flavor], flavor_with_id(call, str(asked.flavor), 400)
+    if new.name == (old.original_name or old.name):
+        raise Refused("When resizing, instances must change flavor!", 400)
+    if old.disk_gb and not new.disk_gb and not guest.volume_backed:
+        raise Refused("Resize to zero disk flavor is not allowed.", 400)
+    image = world.estate.images.get(guest.image or "")
+    if problem := demand_of(new, image, guest.volume_backed).problem:
+        raise Refused(f"Invalid input received: {problem}.", 400)
+    world.migrations.order(guest, Order("cold", flavor=world.shelf.copy_of(new)), USER)
+
+
+_ACTIONS: dict[str, Callable[[Call, str], None]] = {
+    "os-migrateLive": _migrate_live,
+    "migrate": _migrate_cold,
+    "resize": _resize,
+    "confirmResize": lambda call, server_id: call.world.confirm(server_id),
+    "revertResize": lambda call, server_id: call.world.revert(server_id),
+    "os-stop": lambda call, server_id: call.world.stop(server_id),
+    "os-start": lambda call, server_id: call.world.start(server_id),
+}
+
+
+@routes.on("POST", "/{}/action")
+def _act(call: Call, server_id: str) -> Reply:
+    if (action := call.action()) not in _ACTIONS:
+        raise absent(f"The action {action!r}")
+    _ACTIONS[action](call, server_id)
+    return Reply(204 if action == "confirmResize" else 202)

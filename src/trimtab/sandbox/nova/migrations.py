@@ -1,0 +1,126 @@
+"""Migration records, and the instance actions that say why one failed."""
+
+from trimtab.cloud.twin.migrations import Passage
+from trimtab.sandbox.nova.hosts import node_name
+from trimtab.sandbox.nova.versions import PREFIX
+from trimtab.sandbox.web import Call, Json, Reply, Routes, absent, first, stamp
+from trimtab.sandbox.world import World
+
+routes = Routes(PREFIX)
+
+_SAME_NAME = ("instance_uuid", "status", "migration_type", "source_compute", "user_id")
+_TYPES = {"live": "live-migration", "cold": "migration"}
+_ACTIONS = {"migration": "migrate"}
+
+
+@routes.on("GET", "/os-migrations")
+def _list(call: Call) -> Json:
+    call.only_filters(*_SAME_NAME, "project_id", "host", "changes-since")
+    moves, query = call.world.migrations, call.query
+    passages = list(moves.listed.values())
+    if "instance_uuid" in query:
+        passages = moves.of_guest.get(query["instance_uuid"], [])
+    if "status" in query:
+        passages = [each for each in passages if each.record.status == query["status"]]
+    if since := call.moment("changes-since"):
+        passages = [p for p in passages if p.record.updated_at and p.record.updated_at >= since]
+    views = [
+        view
+        for view in (_view(call.world, each) for each in reversed(passages))
+        if all(view[key] == query[key] for key in query.keys() & {*_SAME_NAME, "project_id"})
+        if "host" not in query or query["host"] in (view["source_compute"], view["dest_compute"])
+    ]
+    return call.page("migrations", views, lambda view: view["uuid"], lambda view: view)
+
+
+@routes.on("GET", "/servers/{}/migrations")
+def _under_way(call: Call, server_id: str) -> Json:
+    live = (p for p in _of(call, server_id) if p.record.in_flight and p.record.kind == "live")
+    return {"migrations": [_view(call.world, p) | {"server_uuid": server_id} for p in live]}
+
+
+@routes.on("DELETE", "/servers/{}/migrations/{}")
+def _abort(call: Call, server_id: str, number: str) -> Reply:
+    call.world.abort(_numbered(call, server_id, number).record)
+    return Reply(202)
+
+
+@routes.on("POST", "/servers/{}/migrations/{}/action")
+def _force_complete(call: Call, server_id: str, number: str) -> Reply:
+    if (action := call.action()) != "force_complete":
+        raise absent(f"The action {action!r}")
+    call.world.force_complete(_numbered(call, server_id, number).record)
+    return Reply(202)
+
+
+@routes.on("GET", "/servers/{}/os-instance-actions")
+def _actions(call: Call, server_id: str) -> Json:
+    """Only moves are recorded."""
+    passages = [] if "marker" in call.query else reversed(_of(call, server_id))
+    return {"instanceActions": [_action(call.world, each) for each in passages]}
+
+
+@routes.on("GET", "/servers/{}/os-instance-actions/{}")
+def _show_action(call: Call, server_id: str, request_id: str) -> Json:
+    named = (each for each in _of(call, server_id) if f"req-{each.record.uuid}" == request_id)
+    passage = first(named, f"Action {request_id} not found")
+    record, is_live = passage.record, passage.record.kind == "live"
+    event = {
+        "event": "conductor_live_migrate_instance" if is_live else "conductor_migrate_server",
+        "start_time": stamp(record.created_at),
+        "finish_time": stamp(record.updated_at),
+        "result": "Error" if passage.reason else "Success",
+        "details": passage.reason,
+        "traceback": None,
+    }
+    return {"instanceAction": _action(call.world, passage) | {"events": [event]}}
+
+
+def _of(call: Call, server_id: str) -> list[Passage]:
+    return call.world.migrations.of_guest.get(call.world.server(server_id).id, [])
+
+
+def _numbered(call: Call, server_id: str, number: str) -> Passage:
+    found = (each for each in _of(call, server_id) if str(each.record.id) == number)
+    return first(found, f"Migration {number} for server {server_id} could not be found.")
+
+
+def _type(world: World, passage: Passage) -> str:
+    return "resize" if world.migrations.new_flavor(passage) else _TYPES[passage.record.kind]
+
+
+def _view(world: World, passage: Passage) -> Json:
+    record = passage.record
+    source, destination = (
+        world.estate.hosts.get(name or "") for name in (record.source, record.destination)
+    )
+    return {
+        "id": record.id,
+        "uuid": record.uuid,
+        "instance_uuid": record.instance,
+        "migration_type": _type(world, passage),
+        "status": record.status,
+        "source_compute": record.source,
+        "dest_compute": record.destination,
+        "source_node": source and node_name(source),
+        "dest_node": destination and node_name(destination),
+        **dict.fromkeys(("dest_host", "old_instance_type_id", "new_instance_type_id")),
+        "user_id": record.user_id,
+        "project_id": passage.guest.project_id,
+        "created_at": stamp(record.created_at),
+        "updated_at": stamp(record.updated_at),
+    }
+
+
+def _action(world: World, passage: Passage) -> Json:
+    record, kind = passage.record, _type(world, passage)
+    return {
+        "action": _ACTIONS.get(kind, kind),
+        "instance_uuid": record.instance,
+        "request_id": f"req-{record.uuid}",
+        "user_id": record.user_id,
+        "project_id": passage.guest.project_id,
+        "start_time": stamp(record.created_at),
+        "updated_at": stamp(record.changed_at),
+        "message": "Error" if passage.reason else None,
+    }

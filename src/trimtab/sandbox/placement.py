@@ -1,0 +1,99 @@
+"""Placement, to read: one provider for each host. Also what trimtab cannot ask of a real cloud."""
+
+from collections import Counter
+
+import msgspec
+
+from trimtab.cloud.disclosure import disclosure_of
+from trimtab.cloud.protocol import Refused
+from trimtab.model.host_facts import Stock
+from trimtab.model.snapshot import Host
+from trimtab.sandbox.web import Call, Json, Routes
+from trimtab.sandbox.world import stable_id
+
+routes = Routes("")
+_PROVIDER = "/placement/resource_providers/{}"
+_GENERATION = {"resource_provider_generation": 1}
+
+
+@routes.on("GET", f"{_PROVIDER}/inventories")
+def _inventories(call: Call, provider: str) -> Json:
+    inventories = {
+        name: msgspec.structs.asdict(each)
+        | {"max_unit": each.total if each.max_unit is None else each.max_unit}
+        for name, each in Stock(_host(call, provider)).inventories.items()
+    }
+    return {"inventories": inventories, **_GENERATION}
+
+
+@routes.on("GET", f"{_PROVIDER}/traits")
+def _traits(call: Call, provider: str) -> Json:
+    return {"traits": _host(call, provider).traits, **_GENERATION}
+
+
+@routes.on("GET", f"{_PROVIDER}/allocations")
+def _allocations(call: Call, provider: str) -> Json:
+    held = call.world.estate.allocations[_host(call, provider).name]
+    allocations = {
+        consumer or stable_id("leak", provider): {"resources": resources}
+        for consumer, resources in held.items()
+    }
+    return {"allocations": allocations, **_GENERATION}
+
+
+@routes.on("GET", f"{_PROVIDER}/usages")
+def _usages(call: Call, provider: str) -> Json:
+    host = _host(call, provider)
+    used = Counter(dict.fromkeys(Stock(host).inventories, 0))
+    for resources in call.world.estate.allocations[host.name].values():
+        used.update(resources)
+    return {"usages": dict(used), **_GENERATION}
+
+
+@routes.on("GET", _PROVIDER)
+def _provider(call: Call, provider: str) -> Json:
+    return _view(provider, _host(call, provider))
+
+
+@routes.on("GET", "/placement/resource_providers")
+def _providers(call: Call) -> Json:
+    call.only_filters("in_tree", "uuid", "name")
+    hosts, known = call.world.estate.hosts, call.world.provider_hosts
+    wanted = {call.query[key] for key in ("in_tree", "uuid") if key in call.query}
+    views = (_view(ident, hosts[name]) for ident, name in known.items() if wanted <= {ident})
+    name = call.query.get("name")
+    return {"resource_providers": [each for each in views if name in (None, each["name"])]}
+
+
+@routes.on("GET", "/placement/allocations/{}")
+def _held_by(call: Call, consumer: str) -> Json:
+    allocations = {
+        call.world.provider_ids[host]: {"resources": held[consumer], "generation": 1}
+        for host, held in call.world.estate.allocations.items()
+        if consumer in held
+    }
+    return {"allocations": allocations}
+
+
+@routes.on("GET", "/sandbox/disclosure")
+def _disclosure(call: Call) -> Json:
+    estate = call.world.estate
+    hosts, guests = estate.hosts.values(), estate.guests.values()
+    return {"disclosure": disclosure_of(estate.settings, call.world.warnings, hosts, guests)}
+
+
+def _host(call: Call, provider: str) -> Host:
+    if provider not in call.world.provider_hosts:
+        raise Refused(f"No resource provider with uuid {provider} found", 404)
+    return call.world.estate.hosts[call.world.provider_hosts[provider]]
+
+
+def _view(provider: str, host: Host) -> Json:
+    return {
+        "uuid": provider,
+        "name": host.capabilities.hypervisor_hostname or host.name,
+        "generation": 1,
+        "parent_provider_uuid": None,
+        "root_provider_uuid": provider,
+        "links": [],
+    }

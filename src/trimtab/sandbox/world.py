@@ -1,0 +1,177 @@
+"""Everything that the sandbox holds: the twin, and what Nova knows that a snapshot does not."""
+
+import itertools
+import uuid
+from datetime import UTC, datetime
+
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from trimtab.cloud.protocol import Clock, Refused
+from trimtab.cloud.twin.cloud import Twin
+from trimtab.cloud.twin.migrations import Fate
+from trimtab.model.snapshot import Aggregate, Image, Instance, Migration, Record, Snapshot, in_utc
+from trimtab.sandbox.flavor_shelf import FlavorShelf, Listing
+from trimtab.sandbox.moves import Moves, Order, TieBreak, no_valid_host, scheduler_over
+from trimtab.scheduler.selection import NOWHERE, Target
+
+USER = "admin"
+STOCK_IMAGE_NAME = "sandbox-image"
+STOCK_IMAGE = Image("5a4db0c5-0000-4000-8000-000000000001", disk_format="raw")
+COPY_SECONDS = 1.0
+
+
+class Stranded(Record, frozen=True):
+    """A server for which no host was found."""
+
+    guest: Instance
+    fault: str
+
+
+class Extras(Struct):
+    """Kept in the state file beside the snapshot's own fields."""
+
+    id: str = field(default_factory=lambda: uuid.uuid4().hex)  # No other cloud has it.
+    flavors: dict[str, Listing | None] = {}
+    key_pairs: dict[str, str] = {}  # Public keys, by name.
+    key_names: dict[str, str] = {}  # By server.
+    stranded: dict[str, Stranded] = {}
+    last_aggregate_id: int = 0
+
+
+def stable_id(kind: str, name: str) -> str:
+    return str(uuid.uuid5(uuid.NAMESPACE_OID, f"{kind} {name}"))
+
+
+class World(Twin):
+    """For one thread at a time. Its time starts now."""
+
+    migrations_type = Moves
+    migrations: Moves
+
+    def __init__(
+        self, snapshot: Snapshot, extras: Extras, clock: Clock, break_tie: TieBreak
+    ) -> None:
+        started = datetime.now(UTC)
+        super().__init__(replace(snapshot, taken_at=started), clock, _briefly, scheduler_lag=0)
+        self.migrations.set_up(break_tie)
+        scheduler_over(self.estate, self.part((), ()))  # An unknown filter stops it here.
+        self.extras, self.warnings = extras, snapshot.warnings
+        self.shelf = FlavorShelf(self.estate.flavors, extras.flavors)
+        self.provider_ids = {name: stable_id("host", name) for name in self.estate.hosts}
+        self.provider_hosts = {ident: name for name, ident in self.provider_ids.items()}
+        self.deleted: dict[str, Instance] = {}
+        self.began = min(in_utc(snapshot.taken_at or started), started)
+        self.created: dict[str, datetime] = {}  # Of the servers that were booted here.
+        self._noticed = {guest.id: (guest, self.began) for guest in snapshot.instances}
+        self._zones: tuple[list[Aggregate], dict[str, str]] = [], {}  # With what they came from.
+        self._number_aggregates()
+        self.estate.images.setdefault(STOCK_IMAGE.id, STOCK_IMAGE)
+        for guest in snapshot.instances:
+            if guest.image and guest.image not in self.estate.images:
+                self.estate.images[guest.image] = Image(guest.image)
+            if at := guest.last_moved_at:
+                self._take_over(Migration(guest.id, None, guest.host, "completed", at))
+
+    def server(self, server_id: str) -> Instance:
+        """On a host or stranded."""
+        if stranded := self.extras.stranded.get(server_id):
+            return stranded.guest
+        return self._existing(server_id)
+
+    def placed(self, server_id: str, verb: str) -> Instance:
+        if (guest := self.server(server_id)).host == NOWHERE:
+            raise Refused(f"Cannot '{verb}' instance {guest.id} while it is in vm_state error", 409)
+        return guest
+
+    def updated_at(self, guest: Instance) -> datetime:
+        """When it was first seen as it is now, which is never before it changed."""
+        seen = self._noticed.get(guest.id)
+        if seen is None or seen[0] is not guest:
+            seen = self._noticed[guest.id] = (guest, self.agenda.now())
+        return seen[1]
+
+    def zones(self) -> dict[str, str]:
+        """By host."""
+        aggregates, zones = self._zones
+        if not zones or aggregates != self.estate.aggregates:
+            zones = dict.fromkeys(self.estate.hosts, self.estate.settings.default_availability_zone)
+            for aggregate in reversed(self.estate.aggregates):
+                if zone := aggregate.metadata.get("availability_zone"):
+                    zones.update((host, zone) for host in aggregate.hosts if host in zones)
+            self._zones = list(self.estate.aggregates), zones
+        return zones
+
+    def next_aggregate_id(self) -> int:
+        self.extras.last_aggregate_id += 1
+        return self.extras.last_aggregate_id
+
+    def boot(self, guests: list[Instance], group_id: str | None, target: Target) -> None:
+        """The guests are alike. As in Nova, they all get a host or none does."""
+        estate = self.estate
+        scheduler = scheduler_over(estate, estate.whole())
+        request = scheduler.boot_request(guests[0], estate.groups.get(group_id or ""))
+        shortlist, placed = scheduler.shortlist(request, target), []
+        for guest in guests:
+            if not (winners := {host.name: host for host in shortlist.winners()}):
+                break
+            host = self.migrations.break_tie(list(winners))
+            # Those of one request are all still being built while the next is placed.
+            shortlist.admit(replace(guest, state="building"), winners[host])
+            placed.append(replace(guest, host=host))
+        self.created.update((guest.id, self.agenda.now()) for guest in guests)
+        if len(placed) == len(guests):
+            for guest in placed:
+                estate.add(guest, group_id)
+            return
+        fault = no_valid_host(shortlist)
+        if placed:
+            fault += f" They have room for {len(placed):,} of the {len(guests):,} servers."
+        for guest in guests:
+            self.extras.stranded[guest.id] = Stranded(replace(guest, state="error"), fault)
+
+    def movable(self, server_id: str, order: Order, verb: str) -> Instance:
+        """The checks of Nova's API."""
+        states = ("active", "paused") if order.kind == "live" else ("active", "stopped")
+        guest = self._idle(server_id, verb, states)
+        if order.kind == "cold" and self.estate.hosts[guest.host].state != "up":
+            raise Refused("Service is unavailable at this time.", 409)
+        if order.host and order.host not in self.estate.hosts:
+            raise Refused(f"Compute host {order.host} could not be found.", 400)
+        if order.kind == "cold" and order.host == guest.host:
+            raise Refused("Cannot migrate to the host where the server exists.", 400)
+        return guest
+
+    def delete(self, guest_id: str) -> None:
+        guest = self.server(guest_id)
+        if not self.extras.stranded.pop(guest_id, None):
+            super().delete(guest_id)
+        self.extras.key_names.pop(guest_id, None)
+        self.deleted[guest_id] = replace(guest, state="deleted", task_state=None)
+
+    def _idle(self, guest_id: str, verb: str, states: tuple[str, ...]) -> Instance:
+        return super()._idle(self.placed(guest_id, verb).id, verb, states)
+
+    def _switch(self, guest_id: str, task: str, state: str) -> None:
+        self.estate.edit(guest_id, state=state)
+
+    def _take_over(self, migration: Migration) -> None:
+        guest, source = self.estate.guests.get(migration.instance), migration.source or ""
+        if guest and guest.state == "resized" and migration.in_flight:
+            if source in self.estate.hosts and source != guest.host:
+                self.migrations.await_confirmation(guest, source)
+        else:
+            super()._take_over(migration)
+
+    def _number_aggregates(self) -> None:
+        aggregates = self.estate.aggregates
+        known = itertools.chain([self.extras.last_aggregate_id], (a.id or 0 for a in aggregates))
+        self.extras.last_aggregate_id, taken = max(known), set()
+        for position, aggregate in enumerate(aggregates):
+            if aggregate.id is None or aggregate.id in taken:
+                aggregates[position] = replace(aggregate, id=self.next_aggregate_id())
+            taken.add(aggregates[position].id)
+
+
+def _briefly(*_: object) -> Fate:
+    return Fate(COPY_SECONDS)
