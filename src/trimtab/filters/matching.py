@@ -35,3 +35,11 @@ def matches(value: str, requirement: str) -> bool:
     if sign in _NUMERIC:
         return bool(operands) and _NUMERIC[sign](float(value), float(operands[0]))
     return value == requirement
+
+
+def meets(value: str, requirement: str) -> bool:
+    """Like `matches`, but a comparison that fails is false."""
+    try:
+        return matches(value, requirement)
+    except ValueError:
+        return False

@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from functools import cached_property
 
 from trimtab.filters.aggregates import aggregate_specs
-from trimtab.filters.matching import matches
+from trimtab.filters.matching import meets
 from trimtab.filters.migration_checks import MigrationCheck
 from trimtab.model.cluster import Cluster
 from trimtab.model.demand import Demand, demand_of
@@ -64,7 +64,7 @@ class SpecialPools(MigrationCheck):
             marks = {(key, value) for key, value in marks if value in self._marks.get(key, ())}
             for key, requirement in aggregate_specs(demand.flavor):
                 values = self._marks.get(key, ())
-                marks.update((key, value) for value in values if _meets(value, requirement))
+                marks.update((key, value) for value in values if meets(value, requirement))
             self._asked[demand] = frozenset(marks)
         return self._asked[demand]
 
@@ -95,10 +95,3 @@ def _marks(aggregate: Aggregate) -> list[Mark]:
         if key != "availability_zone"
         for value in values.split(",")
     ]
-
-
-def _meets(value: str, requirement: str) -> bool:
-    try:
-        return matches(value, requirement)
-    except ValueError:
-        return False
