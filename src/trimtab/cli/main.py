@@ -15,10 +15,12 @@ from trimtab.cli import (
     drain,
     explain,
     options,
+    place,
     plan,
     sandbox,
     snapshot,
     strategies,
+    topology,
     undo,
 )
 from trimtab.errors import TrimtabError
@@ -40,6 +42,8 @@ app.command(epilog=undo.EXAMPLES)(undo.undo)
 app.command(epilog=explain.EXAMPLES)(explain.explain)
 app.command(epilog=check.EXAMPLES)(check.check)
 app.command(epilog=apply.EXAMPLES)(apply.apply)
+app.command(epilog=topology.EXAMPLES)(topology.topology)
+app.command(epilog=place.EXAMPLES)(place.place)
 app.command(epilog=sandbox.EXAMPLES)(sandbox.sandbox)
 app.command(epilog=strategies.EXAMPLES)(strategies.strategies)
 

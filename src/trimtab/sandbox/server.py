@@ -55,6 +55,7 @@ class Sandbox:
         self.url = f"http://{LOOPBACK}:{self._server.server_address[1]}"
         self._stopping = threading.Event()
         self._threads: list[threading.Thread] = []
+        self._complaint = ""
         try:
             self._save()
         except InputError:
@@ -103,6 +104,8 @@ class Sandbox:
             reply = answer(self.world, self.url, method, target, headers, data)
             if method != "GET" and reply.status < 300 and target.startswith("/compute"):
                 self._is_saved = False
+        if method != "GET":  # So that the file is current when the client's command ends.
+            self._save_or_warn()
         return reply._replace(headers={**reply.headers, "Date": format_datetime(now, True)})
 
     def _save(self) -> None:
@@ -111,14 +114,19 @@ class Sandbox:
                 write_state(self._state, self.world)
                 self._is_saved = not self.world.migrations.open
 
+    def _save_or_warn(self) -> None:
+        """The disk may be freed later, so a failure stops nothing."""
+        try:
+            self._save()
+        except InputError as error:
+            if str(error) != self._complaint:
+                print(f"trimtab: warning: {error}", file=sys.stderr)
+            self._complaint = str(error)
+
     def _keep_saving(self) -> None:
-        complaint = None
+        """A move ends some time after its request."""
         while self._state and not self._stopping.wait(_SAVE_EVERY):
-            try:
-                self._save()
-            except InputError as error:  # The disk may be freed, so go on.
-                if complaint != (complaint := str(error)):
-                    print(f"trimtab: warning: {error}", file=sys.stderr)
+            self._save_or_warn()
 
 
 class _Server(ThreadingHTTPServer):

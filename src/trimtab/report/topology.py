@@ -1,0 +1,50 @@
+"""A cloud's cells, zones, aggregates and hosts, as text."""
+
+from trimtab.audit.topology import Figures, GroupFigures, HostFigures, Topology
+from trimtab.report.page import Page
+
+_FIGURES = ("guests", "CPU", "RAM", "free vCPUs", "free GiB", "free disk")
+
+
+def write_topology(page: Page, topology: Topology) -> None:
+    _write_groups(page, "Cells", "cell", topology.cells)
+    _write_groups(page, "Zones", "zone", topology.zones)
+    _write_groups(page, "Aggregates", "aggregate", topology.aggregates)
+    page.heading("Hosts")
+    hosts = page.first(topology.hosts)
+    notes = [_place(host) for host in hosts]
+    page.table(("host", *_FIGURES), [(host.name, *_figures(host)) for host in hosts], notes)
+    page.rest(len(topology.hosts))
+    page.bullets("Likely mistakes", [each.message for each in topology.mistakes])
+    if not topology.mistakes:
+        page.heading("No mistake was found.")
+
+
+def _write_groups(page: Page, title: str, noun: str, groups: list[GroupFigures]) -> None:
+    if not groups:
+        return
+    page.heading(title)
+    shown = page.first(groups)
+    page.table(
+        (noun, "hosts", *_FIGURES),
+        [(each.name or "(unnamed)", f"{len(each.hosts):,}", *_figures(each)) for each in shown],
+        [", ".join(f"{key}={value}" for key, value in each.metadata.items()) for each in shown],
+    )
+    page.rest(len(groups))
+
+
+def _place(host: HostFigures) -> str:
+    parts = [host.status] * (host.status != "enabled") + [f"cell {host.cell}"] * bool(host.cell)
+    aggregates = [f"in {', '.join(host.aggregates)}"] * bool(host.aggregates)
+    return "; ".join([*parts, f"zone {host.zone}", *aggregates])
+
+
+def _figures(figures: Figures) -> tuple[str, ...]:
+    loads = (figures.cpu_percent, figures.ram_percent)
+    return (
+        f"{figures.instances:,}",
+        *("?" if percent is None else f"{percent:.0f}%" for percent in loads),
+        f"{figures.free['VCPU']:,}",
+        f"{figures.free['MEMORY_MB'] // 1024:,}",
+        f"{figures.free['DISK_GB']:,}",
+    )
