@@ -122,7 +122,8 @@ def measure(hosts, shape, plain, at_once=10):
     ratio, polls = clock.seconds() / least, sum(cloud.calls[name] for name in POLLS)
     print(
         f"{shape.__name__:8} {'plain' if plain else 'rules':6} {hosts:6,} {at_once:7} "
-        f"{bound:9} {least:8,.0f} {clock.seconds():8,.0f} {ratio:6.2f} {polls:7,} {cloud.calls['part']:9,}",
+        f"{bound:9} {least:8,.0f} {clock.seconds():8,.0f} {ratio:6.2f} "
+        f"{polls:7,} {cloud.calls['part']:9,}",
         flush=True,
     )
     return ratio

@@ -26,11 +26,12 @@ class LabWorld:
         return wait_for(condition, "the cloud to get there")
 
 
-class TestRealCloud(CloudContract):
-    @pytest.fixture(scope="class")
-    def world(self, lab):
-        return LabWorld(lab)
+@pytest.fixture(scope="module")
+def world(lab):
+    return LabWorld(lab)
 
+
+class TestRealCloud(CloudContract):
     def test_an_expired_token_is_renewed_and_the_request_is_made_once(self, lab, world):
         connection = connect("lab")
         cloud, guest = RealCloud(connection), world.boot(lab.hosts[4])

@@ -9,6 +9,7 @@ from datetime import timedelta
 
 import pytest
 
+from trimtab.cloud.guests import guests_of
 from trimtab.cloud.protocol import Refused
 
 NOBODY = "00000000-0000-4000-8000-000000000000"
@@ -193,4 +194,4 @@ class CloudContract:
         assert [set(each.members) for each in part.server_groups] == [{guest, fellow}]
         assert part.hosts[:2] == [each for each in whole.hosts if each.name in (a, b)]
         assert [(each.name, each.memory_mb) for each in part.hosts[2:]] == [(c, 0), (d, 0)]
-        assert next(each for each in part.instances if each.id == guest) in whole.instances
+        assert guests_of(part)[guest] == guests_of(whole)[guest]

@@ -73,18 +73,16 @@ class Clearance:
         now, full = self._context.now(), Slots(self._context).full_hosts()
         is_recent = now - self._whole_read_at < WHOLE_READING_LASTS
         if self._whole and is_recent and not judge_departure(self._whole, task, move):
-            picked = pick(self._whole, task, move, full, self._just_busy(self._whole))
+            picked = pick(self._whole, task, move, full, self._freeing())
             is_current = self._whole_read_at > max(self._changed_at, now - 60)
             if isinstance(picked, str) or is_current:
                 return picked
         self._whole_read_at = now
         self._whole = self._rulebook.manager(self._context.cloud.snapshot(), picking=True)
-        return pick(self._whole, task, move, full, self._just_busy(self._whole))
+        return pick(self._whole, task, move, full, self._freeing())
 
-    def _just_busy(self, manager: FilterManager) -> set[str | None]:
-        recent = self._traffic.recent(manager.cluster.host_named)
-        ours = self._traffic.ours.values()
-        return {each.source for each in recent} | {each.source for each in ours}
+    def _freeing(self) -> set[str | None]:
+        return self._traffic.freeing() | {each.source for each in self._traffic.ours.values()}
 
     def _check(self, task: Task, move: Migrate, destination: str) -> Intent | Outcome | Wait:
         cloud, traffic, hosts = self._context.cloud, self._traffic, (move.source_node, destination)
@@ -107,9 +105,7 @@ class Clearance:
             return wait
         if any(r.uuid not in known and r.instance not in near for r in traffic.recent(hosts)):
             return Wait("another migration has just begun on one of its hosts")
-        if verdict := judge_arrival(
-            manager, move, destination, bool(traffic.recent([destination]))
-        ):
+        if verdict := judge_arrival(manager, move, destination, destination in traffic.freeing()):
             return verdict
         now, known_at = self._context.now(), self._scheduler_knows_at(cluster, guest, destination)
         if now < known_at:

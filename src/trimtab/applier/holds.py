@@ -39,6 +39,11 @@ class Holds:
         is_held = self._context.now() < hold.until or any(g in moving for g in hold.wait.behind)
         return hold.wait if is_held else None
 
+    def turn(self, ident: str) -> float:
+        """0, unless it has been held for long. Of those, the one that was due first is lowest."""
+        hold = self._holds.get(ident)
+        return hold.until if hold and hold.pause >= LONGEST_PAUSE else 0
+
     def reason(self, ident: str) -> str | None:
         return self._holds[ident].wait.reason if ident in self._holds else None
 

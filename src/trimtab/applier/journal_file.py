@@ -4,12 +4,12 @@ import fcntl
 import hashlib
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
 
-from trimtab.applier.journal import JOURNAL_VERSION, Entry, Opened
+from trimtab.applier.journal import JOURNAL_VERSION, Entry, Opened, unfinished
 from trimtab.errors import InputError
 from trimtab.model.files import read_bytes
 from trimtab.model.plan import Plan
@@ -73,6 +73,14 @@ def journal_path(folder: Path | None, cloud: CloudIdentity, plan: Plan) -> Path:
     moves = [(m.id, m.instance, m.source, m.destination, m.migration_type) for m in plan.moves]
     actions = [(a.id, a.action_type, a.input_parameters) for a in plan.actions]
     return folder / f"{_digest(cloud.id)}-{_digest([plan.created_at, moves, actions])}.jsonl"
+
+
+def left_in_flight(own: Path) -> Iterator[Path]:
+    """The journals of other plans for the same cloud that have actions with no outcome."""
+    for path in sorted(own.parent.glob(f"{own.name.partition('-')[0]}-*.jsonl")):
+        with suppress(InputError):  # A damaged one concerns only its own plan.
+            if path != own and (run := unfinished(FileJournal(path))) and run.intents:
+                yield path
 
 
 @contextmanager

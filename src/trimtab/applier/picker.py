@@ -17,11 +17,12 @@ def pick(
     task: Task,
     move: Migrate,
     full: Container[str | None] = (),
-    just_busy: Container[str | None] = (),
+    freeing: Container[str | None] = (),
 ) -> str | Outcome | Wait:
     """Of the hosts that pass, the one with the largest share of its RAM free.
 
-    `full` are the hosts that receive as many guests as they may.
+    `full` are the hosts that receive as many guests as they may, and `freeing` those that may
+    soon have more room.
     """
     if verdict := judge_departure(manager, task, move):
         return verdict
@@ -30,7 +31,7 @@ def pick(
     hosts = [host for host in cluster.hosts if host is not request.source]
     wait = None
     for host in sorted(hosts, key=lambda host: (soft_group_harm(request, host), _fullness(host))):
-        verdict = judge_arrival(manager, move, host.name, host.name in just_busy)
+        verdict = judge_arrival(manager, move, host.name, host.name in freeing)
         if verdict is None and host.name not in full:
             return host.name
         if not isinstance(verdict, Outcome):

@@ -72,7 +72,7 @@ def judge_departure(manager: FilterManager, task: Task, move: Migrate) -> Outcom
 
 
 def judge_arrival(
-    manager: FilterManager, move: Migrate, host_name: str, was_just_busy: bool = False
+    manager: FilterManager, move: Migrate, host_name: str, is_freeing: bool = False
 ) -> Outcome | Wait | None:
     """None if the host may take the guest. A refusal is final unless migrations may change it."""
     cluster = manager.cluster
@@ -82,7 +82,7 @@ def judge_arrival(
     if not (refusals := manager.verdict(request, host)):
         return None
     reason = f"{host_name} will not do: {'; '.join(map(str, refusals))}"
-    if host.unsettled or was_just_busy:
+    if host.unsettled or is_freeing:
         fixed = [rule for rule in (*manager.filters, *manager.manners) if rule.reads is not None]
         if not judge(fixed, request, host):
             return Wait(reason)

@@ -96,11 +96,11 @@ class Runner:
     def _step(self) -> bool:
         """Look, and do the next safe thing. False if there was none."""
         self._look()
+        if not self._flights and not self._is_stopping() and self._holds.are_in_vain:
+            self._give_up()
         if not self._trouble and self._may_start() and (task := next(self._startable(), None)):
             self._start(task)
             return True
-        if not self._flights and not self._is_stopping() and self._holds.are_in_vain:
-            self._give_up()
         return False
 
     def _is_stopping(self) -> bool:
@@ -196,10 +196,14 @@ class Runner:
         running["migrate"] = self._options.most_at_once("migrate") * slots.cloud_is_full
         kinds = {task.kind for task in self._backlog.free.values()}
         if kinds := {kind for kind in kinds if running[kind] < self._options.most_at_once(kind)}:
-            for task in sorted(self._foremost(), key=self._backlog.urgency, reverse=True):
+            for task in sorted(self._foremost(), key=self._precedence, reverse=True):
                 is_free = task.kind in kinds and not _lack(slots, task)
                 if is_free and not self._holds.holding(task.id, moving):
                     yield task
+
+    def _precedence(self, task: Task) -> tuple[float, ...]:
+        """Each look at a held action takes time, so those long held must not crowd out the rest."""
+        return -self._holds.turn(task.id), *self._backlog.urgency(task)
 
     def _start(self, task: Task) -> None:
         context = self._context
@@ -236,14 +240,16 @@ class Runner:
         return verdict or Intent(self._context.now(), task.id)
 
     def _give_up(self) -> None:
+        silent_for = self._context.now() - self._context.traffic.refreshed_at
+        if self._trouble and silent_for > self._options.max_wait:
+            self.halt(f"the cloud does not answer: {self._trouble}")
+            return
         slots, waited = Slots(self._context), f"after waiting {self._options.max_wait:,.0f} s"
         for task in self._foremost():
             lack = _lack(slots, task)
-            cause = self._trouble or (lack.reason if lack else self._holds.reason(task.id))
-            status: Status = "failed" if task.id in self._first_tried else "skipped"
-            self._end(task.id, Outcome(status, f"{waited}: {cause or 'the cloud is busy'}"))
-        if self._trouble:
-            self.halt("the cloud does not answer")
+            if cause := lack.reason if lack else self._holds.reason(task.id):
+                status: Status = "failed" if task.id in self._first_tried else "skipped"
+                self._end(task.id, Outcome(status, f"{waited}: {cause}"))
 
 
 def _lack(slots: Slots, task: Task) -> Wait | None:

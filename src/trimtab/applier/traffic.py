@@ -4,12 +4,13 @@ from collections.abc import Callable, Collection, Iterable
 from datetime import UTC, datetime
 
 from trimtab.cloud.protocol import Cloud, MigrationRecord, named_in_hints
-from trimtab.model.snapshot import Instance, Migration
+from trimtab.model.snapshot import FAILED_STATUSES, Instance, Migration
 
 OVERLAP = 30.0  # Seconds that each look repeats, for slow commits and clocks that differ.
 RELOAD = 60.0  # Only a full listing shows that a deleted guest's record has gone.
 QUIET = 600.0  # Nova leaves some records unfinished for good. After this, the guest is asked.
 RELEASE = 30.0  # Placement frees a source shortly after the record has ended.
+_UNDONE = FAILED_STATUSES | {"reverted"}
 _NOT_COPYING = ("finished", "confirming")
 
 
@@ -66,6 +67,15 @@ class Traffic:
             if (record.source in hosts or record.destination in hosts)
             and record.changed_at.timestamp() >= since
         ]
+
+    def freeing(self) -> set[str | None]:
+        """The hosts that a guest has just left, or just failed to reach."""
+        since = self._now() - RELEASE
+        return {
+            record.destination if record.status in _UNDONE else record.source
+            for record in self.records.values()
+            if record.changed_at.timestamp() >= since
+        }
 
     def learn(self, guest: Instance) -> None:
         self._hints[guest.id] = named_in_hints(guest)

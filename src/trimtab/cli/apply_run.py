@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from trimtab.applier.job import Job
-from trimtab.applier.journal_file import FileJournal, cloud_lock, journal_path
+from trimtab.applier.journal_file import FileJournal, cloud_lock, journal_path, left_in_flight
 from trimtab.applier.outcomes import succeeded
 from trimtab.applier.tasks import tasks_of
 from trimtab.cli.apply_output import TextOutput
@@ -34,6 +34,11 @@ def apply_plan(
     journal = FileJournal(journal_path(settings.applier.journal_dir, cloud.identity, plan))
     with nullcontext() if dry_run else cloud_lock(cloud.identity):
         job = Job(plan, cloud, clock, journal, settings, output.event, allow_old)
+        job.warnings += [
+            f"A run of another plan left actions in flight ({other}). Apply that plan again to "
+            "finish them: this run confirms none of its cold moves."
+            for other in left_in_flight(journal.path)
+        ]
         must_ask = bool(job.tasks) and not (yes or dry_run)
         output.intentions(job, cloud.identity, journal.path, must_ask)
         if dry_run:

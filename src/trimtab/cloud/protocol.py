@@ -27,7 +27,8 @@ class Clock(Protocol):
 
 class SystemClock:
     def seconds(self) -> float:
-        return time.monotonic()
+        """Counts the time for which a laptop was shut, where the system can."""
+        return time.clock_gettime(getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC))
 
     def sleep(self, seconds: float) -> None:
         time.sleep(seconds)

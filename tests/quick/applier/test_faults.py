@@ -77,6 +77,13 @@ def test_a_refusal_that_lasts_is_a_failure(error, most):
     assert len(bench.requests()) <= most
 
 
+def test_a_cloud_that_never_answers_stops_the_run():
+    bench = lone()
+    bench.fail("migrations_in_flight", CloudError("HTTP 503"), times=10_000)
+    assert bench.apply(ONE) == {"move-1": "not_started"}
+    assert bench.outcomes["move-1"].reason == "the cloud does not answer: HTTP 503"
+
+
 def test_an_outage_is_sat_out_and_a_long_one_is_left_to_the_next_run():
     for looks, status in ((50, "done"), (10_000, "in_flight")):
         bench = lone()

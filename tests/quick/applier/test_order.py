@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.applying import Bench, action, move, plan_of
+from tests.support.applying import Bench, Tapped, action, move, plan_of
 from tests.support.clouds import Cloud
 from trimtab.model.plan import Move, Plan
 
@@ -51,6 +51,19 @@ def test_a_host_that_stays_busy_is_given_up_on():
     assert bench.apply(plan_of(*across(1))) == {"move-1": "skipped"}
     assert bench.outcomes["move-1"].reason == "after waiting 900 s: s0 is sending 1 guest"
     assert bench.requests() == []
+
+
+def test_many_held_moves_neither_crowd_out_a_free_one_nor_wait_for_ever():
+    bench = Bench(fleet(40, task_state="image_uploading").host("x").guest("free", "x"))
+
+    def slowly(name, _args, call):
+        bench.clock.sleep(2 * (name == "part"))
+        assert bench.clock.seconds() < 2000
+        return call()
+
+    bench.cloud = Tapped(bench.cloud, slowly)
+    statuses = bench.apply(plan_of(*across(40), move("free", "x", "d0")))
+    assert list(statuses.values()) == ["skipped"] * 40 + ["done"]
 
 
 def test_a_record_that_nova_left_unfinished_blocks_nothing():

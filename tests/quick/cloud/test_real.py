@@ -1,0 +1,79 @@
+"""What the lab cannot show of `RealCloud`: a failing API, odd hypervisor names, root volumes."""
+
+import pytest
+import requests
+from keystoneauth1.exceptions import ConnectTimeout
+
+from tests.quick.cloud.canned import refusing
+from trimtab.cloud.connection import connect
+from trimtab.cloud.protocol import Refused
+from trimtab.cloud.real import RealCloud
+from trimtab.cloud.real_records import action_behind, failures_in, record_from
+from trimtab.errors import CloudError
+
+
+@pytest.fixture
+def connection(canned):
+    answer = canned.token
+    canned.token = lambda: {"token": answer()["token"] | {"user": {"id": "u"}}}
+    return connect("test", retry_waits=(0,))
+
+
+@pytest.mark.parametrize("status", [400, 403, 409, 429, 500, 503, 504, None])
+def test_a_request_is_sent_once_and_only_a_4xx_is_known_to_have_had_no_effect(connection, status):
+    cloud, sent = RealCloud(connection), []
+
+    def request(_url, _method, json, **_options):
+        sent.append(json)
+        if status is None:
+            raise ConnectTimeout
+        reply = requests.Response()
+        reply.status_code, reply.headers["Retry-After"] = status, "7"
+        return reply
+
+    connection.session.request = request
+    with pytest.raises(CloudError) as raised:
+        cloud.migrate("a1", "b", "live")
+    assert sent == [{"os-migrateLive": {"host": "b", "block_migration": "auto"}}]
+    is_refused = isinstance(raised.value, Refused)
+    assert is_refused == (status is not None and status < 500)
+    if is_refused:
+        assert (raised.value.may_pass, raised.value.retry_after) == (status > 403, 7)
+
+
+def test_a_hypervisor_whose_name_is_unlike_its_hosts_is_found(canned, connection):
+    canned.add_host("d", node="r4u17")
+    (host,) = RealCloud(connection).part([], ["d"]).hosts
+    assert (host.name, host.vcpus) == ("d", 16)
+
+
+def test_a_neighbour_on_a_root_volume_takes_no_disk(canned, connection):
+    canned.add_server("on-volume", "c", volumes=["v"])
+    canned.hold("on-volume", "rp-c", VCPU=2, MEMORY_MB=2048)
+    (neighbour,) = RealCloud(connection).part([], ["c"]).instances
+    assert neighbour.volume_backed
+
+
+@pytest.mark.parametrize("call", ["os-aggregates", "os-server-groups", "servers/detail", "traits"])
+def test_a_part_is_whole_or_an_error_that_names_the_call(canned, connection, call):
+    canned.servers["a1"]["server_groups"] = ["g0"]
+    canned.before = refusing(call, 500)
+    with pytest.raises(CloudError, match=call):
+        RealCloud(connection).part(["a1"], ["a", "b"])
+
+
+def test_the_reason_comes_from_the_action_that_made_the_record(canned):
+    record = record_from(canned.add_migration("a1", "error", seconds=30) | {"id": 1})
+    began = {"next": 29, "resize": 30, "ours": 31, "earlier": 90}
+    actions = [
+        {"request_id": name, "action": "resize" if name == "resize" else "live-migration"}
+        | {"start_time": canned.stamp(seconds=ago)}
+        for name, ago in began.items()
+    ]
+    assert action_behind(record, actions) == "ours"
+    events = [
+        {"event": "conductor_live_migrate_instance", "result": "Error", "details": "No host."},
+        {"event": "compute_check", "result": "Error"},
+        {"event": "compute_other", "result": "Success"},
+    ]
+    assert failures_in({"events": events}) == "compute_check failed; No host."
