@@ -24,7 +24,8 @@ class Slots:
         copying, self._limits = context.traffic.copying(), context.limits
         self._leaving = Counter(each.source for each in copying)
         self._arriving = Counter(each.destination for each in copying)
-        self.cloud_is_full = len(copying) >= context.options.most_at_once("migrate")
+        most = context.options.most_at_once("migrate")
+        self.cloud_is_full = len(copying) >= min(most, self._limits.total or most)
         self._count = len(copying)
 
     def full_hosts(self) -> set[str | None]:

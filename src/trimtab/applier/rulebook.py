@@ -108,6 +108,8 @@ def judge_service(host: Host | None, change: ServiceState) -> Outcome | None:
         return Outcome("skipped", f"there is no host {change.host}")
     if host.status == change.state:  # Its reason may be someone else's, and stays.
         return Outcome("already", f"{host.name} is {host.status}")
+    if change.state == "enabled" and change.disabled_reason not in (None, host.disabled_reason):
+        return Outcome("skipped", f"someone else has disabled {host.name}: {host.disabled_reason}")
     return None
 
 

@@ -139,10 +139,10 @@ class Cloud(Protocol):
     def set_service(self, host: str, enabled: bool, reason: str | None = None) -> None: ...
 
 
-def bare_host(name: str, enabled: bool = True, up: bool = True) -> Host:
+def bare_host(name: str, enabled: bool = True, up: bool = True, reason: str | None = None) -> Host:
     """A host of which no size is known."""
     status: Literal["enabled", "disabled"] = "enabled" if enabled else "disabled"
-    return Host(name, 0, 0, 0, status=status, state="up" if up else "down")
+    return Host(name, 0, 0, 0, status=status, state="up" if up else "down", disabled_reason=reason)
 
 
 def named_in_hints(guest: Instance) -> set[str]:

@@ -57,7 +57,7 @@ class RealCloud:
 
     def service(self, host: str) -> Host | None:
         service = self._nova.services(host).get(host)
-        return bare_host(host, service.enabled, service.up) if service else None
+        return service and bare_host(host, service.enabled, service.up, service.disabled_reason)
 
     def migrations_in_flight(self) -> list[MigrationRecord]:
         by_status = Workers(self._parallel).each(

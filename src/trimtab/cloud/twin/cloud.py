@@ -216,4 +216,4 @@ class Twin:
 
 
 def _bare(host: Host) -> Host:
-    return bare_host(host.name, host.status == "enabled", host.state == "up")
+    return bare_host(host.name, host.status == "enabled", host.state == "up", host.disabled_reason)
