@@ -1,6 +1,7 @@
 """From a request to its handler, and from a refusal to the fault that Nova would send."""
 
 import re
+import traceback
 import uuid
 from urllib.parse import parse_qsl, unquote
 
@@ -59,6 +60,9 @@ def answer(
         reply = result if isinstance(result, Reply) else Reply(200, result)
     except Refused as refusal:
         reply = fault(refusal.status, str(refusal))
+    except Exception as error:
+        traceback.print_exc()
+        reply = fault(500, f"This is a bug in trimtab's sandbox: {error!r}")
     return reply._replace(headers={**own, **reply.headers})
 
 
