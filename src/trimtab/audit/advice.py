@@ -21,7 +21,6 @@ Replan = Callable[[Snapshot, Mapping[str, Any], Scope | None], Plan]
 Subject = tuple[str | None, str | None]
 
 # Work is counted in guests that are read into a plan, never in time, so plans stay deterministic.
-_BUDGET = 12_000
 _FOR_A_PLAN, _FOR_A_MOVE, _FOR_A_QUESTION = 150, 25, 4
 _GUESTS_PLANNED_WHOLE = 400  # In a larger cloud, only the hosts in question are planned again.
 _HOSTS_OF_A_PART = 5
@@ -148,7 +147,7 @@ class _Adviser:
 
     def _spend(self, work: int) -> None:
         self._work += work
-        if self._work + _FOR_A_QUESTION * self._leads.work > _BUDGET:
+        if self._work + _FOR_A_QUESTION * self._leads.work > self._planner.advice_budget:
             raise _OutOfWorkError
 
 

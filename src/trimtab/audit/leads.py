@@ -49,9 +49,21 @@ class Leads:
         for guest in self._guests(entry):
             for changes, host in self._for_guest(guest):
                 found.setdefault(changes, {})[host] = None
+        if not entry.instance and (everyone := self._freeing_all(entry)):
+            found.setdefault(everyone, {host: None for own in found.values() for host in own})
         as_it_is = found.pop((), {})
         ranked = sorted(found, key=lambda own: (len(own), sum(not c.parameter for c in own)))
         return [Lead(changes, tuple(found[changes] | as_it_is)) for changes in ranked]
+
+    def _freeing_all(self, entry: Unresolved) -> tuple[Change, ...]:
+        """For a host that needs several guests to leave."""
+        host = self._cluster.host_named.get(entry.host or "")
+        changes = (
+            _freeing(guest, refusal)
+            for guest in (host.guests.values() if host else ())
+            for refusal in self._planner.held_back(self._cluster.request(guest))
+        )
+        return tuple(sorted(set(filter(None, changes)), key=repr))
 
     def _guests(self, entry: Unresolved) -> list[Instance]:
         cluster = self._cluster

@@ -41,9 +41,9 @@ def enabled(host: Host) -> Host:
 
 def host_after(host: Host, action: Action) -> Host:
     """A host that is disabled already keeps its reason."""
-    if action.input_parameters["state"] == "enabled":
-        return enabled(host)
     reason = action.input_parameters.get("disabled_reason")
+    if action.input_parameters["state"] == "enabled":
+        return enabled(host) if reason in (None, host.disabled_reason) else host
     if host.status == "disabled":
         return host
     return replace(host, status="disabled", disabled_reason=str(reason) if reason else None)

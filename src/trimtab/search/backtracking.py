@@ -33,6 +33,8 @@ class Backtracker:
         board, deadline = self._board, self._deadline
         self._own = set(pieces)
         self._following = {piece for piece in pieces if board.manager.minds_order(piece.request)}
+        if any(self._is_hopeless(piece, may_displace) for piece in pieces):
+            return False
         self._deadline = (board.work + deadline) // 2 if may_displace else deadline
         if self._place(pieces, spare_move=False):
             return True
@@ -74,9 +76,20 @@ class Backtracker:
             if not counts.all() or (np.maximum(needs, 0).sum(axis=0) > usable).any():
                 return []
         ranked = [pieces[at] for at in np.argsort(counts, kind="stable").tolist()]
-        if frees_room or not self._following.isdisjoint(pieces):
+        if frees_room:
             return ranked
-        return ranked[:1]
+        first = next((piece for piece in ranked if piece not in self._following), None)
+        return [piece for piece in ranked if piece is first or piece in self._following]
+
+    def _is_hopeless(self, piece: Piece, may_displace: bool) -> bool:
+        """Even with the cloud to itself. Finding that out here saves trying all the others."""
+        board, mark = self._board, self._board.mark()
+        if piece in self._following or any(other.home in self._open for other in self._own):
+            return False
+        found = self._place([piece], spare_move=may_displace)
+        board.undo(mark)
+        self.displaced = None
+        return not found
 
     def _displace_for(self, piece: Piece, rest: list[Piece], direct: set[int]) -> bool:
         board, mark = self._board, self._board.mark()

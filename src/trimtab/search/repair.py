@@ -6,7 +6,9 @@ from copy import copy
 import numpy as np
 
 from trimtab.filters.base import Filter, Refusal
+from trimtab.filters.capabilities import ComputeCapabilitiesFilter
 from trimtab.filters.counts import IoOpsFilter, NumInstancesFilter
+from trimtab.filters.json_query import JsonFilter
 from trimtab.filters.manager import FilterManager, judge
 from trimtab.filters.manners import soft_group_harm
 from trimtab.filters.placement import Capacity, Enabled, Up
@@ -20,6 +22,8 @@ from trimtab.search.warmth import Warmth
 
 # A host out of service is for a drain or an evacuation, and I/O passes by itself.
 _NOT_ABOUT_THE_GUEST = (Up, Enabled, ComputeFilter, IoOpsFilter)
+# A wish such as free_ram_mb >= 4096 is for the moment of arrival. Any neighbour may end it.
+_MAY_READ_USAGE = (ComputeCapabilitiesFilter, JsonFilter)
 _ABOUT_ROOM = (Capacity, NumInstancesFilter)
 _FEW_FAULTS = 1  # On one host. With no more, any guest there is tried as the cause.
 _TOO_WARM_FOR_A_WISH = 80.0  # Percent of measured CPU.
@@ -39,7 +43,14 @@ class Repair:
         self._row_of: dict[str, int] = {}
 
     def faults(self, guest: Instance) -> list[Refusal]:
-        return self._hosting.violations(guest)
+        found = self._hosting.violations(guest)
+        passing = {
+            rule.name
+            for rule in (self._hosting.filters if found else ())
+            if isinstance(rule, _MAY_READ_USAGE)
+            and rule.host_facts(self._cluster.request(guest)) is None
+        }
+        return [refusal for refusal in found if refusal.rule not in passing]
 
     def survey(self, hosts: Mask) -> None:
         """Much quicker than asking for every guest's faults."""

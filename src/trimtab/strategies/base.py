@@ -55,6 +55,7 @@ class Strategy(Generic[Own]):
     name: ClassVar[str]
     goal: ClassVar[str] = "unclassified"
     parameters_type: ClassVar[type[Parameters]] = Parameters
+    advice_budget: ClassVar[int] = 12_000  # Work, as `audit/advice.py` counts it.
     minds_failover: ClassVar[bool] = False  # If not, the audit holds it to `keep_failover`.
 
     def __init__(

@@ -29,7 +29,7 @@ class PolicyRepair(Relocating[UrgentParameters]):
     def propose(self) -> Proposal:
         cluster, chosen = self.cluster, self.selection.hosts
         evacuation = self.evacuation(may_displace=True)
-        repair = Repair(self.board, evacuation, self.patience)
+        repair = Repair(self.board, evacuation, self.patience // 5)
         repair.survey(np.array([host.name in chosen for host in cluster.hosts], dtype=bool))
         groups = [
             group

@@ -39,6 +39,8 @@ Own = TypeVar("Own", bound=Parameters)
 
 
 class Relocating(Strategy[Own]):
+    advice_budget = 40_000  # Each guest left behind is work for the operator.
+
     @classmethod
     def metrics_wanted(cls, parameters: Any) -> MetricsWanted | None:
         return MetricsWanted((), dispensable=True)

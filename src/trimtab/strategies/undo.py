@@ -62,7 +62,7 @@ class Undo(Relocating[UndoParameters]):
         for origin, pieces in going.items():
             board.confine(pieces, everywhere == origin)
         evacuation = self.evacuation(may_displace=False)
-        evacuation.place([piece for pieces in going.values() for piece in pieces], self.patience)
+        evacuation.place([piece for pieces in going.values() for piece in pieces], patience=0)
 
         def after(piece: Piece) -> tuple[str, ...]:
             action = enabling.get(board.hosts[piece.at].name)

@@ -1,0 +1,116 @@
+"""What would unblock it."""
+
+import pytest
+
+from tests.support.clouds import Cloud
+from trimtab.audit.changes import changed, settings_of
+from trimtab.audit.pipeline import make_plan
+from trimtab.demo.generate import generate_cloud
+
+SSD = {"aggregate_instance_extra_specs:disk": "ssd"}
+DRAIN = ("host_maintenance", {"maintenance_node": "A"})
+BALANCE = ("workload_balance", {"threshold": 50})
+NEWER = {"capabilities": {"hypervisor_version": 9000000}}
+OFF = {"status": "disabled", "disabled_reason": "fan"}
+
+
+def hot(cloud, **fields):
+    return cloud.guest("fixed", "A", 7, state="rescued").guest("g", "A", 4, **fields)
+
+
+CASES = {
+    "unlock": (lambda: Cloud(*"AB").guest("g", "A", locked=True), DRAIN, ["Unlock g."]),
+    "enable": (
+        lambda: Cloud("A").host("B", **OFF).guest("g", "A"),
+        DRAIN,
+        ["Enable B (disabled for: fan)."],
+    ),
+    "both": (
+        lambda: Cloud("A").host("B", **OFF).guest("g", "A", metadata={"optimize": "false"}),
+        DRAIN,
+        ["Take optimize=false off g, and enable B (disabled for: fan)."],
+    ),
+    "aggregate": (
+        lambda: Cloud(*"AB").aggregate("fast", "A", disk="ssd").guest("g", "A", specs=SSD),
+        DRAIN,
+        ["Add B to aggregate fast."],
+    ),
+    "a parameter before the cloud": (
+        lambda: Cloud("A").host("B", **OFF).host("C", **NEWER).guest("g", "A"),
+        DRAIN,
+        ["Plan with -p allow_newer_hypervisor=true."],
+    ),
+    "unlocking would not be enough": (
+        lambda: Cloud("A").host("B", gib=1).guest("g", "A", locked=True),
+        DRAIN,
+        [],
+    ),
+    "an aggregate would shut out a resident": (
+        lambda: (
+            Cloud(*"AB", limit_tenants_to_placement_aggregate=True)
+            .aggregate("red", "A", filter_tenant_id="red")
+            .guest("g", "A", project_id="red")
+            .guest("resident", "B", project_id="blue")
+        ),
+        DRAIN,
+        [],
+    ),
+    "its own host": (
+        lambda: Cloud("A").aggregate("fast", disk="ssd").guest("g", "A", specs=SSD),
+        ("policy_repair", {}),
+        ["Add A to aggregate fast."],
+    ),
+    "a named destination": (
+        lambda: Cloud(*"AC").host("B", **OFF).guest("g", "A"),
+        ("zone_migration", {"compute_nodes": [{"src_node": "A", "dst_node": "B"}]}),
+        ["Enable B (disabled for: fan)."],
+    ),
+    "a hot host": (
+        lambda: hot(Cloud(*"AB"), locked=True),
+        BALANCE,
+        ["Unlock g.", "Plan with -p threshold=69."],
+    ),
+    "a threshold under the host's load": (
+        lambda: hot(Cloud(*"AB")).guest("load", "B", 5, locked=True),
+        BALANCE,
+        ["Plan with -p threshold=57."],
+    ),
+}
+
+
+@pytest.mark.parametrize(("cloud", "audit", "texts"), CASES.values(), ids=CASES)
+def test_the_smallest_change_is_offered(cloud, audit, texts):
+    (entry,) = make_plan(cloud().snapshot(), *audit).unresolved
+    assert [suggestion.text for suggestion in entry.suggestions] == texts
+
+
+def test_a_host_gets_all_its_guests_unlocked_if_no_fewer_will_do():
+    cloud = Cloud(*"ABC").guest("fixed", "A", 7, state="rescued")
+    cloud.guest("g", "A", 4, locked=True).guest("h", "A", 4, locked=True)
+    (entry,) = make_plan(cloud.snapshot(), *BALANCE).unresolved
+    assert entry.suggestions[0].text == "Unlock g, and unlock h."
+
+
+@pytest.mark.parametrize("strategy", ["host_maintenance", "workload_balance"])
+def test_what_works_for_a_part_of_a_large_cloud_works_for_the_whole(strategy):
+    snapshot = generate_cloud(60, seed=3)
+    hosts = [host.name for host in snapshot.hosts[:10]]
+    given = {"maintenance_node": hosts} if strategy == "host_maintenance" else {"threshold": 16}
+    entries = make_plan(snapshot, strategy, given).unresolved
+    assert entries == make_plan(snapshot, strategy, given).unresolved
+    offers = [(entry, each.changes) for entry in entries for each in entry.suggestions]
+    assert offers
+    for entry, changes in offers[:4]:
+        cloud = changed(snapshot, changes)
+        again = make_plan(cloud, strategy, given | settings_of(changes), suggest=False)
+        assert (entry.host, entry.instance) not in {(e.host, e.instance) for e in again.unresolved}
+
+
+def test_the_plan_says_where_the_work_ran_out():
+    cloud = Cloud("B")
+    for number in range(100):
+        cloud.host(f"h{number}").guest(f"g{number}", f"h{number}", 10, locked=True)
+    plan = make_plan(cloud.snapshot(), *BALANCE)
+    advised = [entry.host for entry in plan.unresolved if entry.suggestions]
+    assert 0 < len(advised) < 100
+    assert f"ran out of work at {plan.unresolved[len(advised)].host}," in plan.warnings[-1]

@@ -1,0 +1,89 @@
+"""`trimtab drain` and `trimtab undo`."""
+
+import json
+
+import pytest
+from typer.testing import CliRunner
+
+from tests.support.clouds import Cloud
+from trimtab.cli.inputs import Inputs
+from trimtab.cli.main import app
+from trimtab.errors import InputError, MetricsError
+from trimtab.metrics import sources, usage
+from trimtab.model.files import read_plan, read_snapshot, write_json
+from trimtab.planner.effects import snapshot_after
+from trimtab.strategies.base import MetricsWanted
+from trimtab.strategies.host_maintenance import HostMaintenance
+from trimtab.text import no_progress
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    cloud = Cloud(*"ABC").guest("web", "A", 1).guest("db", "B", 1).guest("old", "C", locked=True)
+    cloud.write(tmp_path / "cloud.json")
+    return tmp_path
+
+
+def trimtab(words):
+    return CliRunner().invoke(app, words.split(), catch_exceptions=False).stdout
+
+
+def test_a_drain_and_the_way_back(folder):
+    assert "disable A (watcher_maintaining)" in trimtab("drain cloud.json A B -o plan.json")
+    now = snapshot_after(read_snapshot("cloud.json"), read_plan("plan.json"))
+    write_json(folder / "now.json", now)
+    assert "enables A, B, and returns 2 of 2 guests" in trimtab("undo now.json plan.json -o b.json")
+    assert "none breaks a rule" in trimtab("check now.json b.json")
+
+
+def test_a_blocker_is_shown_with_what_would_unblock_it():
+    text = trimtab("drain cloud.json C")
+    assert text.startswith("Blocked: 1 guest cannot leave C.")
+    assert "What would unblock it: Unlock old." in text
+
+
+def test_waves_are_written_in_the_order_in_which_they_run(folder):
+    found = json.loads(trimtab("drain cloud.json A,B C --waves -p wave_size=1 -o w --format json"))
+    files = sorted((folder / "w").iterdir())
+    assert [path.name for path in files] == ["wave-1.json", "wave-2.json", "wave-end.json"]
+    actions = [[action.id for action in read_plan(path).actions] for path in files]
+    assert actions == [["disable-A"], ["enable-A", "disable-B"], ["enable-B"]]
+    assert ([wave["hosts"] for wave in found["waves"]], found["left_out"]) == (
+        [["A"], ["B"]],
+        ["C"],
+    )
+    assert "2 hosts can be emptied in 1 wave" in trimtab("drain cloud.json A B --waves")
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("drain cloud.json", "name the hosts"),
+        ("drain missing.json A", "missing.json"),
+        ("drain cloud.json A --os-cloud prod", "not both"),
+        ("drain cloud.json Z --waves", "there is no host 'Z'"),
+        ("drain cloud.json A -p maintenance_node=B", "takes its hosts as arguments"),
+        ("drain cloud.json A -o cloud.json", "would be lost"),
+        ("drain cloud.json A --waves -o .", "waves need a new folder"),
+        ("drain cloud.json A --waves -p backup_node=B", "waves choose their own"),
+        ("undo cloud.json cloud.json", "not a valid plan"),
+        ("undo a b c", "give one plan"),
+    ],
+)
+def test_bad_input_is_refused(words, message):
+    with pytest.raises(InputError, match=message):
+        trimtab(words)
+
+
+def test_a_drain_goes_on_when_the_metrics_cannot_be_read(monkeypatch):
+    def broken(*_, **__):
+        raise MetricsError("Gnocchi does not answer")
+
+    monkeypatch.setattr(sources, "open_source", lambda *_, **__: object())
+    monkeypatch.setattr(usage, "with_usage", broken)
+    snapshot, wanted = read_snapshot("cloud.json"), HostMaintenance.metrics_wanted(None)
+    found = Inputs()._measured(snapshot, wanted, None, no_progress)
+    assert found.warnings == ["Metrics: Gnocchi does not answer"]
+    with pytest.raises(MetricsError):
+        Inputs()._measured(snapshot, MetricsWanted(()), None, no_progress)
