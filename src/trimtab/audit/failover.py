@@ -6,13 +6,11 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from trimtab.filters.base import Refusal
-from trimtab.filters.placement import DISABLED_TRAIT
 from trimtab.model.cluster import Cluster
 from trimtab.model.plan import Action, Plan
 from trimtab.model.snapshot import Instance, Snapshot
+from trimtab.planner.effects import host_after, host_of
 from trimtab.search.failover import Failover
-
-_STATUSES = ("enabled", "disabled")
 
 
 class Exposure(NamedTuple):
@@ -45,14 +43,8 @@ def check_failover(
 
 def cluster_after(snapshot: Snapshot, actions: Sequence[Action]) -> Cluster:
     """With the hosts enabled and disabled as the actions say."""
-    statuses = {}
+    hosts = {host.name: host for host in snapshot.hosts}
     for action in actions:
-        given = action.input_parameters
-        if action.action_type == "change_nova_service_state" and given.get("state") in _STATUSES:
-            statuses[str(given.get("resource_name") or given.get("resource_id"))] = given["state"]
-    hosts = list(snapshot.hosts)
-    for index, host in enumerate(hosts):
-        if host.name in statuses:
-            traits = tuple(trait for trait in host.traits if trait != DISABLED_TRAIT)
-            hosts[index] = replace(host, status=statuses[host.name], traits=traits)
-    return Cluster(replace(snapshot, hosts=hosts))
+        if (name := host_of(action)) and name in hosts:
+            hosts[name] = host_after(hosts[name], action)
+    return Cluster(replace(snapshot, hosts=list(hosts.values())))

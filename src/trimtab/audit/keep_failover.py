@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable
+from functools import cache
 
 from trimtab.audit.failover import cluster_after
 from trimtab.filters.base import Filter
@@ -11,7 +12,7 @@ from trimtab.model.host_state import HostState
 from trimtab.model.plan import Unresolved
 from trimtab.model.request import Request
 from trimtab.planner.schedule import Relocation
-from trimtab.search.failover import Failover
+from trimtab.search.failover import Failover, Restart
 from trimtab.strategies.base import Proposal
 from trimtab.text import counted, listed
 
@@ -62,12 +63,11 @@ def keeping_failover(
     cluster, reserve = manager.cluster, _Reserve(manager.cluster)
     if not proposal.moves and not proposal.actions:
         return proposal
-    before = Failover(Cluster(cluster.snapshot))
-    stranded = before.survey()
+    before = cache(Failover(Cluster(cluster.snapshot)).restart)
     manager.manners.append(reserve)
     try:
         for rounds_left in reversed(range(_MOST_ROUNDS)):
-            trial = _Trial(cluster, proposal, before, stranded)
+            trial = _Trial(cluster, proposal, before)
             if not trial.worse:
                 return proposal
             known = (dict(reserve.too_large), set(reserve.harmless))
@@ -89,16 +89,16 @@ class _Trial:
     """The cloud as a proposal would leave it."""
 
     def __init__(
-        self, original: Cluster, proposal: Proposal, before: Failover, stranded: list[int]
+        self, original: Cluster, proposal: Proposal, before: Callable[[int], Restart]
     ) -> None:
-        self._moves, self._before, self._stranded = proposal.moves, before, stranded
+        self._moves, self._before = proposal.moves, before
         self._cluster = cluster_after(original.snapshot, proposal.actions)
         self._arrivals: defaultdict[int, list[int]] = defaultdict(list)
         for position, (request, host, *_) in enumerate(self._moves):
             self._cluster.move(request.instance, self._cluster.hosts[host.index])
             self._arrivals[host.index].append(position)
         self._after = Failover(self._cluster)
-        self.worse = [host for host in range(len(stranded)) if self._is_worse(host)]
+        self.worse = [host for host in range(len(original.hosts)) if self._is_worse(host)]
 
     def harmful_moves(self) -> set[int]:
         """Take moves back until each host is as safe as it was. Returns their positions."""
@@ -114,12 +114,13 @@ class _Trial:
         return harmful
 
     def _is_worse(self, host: int) -> bool:
-        return len(self._after.restart(host).stranded) > self._stranded[host]
+        stranded = len(self._after.restart(host).stranded)
+        return stranded > 0 and stranded > len(self._before(host).stranded)
 
     def _suspect(self, host: int) -> int | None:
         """What brought a stranded guest or took its place; else any arrival here or at a refuge."""
         stranded = {guest.id for guest in self._after.restart(host).stranded}
-        own, places = self._arrivals[host], self._before.restart(host).placed
+        own, places = self._arrivals[host], self._before(host).placed
         for suspects in (
             (at for at in own if self._moves[at].request.instance.id in stranded),
             (at for guest, to in places if guest.id in stranded for at in self._arrivals[to]),

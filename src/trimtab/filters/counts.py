@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from trimtab.filters.base import Filter
+from trimtab.filters.placement import ForEveryGuest
 from trimtab.model.host_state import HostState
 from trimtab.model.request import Request
 
@@ -20,7 +20,7 @@ def least_in_aggregates(
         return default
 
 
-class NumInstancesFilter(Filter):
+class NumInstancesFilter(ForEveryGuest):
     monotone = True
 
     def guest_limit(self, host: HostState) -> int:
@@ -38,7 +38,7 @@ class AggregateNumInstancesFilter(NumInstancesFilter):
         return least_in_aggregates(host, "max_instances_per_host", int, super().guest_limit(host))
 
 
-class IoOpsFilter(Filter):
+class IoOpsFilter(ForEveryGuest):
     monotone = True
 
     def _limit(self, host: HostState) -> int:

@@ -32,6 +32,8 @@ class ReachIndex:
     def __init__(self, manager: FilterManager, allowed: Mask, extra: Sequence[Filter] = ()) -> None:
         self._hosts, self._allowed = manager.cluster.hosts, allowed
         self.rules = [*manager.filters, *manager.manners, *extra]
+        self._keys_of = [rule.request_key for rule in self.rules]
+        self._by_keys: dict[tuple[Hashable, ...], Reach] = {}
         self._classes: dict[tuple[str, ...], tuple[list[int], Indexes]] = {}
         # For each rule, by request key: a number in `_masks`, or None if moves change the verdict.
         self._known: list[dict[Hashable, int | None]] = [{} for _ in self.rules]
@@ -41,6 +43,18 @@ class ReachIndex:
         self._distinct_sets: dict[bytes, HostSet] = {}
 
     def reach(self, request: Request) -> Reach:
+        try:
+            keys = tuple([key_of(request) for key_of in self._keys_of])
+            found = self._by_keys.get(keys)
+        except Exception:  # A plug-in's shortcut broke.
+            return self._rule_by_rule(request)
+        if found is None:
+            found = self._rule_by_rule(request)
+            if request.instance.id not in keys:  # Else no other guest has these keys.
+                self._by_keys[keys] = found
+        return found
+
+    def _rule_by_rule(self, request: Request) -> Reach:
         numbers, changing = {0}, []
         for rule, known in zip(self.rules, self._known, strict=True):
             try:

@@ -28,7 +28,7 @@ class Consolidation:
         self, board: Board, usable: Mask, effort: Effort, *, mind_soft_groups: bool = True
     ) -> None:
         """Only `usable` hosts are freed or filled."""
-        self.board, self.usable, self._effort = board, usable, effort
+        self.board, self.usable, self.effort = board, usable, effort
         self._mover = Evacuation(
             board, self._misfit, usable, mind_soft_groups=mind_soft_groups, may_displace=False
         )
@@ -36,6 +36,9 @@ class Consolidation:
         self.first_room = board.room.copy()
         self.guests = np.array([len(host.guests) for host in board.hosts])
         self.cut_short = False
+        self._related = set(board.cluster.group_of)  # The ids of guests in groups or hints.
+        for (_, named), naming in board.cluster.hinted_by.items():
+            self._related.update([named, *(guest.id for guest in naming)])
         self._own: dict[int, list[Piece]] = {}  # For each host that could be emptied.
         for host in np.flatnonzero(usable).tolist():
             if not self._out_of_time(0.3) and (pieces := self._all_pieces(host)) is not None:
@@ -120,22 +123,31 @@ class Consolidation:
 
     def legal_order(self) -> list[Piece]:
         """A host with a guest for which there is no turn is opened again."""
-        while (order := find_order(self.board)).stuck:
+        while True:
+            # No guest leaves a destination, so the order matters only to guests that are tied.
+            tied = dict.fromkeys(filter(self._is_tied, self.board.moved))
+            if not (order := find_order(self.board, tied)).stuck:
+                return [piece for piece in self.board.moved if piece not in tied] + order.sequence
             for piece in order.stuck:
                 self.reopen(piece.home)
-        return order.sequence
+
+    def holders(self, host: int) -> list[int]:
+        """The rows of guests that can go to no other host. It looks at the likely ones first."""
+        board, found = self.board, list[int]()
+        rows = board.census.rows_on(host).tolist()
+        guests = ((row, board.census.guests[row]) for row in rows)
+        likely = [row for row, g in guests if g.locked or g.metadata or g.id in self._related]
+        for some in (likely, rows):
+            found = found or [row for row in some if not _has_elsewhere(board.piece(row))]
+        return found
+
+    def _is_tied(self, piece: Piece) -> bool:
+        related = piece.request.instance.id in self._related
+        return related or not all(rule.monotone for rule in piece.reach.changing)
 
     def _all_pieces(self, host: int) -> list[Piece] | None:
-        if self.board.hosts[host].unsettled:
-            return None
-        pieces = []
-        for row in self.board.census.rows_on(host).tolist():
-            if (piece := self.board.piece(row)) is None:
-                return None
-            if len(piece.reach.hosts.indexes) <= piece.reach.hosts.mask[host]:
-                return None
-            pieces.append(piece)
-        return pieces
+        held = self.board.hosts[host].unsettled or self.holders(host)
+        return None if held else self.board.pieces_from(host)
 
     def _sums(self, which: Mask) -> Floats:
         """For each host, what these of its pieces take."""
@@ -249,9 +261,16 @@ class Consolidation:
         return bool((np.maximum(room, 0).sum(axis=0) >= takes.sum(axis=0)).all())
 
     def _out_of_time(self, share: float) -> bool:
-        expired = self._effort.expired(share)
+        expired = self.effort.expired(share)
         self.cut_short |= expired
         return expired
+
+
+def _has_elsewhere(piece: Piece | None) -> bool:
+    if piece is None:
+        return False
+    hosts = piece.reach.hosts
+    return len(hosts.indexes) > int(hosts.mask[piece.home])
 
 
 def _is_plain(piece: Piece) -> bool:

@@ -7,11 +7,13 @@ migration do not. A guest counts as safe only when a place was found for it besi
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from random import Random
 from typing import NamedTuple
 
 import numpy as np
 
 from trimtab.filters.base import Filter, Refusal
+from trimtab.filters.catalogue import ALWAYS, BUILT_IN
 from trimtab.filters.counts import AggregateNumInstancesFilter, NumInstancesFilter
 from trimtab.filters.manager import FilterManager, judge
 from trimtab.filters.placement import Capacity
@@ -31,8 +33,9 @@ _STOP_AN_EVACUATION = frozenset(
     | {"accelerator", "unverified"}
 )
 _COUNTING = (NumInstancesFilter, AggregateNumInstancesFilter)
+_BUILT_IN = {*ALWAYS, *BUILT_IN.values()}
 _NEAR_MISSES_WEIGHED = 3
-_RETRIES = 12
+_PLACEMENTS_RETRIED = 300  # For one host, so one with few guests gets many tries.
 _MOST_STRANDED_TO_RETRY = 4  # With more, another order seldom saves them all.
 
 
@@ -76,6 +79,7 @@ class Failover:
         self._in_service = np.array([host.record.in_service for host in self._hosts], dtype=bool)
         self._index = ReachIndex(self._manager, self._in_service)
         self._limits: list[float] = guest_limits(self._manager).tolist()
+        self._all_built_in = {type(rule) for rule in self._manager.filters} <= _BUILT_IN
         self._kinds: dict[tuple[HostSet, Demand], _Kind] = {}
         self._alike: dict[tuple[HostSet, Amounts], _Kind] = {}
         self._uncounted: dict[tuple[tuple[Filter, ...], Demand], list[Filter]] = {}
@@ -97,10 +101,6 @@ class Failover:
         for kind in self._alike.values():
             kind.fitting = None
 
-    def survey(self) -> list[int]:
-        """For each host, how many of its guests are stranded."""
-        return [len(self.restart(index).stranded) for index in range(len(self._hosts))]
-
     def restart(self, host: int) -> Restart:
         """The hardest guests first. If some find no place, again with those at the front."""
         hopeful, hopeless = [], []
@@ -112,11 +112,14 @@ class Failover:
                 hopeful.append(evacuee)
         hopeful.sort(key=_hardest_first)
         best = last = self._attempt(host, hopeful, tightly=False)
-        for retry in range(_RETRIES):
+        for retry in range(3 + _PLACEMENTS_RETRIED // (len(hopeful) + 1)):
             if not 0 < len(best.stranded) <= _MOST_STRANDED_TO_RETRY:
                 break
             if retry:
-                hopeful = last.stranded + [evacuee for evacuee, _ in last.placed]
+                others = [evacuee for evacuee, _ in last.placed]
+                if retry > 2:  # Or the same few orders would come round again and again.
+                    Random(retry).shuffle(others)
+                hopeful = last.stranded + others
             last = self._attempt(host, hopeful, tightly=retry % 3 != 1)
             best = min(best, last, key=lambda attempt: len(attempt.stranded))
         hopeless.sort(key=_hardest_first)
@@ -153,18 +156,19 @@ class Failover:
         attempt = _Attempt()
         left: dict[int, Amounts] = {failed: (0, 0, 0, -1)}
         passed: dict[_Kind, int] = {}  # How many of a kind's hosts have no more room for it.
-        # Moving guests in the cluster is slow, and only rules about neighbours look there.
-        watched = any(evacuee.rules for evacuee in order)
+        shown = 0  # Moving guests in the cluster is slow, so it waits until a rule looks there.
         for evacuee in order:
+            if evacuee.rules:
+                for earlier, host in attempt.placed[shown:]:
+                    self._cluster.move(earlier.request.instance, self._hosts[host])
+                shown = len(attempt.placed)
             if (at := self._place(evacuee, left, passed, tightly)) is None:
                 attempt.stranded.append(evacuee)
                 continue
             room, takes = left.get(at) or self._room[at], evacuee.kind.takes
             left[at] = (room[0] - takes[0], room[1] - takes[1], room[2] - takes[2], room[3] - 1)
             attempt.placed.append((evacuee, at))
-            if watched:
-                self._cluster.move(evacuee.request.instance, self._hosts[at])
-        for evacuee, _ in attempt.placed if watched else ():
+        for evacuee, _ in attempt.placed[:shown]:
             self._cluster.move(evacuee.request.instance, evacuee.request.source)
         return attempt
 
@@ -202,9 +206,12 @@ class Failover:
 
     def _evacuee(self, guest: Instance) -> _Evacuee:
         known = self._evacuees.get(guest.id)
-        unmoved = known and known.request.source is self._cluster.host_of(guest)
-        if known and unmoved and not (known.rules or known.barred):  # Else others' moves matter.
-            return known
+        if known and not (known.rules or known.barred):  # Else others' moves may matter.
+            if (source := self._cluster.host_of(guest)) is known.request.source:
+                return known
+            if self._is_alike(known.request.source, source):
+                known.request.source = source
+                return known
         request = self._cluster.request(guest, "cold")
         reach, demand = self._index.reach(request), request.demand
         if (rules := self._uncounted.get((reach.changing, demand))) is None:
@@ -222,6 +229,12 @@ class Failover:
         self._evacuees[guest.id] = found
         return found
 
+    def _is_alike(self, one: HostState, other: HostState) -> bool:
+        """Whether it makes no difference to an evacuation which of them a guest leaves."""
+        first, second = one.record, other.record
+        same = first.cell == second.cell and first.storage_domain == second.storage_domain
+        return same and self._all_built_in
+
     def _kind(self, hosts: HostSet, demand: Demand) -> _Kind:
         if (kind := self._kinds.get((hosts, demand))) is None:
             takes = (*(demand.resources.get(name, 0) for name in CLASSES), 1)
@@ -237,6 +250,7 @@ def _stops(obstacle: Refusal) -> bool:
 
 def _hardest_first(evacuee: _Evacuee) -> tuple[object, ...]:
     """One that must join another guest goes last. Ids settle ties, so history does not count."""
-    kind, follows = evacuee.kind, bool(evacuee.rules) and not all(r.monotone for r in evacuee.rules)
+    kind, rules = evacuee.kind, evacuee.rules
+    turn = 1 if not rules else 0 if all(rule.monotone for rule in rules) else 2
     choices = len(kind.fitting or ())
-    return follows, choices, -kind.takes[1], -kind.takes[0], evacuee.request.instance.id
+    return turn, choices, -kind.takes[1], -kind.takes[0], evacuee.request.instance.id

@@ -1,9 +1,11 @@
 """The whole search for hosts to free: pack in a few ways, keep failover, and take the best."""
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
+from trimtab.model.cluster import Cluster
 from trimtab.model.snapshot import Instance
 from trimtab.search.board import Piece
 from trimtab.search.consolidation import Consolidation
@@ -31,7 +33,7 @@ def free_hosts(packing: Consolidation, progress: Progress, *, keep_failover: boo
     reserve = _Reserve(packing, progress) if keep_failover else None
     small = len(board.census.guests) <= _GUESTS_FOR_ALL_THRIFTS
     results, tried = list[Freed](), set()
-    for thrift in _THRIFTS if small else _THRIFTS[:1]:
+    for thrift in _THRIFTS if small and not packing.effort.hasty else _THRIFTS[:1]:
         if results and packing.cut_short:
             break
         packing.choose(thrift)
@@ -52,31 +54,33 @@ def free_hosts(packing: Consolidation, progress: Progress, *, keep_failover: boo
 
 
 def _finished(packing: Consolidation, reserve: "_Reserve | None") -> Freed:
-    sequence, for_failover = packing.legal_order(), set()
-    while reserve and (reopened := reserve.mend()):
-        for_failover |= reopened
-        sequence = packing.legal_order()
-    kept = np.flatnonzero(packing.open).tolist()
-    return Freed(kept, sequence, packing.board.layout(), for_failover)
+    for_failover: set[int] = set()
+    while True:
+        while reserve and (reopened := reserve.mend()):
+            for_failover |= reopened
+        moves = len(packing.board.moved)
+        if len(sequence := packing.legal_order()) == moves:
+            kept = np.flatnonzero(packing.open).tolist()
+            return Freed(kept, sequence, packing.board.layout(), for_failover)
 
 
 class _Reserve:
     """Opens hosts again until none is less safe than it was. A freed host is no refuge."""
 
     def __init__(self, packing: Consolidation, progress: Progress) -> None:
-        progress("checking failover")
         self._packing, self._board, self._progress = packing, packing.board, progress
         self._failover = Failover(self._board.cluster)
-        self._before = [self._failover.restart(host.index) for host in self._board.hosts]
+        self._before = cache(Failover(Cluster(self._board.cluster.snapshot)).restart)
 
     def mend(self) -> set[int]:
         """The hosts that it opened. If none, every host was found to be as safe as before."""
         packing, failover, reopened = self._packing, self._failover, set()
         self._progress("checking failover")
         failover.look(closed=packing.closed)
-        for host, before in enumerate(self._before):
-            while len(stranded := failover.restart(host).stranded) > len(before.stranded):
-                known = {guest.id for guest in before.stranded}
+        for host in range(len(self._board.hosts)):
+            while stranded := failover.restart(host).stranded:
+                if len(stranded) <= len(known := {g.id for g in self._before(host).stranded}):
+                    break
                 chosen = self._to_reopen(host, [g for g in stranded if g.id not in known])
                 reopened.add(chosen)
                 failover.look(packing.reopen(chosen), closed=packing.closed)
@@ -91,7 +95,7 @@ class _Reserve:
             if (found := packing.best_of(refuges & roomy)) is not None:
                 return found
         ids = {each.id for each in stranded}
-        places = self._before[host].placed
+        places = self._before(host).placed
         for arrivals in (
             (piece for piece in board.arrivals[host] if piece.request.instance.id in ids),
             (piece for each, at in places if each.id in ids for piece in board.arrivals[at]),

@@ -1,6 +1,7 @@
 """Find an order in which a board's moves are legal one after another."""
 
 from collections import deque
+from collections.abc import Collection
 from typing import NamedTuple
 
 from trimtab.search.board import Board, Piece
@@ -11,11 +12,15 @@ class Order(NamedTuple):
     stuck: list[Piece]  # Moves for which no turn was found.
 
 
-def find_order(board: Board) -> Order:
-    """Guests leave a host before others arrive, except to start a swap. The board is unchanged."""
-    for piece in board.moved:
+def find_order(board: Board, last: Collection[Piece] | None = None) -> Order:
+    """Guests leave a host before others arrive, except to start a swap. The board is unchanged.
+
+    With `last`, only those moves are ordered, and all the others count as made.
+    """
+    pieces = board.moved if last is None else last
+    for piece in pieces:
         board.cluster.move(piece.request.instance, board.hosts[piece.home])
-    walk = _Walk(board)
+    walk = _Walk(board, pieces)
     while walk.pending and walk.advance():
         pass
     for piece in walk.pending:
@@ -24,12 +29,15 @@ def find_order(board: Board) -> Order:
 
 
 class _Walk:
-    def __init__(self, board: Board) -> None:
+    def __init__(self, board: Board, pieces: Collection[Piece]) -> None:
         self._board = board
         self.sequence: list[Piece] = []
-        self.pending = dict(board.moved)
-        self._leaving = {piece.home: list(board.departures[piece.home]) for piece in board.moved}
-        self._ready = deque(piece for piece in board.moved if piece.at not in self._leaving)
+        self.pending = dict.fromkeys(pieces)
+        self._leaving = {
+            home: [piece for piece in board.departures[home] if piece in self.pending]
+            for home in {piece.home for piece in pieces}
+        }
+        self._ready = deque(piece for piece in pieces if piece.at not in self._leaving)
 
     def advance(self) -> bool:
         while self._ready:

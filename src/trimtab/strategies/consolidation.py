@@ -6,6 +6,7 @@ import numpy as np
 from msgspec import Meta
 
 from trimtab.model.plan import Action, HostLoad
+from trimtab.planner.effects import service_action
 from trimtab.planner.schedule import Relocation
 from trimtab.search import loads
 from trimtab.search.board import Board, Ceiling, Piece
@@ -18,6 +19,7 @@ from trimtab.strategies.parameters import Parameters, about, without_effect
 from trimtab.text import counted
 
 DISABLED_REASON = "watcher_disabled"  # Tools that power hosts off look for it.
+_WITHOUT_TELEMETRY = "-p ceiling=null packs by allocation alone."
 
 
 class ConsolidationParameters(Parameters, frozen=True, kw_only=True):
@@ -51,7 +53,10 @@ class Consolidating(Strategy[Own]):
         found = free_hosts(packing, self.progress, keep_failover=given.keep_failover)
         closed = np.flatnonzero(packing.closed).tolist()
         freed = [host for host in closed if self.disables or packing.guests[host]]
-        actions = {host: _disabling(board.hosts[host].name) for host in freed if self.disables}
+        actions = {
+            host: service_action(board.hosts[host].name, "disabled", DISABLED_REASON)
+            for host in (freed if self.disables else ())
+        }
         reasons = KeptReasons(packing, found, self.refusals, given.ceiling, given.keep_failover)
         if packing.cut_short:
             warnings.append("The time limit cut the search short; more hosts might be freed.")
@@ -90,6 +95,7 @@ class Consolidating(Strategy[Own]):
 
     def _relocation(self, board: Board, piece: Piece, actions: dict[int, Action]) -> Relocation:
         reason = f"Empties {piece.request.source.name}."
+        # Disabling comes first, so that Nova boots nothing on a host that is being emptied.
         after = (str(actions[piece.home].id),) if actions else ()
         return Relocation(piece.request, board.hosts[piece.at], reason, after)
 
@@ -103,16 +109,6 @@ class Consolidating(Strategy[Own]):
         touched = sorted({host for piece in board.moved for host in (piece.home, piece.at)})
         percents = np.round([before / sizes, after / sizes], 4).T.tolist()
         return [HostLoad(board.hosts[host].name, *percents[host]) for host in touched]
-
-
-_WITHOUT_TELEMETRY = "-p ceiling=null packs by allocation alone."
-
-
-def _disabling(host: str) -> Action:
-    """It comes before the moves, so that Nova boots nothing on a host that is being emptied."""
-    inputs = {"resource_id": host, "resource_name": host}
-    inputs |= {"state": "disabled", "disabled_reason": DISABLED_REASON}
-    return Action("change_nova_service_state", inputs, id=f"disable-{host}")
 
 
 def _achievement(moves: int, freed: int, hosts: int) -> str:

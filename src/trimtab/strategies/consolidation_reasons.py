@@ -17,6 +17,7 @@ from trimtab.strategies.heat_reasons import worded
 from trimtab.text import counted, listed
 
 _GUESTS_EXPLAINED = 3
+_GUESTS_SAMPLED = 6  # To learn which hosts are like a host.
 
 
 class KeptReasons:
@@ -60,7 +61,10 @@ class KeptReasons:
         board, room = self._board, np.maximum(self._board.room[host], 0)
         if not len(rows := board.census.rows_on(host)):
             return True
-        reaches = (board.index.reach(board.request_for(row)).hosts for row in rows[:8].tolist())
+        reaches = (
+            board.index.reach(board.request_for(row)).hosts
+            for row in rows[:_GUESTS_SAMPLED].tolist()
+        )
         hosts = max(reaches, key=lambda hosts: len(hosts.indexes))
         if hosts not in self._spare:
             peers = np.flatnonzero(hosts.mask & self._packing.open)
@@ -72,13 +76,11 @@ class KeptReasons:
 
     def _holders(self, host: int) -> str:
         board, by_cause = self._board, dict[str, list[str]]()
-        for row in board.census.rows_on(host).tolist():
+        for row in self._packing.holders(host):
             if (piece := board.piece(row)) is None:
                 cause = worded(board.why_fixed(row)[0])
-            elif len(piece.reach.hosts.indexes) <= piece.reach.hosts.mask[host]:
-                cause = f"no other host is allowed{self._near_miss(piece, '; ')}"
             else:
-                continue
+                cause = f"no other host is allowed{self._near_miss(piece, '; ')}"
             by_cause.setdefault(cause, []).append(board.census.guests[row].label)
         clauses = [f"{listed(labels, 3)}: {cause}" for cause, labels in by_cause.items()]
         if (more := len(clauses) - _GUESTS_EXPLAINED) > 0:
