@@ -1,0 +1,1 @@
+"""The database that all instances of the service share."""

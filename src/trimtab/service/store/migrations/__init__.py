@@ -1,0 +1,1 @@
+"""Alembic's revisions. One that has been released is never edited."""

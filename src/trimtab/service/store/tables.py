@@ -1,0 +1,174 @@
+"""The tables. A change here needs a revision in `migrations/versions`.
+
+Goals and strategies are code, so records name them. A plan outlives its audit, and an audit its
+template, so neither link is a foreign key.
+"""
+
+from datetime import datetime
+from typing import Any, ClassVar
+from uuid import uuid4
+
+from sqlalchemy import ForeignKey, Index, MetaData, String, UniqueConstraint
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+
+from trimtab.service.store.columns import TABLE_OPTIONS, Bytes, Json, LongText, Moment, Serial, now
+from trimtab.service.store.states import State
+
+
+def new_uuid() -> str:
+    return str(uuid4())
+
+
+def name_key(name: str) -> str:
+    """Names that differ only in case or in trailing spaces are one name, on every database."""
+    return name.casefold().rstrip(" ")
+
+
+def _key_of_name(context: Any) -> str:
+    return name_key(context.get_current_parameters()["name"])
+
+
+class Row(DeclarativeBase):
+    metadata = MetaData(
+        naming_convention={
+            "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+            "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+            "fk": "fk_%(table_name)s_%(column_0_name)s",
+        }
+    )
+    type_annotation_map: ClassVar[dict[Any, Any]] = {
+        str: String(255),
+        datetime: Moment,
+        dict[str, Any]: Json,
+        list[Any]: Json,
+    }
+    __table_args__: Any = TABLE_OPTIONS
+
+    id: Mapped[int] = mapped_column(Serial, primary_key=True, sort_order=-2)
+
+
+class Record(Row):
+    """What the API shows under a uuid."""
+
+    __abstract__ = True
+
+    uuid: Mapped[str] = mapped_column(String(36), unique=True, default=new_uuid, sort_order=-1)
+    created_at: Mapped[datetime] = mapped_column(default=now)
+    updated_at: Mapped[datetime | None] = mapped_column(onupdate=now)
+
+
+class Recipe(Record):
+    """What templates and audits both say."""
+
+    __abstract__ = True
+
+    name: Mapped[str]
+    name_key: Mapped[str] = mapped_column(unique=True, default=_key_of_name)
+    goal: Mapped[str]
+    strategy: Mapped[str | None]  # If none, the goal's usual one runs.
+    scope: Mapped[list[Any]] = mapped_column(default=list)  # As Watcher writes it.
+    parameters: Mapped[dict[str, Any]] = mapped_column(default=dict)
+
+
+class AuditTemplate(Recipe):
+    __tablename__ = "audit_templates"
+
+    description: Mapped[str | None]
+
+
+class Audit(Recipe):
+    __tablename__ = "audits"
+
+    audit_type: Mapped[str] = mapped_column(String(20))
+    state: Mapped[str] = mapped_column(String(20), default=State.PENDING, index=True)
+    status_message: Mapped[str | None] = mapped_column(LongText)
+    interval: Mapped[str | None]  # Seconds, or cron.
+    start_time: Mapped[datetime | None]
+    end_time: Mapped[datetime | None]
+    next_run_time: Mapped[datetime | None]
+    auto_trigger: Mapped[bool] = mapped_column(default=False)
+    force: Mapped[bool] = mapped_column(default=False)
+    triggered_at: Mapped[datetime | None]  # A webhook's wish, until an engine takes it.
+    hostname: Mapped[str | None]
+    owner: Mapped[str | None] = mapped_column(String(36))  # The uuid of a `Member`.
+
+
+class ActionPlan(Record):
+    __tablename__ = "action_plans"
+
+    audit_uuid: Mapped[str] = mapped_column(String(36), index=True)
+    strategy: Mapped[str]
+    state: Mapped[str] = mapped_column(String(20), default=State.RECOMMENDED, index=True)
+    status_message: Mapped[str | None] = mapped_column(LongText)
+    efficacy: Mapped[dict[str, Any]] = mapped_column(default=dict)  # `Plan.efficacy`.
+    hosts: Mapped[list[Any]] = mapped_column(default=list, deferred=True)  # Those it touches.
+    automatic: Mapped[bool] = mapped_column(default=False)  # It started by itself.
+    hostname: Mapped[str | None]
+    owner: Mapped[str | None] = mapped_column(String(36))
+
+
+def _of_a_plan() -> Mapped[str]:
+    return mapped_column(String(36), ForeignKey("action_plans.uuid", ondelete="CASCADE"))
+
+
+class Action(Record):
+    __tablename__ = "actions"
+    __table_args__ = (
+        UniqueConstraint("plan_uuid", "key"),
+        Index(None, "plan_uuid", "id"),
+        TABLE_OPTIONS,
+    )
+
+    plan_uuid: Mapped[str] = _of_a_plan()
+    key: Mapped[str]  # Its id in the plan's document and journal.
+    action_type: Mapped[str]
+    input_parameters: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    parents: Mapped[list[Any]] = mapped_column(default=list)  # Uuids.
+    description: Mapped[str] = mapped_column(LongText, default="")
+    state: Mapped[str] = mapped_column(String(20), default=State.PENDING, index=True)
+    status_message: Mapped[str | None] = mapped_column(LongText)
+    owner: Mapped[str | None] = mapped_column(String(36))  # Who claimed it.
+
+
+class JournalEntry(Row):
+    """One of `applier.journal.Entry`. Two writers cannot both take a position."""
+
+    __tablename__ = "journal_entries"
+    __table_args__ = (UniqueConstraint("plan_uuid", "position"), TABLE_OPTIONS)
+
+    plan_uuid: Mapped[str] = _of_a_plan()
+    position: Mapped[int]
+    entry: Mapped[dict[str, Any]]
+
+
+class DocumentPart(Row):
+    """A piece of a compressed document, small enough for any `max_allowed_packet`."""
+
+    __tablename__ = "document_parts"
+    __table_args__ = (UniqueConstraint("subject", "kind", "position"), TABLE_OPTIONS)
+
+    subject: Mapped[str] = mapped_column(String(36))  # A plan's uuid, or `CLOUD`.
+    kind: Mapped[str] = mapped_column(String(20))
+    position: Mapped[int]
+    created_at: Mapped[datetime] = mapped_column(default=now)
+    data: Mapped[bytes] = mapped_column(Bytes)
+
+
+class Member(Record):
+    """One life of one engine."""
+
+    __tablename__ = "members"
+
+    host: Mapped[str]
+    last_seen_up: Mapped[datetime] = mapped_column(default=now)
+
+
+class Switch(Row):
+    """The one row that says whether automation is paused."""
+
+    __tablename__ = "switches"
+
+    name: Mapped[str] = mapped_column(unique=True)
+    paused: Mapped[bool] = mapped_column(default=False)
+    reason: Mapped[str | None]
+    updated_at: Mapped[datetime | None] = mapped_column(onupdate=now)
