@@ -23,7 +23,7 @@ from trimtab.model.plan import Plan, Rules
 from trimtab.planner.schedule import Relocation, schedule
 
 MOVES, TARGET = 1000, 1.25
-CALL_SECONDS, PART_SECONDS = 0.05, 1.0  # A call, and the reading before a move, as in the lab.
+CALL_SECONDS, PART_SECONDS = 0.05, 1.0  # A call, and the reading before a move.
 POLLS = ("migrations_changed", "migrations_in_flight", "migrations_of", "guest")
 
 

@@ -4,6 +4,7 @@ import math
 import random
 from collections import Counter
 from contextlib import suppress
+from datetime import UTC, datetime
 
 from tests.simulation.meddler import Meddler
 from tests.simulation.oracle import Oracle, Violation
@@ -19,6 +20,7 @@ from trimtab.config.settings import ApplierOptions, Settings
 from trimtab.errors import CloudError
 
 STALE_FOR = 3.0  # Seconds for which a read may be answered with the last reply.
+LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)
 MOST_CRASHES = 12
 LONGEST = 50_000.0  # Seconds. A run that lasts longer hangs.
 
@@ -125,12 +127,17 @@ class Schedule:
         return reply
 
     def _read(self, name, args, call):
-        now = self.clock.seconds()
         if self._is_out() or self.rng.random() < self.wire / 10:
             raise CloudError("HTTP 503")
-        key = (name, None if name == "migrations_changed" else repr(args))
+        if name == "migrations_changed":  # Whatever the question, it is put to an older table.
+            records = self._perhaps_stale(name, lambda: self.twin.migrations_changed(LONG_AGO))
+            return [record for record in records if record.updated_at >= args[0]]
+        return call() if name == "now" else self._perhaps_stale(f"{name}{args}", call)
+
+    def _perhaps_stale(self, key, call):
+        now = self.clock.seconds()
         at, reply = self._replies.get(key, (-math.inf, None))
-        if name != "now" and now - at <= STALE_FOR and self.rng.random() < self.stale:
+        if now - at <= STALE_FOR and self.rng.random() < self.stale:
             self.seen["stale read"] += 1
             return reply
         self._replies[key] = (now, reply := call())

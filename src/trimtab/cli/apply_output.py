@@ -8,14 +8,14 @@ from pathlib import Path
 import msgspec
 
 from trimtab.applier.job import Job
-from trimtab.applier.outcomes import SUCCESSES, Event, Outcome, succeeded
+from trimtab.applier.outcomes import SUCCESSES, Event, Outcome, Status, succeeded
 from trimtab.cli.output import new_page
 from trimtab.model.snapshot import CloudIdentity
 from trimtab.report.page import Page, printable
 from trimtab.text import counted
 
 _SHOWN = 40  # Actions, before the question.
-_WORDS = {
+_WORDS: dict[Status, str] = {
     "done": "done",
     "already": "already so",
     "skipped": "skipped",
@@ -23,7 +23,12 @@ _WORDS = {
     "not_started": "not started",
     "in_flight": "still in flight",
 }
-_DRY_WORDS = _WORDS | {"done": "would run", "skipped": "would be skipped", "failed": "would fail"}
+_DRY_WORDS: dict[Status, str] = {
+    **_WORDS,
+    "done": "would run",
+    "skipped": "would be skipped",
+    "failed": "would fail",
+}
 
 
 class TextOutput:
