@@ -5,12 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from trimtab.search.auction import Auction
 from trimtab.search.board import Piece
 from trimtab.search.bound import Bound
 from trimtab.search.effort import Effort
 from trimtab.search.exact import choices_among, solve_exactly
 from trimtab.search.greedy import Greedy
 from trimtab.search.heat import Heat
+from trimtab.search.market import MOVES_FOR_A_POINT, Market
 from trimtab.search.ordering import find_order
 from trimtab.search.packing import Packer
 from trimtab.search.rebuild import Rebuilder
@@ -25,6 +27,7 @@ _CHOICES_SOLVED_EXACTLY = 600
 # With a time limit.
 _CHOICES_GIVEN_TIME = 12_000
 _SHARE_FOR_SEARCH = 0.93  # The rest is for the tie-breaks.
+_SHARE_FOR_PRICES = 0.7
 _NEIGHBOURS = 5
 
 
@@ -51,7 +54,7 @@ class _Balancer:
         finished = self._start()
         sequence = self._ordered()
         proved = bound.is_met(heat.score())
-        if not proved and not self._effort.expired():
+        if not proved and not self._effort.hasty and not self._effort.expired():
             comfortable = heat.layout()
             proved = self._search()
             self._break_ties(comfortable)
@@ -79,14 +82,16 @@ class _Balancer:
         heat, effort = self._heat, self._effort
         packer = Packer(heat, self._bound, self._greedy.destinations, self._rng)
         rebuilder = Rebuilder(heat, self._bound, packer, self._rng)
-        if 5 * len(rebuilder.trouble()) > len(heat.hot) and not self._bound.is_capped:
+        hosts = np.flatnonzero(heat.goal.counted).tolist()
+        choices = choices_among(heat, hosts)
+        is_tight = 5 * len(rebuilder.trouble()) > len(heat.hot)
+        if is_tight and choices > _CHOICES_SOLVED_EXACTLY and not self._bound.is_capped:
             self._start_again_tightly(packer)
         self._rebuild_while_it_helps(rebuilder)
         if self._bound.is_met(heat.score()):
             return True
-        hosts = np.flatnonzero(heat.goal.counted).tolist()
         most = _CHOICES_GIVEN_TIME if effort.timed else _CHOICES_SOLVED_EXACTLY
-        if choices_among(heat, hosts) <= most and solve_exactly(heat, hosts, effort, 0.6):
+        if choices <= most and solve_exactly(heat, hosts, effort, 0.6):
             return True
         while effort.timed and not effort.expired(_SHARE_FOR_SEARCH):
             if self._bound.is_met(heat.score()):
@@ -100,11 +105,24 @@ class _Balancer:
         heat = self._heat
         layout, score = heat.layout(), heat.score()
         heat.restore({})
+        self._progress("pricing the room that is left")
+        if (market := Market(heat, packer, round_up=True)).is_workable:
+            wishes = Auction(market, self._effort, _SHARE_FOR_PRICES).run()
+            self._tighten_bound(packer)
+            packer.adopt(wishes)
         for host in sorted(heat.hot, key=lambda host: -heat.over[host]):
             if not self._effort.expired(_SHARE_FOR_SEARCH):
                 packer.relieve(host, boldness=1.0)
-        if not heat.score().beats(score) or find_order(heat).stuck:
+        self._ordered()
+        if not heat.score().beats(score) or len(heat.moved) > heat.goal.most_moves:
             heat.restore(layout)
+
+    def _tighten_bound(self, packer: Packer) -> None:
+        if self._effort.expired(_SHARE_FOR_PRICES):
+            return
+        if (market := Market(self._heat, packer, round_up=False)).is_workable:
+            prices = Auction(market, self._effort, _SHARE_FOR_PRICES).prices()
+            self._bound.tighten(market.least_cost(prices), MOVES_FOR_A_POINT)
 
     def _rebuild_while_it_helps(self, rebuilder: Rebuilder) -> bool:
         heat = self._heat

@@ -22,6 +22,7 @@ class Bound:
         self._heat = heat
         self._largest: dict[HostSet, list[int]] = {}
         self.best: dict[int, Score] = {}  # For each hot host, were it alone.
+        self._priced = 0.0, 0.0
         self._excess_at_first = heat.score().excess
         gains = [gain for host in heat.hot for gain in self._gains(host)]
         self.is_capped = len(gains) > heat.goal.most_moves
@@ -32,7 +33,13 @@ class Bound:
     def fewest_moves(self, excess: float) -> int:
         """For any plan that leaves at most this excess, and so for the best plan of all."""
         wanted = self._excess_at_first - excess - SAME_EXCESS
-        return min(bisect_left(self._gained, wanted), len(self._gained) - 1)
+        by_gains = min(bisect_left(self._gained, wanted), len(self._gained) - 1)
+        least_cost, moves_for_a_point = self._priced
+        return max(by_gains, math.ceil(least_cost - moves_for_a_point * excess - 1e-4))
+
+    def tighten(self, least_cost: float, moves_for_a_point: float) -> None:
+        """It has been shown that no plan has less of moves plus this many times its excess."""
+        self._priced = least_cost, moves_for_a_point
 
     def is_met(self, score: Score) -> bool:
         at_least_excess = score.excess <= self.least_excess + SAME_EXCESS

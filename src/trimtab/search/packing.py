@@ -1,5 +1,6 @@
 """Relieve a hot host where room is short: fill gaps tightly, and make room by moving others."""
 
+from itertools import islice
 from random import Random
 
 import numpy as np
@@ -10,8 +11,9 @@ from trimtab.search.destinations import Destinations
 from trimtab.search.heat import LOAD, Heat, load_of
 
 _HOSTS_WEIGHED = 12  # For each guest that needs room made.
-_MOST_EVICTIONS = 4
+_MOST_EVICTIONS = 10
 _TRIES_FOR_EACH_EVICTION = 4
+_CHANCE_OF_A_CHAIN = 0.3  # That room is made in turn for a guest that makes room.
 
 
 class Packer:
@@ -42,7 +44,7 @@ class Packer:
                 failures += not self.make_room(piece)
         heat.drop_needless_moves(host)
 
-    def make_room(self, piece: Piece) -> bool:
+    def make_room(self, piece: Piece, depth: int = 1) -> bool:
         """Put it on a host that others then leave, perhaps for the one that it came from."""
         heat = self._heat
         if (host := self._host_to_empty(piece)) is None:
@@ -50,19 +52,36 @@ class Packer:
         mark = heat.mark()
         heat.shift(piece, host)
         for _ in range(_MOST_EVICTIONS):
-            if heat.is_sound(host) or not self._evict_one(host, piece):
+            if heat.is_sound(host) or not self._evict_one(host, piece, depth):
                 break
         if heat.is_sound(host) and len(heat.moved) <= heat.goal.most_moves:
             return True
         heat.undo(mark)
         return False
 
-    def movable(self, host: int) -> list[tuple[float, Piece]]:
+    def movable(self, host: int, most: int | None = None) -> list[tuple[float, Piece]]:
         """The busiest first."""
         if host not in self._movable:
             pieces = ((load, self._heat.piece(row)) for load, row in self._heat.ranked(host))
-            self._movable[host] = [(x, p) for x, p in pieces if p and self._bound.could_go(p)]
-        return self._movable[host]
+            found = ((load, p) for load, p in pieces if p and self._bound.could_go(p))
+            if most is not None:
+                return list(islice(found, most))
+            self._movable[host] = list(found)
+        return self._movable[host][:most]
+
+    def adopt(self, wishes: dict[Piece, int | None]) -> None:
+        """Make these moves, which know only of load, and mend whatever else they break."""
+        heat = self._heat
+        for piece, host in wishes.items():
+            heat.shift(piece, piece.home if host is None else host)
+        for piece, host in wishes.items():
+            if host is None or not heat.is_sound(host):
+                self._send_away(piece, piece.at, depth=1)
+        for host in [*heat.arrivals]:
+            while not heat.is_sound(host):
+                heat.recall(heat.arrivals[host][-1])
+        for host in [*heat.departures]:
+            heat.drop_needless_moves(host)
 
     def _host_to_empty(self, piece: Piece) -> int | None:
         heat, load = self._heat, load_of(piece)
@@ -96,7 +115,7 @@ class Packer:
                 lacking, count = lacking - load, count + 1
         return count if lacking <= 0 else np.inf
 
-    def _evict_one(self, host: int, newcomer: Piece) -> bool:
+    def _evict_one(self, host: int, newcomer: Piece, depth: int) -> bool:
         heat = self._heat
         others = [piece for piece in heat.arrivals[host] if piece is not newcomer]
         others += [piece for _, piece in self.movable(host) if not piece.moved]
@@ -112,6 +131,10 @@ class Packer:
         helps *= [1.0 + piece.moved for piece in others]
         gap = heat.spare.max()
         order = [at for at in np.lexsort((sizes[:, LOAD], -helps)).tolist() if helps[at] > 0]
+        if depth and order and self._rng.random() < _CHANCE_OF_A_CHAIN:
+            best = others[order[0]]
+            if load_of(best) < load_of(newcomer) and self._send_away(best, host, depth):
+                return True
         fitting = [others[at] for at in order if sizes[at, LOAD] <= gap]
         return any(self._send_away(piece, host) for piece in fitting[:_TRIES_FOR_EACH_EVICTION])
 
@@ -119,13 +142,14 @@ class Packer:
         rest = self._heat.hosts[newcomer.at].without([piece.request.instance.id])
         return not self._heat.lasting_refusals(newcomer, rest)
 
-    def _send_away(self, piece: Piece, host: int) -> bool:
+    def _send_away(self, piece: Piece, host: int, depth: int = 0) -> bool:
         heat = self._heat
         mark = heat.mark()
         heat.shift(piece, piece.home)
         found = self._destinations.tightest(piece)
-        if found is None or found == host:
+        if found is not None and found != host:
+            heat.shift(piece, found)
+        elif not (depth and self.make_room(piece, depth - 1) and piece.at != host):
             heat.undo(mark)
             return False
-        heat.shift(piece, found)
         return True

@@ -9,6 +9,8 @@ from tests.support.clouds import Cloud
 from trimtab.api import make_plan
 from trimtab.filters.manager import FilterManager
 from trimtab.model.cluster import Cluster
+from trimtab.search import balance
+from trimtab.search.bound import Bound
 
 THRESHOLD, RAM_CEILING = 60, 90
 
@@ -102,11 +104,22 @@ def compare(seed):
     ends = {move.instance: move.destination for move in plan.moves}
     excess = force.excess([ends.get(guest.id, guest.host) for guest in snapshot.instances])
     assert excess is not None, f"seed {seed}: the plan breaks the strategy's conditions"
+    assert len(plan.moves) <= (cap or 99), f"seed {seed}"
     least_excess, fewest = force.best(cap or 99)
     is_best = (round(excess, 6), len(plan.moves)) == (least_excess, fewest)
     assert plan.lower_bound <= min(fewest, len(plan.moves)), f"seed {seed}"
     assert is_best or not plan.optimal, f"seed {seed}"
     return plan, is_best
+
+
+def test_the_bound_from_prices_holds_by_itself(monkeypatch):
+    tightened = []
+    tighten = Bound.tighten
+    monkeypatch.setattr(balance, "_CHOICES_SOLVED_EXACTLY", 0)
+    monkeypatch.setattr(Bound, "tighten", lambda *given: tightened.append(tighten(*given)))
+    for seed in range(300, 450):
+        compare(seed)
+    assert len(tightened) >= 15
 
 
 @pytest.mark.parametrize("first", [0, 100, 200])

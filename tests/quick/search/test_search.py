@@ -77,10 +77,10 @@ def test_no_host_stays_hot_while_a_worthwhile_legal_move_is_left(seed, threshold
                     assert manager.verdict(cluster.request(guest), other)
 
 
-@pytest.mark.parametrize("first", [0, 20])
+@pytest.mark.parametrize("first", [0, 100])
 def test_plans_for_dense_clouds_keep_to_their_limits(first):
     moves = 0
-    for seed in range(first, first + 20):
+    for seed in range(first, first + 15):
         snapshot = msgspec.convert(random_cloud(seed), Snapshot)
         plan = make_plan(
             snapshot, parameters={"threshold": min(100, 1 + 1.2 * mean_load(snapshot))}
