@@ -12,7 +12,7 @@ EXAMPLES = options.examples("trimtab demo --hosts 200 -o cloud.json")
 
 
 def demo(
-    hosts: Annotated[int, Option(min=1, max=100_000, metavar="N", help="How many hosts.")] = 48,
+    hosts: Annotated[int, Option(min=1, max=100_000, metavar="N", help="How many hosts.")] = 96,
     seed: Annotated[int, Option(min=0, metavar="S", help="Chooses the cloud.")] = 1,
     parameters: options.ParameterList = None,
     output: Annotated[

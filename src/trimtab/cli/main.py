@@ -76,10 +76,17 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
+        run()
+    finally:
+        gc.freeze()  # Or Python walks through every guest once more as it exits.
+
+
+def run() -> None:
+    """Ends in SystemExit."""
+    try:
         try:
             app(prog_name="trimtab")
         finally:
-            gc.freeze()  # Or Python walks through every guest once more as it exits.
             sys.stdout.flush()
     except TrimtabError as error:
         from trimtab.cli.output import note

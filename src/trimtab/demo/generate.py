@@ -45,7 +45,7 @@ _FILTERS = (
 
 
 def generate_cloud(
-    hosts: int = 48,
+    hosts: int = 96,
     seed: int = 1,
     *,
     plain: bool = False,

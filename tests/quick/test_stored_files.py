@@ -1,0 +1,34 @@
+"""Files that a release wrote open whole. The fixtures are never edited."""
+
+import json
+from pathlib import Path
+
+import msgspec
+import pytest
+
+from trimtab.api import check_plan, read_plan, read_snapshot
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+
+
+def holds(record, stored):
+    """Whether every value in the stored JSON is in the record, which may have more."""
+    if isinstance(stored, dict):
+        get = record.get if isinstance(record, dict) else lambda name: getattr(record, name)
+        return all(holds(get(name), value) for name, value in stored.items())
+    if isinstance(stored, list):
+        return all(holds(*pair) for pair in zip(record, stored, strict=True))
+    return msgspec.to_builtins(record) == stored
+
+
+def test_a_snapshot_of_version_1():
+    path = FIXTURES / "snapshot-1.json"
+    assert holds(read_snapshot(path), json.loads(path.read_text()))
+
+
+@pytest.mark.parametrize("name", ["plan-1.json", "drain-1.json"])
+def test_a_plan_of_version_1(name):
+    plan = read_plan(FIXTURES / name)
+    assert holds(plan, json.loads((FIXTURES / name).read_text()))
+    assert plan.moves
+    assert check_plan(read_snapshot(FIXTURES / "snapshot-1.json"), plan) == []
