@@ -9,30 +9,15 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
-from msgspec import Meta, Struct
+from msgspec import Meta
 
+from trimtab.config.options import OPEN_SECTION, VERBATIM, Secret, Section
+from trimtab.config.service_settings import ApiOptions, DatabaseOptions, PolicyOptions
 from trimtab.text import did_you_mean
 
 DEFAULT_STRATEGY_FILTERS = ("AllHostsFilter",)
 
 FilterName = Annotated[str, Meta(pattern=r"^[A-Za-z_][\w.-]*$", title="a filter's name")]
-
-VERBATIM = Meta(extra={"verbatim": True})
-"""Marks text that may hold `#` and `=`, and may run over several lines."""
-
-OPEN_SECTION = Meta(extra={"open_section": True})
-"""Marks a dictionary that is a whole section, whose keys the operator chooses."""
-
-
-class Secret(str):
-    """Text that a `repr`, and so a log or a traceback, does not show."""
-
-    def __repr__(self) -> str:
-        return "'***'"
-
-
-class Section(Struct, frozen=True, kw_only=True):
-    """The options of one section, each with a default."""
 
 
 class CloudOptions(Section, frozen=True):
@@ -157,12 +142,24 @@ class Settings(Section, frozen=True):
         Meta(description="Filters that the cloud enables and trimtab knowingly does not check."),
     ] = ()
     nova_conf: Annotated[Path | None, Meta(description="The scheduler's nova.conf.")] = None
+    watcher_conf: Annotated[
+        Path | None, Meta(description="A watcher.conf, for what this file leaves unsaid.")
+    ] = None
+    host: Annotated[
+        str | None, Meta(description="This instance's name in the API. By default the machine's.")
+    ] = None
+    debug: Annotated[bool, Meta(description="Whether the service logs details.")] = False
 
+    api: ApiOptions = ApiOptions()
+    database: DatabaseOptions = DatabaseOptions()
+    oslo_policy: PolicyOptions = PolicyOptions()
     applier: ApplierOptions = ApplierOptions()
     cloud: CloudOptions = CloudOptions()
     metrics: MetricsOptions = MetricsOptions()
     prometheus: PrometheusOptions = PrometheusOptions()
     metrics_plugin: Annotated[dict[str, Annotated[Secret, VERBATIM]], OPEN_SECTION] = {}
+    keystone_authtoken: Annotated[dict[str, Annotated[Secret, VERBATIM]], OPEN_SECTION] = {}
+    service_credentials: Annotated[dict[str, Annotated[Secret, VERBATIM]], OPEN_SECTION] = {}
     cells: Annotated[dict[str, tuple[str, ...]], OPEN_SECTION] = {}
     storage_domains: Annotated[dict[str, tuple[str, ...]], OPEN_SECTION] = {}
 

@@ -90,7 +90,7 @@ def _connect(text: str) -> Engine:
     if url.get_backend_name() not in ("mysql", "mariadb") or not url.database:
         raise InputError(f"[database] connection must look like {_EXAMPLES}")
     url = url.set(drivername="mysql+pymysql").difference_update_query(["plugin"])
-    return create_engine(
+    engine = create_engine(
         url.update_query_dict({"charset": "utf8mb4"}),
         connect_args={"connect_timeout": 10, "read_timeout": 4 * _PATIENCE},
         hide_parameters=True,
@@ -99,6 +99,13 @@ def _connect(text: str) -> Engine:
         pool_pre_ping=True,
         pool_recycle=600,
     )
+    event.listen(engine, "connect", _prepare_mariadb)
+    return engine
+
+
+def _prepare_mariadb(connection: Any, _record: Any) -> None:
+    if "MariaDB" in connection.get_server_info():  # A frozen process must not keep its locks.
+        connection.query("SET SESSION idle_transaction_timeout = 10")
 
 
 def _prepare_sqlite(connection: Any, _record: Any) -> None:

@@ -1,0 +1,20 @@
+"""What the sections of trimtab.conf are made of."""
+
+from msgspec import Meta, Struct
+
+VERBATIM = Meta(extra={"verbatim": True})
+"""Marks text that may hold `#` and `=`, and may run over several lines."""
+
+OPEN_SECTION = Meta(extra={"open_section": True})
+"""Marks a dictionary that is a whole section, whose keys the operator chooses."""
+
+
+class Secret(str):
+    """Text that a `repr`, and so a log or a traceback, does not show."""
+
+    def __repr__(self) -> str:
+        return "'***'"
+
+
+class Section(Struct, frozen=True, kw_only=True):
+    """The options of one section, each with a default."""

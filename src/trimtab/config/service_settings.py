@@ -1,0 +1,41 @@
+"""The sections of trimtab.conf for the service's API and database. See docs/service.md."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from trimtab.config.options import VERBATIM, Secret, Section
+
+
+class ApiOptions(Section, frozen=True):
+    host: Annotated[str, Meta(description="The address to listen on.")] = "127.0.0.1"
+    port: Annotated[int, Meta(ge=0, le=65535, description="The port. 0 is any free one.")] = 9322
+    workers: Annotated[int, Meta(ge=1, le=256, description="Processes that answer requests.")] = 2
+    auth_strategy: Annotated[
+        Literal["keystone", "noauth"],
+        Meta(description="keystone, or noauth, which serves loopback only."),
+    ] = "keystone"
+    enable_webhooks_auth: Annotated[bool, Meta(description="Whether a webhook needs a token.")] = (
+        True
+    )
+    public_endpoint: Annotated[
+        Annotated[str, Meta(pattern=r"^https?://[^\s@?#]+$", title="an http or https address")]
+        | None,
+        Meta(description="The address in replies' links, behind a proxy."),
+    ] = None
+
+
+class DatabaseOptions(Section, frozen=True):
+    connection: Annotated[
+        Secret | None, VERBATIM, Meta(description="The URL of an SQLite or MariaDB database.")
+    ] = None
+
+
+class PolicyOptions(Section, frozen=True):
+    policy_file: Annotated[
+        Path | None, Meta(description="YAML rules that override who may do what.")
+    ] = None
+    admin_project_id: Annotated[
+        str | None, Meta(description="The project whose readers may read.")
+    ] = None
