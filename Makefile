@@ -31,3 +31,13 @@ test-referee: $(READY)
 
 test-lab: $(READY)
 	$(BIN)/pytest -q tests/lab
+
+.PHONY: bench bench-page
+
+bench: $(READY)
+	$(BIN)/python -m benchmarks.run $(if $(ONLY),--only $(ONLY)) \
+		$(if $(SNAPSHOTS),--snapshots $(SNAPSHOTS)) $(if $(HOSTS),--hosts $(HOSTS)) \
+		$(if $(LIMIT),--limit $(LIMIT)) $(if $(SEED),--seed $(SEED))
+
+bench-page: $(READY)
+	$(BIN)/python -m benchmarks.page

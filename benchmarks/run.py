@@ -1,0 +1,100 @@
+"""Run the benchmarks. docs/benchmarks.md has the method.
+
+Exit status: 0; 1 if a target is missed; 2 if something could not be run.
+"""
+
+import argparse
+import os
+import platform
+import re
+import sys
+import tempfile
+import time
+from importlib.metadata import version
+from pathlib import Path
+
+from benchmarks import peers, strategies, tables, targets
+from benchmarks.environments import BenchError, needs, peer_python
+from benchmarks.page import RESULTS, saved_results
+from benchmarks.workbench import HOSTS, SECONDS, Workbench, given_cloud, say
+from tests.support.referee import Referee, RefereeError
+from trimtab.api import TrimtabError, write_json
+
+SECTIONS = {
+    "peers": peers.on_generated_clouds,
+    "speed": targets.speed,
+    "quality": targets.quality,
+    "scale": targets.scale,
+    "strategies": strategies.timed,
+    "watcher": strategies.beside_watcher,
+}
+_BOTH = ("watcher", "rebalancer")
+_PEERS_NEEDED = {"peers": _BOTH, "snapshots": _BOTH, "watcher": ("watcher",)}
+
+
+def arguments(argv):
+    parser = argparse.ArgumentParser(prog="make bench", description=__doc__)
+    what = parser.add_mutually_exclusive_group()
+    what.add_argument("--only", nargs="+", choices=SECTIONS, default=list(SECTIONS))
+    what.add_argument("--snapshots", nargs="+", type=Path, help="in place of generated clouds")
+    parser.add_argument("--hosts", type=int, default=HOSTS, help="all sizes scale with this one")
+    parser.add_argument("--limit", type=int, default=SECONDS, help="seconds for each search")
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--results", type=Path, default=RESULTS)
+    given = parser.parse_args(argv)
+    if given.hosts < 250 or given.limit < 1:
+        parser.error("HOSTS must be 250 or more, and LIMIT 1 or more")
+    return given
+
+
+def machine():
+    info = Path("/proc/cpuinfo")
+    model = re.search(r"model name\s*: (.*)", info.read_text() if info.exists() else "")
+    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30
+    packages = [package.replace("==", " ") for peer in _BOTH for package in needs(peer)[1]]
+    return {
+        "machine": f"{model[1] if model else platform.machine()}, {os.cpu_count()} cores, "
+        f"{memory:.0f} GiB, {platform.system()}",
+        "cores": os.cpu_count(),
+        "software": ", ".join(
+            [f"Python {platform.python_version()}", f"trimtab {version('trimtab')}", *packages]
+        ),
+    }
+
+
+def run(given):
+    sections = {name: SECTIONS[name] for name in given.only}
+    if given.snapshots:
+        clouds = [given_cloud(path) for path in given.snapshots]
+        sections = {"snapshots": lambda bench: peers.on_snapshots(bench, clouds)}
+    for peer in (peer for name in sections for peer in _PEERS_NEEDED.get(name, ())):
+        peer_python(peer)  # What is missing is said now, not minutes into the run.
+    results, missed = saved_results(given.results), 0
+    given.results.parent.mkdir(parents=True, exist_ok=True)
+    settings = {"hosts": given.hosts, "seconds": given.limit, "seed": given.seed}
+    with tempfile.TemporaryDirectory(prefix="trimtab-bench-") as scratch, Referee() as referee:
+        bench = Workbench(Path(scratch), referee, **settings)
+        for name, measure in sections.items():
+            began, load = time.monotonic(), os.getloadavg()[0]
+            section = measure(bench)
+            took, load = time.monotonic() - began, max(load, os.getloadavg()[0])
+            about = {"date": time.strftime("%Y-%m-%d"), "took": took, "load": load}
+            results[name] = section | {"run": machine() | settings | about}
+            write_json(given.results, results)
+            print(f"\n## {name} ({took:.0f} s)\n\n{tables.section_text(section)}\n", flush=True)
+            missed += sum(not check["met"] for check in section.get("checks", ()))
+    say(f"targets missed: {missed}. The results are in {given.results}.")
+    # The targets are set for the generated clouds; on a user's own they only inform.
+    return int(missed > 0 and not given.snapshots)
+
+
+def main(argv=None):
+    try:
+        return run(arguments(argv))
+    except (BenchError, RefereeError, TrimtabError) as error:
+        say(str(error))
+        return 2
+
+
+if __name__ == "__main__":
+    sys.exit(main())

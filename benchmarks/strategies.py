@@ -1,0 +1,72 @@
+"""Each strategy's time as a ratio to workload_balance's, and its plan beside Watcher's."""
+
+from benchmarks import contenders
+from benchmarks.checks import check, time_ratio
+from benchmarks.workbench import TRIMTAB, quickest, say
+from trimtab.strategies.catalogue import BUILT_IN
+
+_CONSOLIDATING = ("basic", "vm_workload_consolidation", "node_resource_consolidation")
+_GOALS = {
+    "workload_stabilization": "cpu_spread",
+    "vm_workload_consolidation": "hosts_in_use",
+    "host_maintenance": "hosts_in_use",
+}
+_GRACE = 1.5  # A process is cut off at this many times its target.
+_MOST_JUDGED = 3000  # Moves. The referee needs minutes for a large consolidation.
+
+
+def parameters_for(strategy, snapshot):
+    """The defaults, and what a strategy needs to be told to have work to do."""
+    hosts = [host.name for host in snapshot.hosts if host.in_service]
+    guests = [guest for guest in snapshot.instances if guest.state == "active"]
+    wishes = [
+        {
+            "action_type": "migrate",
+            "resource_id": guest.id,
+            "input_parameters": {"source_node": guest.host, "migration_type": "live"},
+        }
+        for guest in guests[:20]
+    ]
+    return {
+        "workload_stabilization": {
+            "thresholds": {"instance_cpu_usage": 0.06, "instance_ram_usage": 0.2}
+        },
+        "host_maintenance": {"maintenance_node": hosts[0]},
+        "zone_migration": {"compute_nodes": [{"src_node": host} for host in hosts[:5]]},
+        "actuator": {"actions": wishes},
+    }.get(strategy, {})
+
+
+def timed(bench):
+    cloud, checks, judged, refused = bench.cloud(bench.large), [], 0, 0
+    (base,) = quickest(lambda: bench.plan(cloud)[0])
+    what = "time ÷ `workload_balance`'s"
+    for name in (name for name in BUILT_IN if name != "workload_balance"):
+        say(f"{cloud.label}: {name}")
+        target, given = 30 if name in _CONSOLIDATING else 10, parameters_for(name, cloud.snapshot)
+        cost, moves = bench.plan(
+            cloud, "-s", name, limit=_GRACE * target * base["seconds"], **given
+        )
+        checks.append(row := time_ratio(f"`{name}`", what, cost, base, target))
+        if moves is not None:
+            row["detail"] += f"; moves: {len(moves):,}"
+        if moves and len(moves) > _MOST_JUDGED:
+            row["detail"] += f", the first {_MOST_JUDGED:,} judged"
+        if moves:
+            first = sorted(moves, key=lambda move: move["step"])[:_MOST_JUDGED]
+            judged, refused = judged + len(first), refused + bench.judge(cloud, first)["rejected"]
+    say(f"{cloud.label}: failover")
+    command = (TRIMTAB, "check", cloud.path, "--failover")
+    cost = bench.measure(*command, limit=_GRACE * 30 * base["seconds"], statuses=(0, 1))
+    checks.append(time_ratio("`check --failover`", what, cost, base, 30))
+    checks.append(check("all of these", "moves refused", refused, 0, detail=f"of {judged:,}"))
+    return {"title": cloud.label, "checks": checks}
+
+
+def beside_watcher(bench):
+    cloud, contests = bench.cloud(bench.small), []
+    for name, goal in _GOALS.items():
+        job = (bench, cloud, name, parameters_for(name, cloud.snapshot))
+        rows = [contenders.trimtab(*job), contenders.watcher(*job)]
+        contests.append({"case": f"`{name}`", "about": cloud.label, "goal": goal, "rows": rows})
+    return {"contests": contests}

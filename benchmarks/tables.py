@@ -1,0 +1,101 @@
+"""A section's results as Markdown, for the terminal and for the page."""
+
+from benchmarks.workbench import HOSTS, SECONDS
+from trimtab.text import counted
+
+GOALS = {"hot": "hosts left hot", "cpu_spread": "CPU spread", "hosts_in_use": "hosts in use"}
+
+
+def figure(value):
+    if value is None:
+        return "-"
+    return f"{value:,.0f}" if isinstance(value, int) or value >= 100 else f"{value:.3g}"
+
+
+def name_of(row):
+    return f"{row['planner']} ({row['setting']})" if row["setting"] else row["planner"]
+
+
+def table(header, rows):
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join("| " + " | ".join(cells) + " |" for cells in lines)
+
+
+def section_text(section):
+    parts = [_contest(contest) for contest in section.get("contests", ())]
+    if "title" in section:
+        parts.append(f"**{section['title']}**")
+    if checks := section.get("checks"):
+        header = ["case", "measure", "result", "by CPU time", "target", "met", "from"]
+        parts.append(table(header, [_check(check) for check in checks]))
+    return "\n\n".join(parts)
+
+
+def _check(check):
+    figures = [figure(check["value"]), figure(check["cpu"]), check["target"]]
+    met = "yes" if check["met"] else "**no**"
+    return [check["case"], check["what"], *figures, met, check["detail"]]
+
+
+def _contest(contest):
+    keys = ("seconds", "cpu_seconds", "peak_mb", "moves", "refused", contest["goal"])
+    header = ["planner", "wall s", "CPU s", "peak MiB", "moves", "refused", GOALS[keys[-1]], "note"]
+    rows = [[name_of(r), *(figure(r[key]) for key in keys), r["note"]] for r in contest["rows"]]
+    return f"**{contest['case']}** ({contest['about']})\n\n{table(header, rows)}"
+
+
+def peers_wins(results):
+    """Every measure on which some run of a peer beat trimtab, whatever else that run did."""
+    rows = []
+    for contest in (c for section in results.values() for c in section.get("contests", ())):
+        ours, *others = contest["rows"]
+        goal = contest["goal"]
+        measures = {"seconds": "time", "peak_mb": "memory", "moves": "moves", "refused": "refusals"}
+        for planner in dict.fromkeys(row["planner"] for row in others):
+            runs = [row for row in others if row["planner"] == planner]
+            wins = []
+            for key, label in (measures | {goal: GOALS[goal]}).items():
+                if better := [row for row in runs if row[key] < ours[key]]:
+                    wins.append(label + min((_caveat(row, ours, goal) for row in better), key=len))
+            if wins:
+                rows.append([contest["case"], planner, "; ".join(wins)])
+    return table(["case", "peer", "does better on"], rows) if rows else "Nowhere, in this run."
+
+
+def _caveat(row, ours, goal):
+    if row["unplaced"]:
+        return " (but names no destinations)"
+    if row["refused"] > ours["refused"]:
+        return " (but has moves refused)"
+    return " (but achieves less)" * (row[goal] > ours[goal])
+
+
+def conditions(results):
+    """The machine and the settings, once for all the sections that share them."""
+    alike = {}
+    for name, section in results.items():
+        run = section["run"]
+        key = (
+            run["date"],
+            run["machine"],
+            run["software"],
+            run["hosts"],
+            run["seconds"],
+            run["seed"],
+        )
+        alike.setdefault(key, {})[name] = run
+    parts = []
+    for (date, machine, software, hosts, seconds, seed), runs in alike.items():
+        load = max(run["load"] for run in runs.values())
+        text = (
+            f"Sections {', '.join(runs)}: measured on {date} with "
+            f"`HOSTS={hosts} LIMIT={seconds} SEED={seed}`, in "
+            f"{counted(round(sum(run['took'] for run in runs.values())), 'second')}.\n"
+            f"{machine}; load average up to {load:.1f}.\n{software}."
+        )
+        if (hosts, seconds) != (HOSTS, SECONDS):
+            text += "\n**These are not the sizes and limits that the targets are set for.**"
+        if any(run["load"] > run["cores"] + 0.5 for run in runs.values()):
+            text += "\n**The machine was busy, so CPU time says more than wall time.**"
+        parts.append(text)
+    return "\n\n".join(parts)
