@@ -83,6 +83,7 @@ class Failover:
         self._kinds: dict[tuple[HostSet, Demand], _Kind] = {}
         self._alike: dict[tuple[HostSet, Amounts], _Kind] = {}
         self._uncounted: dict[tuple[tuple[Filter, ...], Demand], list[Filter]] = {}
+        self._barred: dict[object, list[Refusal]] = {}
         self._evacuees: dict[str, _Evacuee] = {}
         self._room: list[Amounts] = [()] * len(self._hosts)
         self._table = np.zeros((len(self._hosts), len(CLASSES) + 1))
@@ -157,12 +158,13 @@ class Failover:
         left: dict[int, Amounts] = {failed: (0, 0, 0, -1)}
         passed: dict[_Kind, int] = {}  # How many of a kind's hosts have no more room for it.
         shown = 0  # Moving guests in the cluster is slow, so it waits until a rule looks there.
-        for evacuee in order:
+        for evacuee, company in _in_parties(order):
             if evacuee.rules:
                 for earlier, host in attempt.placed[shown:]:
                     self._cluster.move(earlier.request.instance, self._hosts[host])
                 shown = len(attempt.placed)
-            if (at := self._place(evacuee, left, passed, tightly)) is None:
+            at = self._place_party(evacuee, company, left) if company else None
+            if at is None and (at := self._place(evacuee, left, passed, tightly)) is None:
                 attempt.stranded.append(evacuee)
                 continue
             room, takes = left.get(at) or self._room[at], evacuee.kind.takes
@@ -187,6 +189,20 @@ class Failover:
                 unbroken = False
             elif unbroken:
                 passed[kind] = position + 1
+        return None
+
+    def _place_party(
+        self, leader: _Evacuee, company: Sequence[_Evacuee], left: dict[int, Amounts]
+    ) -> int | None:
+        """A host for the leader that the guests who must follow it fit on as well."""
+        wanted = np.sum([each.kind.takes for each in (leader, *company)], axis=0)
+        hosts = self._ranked_hosts(leader.kind.hosts)
+        for follower in company:
+            hosts = hosts[follower.kind.hosts.mask[hosts]]
+        for at in hosts[(self._table[hosts] >= wanted).all(axis=1)].tolist():
+            roomy = at not in left or (left[at] >= wanted).all()
+            if roomy and self._accepts(leader, self._hosts[at]):
+                return int(at)
         return None
 
     def _accepts(self, evacuee: _Evacuee, host: HostState) -> bool:
@@ -218,15 +234,23 @@ class Failover:
             counted_here = (*_COUNTING, Capacity) if demand.resources.keys() <= {*CLASSES} else ()
             rules = [rule for rule in reach.changing if type(rule) not in counted_here]
             self._uncounted[reach.changing, demand] = rules
-        barred = [each for each in self._manager.obstacles(request) if _stops(each)]
-        if demand.setting("tpm_version"):
-            barred.append(Refusal("vtpm", "Nova does not evacuate a guest with a vTPM"))
+        barred = self._obstacles(request)
         if guest.id in self._cluster.in_flight:
             rules = list(reach.changing)
         if rules:
-            barred += self._index.pins(request, reach)
+            barred = barred + self._index.pins(request, reach)
         found = _Evacuee(request, self._kind(reach.hosts, demand), rules, barred)
         self._evacuees[guest.id] = found
+        return found
+
+    def _obstacles(self, request: Request) -> list[Refusal]:
+        """Those that stop an evacuation, which guests of one flavor and image mostly share."""
+        key = (request.demand, request.group and request.group.policy, request.instance.unverified)
+        if (found := self._barred.get(key)) is None:
+            found = [o for o in self._manager.obstacles(request) if o.rule in _STOP_AN_EVACUATION]
+            if request.demand.setting("tpm_version"):
+                found.append(Refusal("vtpm", "Nova does not evacuate a guest with a vTPM"))
+            self._barred[key] = found
         return found
 
     def _is_alike(self, one: HostState, other: HostState) -> bool:
@@ -244,13 +268,24 @@ class Failover:
         return kind
 
 
-def _stops(obstacle: Refusal) -> bool:
-    return obstacle.rule in _STOP_AN_EVACUATION
-
-
 def _hardest_first(evacuee: _Evacuee) -> tuple[object, ...]:
-    """One that must join another guest goes last. Ids settle ties, so history does not count."""
-    kind, rules = evacuee.kind, evacuee.rules
-    turn = 1 if not rules else 0 if all(rule.monotone for rule in rules) else 2
-    choices = len(kind.fitting or ())
-    return turn, choices, -kind.takes[1], -kind.takes[0], evacuee.request.instance.id
+    """Ids settle ties, so the way in which guests came to the host makes no difference."""
+    kind, ident = evacuee.kind, evacuee.request.instance.id
+    return not evacuee.rules, len(kind.fitting or ()), -kind.takes[1], -kind.takes[0], ident
+
+
+def _in_parties(order: list[_Evacuee]) -> list[tuple[_Evacuee, Sequence[_Evacuee]]]:
+    """A guest that a same_host hint names comes just before those who follow it, given with it."""
+    hinting = [each for each in order if each.rules and each.request.instance.hint("same_host")]
+    if not hinting:
+        return [(each, ()) for each in order]
+    by_id = {each.request.instance.id: each for each in order}
+    parties = {each: [each] for each in order}
+    for follower in hinting:
+        named = (by_id[i] for i in follower.request.instance.hint("same_host") if i in by_id)
+        own = parties[follower]
+        if leader := next((each for each in named if parties[each] is not own), None):
+            parties[leader] += own
+            parties.update(dict.fromkeys(own, parties[leader]))
+    distinct = {parties[each][0]: parties[each] for each in order}.values()
+    return [(each, () if at else party[1:]) for party in distinct for at, each in enumerate(party)]

@@ -12,6 +12,7 @@ from trimtab.search.consolidation import Consolidation
 from trimtab.search.failover import Failover
 from trimtab.text import Progress, counted
 
+_REFUGES_TRIED = 2
 _THRIFTS = (0.0, 0.3, 1.0, 1000.0)
 _GUESTS_FOR_ALL_THRIFTS = 6_000  # In a larger cloud, one more packing would save little.
 
@@ -78,23 +79,34 @@ class _Reserve:
         self._progress("checking failover")
         failover.look(closed=packing.closed)
         for host in range(len(self._board.hosts)):
+            counts: list[int] = []
             while stranded := failover.restart(host).stranded:
                 if len(stranded) <= len(known := {g.id for g in self._before(host).stranded}):
                     break
-                chosen = self._to_reopen(host, [g for g in stranded if g.id not in known])
+                counts.append(len(stranded))
+                fresh = [guest for guest in stranded if guest.id not in known]
+                # If more room has not helped, the guests need some host in particular.
+                sources = (self._refuge, self._culprit)
+                if counts.count(len(stranded)) > _REFUGES_TRIED:
+                    sources = sources[::-1]
+                found = (each for source in sources if (each := source(host, fresh)) is not None)
+                chosen = next(found, packing.best_of(packing.usable))
+                assert chosen is not None  # With every host open, the cloud is as it was.
                 reopened.add(chosen)
                 failover.look(packing.reopen(chosen), closed=packing.closed)
         return reopened
 
-    def _to_reopen(self, host: int, stranded: list[Instance]) -> int:
-        """A refuge for the guests; else the home of one, or of a guest that took one's place."""
-        packing, board, guest = self._packing, self._board, stranded[0]
-        if (refuges := self._failover.refuges(guest)) is not None:
-            flavor = board.cluster.flavors[guest.flavor]
-            roomy = (packing.first_room[:, :2] >= (flavor.vcpus, flavor.ram_mb)).all(axis=1)
-            if (found := packing.best_of(refuges & roomy)) is not None:
-                return found
-        ids = {each.id for each in stranded}
+    def _refuge(self, host: int, stranded: list[Instance]) -> int | None:
+        """A closed host that would have room for the first of the guests."""
+        if (allowed := self._failover.refuges(stranded[0])) is None:
+            return None
+        flavor = self._board.cluster.flavors[stranded[0].flavor]
+        roomy = (self._packing.first_room[:, :2] >= (flavor.vcpus, flavor.ram_mb)).all(axis=1)
+        return self._packing.best_of(allowed & roomy)
+
+    def _culprit(self, host: int, stranded: list[Instance]) -> int | None:
+        """The home of one of the guests, or of a guest that took one's place."""
+        board, ids = self._board, {each.id for each in stranded}
         places = self._before(host).placed
         for arrivals in (
             (piece for piece in board.arrivals[host] if piece.request.instance.id in ids),
@@ -104,6 +116,4 @@ class _Reserve:
         ):
             if piece := max(arrivals, key=lambda piece: piece.takes[1], default=None):
                 return piece.home
-        found = packing.best_of(packing.usable)
-        assert found is not None  # With every host open, the cloud is as it was.
-        return found
+        return None

@@ -110,6 +110,8 @@ class Spread:
     def _best_move(self, piece: Piece) -> tuple[float, int | None]:
         board = self.board
         hosts = board.candidates(piece)
+        warmth = self._urgency @ self.levels
+        hosts = hosts[warmth[hosts] < warmth[piece.home]]
         gains = self.gains(piece.row, hosts)
         useful = (gains > self.least_gain) & self.counted[hosts]
         hosts, gains = hosts[useful], gains[useful]

@@ -82,6 +82,12 @@ def test_a_guest_follows_the_one_that_its_hint_names():
     assert stranded(cloud.guest("g", "A")) == {}
 
 
+def test_a_guest_goes_where_its_follower_fits_too():
+    cloud = Cloud("A").host("B", gib=128).host("C", traits=["CUSTOM_X"]).guest("g", "A")
+    needs = {"specs": {"trait:CUSTOM_X": "required"}, "scheduler_hints": {"same_host": ["g"]}}
+    assert stranded(cloud.guest("follower", "A", **needs)) == {}
+
+
 def test_other_resource_classes_are_counted():
     cloud = Cloud().host("A", inventories={"VGPU": {"total": 2}})
     cloud.host("B", inventories={"VGPU": {"total": 1}})
