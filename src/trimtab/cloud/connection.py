@@ -1,6 +1,5 @@
 """Log in to a cloud, and find its services and their microversions."""
 
-import hashlib
 import logging
 import re
 from collections.abc import Sequence
@@ -16,6 +15,7 @@ from openstack.config.cloud_region import CloudRegion
 
 from trimtab.cloud.api import RETRY_WAITS, Api, Version, dotted, failure, retrying, shown_url
 from trimtab.cloud.credentials import load_settings
+from trimtab.cloud.protocol import cloud_id
 from trimtab.errors import CloudError
 from trimtab.model.snapshot import CloudIdentity
 
@@ -140,8 +140,7 @@ class Connection:
         nova = self._listed("compute")
         mark = nova.service_id if nova else None
         mark = mark or shown_url(self._api("Nova", "compute", "/v2.1").url)
-        digest = hashlib.sha256(f"{mark} {self._region or ''}".encode()).hexdigest()
-        return CloudIdentity(id=digest[:32], name=self._settings.name, region=self._region)
+        return CloudIdentity(cloud_id(mark, self._region), self._settings.name, self._region)
 
 
 def _negotiated(api: Api, offered: object, oldest: Version, newest: Version) -> Api:

@@ -1,5 +1,6 @@
 """What the applier needs of a cloud and of a clock. `real.py` and `twin/` provide it."""
 
+import hashlib
 import time
 from collections.abc import Collection
 from datetime import datetime
@@ -137,6 +138,11 @@ class Cloud(Protocol):
     def stop(self, guest_id: str) -> None: ...
 
     def set_service(self, host: str, enabled: bool, reason: str | None = None) -> None: ...
+
+
+def cloud_id(mark: str, region: str | None) -> str:
+    """`mark` is Keystone's id for the compute service, or else Nova's address."""
+    return hashlib.sha256(f"{mark} {region or ''}".encode()).hexdigest()[:32]
 
 
 def bare_host(name: str, enabled: bool = True, up: bool = True, reason: str | None = None) -> Host:

@@ -126,7 +126,7 @@ def _service(call: Call, kind: str) -> Json:
     name, path = _SERVICES[kind]
     place = {"region": REGION, "region_id": REGION, "url": call.url + path}
     return {
-        "id": f"{name}-{call.world.extras.id}",  # trimtab tells clouds apart by Nova's.
+        "id": call.world.extras.id if kind == "compute" else name,  # It tells clouds apart.
         "type": kind,
         "name": name,
         "endpoints": [

@@ -4,13 +4,15 @@ from collections import Counter
 from pathlib import Path
 
 import msgspec
-from msgspec import Struct, field
+from msgspec import Struct
 from msgspec.structs import asdict, replace
 
+from trimtab.cloud.protocol import cloud_id
 from trimtab.errors import InputError
 from trimtab.model.cluster import Cluster
 from trimtab.model.files import read_bytes, read_snapshot, write_json
-from trimtab.model.snapshot import Host, Instance, Snapshot
+from trimtab.model.snapshot import CloudIdentity, Host, Instance, Snapshot
+from trimtab.sandbox.keystone import REGION
 from trimtab.sandbox.world import STOCK_IMAGE, Extras, World
 
 
@@ -19,7 +21,7 @@ class _Saved(Snapshot, frozen=True, kw_only=True):
 
 
 class _Beside(Struct):
-    sandbox: Extras | None = field(default=None)
+    sandbox: Extras | None = None
 
 
 def read_state(path: Path) -> tuple[Snapshot, Extras]:
@@ -67,7 +69,7 @@ def _at_rest(world: World) -> tuple[Snapshot, list[Instance]]:
     used_images = {each.image for each in renamed}
     snapshot = replace(
         whole,
-        cloud=replace(world.identity, id=world.extras.id),
+        cloud=CloudIdentity(cloud_id(world.extras.id, REGION), "sandbox", REGION),
         warnings=world.warnings,
         hosts=list(world.estate.hosts.values()),
         flavors=flavors,

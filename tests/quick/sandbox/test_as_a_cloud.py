@@ -113,6 +113,7 @@ def test_the_state_is_a_snapshot_and_survives_a_restart(serve, tmp_path):
     nova.sandbox.stop()
 
     snapshot, extras = read_state(state)
+    assert snapshot.cloud.id == before.cloud.id  # So a plan made from the file can be applied.
     nova = serve(snapshot, state=state, extras=extras)
     after = read_back(tmp_path)
     assert (after.cloud.id, after.aggregates) == (before.cloud.id, before.aggregates)
