@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from tests.support.random_clouds import random_cloud
 from tests.support.small_drains import dense_cloud
+from trimtab.audit.check import check_cloud
 from trimtab.audit.pipeline import make_plan
 from trimtab.audit.undo import plan_undo
 from trimtab.audit.waves import plan_waves
@@ -99,7 +100,7 @@ def test_a_repair_leaves_only_what_it_says_and_breaks_nothing(referee):
         grouped = {m for g in snapshot.server_groups if g.policy == "affinity" for m in g.members}
         listed = {entry.instance for entry in plan.unresolved}
         assert after <= before, seed
-        assert listed <= {each["instance"] for each in referee.audit(snapshot)["violations"]}, seed
+        assert listed <= {each.instance.id for each in check_cloud(snapshot).violations}, seed
         assert after <= listed | grouped, seed
         mended += len(before - after)
     assert mended > 30
