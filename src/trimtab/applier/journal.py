@@ -56,6 +56,10 @@ Entry = Opened | Intent | Note | Result | Closed
 WITHDRAWN = "withdrawn"
 
 
+class Deferred(Exception):
+    """A journal that many plans share may turn an intent down for now, and says why."""
+
+
 class Journal(Protocol):
     """Of one plan on one cloud."""
 

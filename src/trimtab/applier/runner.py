@@ -12,6 +12,7 @@ from trimtab.applier.journal import (
     JOURNAL_VERSION,
     WITHDRAWN,
     Closed,
+    Deferred,
     Intent,
     Note,
     Opened,
@@ -217,11 +218,18 @@ class Runner:
             if verdict.status != "skipped":  # A later run looks at those again.
                 context.write(Result(context.now(), task.id, verdict))
             self._end(task.id, verdict)
-        elif self._may_start() and context.write(verdict):  # The check took a while.
+        elif self._may_start() and self._claim(verdict):  # The check took a while.
             flight = self._board(task, verdict)
             to = f" ({verdict.destination})" if _picks(task) else ""
             context.tell("started", task.id, f"{task.inputs}{to}")
             self._settle(flight, flight.launch())
+
+    def _claim(self, intent: Intent) -> bool:
+        try:
+            return self._context.write(intent)
+        except Deferred as reason:
+            self._holds.hold(intent.action, Wait(str(reason)))
+            return False
 
     def _check(self, task: Task) -> Intent | Outcome | Wait:
         cloud, inputs = self._context.cloud, task.inputs

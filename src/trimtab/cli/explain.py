@@ -1,6 +1,7 @@
 """`trimtab explain`."""
 
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
@@ -19,7 +20,12 @@ class Kind(StrEnum):
 
 
 def explain(
-    snapshot: options.SnapshotFile,
+    snapshot: Annotated[
+        Path,
+        Argument(
+            metavar="SNAPSHOT", help="A snapshot file, or the uuid of one of the service's plans."
+        ),
+    ],
     instance: Annotated[str, Argument(metavar="INSTANCE", help="A guest's id or unique name.")],
     host: Annotated[
         str | None, Argument(metavar="HOST", help="Say why it may or may not go there.")
@@ -38,13 +44,15 @@ def explain(
     """Say where a guest may go, and why not elsewhere."""
     from trimtab.audit import explain as audit
     from trimtab.cli.inputs import Inputs
+    from trimtab.cli.kept import snapshot_of_plan
     from trimtab.cli.output import new_page, print_json, progress_line
     from trimtab.errors import InputError
     from trimtab.report.explanation import explanation_json, write_explanation
     from trimtab.text import did_you_mean
 
     with progress_line() as progress:
-        cloud = Inputs(snapshot, nova_conf=nova_conf, config=config).read(None, progress)
+        inputs = Inputs(snapshot, nova_conf=nova_conf, config=config)
+        cloud = snapshot_of_plan(inputs) or inputs.read(None, progress)
         names = [each.name for each in cloud.hosts]
         if host is not None and host not in names:
             raise InputError(f"there is no host {host!r}.{did_you_mean(host, names)}")

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from trimtab.config.conf_file import read_settings
 from trimtab.config.overlay import carried_over, configured
 from trimtab.config.settings import Settings
-from trimtab.errors import InputError, MetricsError, NoSamplesError
+from trimtab.errors import InputError
 from trimtab.model.files import read_snapshot
 from trimtab.model.snapshot import Snapshot
 from trimtab.strategies.base import MetricsWanted
@@ -98,20 +98,9 @@ class Inputs:
         if wanted is None:
             unused = f"{self.metrics} was not read: no measured load is needed."
             return _warned(snapshot, unused) if self.metrics else snapshot
-        from trimtab.metrics.sources import open_source
-        from trimtab.metrics.usage import with_usage
+        from trimtab.metrics.measuring import measured
 
-        source = open_source(self.settings, csv=self.metrics, connection=connection)
-        if source is None:
-            return _warned(snapshot, "Metrics: no source was found, so no guest's load is known.")
-        try:
-            window = {"period": wanted.period, "granularity": wanted.granularity}
-            return with_usage(snapshot, source, progress=progress, needs=wanted.needs, **window)
-        except MetricsError as error:
-            unasked = isinstance(error, NoSamplesError) and not self.settings.metrics.source
-            if wanted.needs or self.metrics or not (unasked or wanted.dispensable):
-                raise
-            return _warned(snapshot, f"Metrics: {error}")
+        return measured(snapshot, wanted, self.settings, self.metrics, connection, progress)
 
 
 def _warned(snapshot: Snapshot, warning: str) -> Snapshot:

@@ -11,6 +11,12 @@ from urllib.parse import urlsplit
 
 from msgspec import Meta
 
+from trimtab.config.engine_settings import (
+    AutomationOptions,
+    CoordinationOptions,
+    EngineOptions,
+    NotificationOptions,
+)
 from trimtab.config.options import OPEN_SECTION, VERBATIM, Secret, Section
 from trimtab.config.service_settings import ApiOptions, DatabaseOptions, PolicyOptions
 from trimtab.text import did_you_mean
@@ -153,6 +159,10 @@ class Settings(Section, frozen=True):
     api: ApiOptions = ApiOptions()
     database: DatabaseOptions = DatabaseOptions()
     oslo_policy: PolicyOptions = PolicyOptions()
+    engine: EngineOptions = EngineOptions()
+    automation: AutomationOptions = AutomationOptions()
+    coordination: CoordinationOptions = CoordinationOptions()
+    notifications: NotificationOptions = NotificationOptions()
     applier: ApplierOptions = ApplierOptions()
     cloud: CloudOptions = CloudOptions()
     metrics: MetricsOptions = MetricsOptions()

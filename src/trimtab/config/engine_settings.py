@@ -1,0 +1,101 @@
+"""The sections of trimtab.conf that the service's engine reads. See docs/automation.md."""
+
+from datetime import UTC, datetime, tzinfo
+from pathlib import Path
+from typing import Annotated
+
+from msgspec import Meta
+
+from trimtab.config.options import VERBATIM, Secret, Section
+from trimtab.config.windows import Window
+
+Span = Annotated[int, Meta(ge=1, le=10**9)]
+
+
+class EngineOptions(Section, frozen=True):
+    parallel_audits: Annotated[
+        int, Meta(ge=1, le=64, description="How many audits one instance runs at once.")
+    ] = 2
+    poll_interval: Annotated[
+        Span, Meta(description="Seconds between updates of the data model, with no bus.")
+    ] = 300
+    full_read_interval: Annotated[
+        Span, Meta(description="Seconds between readings of the whole cloud.")
+    ] = 3600
+    keep_snapshots: Annotated[
+        Span, Meta(description="Seconds for which a plan keeps its snapshot.")
+    ] = 3 * 86400
+    keep_records: Annotated[
+        Span, Meta(description="Seconds for which ended audits and plans are kept.")
+    ] = 30 * 86400
+
+
+class AutomationOptions(Section, frozen=True):
+    max_moves: Annotated[
+        int, Meta(ge=1, le=10**9, description="The most moves in a plan that starts by itself.")
+    ] = 10
+    cooldown: Annotated[
+        int,
+        Meta(ge=0, le=86400, description="Seconds before a repeating audit moves a guest again."),
+    ] = 600
+    windows: Annotated[
+        tuple[str, ...], Meta(description="When plans may start by themselves. Always, if empty.")
+    ] = ()
+    timezone: Annotated[str, Meta(description="The windows' zone, such as Europe/Oslo.")] = "UTC"
+
+    def __post_init__(self) -> None:
+        self._zone()
+        for text in self.windows:
+            try:
+                Window(text)
+            except ValueError as error:
+                raise ValueError(f"windows: {error}") from None
+
+    def is_open(self, moment: datetime) -> bool:
+        local = moment.astimezone(self._zone())
+        return not self.windows or any(Window(text).holds(local) for text in self.windows)
+
+    def _zone(self) -> tzinfo:
+        if self.timezone == "UTC":
+            return UTC
+        from zoneinfo import ZoneInfo
+
+        try:
+            return ZoneInfo(self.timezone)
+        except (KeyError, ValueError, OSError):
+            raise ValueError(f"timezone: this system knows no {self.timezone[:60]!r}") from None
+
+
+class CoordinationOptions(Section, frozen=True):
+    backend_url: Annotated[
+        Secret | None, VERBATIM, Meta(description="tooz's address. A local file lock, if unset.")
+    ] = None
+    takeover_after: Annotated[
+        int, Meta(ge=3, le=3600, description="Seconds of silence after which an instance is dead.")
+    ] = 30
+
+    def __post_init__(self) -> None:
+        if self.backend_url and "://" not in self.backend_url:
+            raise ValueError("backend_url must look like etcd3+https://etcd.example.org:2379")
+
+
+class NotificationOptions(Section, frozen=True):
+    transport_url: Annotated[
+        Secret | None, VERBATIM, Meta(description="The bus on which Nova sends notifications.")
+    ] = None
+    exchange: Annotated[str, Meta(description="Nova's control_exchange.")] = "nova"
+    topics: Annotated[
+        tuple[str, ...], Meta(description="Nova's versioned_notifications_topics.")
+    ] = ("versioned_notifications",)
+    pool: Annotated[str, Meta(description="The name of trimtab's own queue.")] = "trimtab"
+    driver_conf: Annotated[
+        Path | None, Meta(description="A file with [oslo_messaging_rabbit], as Nova has it.")
+    ] = None
+
+    def __post_init__(self) -> None:
+        if self.transport_url and "://" not in self.transport_url:
+            raise ValueError("transport_url must look like rabbit://user:password@host:5672/")
+        if not self.topics:
+            raise ValueError("topics: name at least one")
+        if any(self.pool.startswith(f"{topic}.") for topic in self.topics):
+            raise ValueError("pool: that queue is shared, so others would lose their messages")

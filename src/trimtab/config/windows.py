@@ -1,0 +1,36 @@
+"""Hours of the week, written as `Mon-Fri 22:00-06:00`."""
+
+import re
+from datetime import datetime
+
+_DAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
+_DAY, _WEEK = 24 * 60, 7 * 24 * 60  # Minutes.
+_NAME, _TIME = "|".join(_DAYS), r"(?:[01]?\d|2[0-3]):[0-5]\d"
+_FORM = re.compile(
+    rf"(?:({_NAME})(?:\s*-\s*({_NAME}))?\s+)?({_TIME})\s*-\s*({_TIME}|24:00)", re.I | re.A
+)
+
+
+class Window:
+    """One that runs past midnight belongs to the day on which it opens."""
+
+    def __init__(self, text: str) -> None:
+        """Raises ValueError."""
+        if not (match := _FORM.fullmatch(text)):
+            raise ValueError(f"expected a window such as Mon-Fri 22:00-06:00, not {text[:60]!r}")
+        first = _DAYS.index((match[1] or "mon").lower())
+        last = _DAYS.index((match[2] or match[1] or "sun").lower())
+        opens, closes = _minutes(match[3]), _minutes(match[4])
+        if opens == closes:
+            raise ValueError(f"{text!r} closes as it opens; a whole day is 00:00-24:00")
+        self._openings = [(first + day) * _DAY + opens for day in range((last - first) % 7 + 1)]
+        self._length = (closes - opens) % _DAY or _DAY
+
+    def holds(self, local: datetime) -> bool:
+        minute = local.weekday() * _DAY + local.hour * 60 + local.minute
+        return any((minute - opening) % _WEEK < self._length for opening in self._openings)
+
+
+def _minutes(time: str) -> int:
+    hours, minutes = time.split(":")
+    return int(hours) * 60 + int(minutes)

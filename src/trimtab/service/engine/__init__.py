@@ -1,0 +1,1 @@
+"""Runs the audits and plans that the API has written down. docs/automation.md describes it."""

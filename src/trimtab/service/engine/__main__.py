@@ -1,0 +1,58 @@
+"""The engine's process, which `trimtab serve` starts with its own id and the configuration."""
+
+import logging
+import os
+import signal
+import socket
+import sys
+import threading
+from functools import partial
+from pathlib import Path
+
+from trimtab.cloud.protocol import SystemClock
+from trimtab.config.conf_file import read_settings
+from trimtab.errors import TrimtabError
+from trimtab.service.engine.group import Group
+from trimtab.service.engine.loop import Engine
+from trimtab.service.engine.site import RealSite
+from trimtab.service.engine.workplace import Workplace
+from trimtab.service.logs import start_logging
+from trimtab.service.store.columns import now
+from trimtab.service.store.database import Store
+
+LOG = logging.getLogger("trimtab.service.engine")
+_NICENESS = 5  # When an audit and a request want the same core, the request has it.
+_SIGNALS = (signal.SIGTERM, signal.SIGINT)
+
+
+def main(parent: int, config: Path | None) -> None:
+    os.nice(_NICENESS)
+    settings = read_settings(config)
+    start_logging(settings.debug)
+    store, host = Store(str(settings.database.connection)), settings.host or socket.gethostname()
+    place = Workplace(store, settings, partial(RealSite.log_in, settings), SystemClock(), now, host)
+    for number in _SIGNALS:
+        # From a thread, since the handler may interrupt one that holds the event's lock.
+        signal.signal(number, lambda *_: threading.Thread(target=place.stopping.set).start())
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    threading.Thread(target=_stop_if_orphaned, args=(place, parent), daemon=True).start()
+    group = Group(settings, store, place.me)
+    LOG.info("The engine %s has started on %s, as process %d", place.me, host, os.getpid())
+    Engine(place, group.members).run()
+    group.leave()
+    LOG.info("The engine has stopped")
+
+
+def _stop_if_orphaned(place: Workplace, parent: int) -> None:
+    while os.getppid() == parent and not place.stopping.wait(0.5):
+        pass
+    place.stopping.set()
+
+
+if __name__ == "__main__":
+    try:
+        main(int(sys.argv[1]), Path(sys.argv[2]) if sys.argv[2:] else None)
+    except TrimtabError as error:
+        sys.exit(f"trimtab: the engine cannot start: {error}")
+    logging.shutdown()
+    os._exit(0)  # Python would wait for an abandoned audit's requests.

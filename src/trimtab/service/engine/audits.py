@@ -1,0 +1,75 @@
+"""Find the audits that are due, and claim them."""
+
+from collections.abc import Container, Iterator
+from datetime import datetime
+
+from sqlalchemy import and_, or_
+
+from trimtab.errors import InputError
+from trimtab.service.engine.roster import Roster
+from trimtab.service.engine.timetable import first_run, run_after
+from trimtab.service.engine.workplace import Workplace
+from trimtab.service.store.states import ACTIVE, AuditType, State
+from trimtab.service.store.tables import ActionPlan, Audit
+
+_OPEN = or_(
+    Audit.state.in_((State.PENDING, State.ONGOING)),
+    and_(Audit.triggered_at.is_not(None), Audit.state.in_((State.SUCCEEDED, State.FAILED))),
+)
+
+
+def claimed_audits(place: Workplace, roster: Roster, running: Container[str]) -> Iterator[str]:
+    """Each is claimed only when it is asked for. The longest due comes first."""
+    idle = (each for each in place.store.find(Audit, _OPEN) if each.uuid not in running)
+    free = [each for each in idle if not roster.is_anothers(each.owner)]
+    due = [(at, each) for each in free if (at := _due_since(place, each))]
+    for at, audit in sorted(due, key=lambda pair: pair[0]):
+        claim = {"state": State.ONGOING, "owner": place.me, "hostname": place.host}
+        if roster.falls_to_me(audit.uuid, at) and _swap(place, audit, **claim, triggered_at=None):
+            yield audit.uuid
+
+
+def _due_since(place: Workplace, audit: Audit) -> datetime | None:
+    if audit.audit_type == AuditType.CONTINUOUS:
+        try:
+            return _next_turn(place, audit)
+        except InputError as error:
+            _swap(place, audit, state=State.FAILED, status_message=str(error), owner=None)
+            return None
+    if audit.audit_type == AuditType.ONESHOT or audit.state == State.ONGOING:
+        return audit.updated_at or audit.created_at  # If ONGOING, its engine has left it.
+    return None if _must_wait(place, audit) else audit.triggered_at
+
+
+def _next_turn(place: Workplace, audit: Audit) -> datetime | None:
+    now, interval, due = place.now(), audit.interval or "", audit.next_run_time
+    if audit.end_time and now >= audit.end_time:
+        _swap(place, audit, state=State.SUCCEEDED, next_run_time=None, owner=None)
+        return None
+    if due is None or (audit.start_time and due < audit.start_time):
+        due = first_run(interval, max(now, audit.start_time or now))
+        if not _swap(place, audit, next_run_time=due):
+            return None
+        audit.next_run_time = due
+    if due > now:
+        return None
+    if _must_wait(place, audit):
+        message = "The last run was left out, since this audit's plan was still under way."
+        _swap(place, audit, next_run_time=run_after(interval, now), status_message=message)
+        return None
+    return due
+
+
+def _must_wait(place: Workplace, audit: Audit) -> bool:
+    """While its plan runs, it would only find the same trouble again."""
+    if audit.force or (audit.audit_type == AuditType.EVENT and not audit.triggered_at):
+        return False
+    own = ActionPlan.audit_uuid == audit.uuid, ActionPlan.state.in_(ACTIVE)
+    return bool(place.store.find(ActionPlan, *own))
+
+
+def _swap(place: Workplace, audit: Audit, **values: object) -> bool:
+    """Only if nobody has changed what the decision rests on."""
+    names = ("uuid", "state", "owner", "interval", "next_run_time", "end_time", "triggered_at")
+    unchanged = (getattr(Audit, name) == getattr(audit, name) for name in names)
+    return bool(place.store.swap(Audit, *unchanged, **values))

@@ -1,0 +1,117 @@
+"""Turn the plan that an audit made into the records that the API shows."""
+
+import logging
+from datetime import datetime
+from typing import Any
+
+from msgspec.structs import asdict
+from sqlalchemy import insert, select
+from sqlalchemy.orm import Session
+
+from trimtab.applier.tasks import Migrate, ServiceState, Stop, Task, tasks_of
+from trimtab.model.plan import Plan
+from trimtab.model.snapshot import Snapshot
+from trimtab.service.engine.brakes import objection, standstill
+from trimtab.service.engine.workplace import Workplace
+from trimtab.service.store.changes import end_unstarted_plan
+from trimtab.service.store.documents import pack, put_document
+from trimtab.service.store.states import State
+from trimtab.service.store.tables import Action, ActionPlan, Audit, new_uuid
+from trimtab.text import counted
+
+LOG = logging.getLogger(__name__)
+ANY_HOST = "*"
+_MOST_SHOWN = 3
+
+
+class Draft:
+    """The slow work is done here, so that `file` keeps its transaction short."""
+
+    def __init__(
+        self, place: Workplace, audit: Audit, plan: Plan, snapshot: Snapshot, read_at: datetime
+    ) -> None:
+        """Raises InputError if the applier would refuse the plan."""
+        self._place, self._plan, self._read_at, self._uuid = place, plan, read_at, new_uuid()
+        tasks = tasks_of(plan, place.settings.applier.weight)
+        self._actions, self._hosts = self._rows(tasks), _hosts(tasks, snapshot)
+        self._objection = objection(audit, tasks, snapshot, place.settings.automation)
+        self._was_restrained = audit.auto_trigger
+        self._packed_plan, self._packed_snapshot = pack(plan), pack(snapshot)
+
+    def file(self, session: Session, audit: Audit) -> None:
+        self._withdraw_earlier(session, audit)
+        state, message = State.RECOMMENDED if self._actions else State.SUCCEEDED, self._account()
+        if self._actions and audit.auto_trigger and self._was_restrained:
+            if held := standstill(self._place, session) or self._objection:
+                message = f"It did not start by itself: {held}. {message}"
+            else:
+                state = State.PENDING
+        row = ActionPlan(
+            uuid=self._uuid,
+            created_at=self._read_at,
+            audit_uuid=audit.uuid,
+            strategy=self._plan.strategy,
+            state=state,
+            status_message=message,
+            efficacy=self._plan.efficacy,
+            hosts=self._hosts,
+            automatic=state == State.PENDING,
+        )
+        session.add(row)
+        session.flush()
+        if self._actions:
+            session.execute(insert(Action), self._actions)
+        put_document(session, self._uuid, "plan", self._packed_plan)
+        put_document(session, self._uuid, "snapshot", self._packed_snapshot)
+        LOG.info("Audit %s made the plan %s, %s: %s", audit.uuid, self._uuid, state, message)
+
+    def _withdraw_earlier(self, session: Session, audit: Audit) -> None:
+        waiting = ActionPlan.audit_uuid == audit.uuid, ActionPlan.state == State.RECOMMENDED
+        message = f"Its audit has made a newer plan, {self._uuid}."
+        for uuid in session.scalars(select(ActionPlan.uuid).where(*waiting)).all():
+            end_unstarted_plan(session, uuid, [State.RECOMMENDED], State.CANCELLED, message)
+
+    def _account(self) -> str:
+        """What the plan does, and what it leaves undone and why."""
+        plan = self._plan
+        lines = [plan.summary or "The strategy gives no summary."]
+        for each in plan.unresolved[:_MOST_SHOWN]:
+            subject = each.instance or each.host
+            lines.append(f"Unresolved: {f'{subject}: ' * bool(subject)}{each.reason}")
+            lines += (f"Suggestion: {advice.text}" for advice in each.suggestions[:1])
+        if (more := len(plan.unresolved) - _MOST_SHOWN) > 0:
+            lines.append(f"Also unresolved: {counted(more, 'other')}.")
+        return "\n".join([*lines, *(f"Warning: {warning}" for warning in plan.warnings)])
+
+    def _rows(self, tasks: list[Task]) -> list[dict[str, Any]]:
+        uuids = {task.id: new_uuid() for task in tasks}
+        reasons = {move.id: f" ({move.reason})" for move in self._plan.moves if move.reason}
+        return [
+            {
+                "uuid": uuids[task.id],
+                "plan_uuid": self._uuid,
+                "key": task.id,
+                "action_type": task.kind,
+                "input_parameters": {
+                    name: value
+                    for name, value in asdict(task.inputs).items()
+                    if value is not None and value is not False
+                },
+                "parents": [uuids[parent] for parent in task.parents],
+                "description": f"{task.inputs}{reasons.get(task.id, '')}",
+            }
+            for task in tasks
+        ]
+
+
+def _hosts(tasks: list[Task], snapshot: Snapshot) -> list[str]:
+    hosts, stopped = set(), set()
+    for task in tasks:
+        match inputs := task.inputs:
+            case Migrate():
+                hosts |= {inputs.source_node, inputs.destination_node or ANY_HOST}
+            case ServiceState():
+                hosts.add(inputs.host)
+            case Stop():
+                stopped.add(inputs.resource_id)
+    return sorted(hosts.union(guest.host for guest in snapshot.instances if guest.id in stopped))

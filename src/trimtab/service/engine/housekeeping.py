@@ -1,0 +1,61 @@
+"""Retire plans that nobody started, and purge old records."""
+
+from datetime import timedelta
+
+from sqlalchemy import delete, exists, func, or_, select
+
+from trimtab.service.engine.workplace import Workplace
+from trimtab.service.store.changes import delete_plan, end_unstarted_plan
+from trimtab.service.store.database import Condition
+from trimtab.service.store.states import ACTIVE, AuditType, State
+from trimtab.service.store.tables import ActionPlan, Audit, DocumentPart, Member
+
+_AT_A_TIME = 200  # Each in a transaction of its own, so that the API never waits long.
+_ENDED = ActionPlan.state.not_in((*ACTIVE, State.RECOMMENDED))
+
+
+def keep_house(place: Workplace) -> None:
+    _supersede(place)
+    _purge_snapshots(place)
+    _purge_records(place)
+
+
+def _supersede(place: Workplace) -> None:
+    age = place.settings.applier.max_plan_age
+    message = f"Nobody started it within [applier] max_plan_age, {age:,.0f} seconds."
+    old = ActionPlan.created_at < place.now() - timedelta(seconds=age)
+    for uuid in _plans(place, old, ActionPlan.state == State.RECOMMENDED):
+        with place.store.writing() as session:
+            end_unstarted_plan(session, uuid, [State.RECOMMENDED], State.SUPERSEDED, message)
+
+
+def _purge_snapshots(place: Workplace) -> None:
+    limit = place.now() - timedelta(seconds=place.settings.engine.keep_snapshots)
+    is_snapshot = DocumentPart.kind == "snapshot"
+    has_one = exists().where(DocumentPart.subject == ActionPlan.uuid, is_snapshot)
+    for uuid in _plans(place, ActionPlan.created_at < limit, _ENDED, has_one):
+        with place.store.writing() as session:
+            session.execute(delete(DocumentPart).where(DocumentPart.subject == uuid, is_snapshot))
+
+
+def _purge_records(place: Workplace) -> None:
+    limit = place.now() - timedelta(seconds=place.settings.engine.keep_records)
+    old = func.coalesce(ActionPlan.updated_at, ActionPlan.created_at) < limit
+    for uuid in _plans(place, old, _ENDED):
+        with place.store.writing() as session:
+            delete_plan(session, uuid)
+    spent = (
+        func.coalesce(Audit.updated_at, Audit.created_at) < limit,
+        Audit.state.in_((State.SUCCEEDED, State.FAILED, State.CANCELLED)),
+        # Its webhook may be called again, however long it has been quiet.
+        or_(Audit.audit_type != AuditType.EVENT, Audit.state == State.CANCELLED),
+        ~exists().where(ActionPlan.audit_uuid == Audit.uuid),
+    )
+    with place.store.writing() as session:
+        session.connection().execute(delete(Audit).where(*spent))
+        session.connection().execute(delete(Member).where(Member.last_seen_up < limit))
+
+
+def _plans(place: Workplace, *conditions: Condition) -> list[str]:
+    with place.store.reading() as session:
+        return list(session.scalars(select(ActionPlan.uuid).where(*conditions).limit(_AT_A_TIME)))

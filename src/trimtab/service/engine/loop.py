@@ -1,0 +1,120 @@
+"""The engine's loop: look in the database for work, and give each piece a thread."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from functools import partial
+from itertools import islice
+
+from sqlalchemy.exc import SQLAlchemyError
+
+from trimtab.service.engine.audit_run import AuditRun
+from trimtab.service.engine.audits import claimed_audits
+from trimtab.service.engine.housekeeping import keep_house
+from trimtab.service.engine.model_keeper import ModelKeeper
+from trimtab.service.engine.plan_run import PlanRun
+from trimtab.service.engine.plans import claimed_plans
+from trimtab.service.engine.roster import Members, Roster
+from trimtab.service.engine.workplace import Dropped, Workplace
+from trimtab.service.store.tables import ActionPlan, Audit
+
+LOG = logging.getLogger(__name__)
+Work = Callable[[], None]
+TICK = 0.5  # Seconds, as are the next three.
+_HOUSEKEEPING_EVERY = 60.0
+_AFTER_A_FAULT = 2.0
+_LAST_STEPS = 15.0
+
+
+def in_a_thread(work: Work) -> None:
+    threading.Thread(target=work, daemon=True).start()
+
+
+class Engine:
+    def __init__(
+        self, place: Workplace, members: Members, spawn: Callable[[Work], None] = in_a_thread
+    ) -> None:
+        self._place, self._spawn = place, spawn
+        self._roster, self.keeper = Roster(place, members), ModelKeeper(place)
+        self._audits: set[str] = set()  # Those with a thread here.
+        self._plans: set[str] = set()
+        self._chores: set[str] = set()
+        self._housekeeping_at = float("-inf")
+        self._is_database_away = False
+
+    def run(self) -> None:
+        """Until the workplace is stopping."""
+        while not self._place.stopping.is_set():
+            if self._guarded("Looking for work", self.tick):
+                self._note_database(None)
+            self._place.stopping.wait(TICK)
+        self._guarded("Handing over", self._hand_over)
+
+    def tick(self) -> None:
+        place, roster = self._place, self._roster
+        roster.call()
+        # Copies, since a thread that ends meanwhile has made the rows that were read stale.
+        for uuid in claimed_plans(place, roster, set(self._plans)):
+            self._begin(self._plans, uuid, partial(self._run_plan, uuid))
+        room = place.settings.engine.parallel_audits - len(self._audits)
+        for uuid in islice(claimed_audits(place, roster, set(self._audits)), room):
+            self._begin(self._audits, uuid, AuditRun(place, uuid).run)
+        if roster.is_senior:
+            self._do_chores()
+        elif "the data model" not in self._chores:
+            self.keeper.resign()
+
+    def _run_plan(self, uuid: str) -> None:
+        PlanRun(self._place, uuid).run()
+        self.keeper.note_change()
+
+    def _do_chores(self) -> None:
+        self.keeper.attend()
+        self._begin(self._chores, "the data model", self.keeper.update)
+        if (now := self._place.clock.seconds()) >= self._housekeeping_at:
+            self._housekeeping_at = now + _HOUSEKEEPING_EVERY
+            self._begin(self._chores, "housekeeping", partial(keep_house, self._place))
+
+    def _begin(self, running: set[str], name: str, work: Work) -> None:
+        def run() -> None:
+            try:
+                if not self._guarded(f"The work on {name}", work):
+                    self._place.clock.sleep(_AFTER_A_FAULT)
+            finally:
+                running.discard(name)
+
+        if name not in running:
+            running.add(name)
+            self._spawn(run)
+
+    def _guarded(self, what: str, work: Work) -> bool:
+        """Work that fails is still in the database, and is picked up again."""
+        try:
+            work()
+        except Dropped:
+            pass
+        except SQLAlchemyError as error:
+            self._note_database(f"{what} must wait: {getattr(error, 'orig', error)}")
+            return False
+        except Exception:
+            LOG.exception("%s failed", what)
+            return False
+        return True
+
+    def _note_database(self, fault: str | None) -> None:
+        if fault and not self._is_database_away:
+            LOG.warning("The database cannot be used. %s", fault)
+        elif self._is_database_away and not fault:
+            LOG.info("The database answers again")
+        self._is_database_away = fault is not None
+
+    def _hand_over(self) -> None:
+        """Migrations go on in Nova, and the next engine follows them from the journal."""
+        self.keeper.resign()
+        deadline = time.monotonic() + _LAST_STEPS
+        while self._plans and time.monotonic() < deadline:
+            time.sleep(0.05)
+        store, me = self._place.store, self._place.me
+        store.swap(ActionPlan, ActionPlan.owner == me, owner=None)
+        store.swap(Audit, Audit.owner == me, owner=None)

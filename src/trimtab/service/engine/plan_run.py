@@ -1,0 +1,198 @@
+"""Have the applier carry out a plan that this engine owns."""
+
+import logging
+import re
+from collections.abc import Callable
+from typing import Any, cast
+
+import msgspec
+from msgspec.structs import replace
+from sqlalchemy.exc import SQLAlchemyError
+
+from trimtab.applier.job import Job
+from trimtab.applier.journal import Result, unfinished
+from trimtab.applier.outcomes import Event, Outcome
+from trimtab.cloud.protocol import Cloud
+from trimtab.cloud.twin.cloud import Twin
+from trimtab.errors import CloudError, InputError, TrimtabError
+from trimtab.model.plan import Plan
+from trimtab.service.engine.ledger import CANCELLED, IDLE_KINDS, Ledger
+from trimtab.service.engine.site import no_cloud
+from trimtab.service.engine.workplace import Dropped, Workplace, internal_error, sentence
+from trimtab.service.store.database import swap
+from trimtab.service.store.documents import get_document
+from trimtab.service.store.states import State
+from trimtab.service.store.tables import ActionPlan
+from trimtab.text import counted
+
+LOG = logging.getLogger(__name__)
+_REQUESTS = ("migrate", "confirm", "abort", "force_complete", "stop", "set_service")
+_RETRY_LOGIN = 5.0  # Seconds.
+_ONLY_FOR_THE_COMMAND = ", or insist with --allow-old"
+
+
+class PlanRun:
+    """It is also the applier's clock: between two steps is when it looks for news."""
+
+    def __init__(self, place: Workplace, uuid: str) -> None:
+        self._place, self._uuid = place, uuid
+        self._job: Job | None = None
+        self._called_off: str | None = None  # By an operator, the pause switch or a window.
+        self._halted: str | None = None  # By the applier.
+        self._ledger = Ledger(place, uuid, self._call_off)
+
+    def run(self) -> None:
+        """If this is cut short, the plan stays ONGOING, and any engine can resume it."""
+        try:
+            self._finish(self._attempt())
+        except Dropped as reason:
+            LOG.info("The plan %s is left: %s", self._uuid, reason)
+            mine = ActionPlan.uuid == self._uuid, ActionPlan.owner == self._place.me
+            self._place.store.swap(ActionPlan, *mine, owner=None)
+
+    def seconds(self) -> float:
+        return self._place.clock.seconds()
+
+    def sleep(self, seconds: float) -> None:
+        while seconds > 0:
+            self._place.drop_if_stopping()
+            self._place.clock.sleep(min(seconds, 1.0))
+            seconds -= 1.0
+        self._ledger.look()
+
+    def _attempt(self) -> dict[str, Outcome]:
+        try:
+            self._ledger.look()
+            if job := self._admitted():
+                self._job = job
+                if self._called_off:
+                    job.interrupt()
+                return job.run()
+        except TrimtabError as error:
+            self._halted = str(error)
+        except SQLAlchemyError:
+            raise
+        except Exception as error:
+            LOG.exception("The plan %s failed", self._uuid)
+            self._halted = internal_error(error)
+        earlier = unfinished(self._ledger)
+        unknown = Outcome("in_flight", "its request may have been sent; ask Nova how it ended")
+        outcomes = dict.fromkeys(self._ledger.actions, Outcome("not_started"))
+        if earlier:
+            outcomes |= dict.fromkeys(earlier.intents, unknown) | earlier.outcomes
+        return outcomes
+
+    def _admitted(self) -> Job | None:
+        """Waits for a cloud that is away. None if the plan is called off with nothing in flight."""
+        place, ledger, plan = self._place, self._ledger, self._plan()
+        give_up_at, has_waited = self.seconds() + place.settings.applier.max_wait, False
+        in_flight = (earlier := unfinished(ledger)) and earlier.intents
+        while in_flight or not self._called_off:
+            try:
+                job = Job(plan, self._cloud(plan), self, ledger, place.settings, self._hear)
+            except CloudError as error:
+                if self.seconds() > give_up_at:
+                    raise CloudError(f"the cloud does not answer: {error}") from None
+                ledger.remark(None, f"Waiting for the cloud: {error}")
+                has_waited = True
+                self.sleep(_RETRY_LOGIN)
+            else:
+                if has_waited:
+                    ledger.remark(None, None)
+                return job
+        return None
+
+    def _cloud(self, plan: Plan) -> Cloud:
+        kinds = {row.action_type for row in self._ledger.actions.values()}
+        if plan.cloud is None and kinds.issubset(IDLE_KINDS):  # It needs only the time.
+            return Twin(no_cloud(self._place.now()), self._place.clock)
+        return cast(Cloud, _Fenced(self._place.open_site().cloud(), self._check_ownership))
+
+    def _plan(self) -> Plan:
+        with self._place.store.reading() as session:
+            if not (document := get_document(session, self._uuid, "plan")):
+                raise InputError("the plan's document is missing from the database")
+        plan = msgspec.json.decode(document, type=Plan)
+        # Nothing needs a skipped pause to have happened, but it still keeps others in order.
+        idle = {
+            key
+            for key, row in self._ledger.actions.items()
+            if row.state == State.SKIPPED and row.action_type in IDLE_KINDS
+        }
+        actions = [
+            replace(each, action_type="nop", input_parameters={}) if each.id in idle else each
+            for each in plan.actions
+        ]
+        return replace(plan, actions=actions)
+
+    def _check_ownership(self) -> None:
+        with self._ledger.fenced():
+            pass
+
+    def _call_off(self, reason: str) -> None:
+        self._called_off = self._called_off or reason
+        if self._job:
+            self._job.interrupt()
+
+    def _hear(self, event: Event) -> None:
+        words = (event.action, event.event, event.status, event.message)
+        LOG.info("The plan %s: %s", self._uuid, " ".join(filter(None, words)))
+        if event.event == "stopping":
+            self._halted = (event.message or "").rpartition("; waiting for")[0]
+        elif event.action and event.event in ("progress", "waiting"):
+            self._ledger.remark(event.action, event.message)
+        elif event.action and event.status == "skipped" and event.action not in self._ledger.ended:
+            # The command would look at it again when it resumes, but SKIPPED is final.
+            outcome = Outcome("skipped", event.message)
+            self._ledger.append(Result(event.at.timestamp(), event.action, outcome))
+
+    def _finish(self, outcomes: dict[str, Outcome]) -> None:
+        with self._ledger.fenced() as (session, plan):
+            if plan.state == State.CANCELLING:
+                self._called_off = CANCELLED
+            for key, outcome in outcomes.items():
+                if key not in self._ledger.ended:
+                    self._ledger.settle(session, key, self._explained(outcome))
+            state, message = self._verdict(outcomes)
+            ending = {"state": state, "status_message": message, "updated_at": self._place.now()}
+            swap(session, ActionPlan, ActionPlan.uuid == self._uuid, **ending, owner=None)
+        LOG.info("The plan %s is %s. %s", self._uuid, state, message or "")
+
+    def _explained(self, outcome: Outcome) -> Outcome:
+        if outcome.status != "not_started":
+            return outcome
+        needs = re.fullmatch(r"it needs (.+), which did not succeed", outcome.reason or "")
+        if needs and (parent := self._ledger.actions.get(needs[1])):
+            return replace(outcome, reason=f"It needs {parent.uuid}, which did not succeed.")
+        return replace(outcome, reason=f"The plan stopped first: {self._why_stopped()}")
+
+    def _why_stopped(self) -> str:
+        return (self._called_off or self._halted or "").replace(_ONLY_FOR_THE_COMMAND, "")
+
+    def _verdict(self, outcomes: dict[str, Outcome]) -> tuple[State, str | None]:
+        statuses = [outcome.status for outcome in outcomes.values()]
+        failures = [each for each in outcomes.values() if each.status in ("failed", "in_flight")]
+        is_cut_short = "not_started" in statuses and bool(self._why_stopped())
+        said = [sentence(f"it stopped early: {self._why_stopped()}")] * is_cut_short
+        if failures:
+            count = counted(len(failures), "action")
+            said.append(sentence(f"{count} failed. The first: {failures[0].reason}"))
+        if self._called_off == CANCELLED or (self._called_off and is_cut_short and not failures):
+            return State.CANCELLED, " ".join(said) or "It was cancelled as its last action ran."
+        if failures or is_cut_short:
+            return State.FAILED, " ".join(said)
+        was_skipped = any(row.state == State.SKIPPED for row in self._ledger.actions.values())
+        skips = was_skipped or "skipped" in statuses
+        return State.SUCCEEDED, "One or more actions were skipped." if skips else None
+
+
+class _Fenced:
+    """A cloud that sends no request for an engine which has lost the plan, as in a freeze."""
+
+    def __init__(self, cloud: Cloud, check: Callable[[], None]) -> None:
+        self._cloud, self._check = cloud, check
+
+    def __getattr__(self, name: str) -> Any:
+        if name in _REQUESTS:
+            self._check()
+        return getattr(self._cloud, name)
