@@ -11,6 +11,7 @@ import typer
 from trimtab.cli import (
     apply,
     check,
+    db,
     demo,
     drain,
     explain,
@@ -18,6 +19,7 @@ from trimtab.cli import (
     place,
     plan,
     sandbox,
+    serve,
     snapshot,
     strategies,
     topology,
@@ -46,6 +48,8 @@ app.command(epilog=topology.EXAMPLES)(topology.topology)
 app.command(epilog=place.EXAMPLES)(place.place)
 app.command(epilog=sandbox.EXAMPLES)(sandbox.sandbox)
 app.command(epilog=strategies.EXAMPLES)(strategies.strategies)
+app.command(epilog=serve.EXAMPLES)(serve.serve)
+app.add_typer(db.db, name="db")
 
 
 def _print_version(asked: bool) -> None:

@@ -10,6 +10,7 @@ from trimtab.config.ini import Entry, IniFile
 from trimtab.config.nova_conf import CURRENT_OPTIONS, NOVA_OPTIONS, stated_scheduler
 from trimtab.config.settings import Settings
 from trimtab.config.values import bare, is_marked, value_of
+from trimtab.config.watcher_conf import watcher_entries
 from trimtab.errors import InputError
 from trimtab.text import did_you_mean
 
@@ -59,6 +60,8 @@ def settings_from(path: Path, file: IniFile) -> Settings:
             raise InputError(f"{path}, line {line}: unknown section [{section}].{hint}")
     entries = [e._replace(section="DEFAULT") if e.section == "default" else e for e in file.entries]
     stated = _stated(entries)
+    if watcher_conf := stated.get("DEFAULT", {}).get("watcher_conf"):
+        stated = _over(_stated(watcher_entries(watcher_conf)), stated)
     fields = stated.get("DEFAULT", {})
     for section, field in (_RECORDS | _OPEN).items():
         if section in stated:
@@ -67,9 +70,16 @@ def settings_from(path: Path, file: IniFile) -> Settings:
             try:
                 fields[field.name] = build(**stated[section])
             except ValueError as error:
-                place = f"{path}, line {file.sections[section]}: [{section}]"
-                raise InputError(f"{place} {error}") from None
+                line = file.sections.get(section, 0)
+                place = f"{path}, line {line}" if line else watcher_conf
+                raise InputError(f"{place}: [{section}] {error}") from None
     return Settings(**fields, stated_scheduler=stated_scheduler(entries))
+
+
+def _over(watchers: dict[str, Any], own: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """A login is taken whole from one file, so that no password goes to the other's Keystone."""
+    kept = {name: options for name, options in watchers.items() if name not in _OPEN.keys() & own}
+    return {name: kept.get(name, {}) | own.get(name, {}) for name in {*kept, *own}}
 
 
 def _stated(entries: list[Entry]) -> dict[str, dict[str, Any]]:

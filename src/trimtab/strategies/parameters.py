@@ -75,8 +75,8 @@ class Described(NamedTuple):
     description: str
 
 
-def parse_parameters(kind: type[Own], given: Mapping[str, Any], strategy: str) -> Own:
-    """Text is also tried as JSON, since a command line has only text. Raises InputError."""
+def parse_values(kind: type[Parameters], given: Mapping[str, Any], strategy: str) -> dict[str, Any]:
+    """Each by itself, so some that are required may be absent. Raises InputError."""
     fields = {field.encode_name: field for field in msgspec.structs.fields(kind)}
     values = {}
     for name, value in given.items():
@@ -84,9 +84,15 @@ def parse_parameters(kind: type[Own], given: Mapping[str, Any], strategy: str) -
             hint = did_you_mean(name, fields) or f" It has {', '.join(fields)}."
             raise InputError(f"{strategy} has no parameter {name!r}.{hint}")
         values[fields[name].name] = _converted(name, value, fields[name].type)
-    for name, field in fields.items():
-        if field.required and name not in given:
-            raise InputError(f"{strategy} needs the parameter {name}")
+    return values
+
+
+def parse_parameters(kind: type[Own], given: Mapping[str, Any], strategy: str) -> Own:
+    """Text is also tried as JSON, since a command line has only text. Raises InputError."""
+    values = parse_values(kind, given, strategy)
+    for field in msgspec.structs.fields(kind):
+        if field.required and field.encode_name not in given:
+            raise InputError(f"{strategy} needs the parameter {field.encode_name}")
     try:
         return kind(**values)
     except ValueError as error:

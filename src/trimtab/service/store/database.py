@@ -8,6 +8,7 @@ from sqlalchemy import ColumnElement, Engine, create_engine, event, make_url, se
 from sqlalchemy.exc import ArgumentError
 from sqlalchemy.orm import Session
 
+from trimtab.config.settings import Settings
 from trimtab.errors import InputError, TrimtabError
 from trimtab.service.store.tables import Record, Row
 
@@ -64,6 +65,12 @@ class Store:
         """`swap`, in a transaction of its own."""
         with self.writing() as session:
             return swap(session, table, *conditions, **values)
+
+
+def store_of(settings: Settings) -> Store:
+    if not settings.database.connection:
+        raise InputError(f"the service needs [database] connection, such as {_EXAMPLES}")
+    return Store(settings.database.connection)
 
 
 def swap(session: Session, table: type[Row], *conditions: Condition, **values: Any) -> int:

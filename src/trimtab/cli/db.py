@@ -1,0 +1,29 @@
+"""`trimtab db`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option, Typer
+
+from trimtab.cli import options
+from trimtab.cli.serve import server_extra
+
+db = Typer(no_args_is_help=True, rich_markup_mode=None, help="Look after the service's database.")
+
+
+@db.command(epilog=options.examples("trimtab db upgrade --config trimtab.conf"))
+def upgrade(
+    config: Annotated[Path, Option("--config", metavar="FILE", help="A trimtab.conf.")],
+) -> None:
+    """Create the tables, or bring them up to this release. Safe to repeat."""
+    from trimtab.config.conf_file import read_settings
+
+    with server_extra():
+        from trimtab.service.store import schema
+        from trimtab.service.store.database import store_of
+    store = store_of(read_settings(config))
+    try:
+        schema.upgrade(store)
+        print(f"The database is at revision {schema.revision_of(store)}.")
+    finally:
+        store.close()

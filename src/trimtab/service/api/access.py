@@ -1,0 +1,144 @@
+"""Who is calling, by Keystone, and what they may do, by oslo.policy."""
+
+import ipaddress
+import re
+from collections.abc import Iterable
+from typing import Any, cast
+from urllib.parse import urlsplit
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
+
+from keystoneauth1.exceptions import ClientException
+from keystonemiddleware import auth_token
+from keystonemiddleware.exceptions import KeystoneMiddlewareException
+from oslo_config import cfg
+from oslo_policy import policy
+
+from trimtab.config.settings import Settings
+from trimtab.errors import InputError
+from trimtab.model.files import read_bytes
+from trimtab.service.api.errors import ApiError
+from trimtab.service.api.routes import Route
+from trimtab.text import did_you_mean
+
+_WEBHOOK = "webhook:trigger"
+_BASE_RULES = {
+    "admin_api": "role:admin or role:administrator",
+    # Every project member is a reader too, so the role alone would let in the whole cloud.
+    "reader_api": "rule:admin_api or (role:reader and (system_scope:all or in_admin_project:True))",
+    _WEBHOOK: "rule:admin_api or role:service",
+}
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+class LoopbackOnly:
+    """With `noauth`. It checks each request, since any WSGI server may be in front."""
+
+    def wrap(self, app: WSGIApplication) -> WSGIApplication:
+        return app
+
+    def check(self, route: Route, environ: WSGIEnvironment) -> None:
+        # A page in a local browser gives itself away by its Origin, or by the name it asked for.
+        try:
+            asked_for = urlsplit(f"//{environ.get('HTTP_HOST', 'localhost')}").hostname or ""
+        except ValueError:
+            asked_for = ""
+        local = is_loopback(environ.get("REMOTE_ADDR", "")) and is_loopback(asked_for)
+        if not local or {"HTTP_ORIGIN", "HTTP_X_FORWARDED_FOR", "HTTP_FORWARDED"} & environ.keys():
+            raise ApiError(403, "Without Keystone, only programs on this machine are served.")
+
+
+class Keystone:
+    def __init__(self, settings: Settings, routes: Iterable[Route]) -> None:
+        self._settings, routes = settings, list(routes)
+        self._open_rules = {None} if settings.api.enable_webhooks_auth else {None, _WEBHOOK}
+        paths = [route.path for route in routes if route.rule in self._open_rules]
+        patterns = (re.sub(r"{\w+}", "[^/]+", path.rstrip("/")) for path in paths)
+        self._open_paths = re.compile(f"({'|'.join(patterns).replace('/v1', '(/v1)?')})/?")
+        self._enforcer = _enforcer(settings, routes)
+
+    def wrap(self, app: WSGIApplication) -> WSGIApplication:
+        guarded = _middleware(app, self._settings)
+
+        def choose(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+            is_open = self._open_paths.fullmatch(environ.get("PATH_INFO", ""))
+            return (app if is_open else guarded)(environ, start_response)
+
+        return choose
+
+    def check(self, route: Route, environ: WSGIEnvironment) -> None:
+        if route.rule in self._open_rules:
+            return
+        # From the checked token, and never from headers, which a caller could have written.
+        token = getattr(environ.get("keystone.token_auth"), "user", None)
+        if token is None or environ.get("HTTP_X_IDENTITY_STATUS") != "Confirmed":
+            raise ApiError(401, "The request needs a valid token in X-Auth-Token.")
+        if not self._enforcer.enforce(route.rule, {}, self._credentials(environ)):
+            raise ApiError(403, f"Policy doesn't allow {route.rule} to be performed.")
+
+    def _credentials(self, environ: WSGIEnvironment) -> dict[str, Any]:
+        token = environ["keystone.token_auth"].user
+        # Keystone's own is_admin_project is true of every project until it is configured.
+        if wanted := self._settings.oslo_policy.admin_project_id:
+            in_admin_project = token.project_id == wanted
+        else:
+            project = environ.get("HTTP_X_PROJECT_NAME"), token.project_domain_id
+            in_admin_project = project == ("admin", "default")
+        return {
+            "user_id": token.user_id,
+            "project_id": token.project_id,
+            "roles": list(token.role_names),
+            "system_scope": environ.get("HTTP_OPENSTACK_SYSTEM_SCOPE"),
+            "in_admin_project": in_admin_project,
+        }
+
+
+def _middleware(app: WSGIApplication, settings: Settings) -> WSGIApplication:
+    options = {name: str(value) for name, value in settings.keystone_authtoken.items()}
+    if not {"auth_type", "auth_url"} <= options.keys():
+        raise InputError(
+            "[keystone_authtoken] needs auth_type, auth_url and a service user. "
+            "To serve this machine alone without Keystone, set [api] auth_strategy = noauth."
+        )
+    defaults = {"www_authenticate_uri": options["auth_url"], "service_type": "infra-optim"}
+    defaults |= {"service_token_roles_required": "true", "http_connect_timeout": "30"}
+    try:
+        own = {"oslo_config_config": _no_files()}
+        return cast(WSGIApplication, auth_token.AuthProtocol(app, defaults | options | own))
+    except (ClientException, KeystoneMiddlewareException, cfg.Error, ValueError) as error:
+        raise InputError(f"[keystone_authtoken]: {error}") from None
+
+
+def _enforcer(settings: Settings, routes: Iterable[Route]) -> Any:
+    rules = {
+        route.rule: "rule:reader_api" if route.method == "GET" else "rule:admin_api"
+        for route in routes
+        if route.rule
+    } | _BASE_RULES
+    if path := settings.oslo_policy.policy_file:
+        try:
+            stated = policy.parse_file_contents(read_bytes(path))
+        except ValueError as error:
+            raise InputError(f"{path}: not YAML or JSON: {error}") from None
+        if not isinstance(stated, dict) or not all(isinstance(v, str) for v in stated.values()):
+            raise InputError(f'{path}: expected lines such as "audit:create": "role:admin"')
+        for name in stated.keys() - rules.keys():  # A misspelt rule would leave a door open.
+            if ":" in str(name):
+                raise InputError(f"{path}: there is no rule {name!r}.{did_you_mean(name, rules)}")
+        rules |= stated
+    enforcer = policy.Enforcer(_no_files(), use_conf=False)
+    enforcer.set_rules(policy.Rules.from_dict(rules), use_conf=False)
+    if not enforcer.check_rules():
+        raise InputError(f"{path}: a rule refers to itself, or to one that is not defined")
+    return enforcer
+
+
+def _no_files() -> cfg.ConfigOpts:
+    conf = cfg.ConfigOpts()
+    conf([], project="trimtab", default_config_files=[], default_config_dirs=[], use_env=False)
+    return conf

@@ -1,0 +1,131 @@
+"""The WSGI application: from a request to its handler, and from any failure to a reply."""
+
+import logging
+from functools import partial
+from typing import Any
+from wsgiref.types import WSGIApplication
+
+import msgspec
+from flask import Flask, Response, g, request
+from sqlalchemy.exc import InterfaceError, OperationalError, TimeoutError
+from werkzeug.exceptions import HTTPException, MethodNotAllowed
+
+from trimtab.config.settings import Settings
+from trimtab.errors import InputError
+from trimtab.service.api import (
+    actions,
+    audits,
+    catalogue,
+    data_model,
+    discovery,
+    monitoring,
+    plans,
+    services,
+    templates,
+)
+from trimtab.service.api.access import Keystone, LoopbackOnly
+from trimtab.service.api.bodies import read_body
+from trimtab.service.api.errors import ApiError, error_body, shown
+from trimtab.service.api.openapi import openapi_document
+from trimtab.service.api.routes import Call, Fields, Route
+from trimtab.service.api.versions import HEADER, asked_version, version_headers
+from trimtab.service.goals import strategies
+from trimtab.service.logs import request_id
+from trimtab.service.store.database import Store
+
+LOG = logging.getLogger(__name__)
+_MODULES = discovery, catalogue, templates, audits, plans, actions, services, data_model, monitoring
+
+
+def _show_openapi(call: Call) -> Fields:
+    """Describe this API."""
+    return openapi_document(ROUTES, call.base_url)
+
+
+ROUTES: list[Route] = [
+    *(route for module in _MODULES for route in module.routes.all),
+    Route("GET", "/v1/openapi.json", "version:get", _show_openapi),
+]
+
+
+def create_app(settings: Settings, store: Store) -> WSGIApplication:
+    """Raises InputError."""
+    strategies()  # A broken plug-in stops the start, and not a request.
+    noauth = settings.api.auth_strategy == "noauth"
+    access = LoopbackOnly() if noauth else Keystone(settings, ROUTES)
+
+    def answer(route: Route, **arguments: str) -> Response:
+        request.environ[monitoring.ROUTE_KEY] = f"{route.method} {route.path}"
+        access.check(route, request.environ)
+        return _reply(route, route.handler(_call(route, settings, store), **arguments))
+
+    app = Flask(__name__, static_folder=None)
+    app.url_map.strict_slashes = app.url_map.merge_slashes = False
+    for route in ROUTES:
+        view, path = partial(answer, route), route.path.replace("{", "<").replace("}", ">")
+        for each in {path, path.removeprefix("/v1") or path}:
+            app.add_url_rule(
+                each,
+                f"{route.method} {route.path}",
+                view,
+                methods=[route.method],
+                provide_automatic_options=False,
+            )
+    app.register_error_handler(Exception, _refusal)
+    app.after_request(_with_versions)
+    return monitoring.observed(access.wrap(app))
+
+
+def _call(route: Route, settings: Settings, store: Store) -> Call:
+    g.version = asked_version(request.headers.get(HEADER, ""))
+    query = request.args.to_dict() if route.rule else {}
+    for name in query:
+        if name not in route.query:
+            known = f"There are {', '.join(route.query)}." if route.query else "It takes none."
+            raise InputError(f"Unknown query parameter {shown(name)}. {known}")
+    body = route.body and read_body(request.stream, request.content_length, route.body)
+    base_url = (settings.api.public_endpoint or request.url_root).rstrip("/")
+    return Call(store, settings, base_url, route.path, g.version, query, body)
+
+
+def _reply(route: Route, content: Any) -> Response:
+    if isinstance(content, Response):
+        return content
+    response = _json(content, route.status)
+    if route.status == 201:
+        response.headers["Location"] = content["links"][0]["href"]
+    return response
+
+
+def _json(content: Any, status: int) -> Response:
+    data = b"" if content is None else msgspec.json.encode(content)
+    response = Response(data, status, content_type="application/json")
+    if content is None:
+        del response.headers["Content-Type"]
+    return response
+
+
+def _refusal(error: Exception) -> Response:
+    match error:
+        case ApiError():
+            status, message = error.status, str(error)
+        case InputError():
+            status, message = 400, str(error)[:2000]
+        case HTTPException():
+            status = error.code or 400
+            message = f"{error.name}: {request.method} {shown(request.path)}."
+        case OperationalError() | InterfaceError() | TimeoutError():
+            LOG.error("The database cannot be used: %s", getattr(error, "orig", error))
+            status, message = 503, "The database cannot be used now. Try again."
+        case _:
+            LOG.error("A request failed", exc_info=error)
+            status, message = 500, f"A fault in trimtab. The log has it under {request_id.get()}."
+    response = _json(error_body(status, message), status)
+    if isinstance(error, MethodNotAllowed):
+        response.headers["Allow"] = ", ".join(sorted(error.valid_methods or ()))
+    return response
+
+
+def _with_versions(response: Response) -> Response:
+    response.headers.update(version_headers(g.get("version")))
+    return response

@@ -1,0 +1,68 @@
+"""The engines, as Watcher's two services, and the switch that pauses their automation."""
+
+from datetime import timedelta
+
+from trimtab.service.api.bodies import Body, Line
+from trimtab.service.api.listing import lists, one_of, page_of
+from trimtab.service.api.routes import Call, Fields, Routes, times, timestamp
+from trimtab.service.store.changes import automation
+from trimtab.service.store.columns import now
+from trimtab.service.store.tables import Member, Switch
+
+routes = Routes()
+SILENT_AFTER = timedelta(seconds=90)
+_NAMES = ("watcher-decision-engine", "watcher-applier")
+_BRIEF = ("id", "name", "host", "status")
+
+
+class Automation(Body, kw_only=True):
+    paused: bool
+    reason: Line | None = None
+
+
+@lists(routes, "services", "service", _BRIEF)
+def _page(call: Call) -> list[Fields]:
+    return page_of(call, _services(call), (*_BRIEF, "last_seen_up", *times(None)))
+
+
+@routes("GET", "/v1/services/{identity}", "service:get")
+def show_service(call: Call, identity: str) -> Fields:
+    """Show a service."""
+    active_first = sorted(_services(call), key=lambda each: each["status"] != "ACTIVE")
+    return one_of(active_first, "Service", identity)
+
+
+@routes("GET", "/v1/automation", "automation:get")
+def show_automation(call: Call) -> Fields:
+    """Say whether automation is paused."""
+    with call.store.reading() as session:
+        return _switch_fields(automation(session))
+
+
+@routes("PUT", "/v1/automation", "automation:update", body=Automation)
+def set_automation(call: Call) -> Fields:
+    """Pause or resume all automation, on every instance."""
+    with call.store.writing() as session:
+        switch = automation(session)
+        switch.paused, switch.reason = call.body.paused, call.body.reason
+    return _switch_fields(switch)
+
+
+def _switch_fields(switch: Switch) -> Fields:
+    changed = timestamp(switch.updated_at)
+    return {"paused": switch.paused, "reason": switch.reason, "updated_at": changed}
+
+
+def _services(call: Call) -> list[Fields]:
+    lives: dict[str, list[Member]] = {}
+    for member in call.store.find(Member):
+        lives.setdefault(member.host, []).append(member)
+    found = []
+    for host, members in lives.items():
+        last = max(members, key=lambda member: member.last_seen_up)
+        status = "ACTIVE" if now() - last.last_seen_up < SILENT_AFTER else "FAILED"
+        for number, name in enumerate(_NAMES, 2 * members[0].id - 1):
+            fields = {"id": number, "name": name, "host": host, "status": status, **times(last)}
+            fields["last_seen_up"] = timestamp(last.last_seen_up)
+            found.append(fields | {"links": call.links(f"services/{number}")})
+    return found

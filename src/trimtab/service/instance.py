@@ -1,0 +1,58 @@
+"""One instance of the service: the API, with an engine beside it."""
+
+import logging
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from trimtab.config.conf_file import read_settings
+from trimtab.config.settings import Settings
+from trimtab.service.api import server
+from trimtab.service.api.app import create_app
+from trimtab.service.engine.demo import demo_cloud
+from trimtab.service.engine.process import EngineProcess
+from trimtab.service.logs import start_logging
+from trimtab.service.store import schema
+from trimtab.service.store.database import store_of
+
+LOG = logging.getLogger(__name__)
+Announce = Callable[[str], None]
+"""Told the API's address, once connections to it are accepted."""
+
+_DEMO = """\
+[api]
+auth_strategy = noauth
+port = {port}
+
+[database]
+connection = sqlite:///{folder}/trimtab.db
+"""
+
+
+def serve(config: Path, announce: Announce, cloud: Mapping[str, str] | None = None) -> int:
+    """Until it is told to stop. `cloud` has OS_* variables. Returns the exit status."""
+    settings = read_settings(config)
+    start_logging(settings.debug)
+    store = store_of(settings)
+    schema.require_current(store)
+    store.close()  # Forked workers cannot share a connection.
+    app = create_app(settings, store)
+    with server.listen(settings.api) as listener, EngineProcess(config, cloud or _cloud(settings)):
+        announce(server.url_of(listener))
+        status = server.run(app, listener, settings.api.workers)
+    LOG.info("Stopped")
+    return status
+
+
+def serve_demo(config: Path, port: int, announce: Announce) -> int:
+    """Writes `config`, and keeps the database beside it."""
+    config.write_text(_DEMO.format(port=port, folder=config.parent))
+    store = store_of(read_settings(config))
+    schema.upgrade(store)
+    store.close()
+    with demo_cloud() as cloud:
+        return serve(config, announce, cloud)
+
+
+def _cloud(settings: Settings) -> dict[str, str] | None:
+    stated = settings.service_credentials
+    return {f"OS_{name.upper()}": str(value) for name, value in stated.items()} or None
