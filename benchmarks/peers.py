@@ -10,7 +10,7 @@ def on_generated_clouds(bench):
     plain = bench.cloud(bench.medium, plain=True)
     contests = [
         contest(bench, bench.cloud(bench.small), with_rebalancer=False),
-        contest(bench, bench.cloud(bench.medium), with_rebalancer=False),
+        contest(bench, bench.cloud(bench.small, plain=True), with_rebalancer=False),
         contest(bench, plain),
     ]
     return {"contests": contests, "checks": against_rebalancer(contests[-1])}
@@ -27,10 +27,13 @@ def on_snapshots(bench, clouds):
 def contest(bench, cloud, with_rebalancer=True):
     job = (bench, cloud, "workload_balance", {"threshold": THRESHOLD})
     rows = [contenders.trimtab(*job), contenders.watcher(*job)]
-    for polish in (False, True) if with_rebalancer else ():
-        rows += [contenders.rebalancer(bench, cloud, name, polish) for name in contenders.SEARCHES]
     loads = Loads(cloud.snapshot)
     bound = loads.bound(THRESHOLD)
+    for search in contenders.SEARCHES if with_rebalancer else ():
+        rows.append(rough := contenders.rebalancer(bench, cloud, search, polish=False))
+        perfect = rough["moves"] <= bound.moves and not rough["hot"]
+        if rough["seconds"] < bench.seconds and not perfect:
+            rows.append(contenders.rebalancer(bench, cloud, search, polish=True))
     about = f"{len(loads.hot(THRESHOLD)):,} hot, {len(bound.stuck):,} stuck, bound {bound.moves:,}"
     return {"case": cloud.label, "about": about, "goal": "hot", "rows": rows}
 

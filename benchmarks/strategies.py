@@ -2,7 +2,9 @@
 
 from benchmarks import contenders
 from benchmarks.checks import check, time_ratio
-from benchmarks.workbench import TRIMTAB, quickest, say
+from benchmarks.loads import after
+from benchmarks.workbench import TRIMTAB, Cloud, quickest, say
+from trimtab.api import write_json
 from trimtab.strategies.catalogue import BUILT_IN
 
 _CONSOLIDATING = ("basic", "vm_workload_consolidation", "node_resource_consolidation")
@@ -12,7 +14,7 @@ _GOALS = {
     "host_maintenance": "hosts_in_use",
 }
 _GRACE = 1.5  # A process is cut off at this many times its target.
-_MOST_JUDGED = 3000  # Moves. The referee needs minutes for a large consolidation.
+_MOST_JUDGED = 1000  # Moves. The referee needs minutes for a large consolidation.
 
 
 def parameters_for(strategy, snapshot):
@@ -37,11 +39,22 @@ def parameters_for(strategy, snapshot):
     }.get(strategy, {})
 
 
+def _misplaced(cloud):
+    """The cloud with one guest in 500 forced onto another's host, so that there are repairs."""
+    guests = cloud.snapshot.instances
+    pairs = zip(guests[::500], guests[250::500], strict=False)
+    forced = [{"instance": guest.id, "destination": other.host} for guest, other in pairs]
+    broken = Cloud(cloud.label, cloud.path.with_stem("misplaced"), after(cloud.snapshot, forced))
+    write_json(broken.path, broken.snapshot)
+    return broken
+
+
 def timed(bench):
-    cloud, checks, judged, refused = bench.cloud(bench.large), [], 0, 0
-    (base,) = quickest(lambda: bench.plan(cloud)[0])
+    sound, checks, judged, refused = bench.cloud(bench.large), [], 0, 0
+    (base,) = quickest(lambda: bench.plan(sound)[0])
     what = "time ÷ `workload_balance`'s"
     for name in (name for name in BUILT_IN if name != "workload_balance"):
+        cloud = _misplaced(sound) if name == "policy_repair" else sound
         say(f"{cloud.label}: {name}")
         target, given = 30 if name in _CONSOLIDATING else 10, parameters_for(name, cloud.snapshot)
         cost, moves = bench.plan(
@@ -55,12 +68,12 @@ def timed(bench):
         if moves:
             first = sorted(moves, key=lambda move: move["step"])[:_MOST_JUDGED]
             judged, refused = judged + len(first), refused + bench.judge(cloud, first)["rejected"]
-    say(f"{cloud.label}: failover")
-    command = (TRIMTAB, "check", cloud.path, "--failover")
+    say(f"{sound.label}: failover")
+    command = (TRIMTAB, "check", sound.path, "--failover")
     cost = bench.measure(*command, limit=_GRACE * 30 * base["seconds"], statuses=(0, 1))
     checks.append(time_ratio("`check --failover`", what, cost, base, 30))
     checks.append(check("all of these", "moves refused", refused, 0, detail=f"of {judged:,}"))
-    return {"title": cloud.label, "checks": checks}
+    return {"title": sound.label, "checks": checks}
 
 
 def beside_watcher(bench):

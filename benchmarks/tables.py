@@ -40,7 +40,9 @@ def _check(check):
 def _contest(contest):
     keys = ("seconds", "cpu_seconds", "peak_mb", "moves", "refused", contest["goal"])
     header = ["planner", "wall s", "CPU s", "peak MiB", "moves", "refused", GOALS[keys[-1]], "note"]
-    rows = [[name_of(r), *(figure(r[key]) for key in keys), r["note"]] for r in contest["rows"]]
+    # A move without a destination cannot be judged, and its result is unknown.
+    known = [r | dict.fromkeys(keys[-2:]) if r["unplaced"] else r for r in contest["rows"]]
+    rows = [[name_of(r), *(figure(r[key]) for key in keys), r["note"]] for r in known]
     return f"**{contest['case']}** ({contest['about']})\n\n{table(header, rows)}"
 
 
