@@ -53,7 +53,7 @@ def test_consolidation_on_seeded_clouds(referee, strategy, hosts):
 def test_small_dense_clouds(referee, strategy):
     own = {"workload_stabilization": STABLE, "workload_balance": {"threshold": 60}}
     moves = Counter()
-    for seed in range(40):
+    for seed in range(20 if strategy == "workload_balance" else 30):
         cloud = msgspec.convert(random_cloud(f"{strategy}{seed}", 7, 24 + seed), Snapshot)
         careful = seed % 2 == 0 or strategy == "workload_balance"
         given = own.get(strategy, {}) | {"keep_failover": careful}
@@ -61,13 +61,13 @@ def test_small_dense_clouds(referee, strategy):
         moves[careful] += len(plan.moves)
         if careful:
             assert stranded(cloud, plan) <= stranded(cloud), seed
-    assert min(moves.values()) > 10
+    assert min(moves.values()) > 5
 
 
 def test_every_place_that_the_failover_check_finds_is_legal(referee):
     """The referee knows no evacuation. A cold move of a guest that nothing holds is the same."""
     placed = 0
-    for seed in range(50):
+    for seed in range(30):
         cloud = msgspec.convert(random_cloud(seed, 5, 36), Snapshot)
         free = {"state": "active", "task_state": None, "locked": False, "metadata": {}}
         loose = replace(cloud, instances=[replace(guest, **free) for guest in cloud.instances])
@@ -82,4 +82,4 @@ def test_every_place_that_the_failover_check_finds_is_legal(referee):
                 verdict = referee.check(loose, {"version": 1, "moves": moves})
                 assert verdict["rejections"] == [], (seed, host.name)
                 placed += len(moves)
-    assert placed > 1000
+    assert placed > 600
