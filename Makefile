@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: setup demo test lint test-simulation test-referee test-lab
+.PHONY: setup demo test lint test-simulation test-scale test-referee test-lab
 
 setup: $(READY)
 
@@ -26,6 +26,9 @@ lint: $(READY)
 
 test-simulation: $(READY)
 	$(BIN)/pytest -q -n auto tests/simulation
+
+test-scale: $(READY)
+	$(BIN)/pytest -q tests/scale
 
 test-referee: $(READY)
 	$(BIN)/pytest -q tests/referee

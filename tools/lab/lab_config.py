@@ -105,8 +105,10 @@ def configure(lab):
         "oslo_messaging_notifications": {"driver": "messagingv2"},
         "vnc": {"enabled": False},
     }
-    for section, key, value in lab.settings["set"]:
-        nova[section] = {**nova.get(section, {}), key: value}
+    given = {}
+    for section, key, value in lab.settings["set"]:  # Some options may be repeated.
+        given.setdefault((section, key), []).append(value)
+        nova[section] = {**nova.get(section, {}), key: f"\n{key} = ".join(given[section, key])}
     write_ini(lab, "nova.conf", nova)
     shutil.copy(lab.venv / "etc/nova/api-paste.ini", lab.etc)
     for host in lab.hosts():

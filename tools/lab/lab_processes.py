@@ -92,6 +92,7 @@ class Processes:
             "PATH": "/usr/sbin:/usr/bin:/sbin:/bin",
             "HOME": self.dir / "data",
             "LANG": "C.UTF-8",
+            "PYTHONPATH": self.dir / "plugins",
             "MALLOC_ARENA_MAX": 2,
             "OPENBLAS_NUM_THREADS": 1,
             **env,
