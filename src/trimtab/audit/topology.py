@@ -1,21 +1,23 @@
 """How a cloud's hosts are grouped, and each group's load and free room."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from typing import Any
 
 from msgspec import Struct
 
 from trimtab.audit.grouping_mistakes import Mistake, grouping_mistakes
 from trimtab.model.cluster import Cluster
 from trimtab.model.host_state import HostState
-from trimtab.model.snapshot import Instance, Snapshot
+from trimtab.model.snapshot import Aggregate, Instance, Snapshot
 
 ROOM_CLASSES = ("VCPU", "MEMORY_MB", "DISK_GB")
 
 
 class Figures(Struct, frozen=True, kw_only=True):
     instances: int
-    cpu_percent: float | None  # Of the hosts in service. None if a guest there is unmeasured.
+    unmeasured: int  # Running guests that the next two leave out.
+    cpu_percent: float | None  # For a group, of its hosts in service. None if none is measured.
     ram_percent: float | None
     free: dict[str, int]  # What Placement would still hand out, by resource class.
 
@@ -45,47 +47,33 @@ class Topology(Struct, frozen=True):
 def topology(snapshot: Snapshot) -> Topology:
     """Raises InputError if a filter is unknown."""
     cluster = Cluster(snapshot)
-    hosts = {host.name: _of_host(cluster, host) for host in cluster.hosts}
+    named = cluster.host_named
 
-    def grouped(name_of: Callable[[HostFigures], str | None]) -> list[GroupFigures]:
-        members: defaultdict[str | None, list[HostFigures]] = defaultdict(list)
-        for host in hosts.values():
+    def grouped(name_of: Callable[[HostState], str | None]) -> list[GroupFigures]:
+        members: defaultdict[str | None, list[HostState]] = defaultdict(list)
+        for host in cluster.hosts:
             members[name_of(host)].append(host)
         names = sorted(members, key=lambda name: name or "")
         return [_of_group(cluster, name, members[name], {}) for name in names]
 
-    aggregates = [
-        _of_group(
-            cluster,
-            each.name,
-            [hosts[name] for name in dict.fromkeys(each.hosts) if name in hosts],
-            each.metadata,
-        )
-        for each in snapshot.aggregates
-    ]
-    cells, zones = grouped(lambda host: host.cell), grouped(lambda host: host.zone)
-    return Topology(cells, zones, aggregates, list(hosts.values()), grouping_mistakes(snapshot))
+    def of_aggregate(aggregate: Aggregate) -> GroupFigures:
+        hosts = [named[name] for name in dict.fromkeys(aggregate.hosts) if name in named]
+        return _of_group(cluster, aggregate.name, hosts, aggregate.metadata)
+
+    return Topology(
+        cells=grouped(lambda host: host.record.cell),
+        zones=grouped(lambda host: host.zone),
+        aggregates=[of_aggregate(each) for each in snapshot.aggregates],
+        hosts=[_of_host(cluster, host) for host in cluster.hosts],
+        mistakes=grouping_mistakes(snapshot),
+    )
 
 
 def _of_host(cluster: Cluster, host: HostState) -> HostFigures:
     record = host.record
-    guests = [guest for guest in host.guests.values() if guest.host == host.name]
-    running = [guest for guest in guests if guest.state != "stopped"]
-
-    def cores(guest: Instance) -> float | None:
-        percent = guest.usage.cpu_percent
-        return None if percent is None else percent * cluster.flavors[guest.flavor].vcpus / 100
-
-    free = {
-        name: max(0, int(capacity - host.used.get(name, 0))) if record.in_service else 0
-        for name, capacity in host.stock.capacity.items()
-    }
     return HostFigures(
+        **_figures(cluster, [host], [host]),
         name=host.name,
-        instances=len(guests),
-        cpu_percent=_percent([cores(guest) for guest in running], record.vcpus),
-        ram_percent=_percent([guest.usage.ram_mb for guest in running], record.memory_mb),
-        free=free,
         cell=record.cell,
         zone=host.zone,
         aggregates=[each.name for each in host.membership.aggregates],
@@ -94,31 +82,39 @@ def _of_host(cluster: Cluster, host: HostState) -> HostFigures:
 
 
 def _of_group(
-    cluster: Cluster, name: str | None, hosts: list[HostFigures], metadata: dict[str, str]
+    cluster: Cluster, name: str | None, hosts: list[HostState], metadata: dict[str, str]
 ) -> GroupFigures:
-    serving = [(h, cluster.host_named[h.name].record) for h in hosts if h.status == "enabled"]
+    figures = _figures(cluster, hosts, [host for host in hosts if host.record.in_service])
+    names = [host.name for host in hosts]
+    return GroupFigures(**figures, name=name, hosts=names, metadata=metadata)
+
+
+def _figures(cluster: Cluster, hosts: list[HostState], loaded: list[HostState]) -> dict[str, Any]:
+    """The fields of `Figures`, with the load taken over the `loaded` hosts."""
     free = dict.fromkeys(ROOM_CLASSES, 0)
     for host in hosts:
-        for resource, amount in host.free.items():
-            free[resource] = free.get(resource, 0) + amount
-    return GroupFigures(
-        name=name,
-        instances=sum(host.instances for host in hosts),
-        cpu_percent=_mean([(host.cpu_percent, record.vcpus) for host, record in serving]),
-        ram_percent=_mean([(host.ram_percent, record.memory_mb) for host, record in serving]),
-        free=free,
-        hosts=[host.name for host in hosts],
-        metadata=metadata,
-    )
+        for name, capacity in host.stock.capacity.items() if host.record.in_service else ():
+            free[name] = free.get(name, 0) + max(0, int(capacity - host.used.get(name, 0)))
+    running = [guest for guest in _guests(loaded) if guest.state != "stopped"]
+    cores = [
+        guest.usage.cpu_percent * cluster.flavors[guest.flavor].vcpus / 100
+        for guest in running
+        if guest.usage.cpu_percent is not None
+    ]
+    megabytes = [guest.usage.ram_mb for guest in running if guest.usage.ram_mb is not None]
+
+    def percent(amounts: list[float], total: int) -> float | None:
+        return 100 * sum(amounts) / total if total and (amounts or not running) else None
+
+    return {
+        "instances": len(_guests(hosts)),
+        "unmeasured": len(running) - min(len(cores or megabytes), len(megabytes or cores)),
+        "cpu_percent": percent(cores, sum(host.record.vcpus for host in loaded)),
+        "ram_percent": percent(megabytes, sum(host.record.memory_mb for host in loaded)),
+        "free": free,
+    }
 
 
-def _percent(amounts: Sequence[float | None], total: int) -> float | None:
-    known = [amount for amount in amounts if amount is not None]
-    return 100 * sum(known) / total if total and len(known) == len(amounts) else None
-
-
-def _mean(percents: list[tuple[float | None, int]]) -> float | None:
-    """Weighted by the hosts' sizes."""
-    sized = [(percent, size) for percent, size in percents if size]
-    amounts = [None if percent is None else percent * size / 100 for percent, size in sized]
-    return _percent(amounts, sum(size for _, size in sized))
+def _guests(hosts: list[HostState]) -> list[Instance]:
+    """One in flight counts where it is, and not where it is going."""
+    return [guest for host in hosts for guest in host.guests.values() if guest.host == host.name]

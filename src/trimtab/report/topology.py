@@ -40,10 +40,10 @@ def _place(host: HostFigures) -> str:
 
 
 def _figures(figures: Figures) -> tuple[str, ...]:
-    loads = (figures.cpu_percent, figures.ram_percent)
+    loads, more = (figures.cpu_percent, figures.ram_percent), "+" * bool(figures.unmeasured)
     return (
         f"{figures.instances:,}",
-        *("?" if percent is None else f"{percent:.0f}%" for percent in loads),
+        *("?" if percent is None else f"{percent:.0f}%{more}" for percent in loads),
         f"{figures.free['VCPU']:,}",
         f"{figures.free['MEMORY_MB'] // 1024:,}",
         f"{figures.free['DISK_GB']:,}",

@@ -61,7 +61,8 @@ def test_load_and_room_are_those_of_the_hosts_in_service():
     assert (east.hosts, east.instances) == (["a", "b", "off"], 2)
     assert (east.cpu_percent, east.ram_percent) == (12.5, 100 * 2 / 128)
     assert east.free == {"VCPU": 4 * 64 - 8, "MEMORY_MB": 126 * 1024, "DISK_GB": 3990}
-    assert nova.cpu_percent is None
+    assert (nova.cpu_percent, nova.unmeasured, found.cells[0].unmeasured) == (None, 1, 1)
+    assert found.cells[0].cpu_percent == 25
     assert [(cell.name, len(cell.hosts)) for cell in found.cells] == [(None, 3), ("two", 1)]
 
 
