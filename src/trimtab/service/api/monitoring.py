@@ -73,7 +73,7 @@ class _Stored(Collector):
         with self._store.reading() as session:
             for table in (Audit, ActionPlan, Action):
                 rows = session.execute(select(table.state, func.count()).group_by(table.state))
-                counts = dict(rows.tuples().all())
+                counts = {row[0]: row[1] for row in rows}
                 name = f"trimtab_{table.__tablename__}"
                 gauge = GaugeMetricFamily(name, "Records, by state.", labels=["state"])
                 for state in State:

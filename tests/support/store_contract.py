@@ -1,0 +1,114 @@
+"""What the store must do on every database. A subclass gives the fixture `url`, of an empty one."""
+
+import random
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta, timezone
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.runtime.migration import MigrationContext
+from sqlalchemy import text
+from sqlalchemy.exc import IntegrityError
+
+from tests.support.stored_records import Api, add_plan, replacing
+from trimtab.errors import InputError
+from trimtab.service.store import schema
+from trimtab.service.store.changes import delete_plan
+from trimtab.service.store.database import Store
+from trimtab.service.store.documents import get_document, pack, put_document
+from trimtab.service.store.tables import Action, ActionPlan, Audit, JournalEntry, Row
+
+
+class StoreContract:
+    @pytest.fixture
+    def empty(self, url):
+        store = Store(url)
+        yield store
+        store.close()
+
+    @pytest.fixture
+    def store(self, empty):
+        schema.upgrade(empty)
+        return empty
+
+    def test_the_revisions_make_the_tables_that_the_code_expects(self, empty):
+        with pytest.raises(InputError, match="is empty. Run `trimtab db upgrade`"):
+            schema.require_current(empty)
+        schema.upgrade(empty)
+        schema.upgrade(empty)
+        schema.require_current(empty)
+        with empty.engine.connect() as connection:
+            options = {"version_table": schema.VERSION_TABLE}
+            context = MigrationContext.configure(connection, opts=options)
+            assert compare_metadata(context, Row.metadata) == []
+
+    def test_a_newer_database_is_refused(self, store):
+        with store.writing() as session:
+            session.execute(text(f"UPDATE {schema.VERSION_TABLE} SET version_num = '9999'"))
+        for use in (schema.upgrade, schema.require_current):
+            with pytest.raises(InputError, match="9999, which is newer than this trimtab"):
+                use(store)
+
+    def test_watchers_database_is_left_alone(self, empty):
+        with empty.writing() as session:
+            session.execute(text("CREATE TABLE goals (id INTEGER)"))
+        with pytest.raises(InputError, match="not trimtab's, such as goals"):
+            schema.upgrade(empty)
+
+    def test_values_come_back_as_they_were_put(self, store):
+        moment = datetime(2040, 1, 2, 3, 4, 5, 678901, timezone(timedelta(hours=9)))
+        fields = {"name": "né 🚀", "parameters": {"a": [1.5, None, "'\\"]}, "start_time": moment}
+        fields["status_message"] = "long " * 20_000
+        audit = store.get(Audit, store.add(Audit(goal="g", audit_type="EVENT", **fields)).uuid)
+        assert {name: getattr(audit, name) for name in fields} == fields
+        assert audit.start_time.tzinfo is UTC
+
+    def test_one_of_many_wins_a_swap(self, store):
+        uuid = add_plan(store)
+        unclaimed = ActionPlan.uuid == uuid, ActionPlan.owner.is_(None)
+        with ThreadPoolExecutor(8) as pool:
+            won = list(pool.map(lambda n: store.swap(ActionPlan, *unclaimed, owner=n), "01234567"))
+        assert sorted(won) == [0] * 7 + [1]
+        assert store.get(ActionPlan, uuid).owner == str(won.index(1))
+
+    def test_a_place_in_a_journal_is_taken_once_and_undoes_its_transaction(self, store):
+        uuid = add_plan(store)
+        store.add(JournalEntry(plan_uuid=uuid, position=0, entry={}))
+        with pytest.raises(IntegrityError), store.writing() as session:
+            put_document(session, uuid, "plan", pack("lost"))
+            session.add(JournalEntry(plan_uuid=uuid, position=0, entry={}))
+        with store.reading() as session:
+            assert get_document(session, uuid, "plan") is None
+
+    def test_a_large_document_is_kept_whole_and_goes_with_its_plan(self, store):
+        uuid, large = add_plan(store), random.Random(0).randbytes(2**20).hex()
+        with store.writing() as session:
+            for document in (large, "short", large):
+                put_document(session, uuid, "snapshot", pack(document))
+                assert get_document(session, uuid, "snapshot") == f'"{document}"'.encode()
+            assert delete_plan(session, uuid)
+            assert get_document(session, uuid, "snapshot") is None
+        assert not store.find(Action)
+
+    def test_names_are_unique_whatever_their_case_but_accents_count(self, store):
+        api, path = Api(store), "/v1/audit_templates"
+        for name in ("Été", "ete"):
+            api("POST", path, {"name": name, "goal": "dummy"})
+        assert api.refusal("POST", path, {"name": "éTÉ ", "goal": "dummy"}).startswith("409")
+        assert api.refusal("PATCH", f"{path}/ETE", replacing(name="été")).startswith("409")
+
+    def test_pages_miss_and_repeat_nothing_among_ties_and_nulls(self, store):
+        api = Api(store)
+        for number in range(7):
+            body = {"audit_type": "EVENT", "goal": "dummy", "auto_trigger": number % 2 == 0}
+            body |= {"name": f"n{number * 3 % 7}", "strategy": "dummy" if number % 3 else None}
+            api("POST", "/v1/audits", body)
+        every = api("GET", "/v1/audits/detail")["audits"]
+        for key in ("name", "strategy_uuid", "auto_trigger", "created_at", "end_time"):
+            rising = sorted(every, key=lambda audit, key=key: str(audit[key] or ""))
+            for direction, expected in (("asc", rising), ("desc", rising[::-1])):
+                seen, path = [], f"/v1/audits/detail?limit=2&sort_key={key}&sort_dir={direction}"
+                while path:
+                    page = api("GET", path)
+                    seen, path = seen + page["audits"], page.get("next")
+                assert seen == expected, (key, direction)
