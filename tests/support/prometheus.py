@@ -6,7 +6,6 @@
 A series is `(name, labels, [(time, value)])`.
 """
 
-import os
 import re
 import shutil
 import subprocess
@@ -16,6 +15,7 @@ from pathlib import Path
 
 import requests
 
+from tests.support.debian import programs_of, run_in
 from tests.support.lab import wait_for
 from tests.support.loads import stamps
 
@@ -59,7 +59,7 @@ def prometheus(directory, series):
         lines += (f"{name}{{{selector}}} {value} {at}\n" for at, value in points)
     (folder / "series").write_text("".join(lines) + "# EOF\n")
     (folder / "prometheus.yml").write_text("")
-    _run(folder, programs / "promtool", "tsdb", "create-blocks-from", "openmetrics", "series")
+    run_in(folder, programs / "promtool", "tsdb", "create-blocks-from", "openmetrics", "series")
     log = folder / "log"
     command = [programs / "prometheus", "--config.file=prometheus.yml", "--storage.tsdb.path=data"]
     with log.open("w") as output:
@@ -82,28 +82,6 @@ def prometheus(directory, series):
 
 
 def _programs():
-    """Debian's package is unpacked, not installed: its service would listen on every address."""
     if (found := shutil.which("promtool")) and Path(found).with_name("prometheus").exists():
         return Path(found).parent
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "openstack-lab"
-    home = cache / "prometheus"
-    if not home.exists():
-        cache.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=cache) as scratch:
-            # Package lists of its own: a fresh machine has none, and this needs no root.
-            for part in ("lists/partial", "cache"):
-                Path(scratch, part).mkdir(parents=True)
-            apt = ["apt-get", "-qq", f"-oDir::State::Lists={scratch}/lists"]
-            apt.append(f"-oDir::Cache={scratch}/cache")
-            _run(scratch, *apt, "update")
-            _run(scratch, *apt, "download", "prometheus")
-            _run(scratch, "dpkg", "-x", *Path(scratch).glob("*.deb"), "unpacked")
-            if not home.exists():  # Another run may have been quicker.
-                Path(scratch, "unpacked").rename(home)
-    return home / "usr/bin"
-
-
-def _run(folder, *command):
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
-    if done.returncode:
-        raise RuntimeError(f"{' '.join(map(str, command))} failed:\n{done.stdout}{done.stderr}")
+    return programs_of("prometheus")

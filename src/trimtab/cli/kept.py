@@ -5,6 +5,7 @@ import re
 from contextlib import closing
 
 from trimtab.cli.inputs import Inputs
+from trimtab.cli.serve import server_extra
 from trimtab.errors import InputError
 from trimtab.model.snapshot import Snapshot
 
@@ -20,12 +21,10 @@ def snapshot_of_plan(inputs: Inputs) -> Snapshot | None:
         raise InputError(f"{name}: no such file; for a plan, give the service's --config")
     if inputs.nova_conf:
         raise InputError("a plan keeps the rules that it was made with; leave out --nova-conf")
-    try:
+    with server_extra():
         from trimtab.service.engine.answers import kept_snapshot
         from trimtab.service.store.database import Store
         from trimtab.service.store.schema import require_current
-    except ModuleNotFoundError:
-        raise InputError("reading the service's database needs trimtab[server]") from None
     with closing(Store(url)) as store:
         require_current(store)
         return kept_snapshot(store, name.lower())

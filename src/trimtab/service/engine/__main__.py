@@ -18,7 +18,7 @@ from trimtab.service.engine.site import RealSite
 from trimtab.service.engine.workplace import Workplace
 from trimtab.service.logs import start_logging
 from trimtab.service.store.columns import now
-from trimtab.service.store.database import Store
+from trimtab.service.store.database import store_of
 
 LOG = logging.getLogger("trimtab.service.engine")
 _NICENESS = 5  # When an audit and a request want the same core, the request has it.
@@ -29,7 +29,7 @@ def main(parent: int, config: Path | None) -> None:
     os.nice(_NICENESS)
     settings = read_settings(config)
     start_logging(settings.debug)
-    store, host = Store(str(settings.database.connection)), settings.host or socket.gethostname()
+    store, host = store_of(settings), settings.host or socket.gethostname()
     place = Workplace(store, settings, partial(RealSite.log_in, settings), SystemClock(), now, host)
     for number in _SIGNALS:
         # From a thread, since the handler may interrupt one that holds the event's lock.

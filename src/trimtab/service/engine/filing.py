@@ -63,7 +63,8 @@ class Draft:
             session.execute(insert(Action), self._actions)
         put_document(session, self._uuid, "plan", self._packed_plan)
         put_document(session, self._uuid, "snapshot", self._packed_snapshot)
-        LOG.info("Audit %s made the plan %s, %s: %s", audit.uuid, self._uuid, state, message)
+        gist = message.partition("\n")[0]
+        LOG.info("Audit %s made the plan %s, %s: %s", audit.uuid, self._uuid, state, gist)
 
     def _withdraw_earlier(self, session: Session, audit: Audit) -> None:
         waiting = ActionPlan.audit_uuid == audit.uuid, ActionPlan.state == State.RECOMMENDED

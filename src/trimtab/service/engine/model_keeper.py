@@ -1,6 +1,7 @@
 """Keep the data model in the database current."""
 
 import logging
+from datetime import datetime
 
 from msgspec.structs import replace
 
@@ -10,7 +11,7 @@ from trimtab.service.engine.answers import Condition
 from trimtab.service.engine.notifications import Changes, Inbox, Listener
 from trimtab.service.engine.site import Site
 from trimtab.service.engine.workplace import Workplace
-from trimtab.service.store.documents import CLOUD, Kind, pack, put_document
+from trimtab.service.store.documents import CLOUD, Kind, document_time, pack, put_document
 from trimtab.strategies.base import MetricsWanted
 
 LOG = logging.getLogger(__name__)
@@ -26,6 +27,7 @@ class ModelKeeper:
         self._listener: Listener | None = None
         self._site: Site | None = None
         self._model: Snapshot | None = None
+        self._own_edition: datetime | None = None
         self._condition = Condition()
         self._read_at = self._wholly_read_at = self._rest_until = float("-inf")
         self._is_behind = self._hears = False
@@ -63,6 +65,8 @@ class ModelKeeper:
             raise
 
     def _update(self, changes: Changes, began: float) -> None:
+        if self._written_at() != self._own_edition:  # Another kept it while this one was frozen.
+            self._model = None
         place, options, before = self._place, self._place.settings.engine, self._model
         is_whole = before is None or began - self._wholly_read_at >= options.full_read_interval
         is_polled = not self._hears and began - self._read_at >= options.poll_interval
@@ -78,12 +82,17 @@ class ModelKeeper:
         writing_from = place.clock.seconds()
         if model != before:
             self._put("snapshot", model)
+            self._own_edition = self._written_at()
         self._model, now = model, place.clock.seconds()
         self._rest_until = now + 10 * (now - writing_from)  # A large cloud is written less often.
         if is_whole:
             self._wholly_read_at = now
         if is_whole or self._condition.source_fault or self._condition.cloud_fault:
             self._report(_probed(site, model))
+
+    def _written_at(self) -> datetime | None:
+        with self._place.store.reading() as session:
+            return document_time(session, CLOUD, "snapshot")
 
     def _report(self, condition: Condition) -> None:
         self._put("condition", condition)

@@ -46,8 +46,8 @@ class Inbox:
         with self._lock:
             if kind in ("instance", "compute_task") and isinstance(guest, str):
                 self._changes.guests.add(guest)
-            elif kind == "service" and data.get("binary") == "nova-compute" and host:
-                self._changes.hosts.add(str(host))
+            if host and (kind == "instance" or data.get("binary") == "nova-compute"):
+                self._changes.hosts.add(str(host))  # Its room may be freed after the guest is gone.
             self._changes.aggregates |= kind == "aggregate"
             self._changes.groups |= kind == "server_group"
 
