@@ -61,7 +61,7 @@ def login_options(lab):
 
 
 class Served:
-    """With a lab, behind its Keystone and in its catalogue. With none, `cloud` has OS_* variables."""
+    """With a lab, behind its Keystone and in its catalogue. Or else `cloud` has OS_* variables."""
 
     def __init__(
         self, folder, lab=None, extra="", database=None, register=True, region="RegionOne", cloud=()

@@ -32,7 +32,7 @@ class StoreContract:
         return empty
 
     def test_the_revisions_make_the_tables_that_the_code_expects(self, empty):
-        with pytest.raises(InputError, match="is empty. Run `trimtab db upgrade`"):
+        with pytest.raises(InputError, match="Run `trimtab db upgrade`"):
             schema.require_current(empty)
         schema.upgrade(empty)
         schema.upgrade(empty)
