@@ -16,13 +16,8 @@ from trimtab.service.store.tables import Recipe, name_key
 
 LONGEST_PAGE = 1000
 PAGING = ("limit", "marker", "sort_key", "sort_dir")
-_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 
 Lister = Callable[[Call], list[Fields]]
-
-
-def is_uuid(text: str) -> bool:
-    return bool(_UUID.fullmatch(text))
 
 
 def lists(
@@ -111,13 +106,14 @@ def stored(
     session: Session, table: type[AnyRecord], identity: str, *, lock: bool = False
 ) -> AnyRecord:
     """By uuid, or by name if it has one. A lock keeps the engine off until the transaction ends."""
-    chosen = table.uuid == identity.lower()
-    if issubclass(table, Recipe) and not is_uuid(identity):
-        chosen = table.name_key == name_key(identity)
-    query = select(table).where(chosen)
-    if (record := session.scalar(query.with_for_update() if lock else query)) is None:
-        raise not_found(table.__tablename__[:-1].replace("_", " ").capitalize(), identity)
-    return record
+    ways = [table.uuid == identity.lower()]
+    if issubclass(table, Recipe):
+        ways.append(table.name_key == name_key(identity))
+    for way in ways:
+        query = select(table).where(way)
+        if record := session.scalar(query.with_for_update() if lock else query):
+            return record
+    raise not_found(table.__tablename__[:-1].replace("_", " ").capitalize(), identity)
 
 
 def _identity(item: Fields) -> str:

@@ -9,7 +9,6 @@ from sqlalchemy.orm import Session
 from trimtab.errors import InputError
 from trimtab.model.scope_file import parse_scope
 from trimtab.service.api.errors import ApiError, shown
-from trimtab.service.api.listing import is_uuid
 from trimtab.service.api.names import name_of, offered, reference, sort_keys_of
 from trimtab.service.api.routes import Call, Fields, times
 from trimtab.service.goals import strategies
@@ -50,7 +49,7 @@ def revise(recipe: Recipe, changes: Mapping[str, Any]) -> None:
     """Set those of the name, goal, strategy and scope that are given. Raises if one is wrong."""
     if "name" in changes:
         name = changes["name"]
-        if is_uuid(name) or name_key(name) in ("", "detail"):
+        if name_key(name) in ("", "detail"):
             raise InputError(f"{shown(name)} cannot be a name: no URL could lead to it.")
         recipe.name, recipe.name_key = name, name_key(name)
     if "scope" in changes:
