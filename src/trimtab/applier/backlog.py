@@ -3,7 +3,8 @@
 from collections import Counter
 
 from trimtab.applier.outcomes import SUCCESSES, Outcome
-from trimtab.applier.tasks import Migrate, Task
+from trimtab.applier.tasks import Task
+from trimtab.model.actions import Migrate
 from trimtab.model.plan import Limits
 
 

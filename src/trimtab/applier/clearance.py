@@ -8,8 +8,9 @@ from trimtab.applier.journal import Intent
 from trimtab.applier.outcomes import Outcome, Wait
 from trimtab.applier.picker import pick
 from trimtab.applier.rulebook import Rulebook, judge_arrival, judge_departure
-from trimtab.applier.tasks import Migrate, Task
+from trimtab.applier.tasks import Task
 from trimtab.filters.manager import FilterManager
+from trimtab.model.actions import Migrate
 from trimtab.model.cluster import Cluster
 from trimtab.model.snapshot import Instance
 from trimtab.text import counted, listed

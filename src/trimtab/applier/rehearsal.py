@@ -13,10 +13,11 @@ from trimtab.applier.rulebook import (
     judge_service,
     judge_stop,
 )
-from trimtab.applier.tasks import Migrate, Nop, ServiceState, Stop, Task
+from trimtab.applier.tasks import Task
 from trimtab.applier.traffic import is_busy
 from trimtab.cloud.protocol import Cloud
 from trimtab.filters.placement import DISABLED_TRAIT
+from trimtab.model.actions import Migrate, Nop, ServiceState, Stop
 from trimtab.model.snapshot import Snapshot
 
 

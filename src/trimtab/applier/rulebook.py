@@ -5,12 +5,13 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from trimtab.applier.outcomes import Outcome, Wait
-from trimtab.applier.tasks import Migrate, Nop, ServiceState, Task
+from trimtab.applier.tasks import Task
 from trimtab.applier.traffic import is_busy
 from trimtab.config.overlay import configured
 from trimtab.config.settings import Settings
 from trimtab.filters.manager import FilterManager, judge
 from trimtab.filters.manners import MANNERS
+from trimtab.model.actions import Migrate, Nop, ServiceState
 from trimtab.model.cluster import Cluster
 from trimtab.model.plan import Rules
 from trimtab.model.snapshot import Host, Instance, Migration, Snapshot

@@ -2,90 +2,14 @@
 
 import heapq
 from collections.abc import Callable, Iterator
-from typing import Annotated, Literal
 
-import msgspec
-from msgspec import Meta, Struct
+from msgspec import Struct
 from msgspec.structs import replace
 
 from trimtab.errors import InputError
-from trimtab.model.plan import Action, Plan
-from trimtab.model.snapshot import MigrationType, Name
+from trimtab.model.actions import Inputs, Migrate, ServiceState, Stop, inputs_of
+from trimtab.model.plan import Plan
 from trimtab.text import did_you_mean, listed
-
-
-class _Inputs(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
-    """An action's `input_parameters`, under Watcher's names."""
-
-    resource_id: str | None = None
-    resource_name: str | None = None
-
-
-class Migrate(_Inputs, frozen=True, kw_only=True):
-    resource_id: Name
-    source_node: Name
-    destination_node: Name | None = None
-    migration_type: MigrationType = "live"
-
-    def __post_init__(self) -> None:
-        if self.source_node == self.destination_node:
-            raise ValueError(f"{self.source_node!r} is both the source and the destination")
-
-    def __str__(self) -> str:
-        verb = "cold-migrate" if self.migration_type == "cold" else "migrate"
-        target = self.destination_node or "a host that will take it"
-        return f"{verb} {self.resource_name or self.resource_id}: {self.source_node} -> {target}"
-
-
-class ServiceState(_Inputs, frozen=True, kw_only=True):
-    state: Literal["enabled", "disabled"]
-    disabled_reason: Annotated[str, Meta(max_length=255)] | None = None
-
-    def __post_init__(self) -> None:
-        if not self.host:
-            raise ValueError("resource_name must name the host")
-
-    @property
-    def host(self) -> str:
-        return self.resource_name or self.resource_id or ""
-
-    def __str__(self) -> str:
-        return f"{self.state.removesuffix('d')} {self.host}"
-
-
-class Stop(_Inputs, frozen=True, kw_only=True):
-    resource_id: Name
-
-    def __str__(self) -> str:
-        return f"stop {self.resource_name or self.resource_id}"
-
-
-class Nop(_Inputs, frozen=True, kw_only=True):
-    message: str = ""
-    skip_pre_condition: bool = False
-    fail_pre_condition: bool = False
-    fail_execute: bool = False
-    fail_post_condition: bool = False
-
-    def __str__(self) -> str:
-        return f"do nothing: {self.message}" if self.message else "do nothing"
-
-
-class Sleep(_Inputs, frozen=True, kw_only=True):
-    duration: Annotated[float, Meta(ge=0, le=10**6)]
-
-    def __str__(self) -> str:
-        return f"sleep for {self.duration:g} s"
-
-
-Inputs = Migrate | ServiceState | Stop | Nop | Sleep
-KINDS: dict[str, type[Inputs]] = {
-    "migrate": Migrate,
-    "change_nova_service_state": ServiceState,
-    "stop": Stop,
-    "nop": Nop,
-    "sleep": Sleep,
-}
 
 
 class Task(Struct, frozen=True):
@@ -128,7 +52,7 @@ def _actions(plan: Plan) -> Iterator[tuple[str, Task]]:
     ids = _ids([action.id for action in plan.actions], "action", plan)
     for at, action in enumerate(plan.actions):
         place, parents = f"actions[{at}]", tuple(dict.fromkeys(action.parents))
-        yield place, Task(ids[at], action.action_type, _inputs(place, action), parents)
+        yield place, Task(ids[at], action.action_type, inputs_of(place, action), parents)
 
 
 def _moves(plan: Plan) -> Iterator[tuple[str, Task]]:
@@ -167,22 +91,6 @@ def _ids(given: list[str | None], word: str, plan: Plan) -> list[str]:
         return name
 
     return [ident or made(number) for number, ident in enumerate(given, 1)]
-
-
-def _inputs(place: str, action: Action) -> Inputs:
-    if not (kind := KINDS.get(action.action_type)):
-        hint = did_you_mean(action.action_type, KINDS) or f" There are {listed(KINDS)}."
-        raise InputError(f"{place}.action_type: unknown action {action.action_type!r}.{hint}")
-    place, given = f"{place}.input_parameters", action.input_parameters
-    for name in given:
-        if name not in kind.__struct_fields__:
-            hint = did_you_mean(name, kind.__struct_fields__)
-            raise InputError(f"{place}: {action.action_type} has no input {name!r}.{hint}")
-    try:
-        return msgspec.convert({k: v for k, v in given.items() if v is not None}, kind)
-    except msgspec.ValidationError as error:
-        cause = str(error).replace("`$.", "`").replace("Object missing", "missing")
-        raise InputError(f"{place}: {cause}") from None
 
 
 def _in_order(tasks: list[Task], weight: Callable[[str], int]) -> list[Task]:

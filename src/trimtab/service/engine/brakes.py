@@ -5,8 +5,9 @@ from typing import Any
 
 from sqlalchemy.orm import Session
 
-from trimtab.applier.tasks import Migrate, Stop, Task
+from trimtab.applier.tasks import Task
 from trimtab.config.engine_settings import AutomationOptions
+from trimtab.model.actions import Migrate, Stop
 from trimtab.model.snapshot import FAILED_STATUSES, Snapshot, in_utc
 from trimtab.service.engine.workplace import Workplace
 from trimtab.service.store.changes import automation

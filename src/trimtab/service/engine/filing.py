@@ -8,7 +8,8 @@ from msgspec.structs import asdict
 from sqlalchemy import insert, select
 from sqlalchemy.orm import Session
 
-from trimtab.applier.tasks import Migrate, ServiceState, Stop, Task, tasks_of
+from trimtab.applier.tasks import Task, tasks_of
+from trimtab.model.actions import Migrate, ServiceState, Stop
 from trimtab.model.plan import Plan
 from trimtab.model.snapshot import Snapshot
 from trimtab.service.engine.brakes import objection, standstill
@@ -35,13 +36,15 @@ class Draft:
         tasks = tasks_of(plan, place.settings.applier.weight)
         self._actions, self._hosts = self._rows(tasks), _hosts(tasks, snapshot)
         self._objection = objection(audit, tasks, snapshot, place.settings.automation)
-        self._was_restrained = audit.auto_trigger
+        self._recipe = _recipe(audit)
         self._packed_plan, self._packed_snapshot = pack(plan), pack(snapshot)
 
     def file(self, session: Session, audit: Audit) -> None:
         self._withdraw_earlier(session, audit)
         state, message = State.RECOMMENDED if self._actions else State.SUCCEEDED, self._account()
-        if self._actions and audit.auto_trigger and self._was_restrained:
+        if _recipe(audit) != self._recipe:
+            self._objection = "its audit was changed while it ran"
+        if self._actions and audit.auto_trigger:
             if held := standstill(self._place, session) or self._objection:
                 message = f"It did not start by itself: {held}. {message}"
             else:
@@ -103,6 +106,10 @@ class Draft:
             }
             for task in tasks
         ]
+
+
+def _recipe(audit: Audit) -> tuple[object, ...]:
+    return audit.goal, audit.strategy, audit.scope, audit.parameters, audit.auto_trigger
 
 
 def _hosts(tasks: list[Task], snapshot: Snapshot) -> list[str]:
