@@ -35,6 +35,11 @@ def upstream_bin():
     return Path(printed.strip(), "bin")
 
 
+def upstream_env(variables=()):
+    """Its programs start several times faster if they may keep their bytecode."""
+    return environment_for(dict(variables)) | {"PYTHONDONTWRITEBYTECODE": ""}
+
+
 @contextmanager
 def mariadb_database(lab):
     """The URL of an empty database in the lab's MariaDB."""
@@ -100,8 +105,8 @@ class Served:
     @property
     def client_env(self):
         if not self.lab:
-            return environment_for({"OS_AUTH_TYPE": "none", "OS_ENDPOINT": self.url})
-        return environment_for(self.lab.variables | {"OS_REGION_NAME": self.region})
+            return upstream_env({"OS_AUTH_TYPE": "none", "OS_ENDPOINT": self.url})
+        return upstream_env(self.lab.variables | {"OS_REGION_NAME": self.region})
 
     def openstack(self, *args):
         """The finished process of the real client."""
