@@ -87,7 +87,6 @@ def _act(call: Call, number: str) -> Json:
     action, world = call.action(), call.world
     if action == "set_metadata":
         changes = call.body(action, _Metadata).metadata
-        _check_zone_name(changes.get(ZONE))
         edited = _with_metadata(world, _find(world, number), changes, "metadata of aggregate")
     elif action in ("add_host", "remove_host"):
         host = call.body(action, _Member).host
