@@ -1,6 +1,5 @@
 """The parameters that every strategy has, and how any strategy's are read."""
 
-import json
 import math
 from collections.abc import Mapping
 from typing import Annotated, Any, NamedTuple, TypeVar
@@ -125,14 +124,14 @@ def _converted(name: str, value: Any, kind: Any) -> Any:
     readings = [value]
     if isinstance(value, str):
         try:
-            readings.append(json.loads(value))
-        except (ValueError, RecursionError):
+            readings.append(msgspec.json.decode(value))
+        except (msgspec.DecodeError, ValueError, RecursionError):
             readings.append({"yes": True, "no": False}.get(value.lower(), value))
     problem = ""
     for reading in readings:
         try:
             converted = msgspec.convert(reading, kind, strict=False)
-        except (msgspec.ValidationError, OverflowError) as error:
+        except (msgspec.ValidationError, OverflowError, UnicodeError) as error:
             problem = _plainly(str(error), str(value), kind)
             continue
         if not (isinstance(converted, float) and not math.isfinite(converted)):

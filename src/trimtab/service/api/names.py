@@ -42,7 +42,6 @@ def offered(kind: str, identity: str, status: int = 404) -> str:
         return name
     missing: Mapping[str, str] = MISSING_GOALS if kind == "goal" else MISSING_STRATEGIES
     if reason := missing.get(name.lower()):
-        # On a 404 the client puts words of its own in place of ours.
         raise ApiError(400, f"trimtab does not offer Watcher's {kind} {name.lower()}: {reason}.")
     hint = did_you_mean(name[:80], _names(kind))
     raise ApiError(status, str(not_found(kind.capitalize(), identity, hint)))

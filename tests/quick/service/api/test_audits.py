@@ -1,4 +1,5 @@
 import json
+import re
 from datetime import UTC, datetime
 
 import pytest
@@ -49,6 +50,7 @@ def test_watchers_others_are_refused_with_what_is_missing(api):
         (DUMMY | {"strategy": "basic"}, "400 The strategy basic serves the goal server_consol"),
         (DUMMY | {"parameters": {"para1": 2}}, "400 Parameters belong to a strategy"),
         (DUMMY | {"strategy": "dummy", "parameters": {"para1": 99}}, "400 parameter para1=99"),
+        (DUMMY | {"strategy": "dummy", "parameters": {"para1": '"\\ud800"'}}, "400 parameter"),
         (DUMMY | {"goal": "cluster_maintaining"}, "400 host_maintenance needs the parameter"),
         (DUMMY | {"interval": "60"}, "400 Only a CONTINUOUS audit takes interval"),
         (DUMMY | {"audit_type": "CONTINUOUS"}, "400 A CONTINUOUS audit needs an interval"),
@@ -136,3 +138,20 @@ def test_only_a_waiting_event_audit_is_triggered_and_only_an_idle_one_deleted(ap
     assert "is CANCELLED" in api.refusal("POST", "/v1/webhooks/event", {})
     api("DELETE", "/v1/audits/event")
     assert api.refusal("GET", "/v1/audits/event") == "404 Audit 'event' could not be found."
+
+
+ODD_VALUES = (None, True, -1, 10**30, 1e308, "", "\0", "٣", "dummy", [], [[]], [{}], {"": {}})
+
+
+@pytest.mark.parametrize("resource", ["audits", "audit_templates"])
+def test_no_value_of_any_field_is_a_fault_of_the_server(api, resource):
+    body = REPEATING if resource == "audits" else TEMPLATE
+    record = api("POST", f"/v1/{resource}", body | {"name": "a", "strategy": "dummy"})
+    path = record["links"][0]["href"]
+    fields = re.findall(r" /(\w+)", api.refusal("PATCH", path, replacing(x=1)).partition(":")[2])
+    assert "scope" in fields
+    for field in fields:
+        for value in ODD_VALUES:
+            status = api.send("PATCH", path, replacing(**{field: value})).status_code
+            assert status in (200, 400), (field, value)
+    assert api("GET", path)["uuid"] == record["uuid"]
