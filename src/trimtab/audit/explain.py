@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import NamedTuple
 
-from trimtab.audit.pipeline import snapshot_warnings
+from trimtab.audit.caveats import snapshot_warnings
 from trimtab.filters.base import Refusal
 from trimtab.filters.manager import FilterManager
 from trimtab.filters.manners import MANNERS

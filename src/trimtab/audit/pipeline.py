@@ -6,25 +6,28 @@ from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 import msgspec
-import numpy as np
 
 from trimtab.audit.advice import with_suggestions
+from trimtab.audit.caveats import (
+    snapshot_warnings,
+    soft_group_warnings,
+    unverified_guests,
+    unverified_warnings,
+)
 from trimtab.audit.keep_failover import keeping_failover
 from trimtab.errors import InputError, PlanningError
 from trimtab.filters.manager import FilterManager
-from trimtab.filters.movability import unverifiable_needs
 from trimtab.model.cluster import Cluster
 from trimtab.model.plan import Outcome, Plan, Rules
 from trimtab.model.scope import Scope, Selection
-from trimtab.model.snapshot import Instance, Snapshot
+from trimtab.model.snapshot import Snapshot
 from trimtab.planner.schedule import schedule
 from trimtab.planner.verify import rejections
-from trimtab.search.census import Census
 from trimtab.search.effort import Effort
 from trimtab.strategies.base import Proposal, Strategy
 from trimtab.strategies.catalogue import strategy_named
 from trimtab.strategies.parameters import parse_parameters
-from trimtab.text import Progress, counted, listed, no_progress
+from trimtab.text import Progress, counted, no_progress
 
 
 def make_plan(
@@ -83,7 +86,7 @@ def _audit(
     cluster = Cluster(snapshot)
     manager, selection = FilterManager(cluster, rules), Selection(scope or Scope(), cluster)
     planner = kind(manager, given, selection, effort, progress)
-    unverified = _unverified(planner.census, selection)
+    unverified = unverified_guests(planner.census, selection)
     proposal = planner.propose()
     if given.keep_failover and not kind.minds_failover:
         progress("checking failover")
@@ -92,6 +95,7 @@ def _audit(
         )
     cluster.reset()
     progress(f"checking {counted(len(proposal.moves), 'move')}")
+    moves = schedule(manager, proposal.moves, rules.limits, proposal.most_at_once)
     plan = Plan(
         strategy=strategy,
         outcome=_outcome(proposal),
@@ -105,14 +109,15 @@ def _audit(
         parameters=msgspec.json.decode(msgspec.json.encode(given)),
         scope=scope if scope != Scope() else None,
         rules=rules,
-        moves=schedule(manager, proposal.moves, rules.limits, proposal.most_at_once),
+        moves=moves,
         actions=proposal.actions,
         unresolved=proposal.unresolved,
         warnings=[
             *snapshot_warnings(snapshot),
             *selection.warnings,
             *proposal.warnings,
-            *_unverified_warnings(unverified, given.allow_unverified),
+            *unverified_warnings(unverified, given.allow_unverified),
+            *soft_group_warnings(cluster, moves),
         ],
         unverified=[guest.id for guest in unverified],
         efficacy=proposal.efficacy,
@@ -133,13 +138,6 @@ def check_time_limit(seconds: float | None) -> None:
         raise InputError(f"--time-limit must be a number of seconds from 0 up, not {seconds:g}")
 
 
-def snapshot_warnings(snapshot: Snapshot) -> list[str]:
-    settings, warnings = snapshot.scheduler, list(snapshot.warnings)
-    if ignored := [name for name in settings.enabled_filters if name in settings.ignored_filters]:
-        warnings.append(f"Not checked, as configured: {listed(ignored)}. Nova may refuse moves.")
-    return warnings
-
-
 def _outcome(proposal: Proposal) -> Outcome:
     only_disables = all(a.input_parameters.get("state") == "disabled" for a in proposal.actions)
     if proposal.unresolved and not proposal.moves and only_disables:
@@ -157,26 +155,3 @@ def _quality(proposal: Proposal) -> str | None:
     extra = counted(len(proposal.moves) - proposal.lower_bound, "move")
     caveat = ", though another might leave less undone" * bool(proposal.unresolved)
     return f"The plan has at most {extra} more than the best possible{caveat}."
-
-
-def _unverified(census: Census, selection: Selection) -> list[Instance]:
-    cluster, guests = census.cluster, census.guests
-    doubtful = np.array([bool(guest.unverified) for guest in guests], dtype=bool)
-    for number, demand in enumerate(census.demands):
-        plain = Instance("any", cluster.hosts[0].name, demand.flavor.name)
-        request = cluster.request(plain)
-        request.demand = demand
-        if unverifiable_needs(cluster, request):
-            doubtful |= census.demand == number
-    found = (guests[row] for row in np.flatnonzero(doubtful).tolist())
-    return [guest for guest in found if guest.host in selection.hosts]
-
-
-def _unverified_warnings(guests: list[Instance], allowed: bool) -> list[str]:
-    if not guests:
-        return []
-    which = f"{counted(len(guests), 'guest')} ({listed((guest.label for guest in guests), 3)})"
-    effect = (
-        "Nova may refuse their moves" if allowed else "They stay put unless allow_unverified=true"
-    )
-    return [f"No API can confirm what is needed by {which}, such as pinned CPUs. {effect}."]

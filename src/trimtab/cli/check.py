@@ -36,9 +36,9 @@ def check(
     allocations. With --failover it tries the loss of each host instead, after the plan if one is
     given. The exit status is 1 if it finds anything.
     """
+    from trimtab.audit.caveats import snapshot_warnings
     from trimtab.audit.check import check_cloud, check_plan
     from trimtab.audit.failover import check_failover
-    from trimtab.audit.pipeline import snapshot_warnings
     from trimtab.cli.inputs import Inputs
     from trimtab.cli.output import new_page, print_json, progress_line
     from trimtab.model.files import read_plan

@@ -40,7 +40,7 @@ def place(
     The exit status is 1 if fewer fit than were asked for, or with `--count max` if none does.
     """
     from trimtab.audit import place as audit
-    from trimtab.audit.pipeline import snapshot_warnings
+    from trimtab.audit.caveats import snapshot_warnings
     from trimtab.cli.inputs import Inputs
     from trimtab.cli.output import new_page, print_json, progress_line
     from trimtab.report.place import forecast_json, write_forecast

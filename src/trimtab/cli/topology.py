@@ -17,7 +17,7 @@ def topology(
     from msgspec.structs import asdict
 
     from trimtab.audit import topology as audit
-    from trimtab.audit.pipeline import snapshot_warnings
+    from trimtab.audit.caveats import snapshot_warnings
     from trimtab.cli.inputs import Inputs
     from trimtab.cli.output import new_page, print_json, progress_line
     from trimtab.report.topology import write_topology

@@ -10,6 +10,7 @@ from trimtab.search.effort import Effort
 from trimtab.search.heat import Heat, load_of
 
 _COST_OF_A_GIB = 0.25  # In squared points, as the spread of load is.
+_OVERSHOOT = 5  # How much more it counts if the destination ends above the mean.
 
 
 class Greedy:
@@ -107,7 +108,8 @@ class Greedy:
 
         def cost(entry: tuple[float, int]) -> float:
             points = entry[0] / size
-            spread = (above_mean - points) ** 2 + (self._cool + points - heat.mean) ** 2
+            warmth = self._cool + points - heat.mean  # Of a cool destination, afterwards.
+            spread = (above_mean - points) ** 2 + warmth**2 * (_OVERSHOOT if warmth > 0 else 1)
             return spread + _COST_OF_A_GIB * self._ram_gib.item(entry[1])
 
         return [row for _, row in (sorted(entries, key=cost) if len(entries) > 1 else entries)]

@@ -155,7 +155,10 @@ class WorkloadBalance(Strategy[BalanceParameters]):
 
 def _summary(heat: Heat, still_hot: int) -> str:
     limit = f"{heat.goal.threshold:g}% {heat.goal.load.label}"
+    in_scope = heat.goal.counted[heat.census.host]
     hot, moves = len(heat.hot), counted(len(heat.moved), "move")
+    if not hot and (unknown := int((heat.goal.load.unknown & in_scope).sum())):
+        return f"No host is known to be over {limit}, with {counted(unknown, 'guest')} unmeasured."
     if not hot:
         return f"No host is over {limit}."
     if not heat.moved:

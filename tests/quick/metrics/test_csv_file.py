@@ -203,3 +203,8 @@ def test_damaged_files_are_read_or_refused_but_never_crash(read):
         except (InputError, MetricsError):
             refused += 1
     assert 100 < refused < 550
+
+
+def test_a_mistyped_year_does_not_hide_the_true_samples(read):
+    with pytest.raises(InputError, match="dated 2262-01-14"):
+        read(f"{CLEAN}2262-01-14T00:00:00+00:00,{DB},1,1\n")

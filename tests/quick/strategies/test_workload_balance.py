@@ -212,7 +212,9 @@ def test_a_soft_group_is_harmed_only_when_nothing_else_is_as_good():
 
     assert moves(plan_for(cloud("C"))) == [("g", "C")]
     assert moves(plan_for(cloud("C"), ignore_soft_groups=True)) == [("g", "B")]
-    assert moves(plan_for(cloud())) == [("g", "B")]
+    assert plan_for(cloud("C")).warnings == []
+    assert moves(harmful := plan_for(cloud())) == [("g", "B")]
+    assert "puts together members of 1 soft-anti-affinity group" in harmful.warnings[0]
 
 
 def test_another_guest_goes_in_place_of_one_with_soft_affinity():
@@ -314,6 +316,23 @@ def test_ties_go_to_the_coolest_destination_a_source_near_the_mean_and_less_ram(
     cloud.guest("fixed", "A", 2, locked=True).guest("little", "A", 1.5)
     cloud.guest("heavy", "A", 5, gib=32).guest("light", "A", 5, gib=4)
     assert moves(plan_for(cloud)) == [("light", "C")]
+
+
+def test_a_guest_that_would_leave_its_destination_the_hotter_host_is_not_preferred():
+    cloud = Cloud("A", "B").guest("big", "A", 10).guest("small", "A", 3).guest("tiny", "A", 1)
+    assert moves(plan_for(cloud)) == [("small", "B")]
+
+
+def test_a_cool_cloud_with_unmeasured_guests_is_not_simply_called_balanced():
+    plan = plan_for(Cloud("A").guest("g", "A", 1).guest("dark", "A", None))
+    assert "known to be" in plan.summary
+
+
+def test_a_snapshot_that_names_no_filters_says_so_where_that_matters():
+    cloud = hot_pair("B").aggregate("q-only", "B", filter_tenant_id="Q")
+    assert plan_for(cloud).warnings == []
+    del cloud.data["scheduler"]
+    assert "names no filters" in plan_for(cloud).warnings[0]
 
 
 def test_room_is_made_by_moving_another_guest_first():

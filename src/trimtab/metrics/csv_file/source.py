@@ -16,6 +16,7 @@ from trimtab.metrics.csv_file.table import Table, read_table
 from trimtab.metrics.readings import METRICS, Indexes, Metric, Readings, Request, Samples
 from trimtab.text import counted, listed
 
+_FURTHEST_AHEAD = 2 * 86400  # Seconds: more than any mix-up of time zones.
 OLD_SECONDS = 3600
 
 
@@ -153,6 +154,8 @@ class _Reader:
         name, age = self._path.name, self._request.now - end
         if abs(age) > OLD_SECONDS:
             when = f"{datetime.fromtimestamp(end, UTC):%Y-%m-%d %H:%M} UTC"
+            if age < -_FURTHEST_AHEAD:  # One mistyped year would hide every true sample.
+                raise InputError(f"{self._path}: a sample is dated {when}, which is in the future")
             doubt = "is old, so loads may have changed" if age > 0 else "lies in the future"
             yield f"the newest sample in {name}, of {when}, {doubt}."
         if self._assumed:

@@ -1,0 +1,79 @@
+"""The warnings that any plan or answer may need, whichever strategy made it."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+import numpy as np
+
+from trimtab.filters.movability import unverifiable_needs
+from trimtab.model.cluster import Cluster
+from trimtab.model.plan import Move
+from trimtab.model.request import Request
+from trimtab.model.scope import Selection
+from trimtab.model.snapshot import Instance, Snapshot
+from trimtab.search.census import Census
+from trimtab.text import counted, listed
+
+_UNSTATED = Snapshot(version=1, hosts=[], flavors=[], instances=[]).scheduler
+
+
+def snapshot_warnings(snapshot: Snapshot) -> list[str]:
+    settings, warnings = snapshot.scheduler, list(snapshot.warnings)
+    if ignored := [name for name in settings.enabled_filters if name in settings.ignored_filters]:
+        warnings.append(f"Not checked, as configured: {listed(ignored)}. Nova may refuse moves.")
+    keys = {key for aggregate in snapshot.aggregates for key in aggregate.metadata}
+    if settings is _UNSTATED and keys - {"availability_zone"}:
+        warnings.append(
+            "The snapshot names no filters, so only Nova's defaults are assumed, and those do not "
+            "read the aggregates' metadata. Give --nova-conf."
+        )
+    return warnings
+
+
+def unverified_guests(census: Census, selection: Selection) -> list[Instance]:
+    cluster, guests = census.cluster, census.guests
+    doubtful = np.array([bool(guest.unverified) for guest in guests], dtype=bool)
+    for number, demand in enumerate(census.demands):
+        host = cluster.hosts[0]
+        typical = Request(
+            Instance("any", host.name, demand.flavor.name), demand, None, host, "live"
+        )
+        if unverifiable_needs(cluster, typical):
+            doubtful |= census.demand == number
+    found = (guests[row] for row in np.flatnonzero(doubtful).tolist())
+    return [guest for guest in found if guest.host in selection.hosts]
+
+
+def unverified_warnings(guests: list[Instance], allowed: bool) -> list[str]:
+    if not guests:
+        return []
+    which = f"{counted(len(guests), 'guest')} ({listed((guest.label for guest in guests), 3)})"
+    effect = (
+        "Nova may refuse their moves" if allowed else "They stay put unless allow_unverified=true"
+    )
+    return [f"No API can confirm what is needed by {which}, such as pinned CPUs. {effect}."]
+
+
+def soft_group_warnings(cluster: Cluster, moves: Iterable[Move]) -> list[str]:
+    ends = {move.instance: move.destination for move in moves}
+    touched = {group.id: group for ident in ends if (group := cluster.group_of.get(ident))}
+    worse: dict[str, list[str]] = {"soft-anti-affinity": [], "soft-affinity": []}
+    for group in touched.values():
+        if group.policy in worse:
+            members = [
+                cluster.instances[each] for each in group.members if each in cluster.instances
+            ]
+            before = _pairs_together(guest.host for guest in members)
+            after = _pairs_together(ends.get(guest.id, guest.host) for guest in members)
+            if after < before if group.policy == "soft-affinity" else after > before:
+                worse[group.policy].append(group.name or group.id)
+    return [
+        f"The plan {'parts' if policy == 'soft-affinity' else 'puts together'} members of "
+        f"{counted(len(names), f'{policy} group')}: {listed(names, 3)}."
+        for policy, names in worse.items()
+        if names
+    ]
+
+
+def _pairs_together(hosts: Iterable[str]) -> int:
+    return sum(count * (count - 1) for count in Counter(hosts).values())
