@@ -24,7 +24,7 @@ class FlavorShelf:
         self.offered: dict[str, Flavor] = {}  # By Nova's name, like the listings.
         self.listings: dict[str, Listing] = {}
         for copy in sorted(copies.values(), key=lambda each: each.original_name is not None):
-            flavor = _as_offered(copy)
+            flavor = as_offered(copy)
             listing = listings.get(flavor.name, Listing(_id_for(flavor.name)))
             if listing and flavor.name not in self.offered:
                 self.add(flavor, listing)
@@ -42,7 +42,7 @@ class FlavorShelf:
     def copy_of(self, flavor: Flavor) -> str:
         """The name under which the estate holds the flavor as it is now."""
         for copy in self._copies.values():
-            if _as_offered(copy) == flavor:
+            if as_offered(copy) == flavor:
                 return copy.name
         if flavor.name in self._copies:
             flavor = self._set_apart(flavor)
@@ -54,7 +54,7 @@ class FlavorShelf:
         flavors, names = dict(self.offered), {}
         for name in dict.fromkeys(guest.flavor for guest in guests):
             copy = self._copies[name]
-            if flavors.get(plain := copy.original_name or name) == _as_offered(copy):
+            if flavors.get(plain := copy.original_name or name) == as_offered(copy):
                 copy = flavors[plain]
             elif name in flavors:
                 copy = self._set_apart(copy)
@@ -69,14 +69,14 @@ class FlavorShelf:
         return {**deleted, **self.listings}
 
     def _set_apart(self, flavor: Flavor) -> Flavor:
-        flavor = _as_offered(flavor)
+        flavor = as_offered(flavor)
         name = f"{flavor.name}~{fingerprint(flavor)}"
         while name in self._copies or name in self.offered:
             name += "~"
         return replace(flavor, name=name, original_name=flavor.name)
 
 
-def _as_offered(copy: Flavor) -> Flavor:
+def as_offered(copy: Flavor) -> Flavor:
     return replace(copy, name=copy.original_name or copy.name, original_name=None)
 
 

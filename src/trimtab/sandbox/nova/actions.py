@@ -4,9 +4,11 @@ from collections.abc import Callable
 from typing import Literal
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from trimtab.cloud.protocol import Refused
 from trimtab.model.demand import demand_of
+from trimtab.sandbox.flavor_shelf import as_offered
 from trimtab.sandbox.moves import Order, no_valid_host
 from trimtab.sandbox.nova.flavors import flavor_with_id
 from trimtab.sandbox.nova.versions import PREFIX
@@ -56,7 +58,8 @@ def _resize(call: Call, server_id: str) -> None:
     asked, world = call.body("resize", _Resize), call.world
     guest = world.movable(server_id, Order("cold"), "resize")
     old, new = world.estate.flavors[guest.flavor], flavor_with_id(call, str(asked.flavor), 400)
-    if new.name == (old.original_name or old.name):
+    # Edited extra specs leave it the same flavor. One made again in another size is another.
+    if new == replace(as_offered(old), extra_specs=new.extra_specs):
         raise Refused("When resizing, instances must change flavor!", 400)
     if old.disk_gb and not new.disk_gb and not guest.volume_backed:
         raise Refused("Resize to zero disk flavor is not allowed.", 400)
