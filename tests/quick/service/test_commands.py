@@ -16,7 +16,7 @@ from trimtab.service.store.database import Store
 
 LOGIN = """[keystone_authtoken]
 auth_type = password
-auth_url = http://127.0.0.1:1/v3
+auth_url = https://keystone.invalid/v3
 [oslo_policy]
 policy_file = policy.yaml
 """
@@ -44,7 +44,7 @@ def test_without_the_extra_the_rest_works_and_serve_says_how_to_install_it():
 
 def test_it_does_not_listen_where_it_must_not_or_cannot():
     with pytest.raises(InputError, match="loopback only"):
-        listen(ApiOptions(host="0.0.0.0", auth_strategy="noauth"))
+        listen(ApiOptions(host="192.0.2.1", auth_strategy="noauth"))
     with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(InputError, match="in use"):
         listen(ApiOptions(port=taken.getsockname()[1]))
 

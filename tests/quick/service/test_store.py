@@ -12,7 +12,7 @@ class TestSqlite(StoreContract):
 
 
 @pytest.mark.parametrize(
-    "url", ["hunter2", "postgresql://a:hunter2@db/x", "mysql://a:hunter2@db:x/y", "sqlite://"]
+    "url", ["hunter2", "postgresql://a:hunter2@db/x", "mysql://a:hunter2@db:x/y", "sqlite:///here"]
 )
 def test_an_unusable_url_is_refused_without_its_password(url):
     with pytest.raises(InputError, match="connection must look like") as refusal:

@@ -1,5 +1,6 @@
 """Connect, and run transactions."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
@@ -84,7 +85,7 @@ def _connect(text: str) -> Engine:
         url = make_url(text)
     except (ArgumentError, ValueError):  # Their messages quote the password.
         raise InputError(f"[database] connection must look like {_EXAMPLES}") from None
-    if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
+    if url.get_backend_name() == "sqlite" and os.path.isabs(url.database or ""):
         engine = create_engine(
             url.set(drivername="sqlite"),
             connect_args={"timeout": _PATIENCE},
