@@ -23,7 +23,8 @@ def end_unstarted_plan(
     chosen = ActionPlan.uuid == uuid, ActionPlan.state.in_(was)
     if not swap(session, ActionPlan, *chosen, state=state, status_message=message):
         return False
-    waiting = Action.plan_uuid == uuid, Action.state == State.PENDING
+    # Through the index on `state`, MariaDB would lock other plans' actions, and deadlock.
+    waiting = Action.plan_uuid == uuid, Action.state.concat("") == State.PENDING
     swap(session, Action, *waiting, state=State.CANCELLED)
     return True
 

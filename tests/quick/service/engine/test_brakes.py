@@ -79,6 +79,14 @@ def test_a_running_plan_starts_nothing_more(serve, cause):
     assert cause in service.fresh(plan).status_message
 
 
+def test_a_plan_from_a_scope_that_has_just_been_narrowed_does_not_start(service):
+    audit = service.audit(auto_trigger=True)
+    narrower = [{"exclude": [{"compute_nodes": [{"name": "a"}]}]}]
+    service.after(0, lambda: service.set(audit, scope=narrower))
+    service.tick()
+    assert [plan.state for plan in service.plans(audit)] == ["RECOMMENDED"]
+
+
 def test_of_two_automatic_plans_for_the_same_trouble_only_one_runs(service):
     audits = [service.audit(parameters={"seed": seed}, auto_trigger=True) for seed in (1, 2)]
     service.tick()

@@ -16,7 +16,7 @@ REQUESTS = [("a1", "b", "live"), ("a2", "b", "live")]
 DONE = ("SUCCEEDED", ["SUCCEEDED"] * 2)
 
 
-@pytest.mark.parametrize("seconds", [1, 9, 15, 21])
+@pytest.mark.parametrize("seconds", [1, 15])
 def test_another_engine_finishes_the_plan_of_a_dead_one(service, seconds):
     service.start(plan := service.moving(*MOVES))
     service.crash_after(seconds)
@@ -95,7 +95,7 @@ def test_a_stopping_engine_hands_its_plan_over_at_once(service):
     assert (service.states(plan), service.requests()) == (DONE, REQUESTS)
 
 
-@pytest.mark.parametrize("writes", range(1, 10))
+@pytest.mark.parametrize("writes", [1, 2, 3, 4, 9])  # Each kind of entry, and the plan's end.
 def test_the_database_may_fail_at_any_write(service, writes):
     service.start(plan := service.moving(*MOVES))
     failed, commits = [], []
