@@ -63,6 +63,7 @@ class World(Twin):
         self.deleted: dict[str, Instance] = {}
         self.began = min(in_utc(snapshot.taken_at or started), started)
         self.created: dict[str, datetime] = {}  # Of the servers that were booted here.
+        self.first_disks: dict[str, int] = {}  # In GB, before a server's first resize.
         self._noticed = {guest.id: (guest, self.began) for guest in snapshot.instances}
         self._zones: tuple[list[Aggregate], dict[str, str]] = [], {}  # With what they came from.
         self._number_aggregates()

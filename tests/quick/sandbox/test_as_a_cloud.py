@@ -106,7 +106,7 @@ def test_the_state_is_a_snapshot_and_survives_a_restart(serve, tmp_path):
     nova.compute.post("/flavors/flavor-x/os-extra_specs", json={"extra_specs": {"cpu": "e5"}})
     stranded = nova.boot("stranded", flavor="flavor-x")
     nova.compute.post("/os-keypairs", json={"keypair": {"name": "k", "public_key": "ssh-rsa AAAA"}})
-    nova.do("y", "resize", {"flavorRef": nova.flavor("wide", 8)})
+    nova.do("y", "resize", {"flavorRef": nova.flavor("wide", 8, disk_gb=10)})
     nova.compute.delete("/flavors/wide")
     assert "none breaks a rule" in CliRunner().invoke(app, ["check", str(state)]).stdout
     before = read_back(tmp_path)

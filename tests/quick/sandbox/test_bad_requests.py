@@ -14,8 +14,14 @@ NOVA = "/compute/v2.1"
 TOKEN = {"x-auth-token": "sandbox-" + b"admin".hex()}
 ODD = (None, True, -1, 2**70, 1.5, "", " ", "a", "x", "é\n", "9" * 5000, [], [None], {}, {"a": {}})
 SERVER = {
-    "name": "n", "flavorRef": "flavor-x", "imageRef": STOCK_IMAGE.id, "min_count": 1,
-    "availability_zone": "nova", "host": "b", "metadata": {"k": "v"}, "key_name": None,
+    "name": "n",
+    "flavorRef": "flavor-x",
+    "imageRef": STOCK_IMAGE.id,
+    "min_count": 1,
+    "availability_zone": "nova",
+    "host": "b",
+    "metadata": {"k": "v"},
+    "key_name": None,
     "block_device_mapping_v2": [{"boot_index": 0, "source_type": "image", "uuid": STOCK_IMAGE.id}],
 }
 HINTS = {"group": "group-1", "query": '["=", 1, 1]', "same_host": "x", "force_hosts": "b"}

@@ -72,7 +72,10 @@ def test_servers_of_one_request_all_get_a_host_or_none_does(nova):
     nova.boot("web", group=nova.group("anti-affinity"), min_count=3)
     nova.boot("db", group=nova.group("anti-affinity"), min_count=4)
     assert {each["name"]: each[HOST] for each in nova.servers()} == {
-        "x": "a", "web-1": "big", "web-2": "b", "web-3": "a",
+        "x": "a",
+        "web-1": "big",
+        "web-2": "b",
+        "web-3": "a",
         **{f"db-{number}": None for number in range(1, 5)},
     }
 
@@ -118,7 +121,7 @@ def test_a_refused_move_says_why_in_its_action(nova):
     [("confirmResize", "big", 8, 12.5), ("revertResize", "a", 2, 50)],
 )
 def test_a_resize_holds_both_hosts_and_keeps_the_work(nova, verdict, host, vcpus, percent):
-    assert nova.do("x", "resize", {"flavorRef": nova.flavor("wide", 8, 4096)}) == 202
+    assert nova.do("x", "resize", {"flavorRef": nova.flavor("wide", 8, 4096, 10)}) == 202
     assert (usage(nova, "a"), usage(nova, "big.lan")) == (2, 8)
     assert nova.migrations("x")[0]["migration_type"] == "resize"
     nova.do("x", verdict)
@@ -126,6 +129,11 @@ def test_a_resize_holds_both_hosts_and_keeps_the_work(nova, verdict, host, vcpus
     assert (server["status"], server[HOST], server["flavor"]["vcpus"]) == ("ACTIVE", host, vcpus)
     assert usage(nova, "a") + usage(nova, "big.lan") == vcpus
     assert nova.sandbox.world.guest("x").usage.cpu_percent == percent
+
+
+def test_a_resize_needs_another_flavor_and_no_smaller_disk(nova):
+    for flavor in ("flavor-x", "m1.tiny", "unknown"):
+        assert nova.do("x", "resize", {"flavorRef": flavor}) == 400
 
 
 def test_deleting_a_guest_in_flight_frees_both_hosts(nova):

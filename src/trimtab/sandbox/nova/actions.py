@@ -61,8 +61,10 @@ def _resize(call: Call, server_id: str) -> None:
     # Edited extra specs leave it the same flavor. One made again in another size is another.
     if new == replace(as_offered(old), extra_specs=new.extra_specs):
         raise Refused("When resizing, instances must change flavor!", 400)
-    if old.disk_gb and not new.disk_gb and not guest.volume_backed:
-        raise Refused("Resize to zero disk flavor is not allowed.", 400)
+    # At boot, Nova notes the flavor's disk as the least that the image needs.
+    least = world.first_disks.setdefault(guest.id, old.disk_gb)
+    if not guest.volume_backed and (new.disk_gb < least or (old.disk_gb and not new.disk_gb)):
+        raise Refused(f"Flavor's disk of {new.disk_gb} GB is too small for this server.", 400)
     image = world.estate.images.get(guest.image or "")
     if problem := demand_of(new, image, guest.volume_backed).problem:
         raise Refused(f"Invalid input received: {problem}.", 400)
