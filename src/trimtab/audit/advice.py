@@ -17,7 +17,8 @@ from trimtab.model.snapshot import Snapshot
 from trimtab.strategies.base import Strategy
 from trimtab.text import counted
 
-Replan = Callable[[Snapshot, Mapping[str, Any], Scope | None], Plan]
+Replan = Callable[[Snapshot, Mapping[str, Any], Scope | None, bool], Plan]
+"""The last argument asks for a hasty plan, which may differ from the one that a user gets."""
 Subject = tuple[str | None, str | None]
 
 # Work is counted in guests that are read into a plan, never in time, so plans stay deterministic.
@@ -69,7 +70,7 @@ class _Adviser:
         """The smallest change that works, and the lowest threshold that does."""
         self._spend(_FOR_A_QUESTION)
         leads = self._leads.for_entry(entry)[:_LEADS_TRIED] + self._looser_limits()
-        if lead := next((lead for lead in leads if self._resolves(entry, lead)), None):
+        if lead := next((lead for lead in leads if self._holds(entry, lead)), None):
             yield self._worded(lead.changes)
         if (threshold := self._lowest_threshold(entry)) is not None:
             yield self._worded((setting("threshold", threshold),))
@@ -90,19 +91,34 @@ class _Adviser:
         if not isinstance(threshold, float) or load is None or entry.instance:
             return None
 
-        def works(value: int) -> bool:
-            return self._resolves(entry, Lead((setting("threshold", value),)))
+        def lead(value: int) -> Lead:
+            return Lead((setting("threshold", value),))
 
-        low, high = math.floor(threshold), min(math.ceil(load), 100)
-        if high <= low or not works(high):
-            return None
-        while self._is_small and high - low > 1:  # A higher one also gives destinations more room.
-            middle = (low + high) // 2
-            low, high = (low, middle) if works(middle) else (middle, high)
-        return high
+        def lowest(low: int, high: int, works: Callable[[Unresolved, Lead], bool]) -> int | None:
+            if high <= low or not works(entry, lead(high)):
+                return None
+            while self._is_small and high - low > 1:  # A higher one gives destinations more room.
+                middle = (low + high) // 2
+                low, high = (low, middle) if works(entry, lead(middle)) else (middle, high)
+            return high
+
+        top = min(math.ceil(load), 100)
+        guess = lowest(math.floor(threshold), top, self._resolves)
+        if guess is None or self._holds(entry, lead(guess)):
+            return guess
+        return lowest(guess, top, self._holds)
+
+    def _holds(self, entry: Unresolved, lead: Lead) -> bool:
+        """On a small cloud, in the very plan that the user would get. Haste only sifts leads."""
+        if not self._resolves(entry, lead):
+            return False
+        if not self._is_small:
+            return True
+        left = self._left_by(lead.changes, None, hasty=False)
+        return left is not None and left <= self._known - {_subject(entry)}
 
     def _resolves(self, entry: Unresolved, lead: Lead) -> bool:
-        """And leaves nothing unresolved that was not."""
+        """In a hasty plan, which leaves nothing unresolved that was not."""
         hosts = self._part(entry, lead)
         left = self._left_by(lead.changes, hosts)
         if left is None or _subject(entry) in left:
@@ -125,11 +141,11 @@ class _Adviser:
         return frozenset(hosts) if can_be_cut else None
 
     def _left_by(
-        self, changes: tuple[Change, ...], hosts: frozenset[HostState] | None
+        self, changes: tuple[Change, ...], hosts: frozenset[HostState] | None, *, hasty: bool = True
     ) -> set[Subject] | None:
         """What a plan leaves unresolved with these changes. None if there is no plan."""
-        if (changes, hosts) in self._results:
-            return self._results[changes, hosts]
+        if (key := (changes, hosts, hasty)) in self._results:
+            return self._results[key]
         snapshot, scope, given = self._cluster.snapshot, self._plan.scope, self._plan.parameters
         if hosts is None:
             self._spend(_FOR_A_PLAN + len(snapshot.instances) + _FOR_A_MOVE * len(self._plan.moves))
@@ -138,11 +154,13 @@ class _Adviser:
             snapshot, scope = part_of(self._cluster, self._planner.selection, hosts)
             given = self._planner.for_part(given, {host.name for host in hosts}) or {}
         try:
-            plan = self._replan(changed(snapshot, changes), given | settings_of(changes), scope)
+            plan = self._replan(
+                changed(snapshot, changes), given | settings_of(changes), scope, hasty
+            )
             left = set(map(_subject, plan.unresolved))
         except (InputError, MetricsError):
             left = None
-        self._results[changes, hosts] = left
+        self._results[key] = left
         return left
 
     def _spend(self, work: int) -> None:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from trimtab.model.cluster import Cluster
@@ -16,7 +17,7 @@ def setting(parameter: str, value: bool | int | None) -> Change:
 
 
 def settings_of(changes: Sequence[Change]) -> dict[str, bool | int | None]:
-    return {change.parameter: change.value for change in changes if change.parameter}
+    return {c.parameter: None if c.value is UNSET else c.value for c in changes if c.parameter}
 
 
 def changed(snapshot: Snapshot, changes: Sequence[Change]) -> Snapshot:

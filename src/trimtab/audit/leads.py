@@ -18,10 +18,13 @@ from trimtab.strategies.heat_reasons import SWITCHES
 from trimtab.strategies.relocating import Relocating
 
 _GUESTS_OF_A_HOST = 2  # Of those that may move, and as many of those that may not.
+_MATES = 4
 _KINDS_OF_HOST = 12
 _SAMPLE_OF_A_KIND = 4
 _AGGREGATES_TRIED = 8
+_RISKY = setting("ram_ceiling", None)  # Offered only if nothing else helps.
 _SETTINGS = {rule: setting(name, True) for rule, name in SWITCHES.items()} | {
+    "ram_ceiling": _RISKY,
     "cooldown": setting("cooldown", 0),
     "failure_cooldown": setting("failure_cooldown", 0),
     "failed_recently": setting("failure_cooldown", 0),
@@ -52,7 +55,9 @@ class Leads:
         if not entry.instance and (everyone := self._freeing_all(entry)):
             found.setdefault(everyone, {host: None for own in found.values() for host in own})
         as_it_is = found.pop((), {})
-        ranked = sorted(found, key=lambda own: (len(own), sum(not c.parameter for c in own)))
+        ranked = sorted(
+            found, key=lambda own: (_RISKY in own, len(own), sum(not c.parameter for c in own))
+        )
         return [Lead(changes, tuple(found[changes] | as_it_is)) for changes in ranked]
 
     def _freeing_all(self, entry: Unresolved) -> tuple[Change, ...]:
@@ -68,13 +73,21 @@ class Leads:
     def _guests(self, entry: Unresolved) -> list[Instance]:
         cluster = self._cluster
         if entry.instance in cluster.instances:
-            return [cluster.instances[entry.instance or ""]]
+            guest = cluster.instances[entry.instance or ""]
+            return [guest, *self._mates_elsewhere(guest)[:_MATES]]
         if (host := cluster.host_named.get(entry.host or "")) is None:
             return []
         by_freedom: dict[bool, list[Instance]] = {True: [], False: []}
         for guest in sorted(host.guests.values(), key=self._busy_cores, reverse=True):
             by_freedom[not self._planner.held_back(cluster.request(guest))].append(guest)
         return [guest for own in by_freedom.values() for guest in own[:_GUESTS_OF_A_HOST]]
+
+    def _mates_elsewhere(self, guest: Instance) -> list[Instance]:
+        """A split affinity group is mended as well if the others come to the guest."""
+        cluster, group = self._cluster, self._cluster.group_of.get(guest.id)
+        members = group.members if group and group.policy == "affinity" else ()
+        mates = (cluster.instances[ident] for ident in members if ident in cluster.instances)
+        return [mate for mate in mates if cluster.host_of(mate) is not cluster.host_of(guest)]
 
     def _for_guest(self, guest: Instance) -> Iterator[tuple[tuple[Change, ...], HostState]]:
         planner = self._planner

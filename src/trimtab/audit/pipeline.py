@@ -56,8 +56,10 @@ def make_plan(
         return plan
     progress("looking for what would unblock it")
 
-    def replan(cloud: Snapshot, given: Mapping[str, Any], within: Scope | None) -> Plan:
-        return _audit(job, cloud, given, within, Effort(hasty=True), no_progress)[0]
+    def replan(
+        cloud: Snapshot, given: Mapping[str, Any], within: Scope | None, hasty: bool
+    ) -> Plan:
+        return _audit(job, cloud, given, within, Effort(hasty=hasty), no_progress)[0]
 
     return with_suggestions(plan, planner, replan)
 

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 from trimtab.model.scope import Scope
 from trimtab.model.snapshot import CloudIdentity, MigrationType, Positive, SchedulerSettings
@@ -43,7 +43,7 @@ class Change(Struct, frozen=True, omit_defaults=True):
     aggregate: str | None = None
     instance: str | None = None
     parameter: str | None = None
-    value: bool | int | None = None
+    value: bool | int | UnsetType | None = UNSET  # Null is a value, so it is written.
 
 
 class Suggestion(Struct, frozen=True):

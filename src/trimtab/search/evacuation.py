@@ -32,11 +32,15 @@ class Evacuation:
         *,
         mind_soft_groups: bool = True,
         may_displace: bool = True,
+        strained: Callable[[Piece, Indexes], Mask] | None = None,
     ) -> None:
-        """`may_displace` lets guests that nobody asked about move, to make room."""
+        """`may_displace` lets guests that nobody asked about move, to make room.
+
+        No soft group is a reason to choose a host that would be `strained`.
+        """
         self.board, self.open = board, open_hosts.copy()
         self.cost, self._mind_soft_groups = cost, mind_soft_groups
-        self._may_displace = may_displace
+        self._may_displace, self._strained = may_displace, strained
         self._scale = np.maximum(board.room.max(axis=0, initial=1.0), 1.0)
         self.made_room_for: dict[Piece, Piece] = {}  # By the guest that was displaced.
 
@@ -113,8 +117,12 @@ class Evacuation:
         group = piece.request.group
         if self._mind_soft_groups and group and group.policy.startswith("soft-"):
             each = _SOFT_GROUP_COST * (1 if group.policy == "soft-anti-affinity" else -1)
+            harm = np.zeros(len(hosts))
             for host, members in Counter(self.board.cluster.hosts_of(group.members)).items():
-                costs = costs + (hosts == host.index) * (each * members)
+                harm += (hosts == host.index) * (each * members)
+            if self._strained:
+                harm[self._strained(piece, hosts)] = harm.max(initial=0.0)
+            costs = costs + harm
         return self.board.accepting(piece, hosts, costs)
 
     def send(self, piece: Piece, cost: Cost | None = None, but: int | None = None) -> bool:

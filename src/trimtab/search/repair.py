@@ -5,6 +5,7 @@ from copy import copy
 
 import numpy as np
 
+from trimtab.filters.affinity import ServerGroupAffinityFilter
 from trimtab.filters.base import Filter, Refusal
 from trimtab.filters.capabilities import ComputeCapabilitiesFilter
 from trimtab.filters.counts import IoOpsFilter, NumInstancesFilter
@@ -21,7 +22,8 @@ from trimtab.search.evacuation import Evacuation
 from trimtab.search.warmth import Warmth
 
 # A host out of service is for a drain or an evacuation, and I/O passes by itself.
-_NOT_ABOUT_THE_GUEST = (Up, Enabled, ComputeFilter, IoOpsFilter)
+# An affinity group is mended whole or not at all, never member by member.
+_NOT_ABOUT_THE_GUEST = (Up, Enabled, ComputeFilter, IoOpsFilter, ServerGroupAffinityFilter)
 # A wish such as free_ram_mb >= 4096 is for the moment of arrival. Any neighbour may end it.
 _MAY_READ_USAGE = (ComputeCapabilitiesFilter, JsonFilter)
 _ABOUT_ROOM = (Capacity, NumInstancesFilter)
@@ -91,6 +93,8 @@ class Repair:
             for host in self._suspects:
                 while self._mend_one(host):
                     pass
+        for group in filter(self.is_split, groups):  # The other moves may have made room.
+            self._gather(group)
 
     def mend_soft(self, group: ServerGroup) -> None:
         """Only by direct moves, which heat no host."""
@@ -109,6 +113,8 @@ class Repair:
             for host in self._evacuation.destinations(piece):
                 if soft_group_harm(piece.request, board.hosts[host]) >= 0:
                     break
+                if board.strained(piece, np.array([host])).item():
+                    continue
                 if not board.is_measured or board.percent_with(piece, host) <= _TOO_WARM_FOR_A_WISH:
                     board.shift(piece, host)
                     self.mended[piece] = f"Keeps {group.policy} group {group.name or group.id}"

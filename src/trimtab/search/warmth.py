@@ -13,8 +13,9 @@ from trimtab.search import loads
 from trimtab.search.board import Board, Piece
 from trimtab.search.census import Census, Floats
 
-_RAM_IS_SHORT = 90.0  # Percent in use.
-_FAILED_BEFORE = 1e3  # Points: warmer than any host.
+STRAINED = 90.0  # Percent of measured CPU or RAM, over which a host is a last resort.
+_LAST_RESORT = 1e4  # Points: warmer than any host.
+_FAILED_BEFORE = 1e5
 
 
 class Warmth(Board):
@@ -31,15 +32,22 @@ class Warmth(Board):
         """`move_cold` has the ids of running guests that are not to move live."""
         super().__init__(census, manager, index, held_back)
         self._move_cold = move_cold
-        cpu = loads.measured_cpu(census)
-        self.is_measured = bool(cpu.low.any() and 2 * cpu.unknown.sum() < len(cpu.unknown))
+        cpu, ram = loads.measured_cpu(census), loads.measured_ram(census)
+        self.is_measured = _is_mostly_known(cpu)
         if self.is_measured:
-            self.metric, self._loads = "instance_cpu_usage", (cpu, loads.measured_ram(census))
+            self.metric, self._loads = "instance_cpu_usage", (cpu, ram)
         else:
             self.metric = "allocated_ram"
             self._loads = loads.allocated_ram(census), loads.allocated_vcpus(census)
         self._sizes = [np.maximum(load.size, 1e-9) for load in self._loads]
         self._levels = [census.per_host(load.high) for load in self._loads]
+        # For each: the guests' amounts, the hosts' sums of them, and the hosts' limits.
+        self._strains = [
+            (amounts, census.per_host(amounts), STRAINED * load.size)
+            for load in (cpu, ram)
+            if load.low.any()
+            for amounts in [load.high if _is_mostly_known(load) else load.low]
+        ]
         self._failed: dict[str | None, list[int]] = {}
         for each in self.cluster.snapshot.migrations:
             host = self.cluster.host_named.get(each.destination or "")
@@ -57,12 +65,22 @@ class Warmth(Board):
             for level, load, size in zip(self._levels, self._loads, self._sizes, strict=True)
         )
         if self.is_measured:
-            cost: Floats = first + 0.01 * second + 10 * np.maximum(second - _RAM_IS_SHORT, 0)
+            cost: Floats = first + 0.01 * second + 10 * np.maximum(second - STRAINED, 0)
         else:
             cost = np.maximum(first, second) + 0.01 * (first + second)
+        if self._strains:
+            cost += _LAST_RESORT * self.strained(piece, hosts)
         if failed := self._failed.get(piece.request.source.name):
             cost += _FAILED_BEFORE * np.isin(hosts, failed)
         return cost
+
+    def strained(self, piece: Piece, hosts: Indexes) -> Mask:
+        """For each host, whether it would end over `STRAINED` with the guest."""
+        found = np.zeros(len(hosts), dtype=bool)
+        if piece.request.instance.state != "stopped":
+            for amounts, levels, limits in self._strains:
+                found |= levels[hosts] + amounts[piece.row] > limits[hosts]
+        return found
 
     def percent_with(self, piece: Piece, host: int) -> float:
         """Of `metric`, at worst."""
@@ -89,4 +107,11 @@ class Warmth(Board):
         for level, load in zip(self._levels, self._loads, strict=True):
             level[piece.at] -= load.high[piece.row]
             level[host] += load.high[piece.row]
+        for amounts, levels, _ in self._strains:
+            levels[piece.at] -= amounts[piece.row]
+            levels[host] += amounts[piece.row]
         super()._shift(piece, host)
+
+
+def _is_mostly_known(load: loads.Load) -> bool:
+    return bool(load.low.any() and 2 * load.unknown.sum() < len(load.unknown))

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from trimtab.errors import InputError
 from trimtab.model.actions import Inputs, Migrate, ServiceState, Stop, inputs_of
@@ -21,7 +21,7 @@ _NOT_SUPPORTED = ("resize", "shelve", "delete", "volume_migrate", "change_node_p
 
 class Wish(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     action_type: str
-    input_parameters: dict[str, Any]
+    input_parameters: dict[str, Any] = field(default_factory=dict)
     resource_id: str | None = None
 
     @property
@@ -85,6 +85,7 @@ class Actuator(Relocating[ActuatorParameters]):
                     self._add(action)
             except InputError as error:
                 raise InputError(f"parameter actions[{at}]: {error}") from None
+        proposal.warnings += self.resident_ram.warnings(move[:2] for move in proposal.moves)
         planned = len(proposal.moves) + len(proposal.actions)
         proposal.summary = f"The plan has {planned:,} of {counted(len(wishes), 'action')}."
         return proposal

@@ -1,5 +1,6 @@
 """What the three consolidation strategies share: everything but their parameters."""
 
+from functools import cached_property
 from typing import Annotated, ClassVar, TypeVar
 
 import numpy as np
@@ -9,7 +10,7 @@ from trimtab.model.plan import Action, HostLoad
 from trimtab.planner.effects import service_action
 from trimtab.planner.schedule import Relocation
 from trimtab.search import loads
-from trimtab.search.board import Board, Ceiling, Piece
+from trimtab.search.board import FIRST_CEILING, Board, Ceiling, Piece
 from trimtab.search.consolidation import Consolidation
 from trimtab.search.freeing import free_hosts
 from trimtab.strategies.base import Proposal, Strategy
@@ -61,9 +62,10 @@ class Consolidating(Strategy[Own]):
         if packing.cut_short:
             warnings.append("The time limit cut the search short; more hosts might be freed.")
         hosts, moves = int(self.in_service.sum()), len(found.sequence)
+        peaks = {at: self._peak_use(board, at) for at in {piece.at for piece in found.sequence}}
         return Proposal(
             f"{_achievement(moves, len(freed), hosts)} {reasons.in_brief()}".strip(),
-            moves=[self._relocation(board, piece, actions) for piece in found.sequence],
+            moves=[self._relocation(board, p, actions, peaks[p.at]) for p in found.sequence],
             actions=list(actions.values()),
             unresolved=reasons.unresolved,
             warnings=warnings + without_effect(given, *self.ignored),
@@ -77,11 +79,16 @@ class Consolidating(Strategy[Own]):
             },
         )
 
+    @cached_property
+    def _peaks(self) -> tuple[loads.Load, loads.Load]:
+        census = self.census
+        return loads.measured_cpu(census, peaks=True), loads.measured_ram(census, peaks=True)
+
     def _ceilings(self) -> tuple[list[Ceiling], list[str]]:
         if (ceiling := self.parameters.ceiling) is None:
             return [], []
         census, wanted = self.census, self.metrics_wanted(self.parameters)
-        cpu, ram = loads.measured_cpu(census, peaks=True), loads.measured_ram(census, peaks=True)
+        cpu, ram = self._peaks
         if wanted and wanted.needs:
             require_samples(census, cpu, self.in_service, otherwise=_WITHOUT_TELEMETRY)
         warnings = [
@@ -93,8 +100,22 @@ class Consolidating(Strategy[Own]):
             warnings[-1] += " With ceiling=null, only allocation counts."
         return [Ceiling(load.high, (ceiling + 1e-9) * load.size) for load in (cpu, ram)], warnings
 
-    def _relocation(self, board: Board, piece: Piece, actions: dict[int, Action]) -> Relocation:
-        reason = f"Empties {piece.request.source.name}."
+    def _peak_use(self, board: Board, host: int) -> str:
+        """A clause on what `ceiling` limits, once every move is made."""
+        if self.parameters.ceiling is None:
+            return ""
+        rows = [*self.census.rows_on(host).tolist(), *(p.row for p in board.arrivals[host])]
+        cpu, ram = (
+            f"{'up to ' * bool(load.unknown[rows].any())}"
+            f"{max(held, 0) / max(load.size[host], 1e-9):.1f}% {load.label}"
+            for load, held in zip(self._peaks, board.held_on(host)[FIRST_CEILING:], strict=True)
+        )
+        return f"; {board.hosts[host].name} then peaks at {cpu} and {ram}"
+
+    def _relocation(
+        self, board: Board, piece: Piece, actions: dict[int, Action], peak_use: str
+    ) -> Relocation:
+        reason = f"Empties {piece.request.source.name}{peak_use}."
         # Disabling comes first, so that Nova boots nothing on a host that is being emptied.
         after = (str(actions[piece.home].id),) if actions else ()
         return Relocation(piece.request, board.hosts[piece.at], reason, after)

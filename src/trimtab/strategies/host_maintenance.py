@@ -130,7 +130,9 @@ class HostMaintenance(Relocating[MaintenanceParameters]):
 
         def purpose(piece: Piece) -> str | None:
             source = piece.request.source
-            return f"Empties {source.name}" if source in self.draining else None
+            if source not in self.draining:
+                return None
+            return f"{'Leaves' if source.guests else 'Empties'} {source.name}"
 
         moves = self.relocations(evacuation, purpose, after)
         unresolved = [

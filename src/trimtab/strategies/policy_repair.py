@@ -1,6 +1,5 @@
 """Bring guests back within their rules."""
 
-from collections import Counter
 from collections.abc import Container, Mapping
 from typing import Any
 
@@ -42,11 +41,11 @@ class PolicyRepair(Relocating[UrgentParameters]):
             repair.mend_soft(group)
         moves = self.relocations(evacuation, repair.mended.get)
         wrong = dict(repair.still_wrong())
-        for group in filter(repair.is_split, groups):
-            for row in self._strays(repair, group):
-                split = f"its affinity group {group.name or group.id} is on several hosts"
-                wrong.setdefault(row, [Refusal("group_split", split)])
         unresolved = [self._unmended(row, found, evacuation.open) for row, found in wrong.items()]
+        for group in filter(repair.is_split, groups):
+            rows = [repair.row_of(ident) for ident in group.members if ident in cluster.instances]
+            rows = [row for row in rows if row not in wrong]
+            unresolved += self._apart(group, rows, evacuation.open)
         warnings = []
         if unkept := [group.name or group.id for group in soft if repair.is_unkept(group)]:
             warnings.append(f"No move was found that keeps these soft groups: {listed(unkept)}.")
@@ -57,16 +56,30 @@ class PolicyRepair(Relocating[UrgentParameters]):
             summary = left if unresolved else "Every guest is within its rules."
         return self.with_loads(Proposal(summary, moves, [], unresolved, warnings))
 
-    def _strays(self, repair: Repair, group: ServerGroup) -> list[int]:
-        """The rows of the members that are not with most of the others."""
-        cluster = self.cluster
-        most, _ = Counter(cluster.hosts_of(group.members)).most_common(1)[0]
-        members = (cluster.instances[each] for each in group.members if each in cluster.instances)
-        return [repair.row_of(guest.id) for guest in members if cluster.host_of(guest) is not most]
+    def _apart(self, group: ServerGroup, rows: list[int], open_hosts: Mask) -> list[Unresolved]:
+        """Every member of a split group breaks its rule, as `check` counts."""
+        cluster, found = self.cluster, []
+        hosts = sorted(set(cluster.hosts_of(group.members)), key=lambda host: host.name)
+        names = listed(host.name for host in hosts)
+        split = f"its affinity group {group.name or group.id} is spread over {names}"
+        faults = [Refusal("group_split", split)]
+        theirs = open_hosts & np.isin(np.arange(len(open_hosts)), [host.index for host in hosts])
+        for row in rows:
+            if cluster.host_of(self.census.guests[row]).name not in self.selection.hosts:
+                continue
+            piece = self.board.piece(row)
+            is_free = piece and any(not self.refusals(piece.request, host) for host in hosts)
+            why = "moving it would leave the group split" if is_free else None
+            found.append(self._unmended(row, faults, theirs, why))
+        return found
 
-    def _unmended(self, row: int, faults: list[Refusal], open_hosts: Mask) -> Unresolved:
+    def _unmended(
+        self, row: int, faults: list[Refusal], open_hosts: Mask, why: str | None = None
+    ) -> Unresolved:
         guest = self.census.guests[row]
         host = self.cluster.host_of(guest).name
-        why = self.why_it_stays(row, open_hosts) if host == guest.host else "it has just moved"
+        if host != guest.host:
+            why = "it has just moved"
+        why = why or self.why_it_stays(row, open_hosts)
         reason = f"{guest.label} breaks a rule on {host}: {faults[0]}. It stays: {why}."
         return Unresolved(host=host, instance=guest.id, reason=reason)

@@ -5,25 +5,32 @@ from functools import cached_property
 from typing import Annotated, Any, TypeVar
 
 import numpy as np
+from msgspec import Meta
 
 from trimtab.errors import InputError
 from trimtab.filters.base import Refusal
-from trimtab.filters.reach import Mask
+from trimtab.filters.manager import judge
+from trimtab.filters.reach import Mask, ReachIndex
 from trimtab.model.host_state import HostState
 from trimtab.model.plan import HostLoad, Unresolved
+from trimtab.model.request import Request
 from trimtab.model.snapshot import Instance
 from trimtab.planner.schedule import Relocation
 from trimtab.search.board import Piece
 from trimtab.search.evacuation import PATIENCE, Evacuation
-from trimtab.search.warmth import Warmth
+from trimtab.search.warmth import STRAINED, Warmth
 from trimtab.strategies.base import MetricsWanted, Proposal, Strategy
 from trimtab.strategies.heat_reasons import worded
 from trimtab.strategies.parameters import Parameters, Seconds, about
+from trimtab.strategies.resident_ram import ResidentRam
 from trimtab.text import counted, listed
 
 _NEAR_MISSES_WEIGHED = 6
 _FORBID_A_STOP = ("scope", "locked", "optimize", "task_state", "already_moving", "source_down")
-_CROWDED = 90.0  # Percent of measured CPU.
+RamCeiling = Annotated[
+    Annotated[float, Meta(ge=1, le=1000)] | None,
+    about("Percent of a destination's memory that measured use may reach; null for no limit."),
+]
 
 
 class UrgentParameters(Parameters, frozen=True, kw_only=True):
@@ -33,9 +40,10 @@ class UrgentParameters(Parameters, frozen=True, kw_only=True):
     failure_cooldown: Annotated[
         Seconds, about("Seconds for which a failed move's guest and pair of hosts are avoided.")
     ] = 0
+    ram_ceiling: RamCeiling = 100.0
 
 
-Own = TypeVar("Own", bound=Parameters)
+Own = TypeVar("Own", bound=UrgentParameters)
 
 
 class Relocating(Strategy[Own]):
@@ -48,6 +56,17 @@ class Relocating(Strategy[Own]):
     def move_cold(self) -> Container[str]:
         """The ids of running guests that are not to move live."""
         return ()
+
+    @cached_property
+    def resident_ram(self) -> ResidentRam:
+        return ResidentRam(self.census, self.parameters.ram_ceiling)
+
+    @cached_property
+    def reach_index(self) -> ReachIndex:
+        return ReachIndex(self.filter_manager, self.in_service, [self.history, self.resident_ram])
+
+    def refusals(self, request: Request, host: HostState) -> list[Refusal]:
+        return super().refusals(request, host) + self.resident_ram.refusals(request, host)
 
     @cached_property
     def board(self) -> Warmth:
@@ -64,7 +83,12 @@ class Relocating(Strategy[Own]):
         soft = not self.parameters.ignore_soft_groups
         board = self.board
         return Evacuation(
-            board, board.cost, open_hosts, mind_soft_groups=soft, may_displace=may_displace
+            board,
+            board.cost,
+            open_hosts,
+            mind_soft_groups=soft,
+            may_displace=may_displace,
+            strained=board.strained,
         )
 
     def host_in_scope(self, name: str, parameter: str) -> HostState:
@@ -108,9 +132,10 @@ class Relocating(Strategy[Own]):
             HostLoad(board.hosts[at].name, round(before.item(at), 4), round(after.item(at), 4))
             for at in touched
         ]
-        crowded = [load.host for load in proposal.loads if load.after > max(load.before, _CROWDED)]
+        crowded = [load.host for load in proposal.loads if load.after > max(load.before, STRAINED)]
         if crowded and board.is_measured:
-            proposal.warnings.append(f"The moves take {listed(crowded)} over {_CROWDED:g}% CPU.")
+            proposal.warnings.append(f"The moves take {listed(crowded)} over {STRAINED:g}% CPU.")
+        proposal.warnings += self.resident_ram.warnings(move[:2] for move in proposal.moves)
         return proposal
 
     def why_not_stopped(self, guest: Instance) -> str:
@@ -144,9 +169,33 @@ class Relocating(Strategy[Own]):
         found = [(self.refusals(piece.request, board.hosts[at]), at) for at in near.tolist()]
         refusals, at = min(found, key=lambda entry: len(entry[0]))
         fault = clauses(refusals) or "no order of moves was found that leads there"
+        wait = self._worth_waiting(piece, allowed.tolist())
         if len(hosts) == 1 or len(allowed) == 1:
-            return f"it cannot go to {board.hosts[at].name}, as {fault}"
-        return f"{opening}; at best {board.hosts[at].name}, but {fault}"
+            return f"it cannot go to {board.hosts[at].name}, as {fault}{wait}"
+        return f"{opening}; at best {board.hosts[at].name}, but {fault}{wait}"
+
+    def _worth_waiting(self, piece: Piece, allowed: list[int]) -> str:
+        """A sentence to append, if a host will take it once the moves in flight have ended."""
+        request, rules = piece.request, piece.reach.changing
+        for at in sorted(self._leaving.keys() & allowed):
+            host, leaving = self.cluster.hosts[at], self._leaving[at]
+            if judge(rules, request, host) and not judge(rules, request, host.without(leaving)):
+                labels = listed((self.cluster.instances[each].label for each in leaving), 3)
+                return (
+                    f". Waiting would help: {labels} {'is' if len(leaving) == 1 else 'are'} "
+                    f"already leaving {host.name}, so plan again after that"
+                )
+        return ""
+
+    @cached_property
+    def _leaving(self) -> dict[int, list[str]]:
+        """By host, the guests that someone is moving away from it."""
+        found: dict[int, list[str]] = {}
+        for ident, migration in self.cluster.in_flight.items():
+            source = migration.source or self.cluster.instances[ident].host
+            if source != migration.destination and (host := self.cluster.host_named.get(source)):
+                found.setdefault(host.index, []).append(ident)
+        return found
 
     def _kinship(self, source: HostState, hosts: list[int]) -> list[int]:
         """The positions of a few hosts of different kinds, those most like the source first."""

@@ -13,7 +13,7 @@ from trimtab.model.request import Request
 from trimtab.planner.effects import enabled, service_action
 from trimtab.search.board import Piece
 from trimtab.strategies.base import MetricsWanted, Proposal
-from trimtab.strategies.relocating import Relocating, UrgentParameters, tally
+from trimtab.strategies.relocating import RamCeiling, Relocating, UrgentParameters, tally
 from trimtab.text import counted, listed
 
 
@@ -28,6 +28,7 @@ class Trip(Struct, frozen=True, omit_defaults=True):
 class UndoParameters(UrgentParameters, frozen=True, kw_only=True):
     trips: dict[str, Trip] = field(default_factory=dict)  # By guest.
     disabled: dict[str, str | None] = field(default_factory=dict)  # Each host, with its reason.
+    ram_ceiling: RamCeiling = None  # The guests were there before. A short host gets a warning.
 
     def manners(self) -> tuple[str, ...]:
         return self.manners_of_a_named_move()

@@ -1,12 +1,17 @@
 """What would unblock it."""
 
+import msgspec
 import pytest
 
 from tests.support.clouds import Cloud
-from trimtab.audit.changes import changed, settings_of
+from tests.support.random_clouds import random_cloud
+from trimtab.audit.changes import changed, setting, settings_of
 from trimtab.audit.pipeline import make_plan
 from trimtab.demo.generate import generate_cloud
+from trimtab.model.plan import Change
+from trimtab.model.snapshot import Snapshot
 
+SEEDS = 25
 SSD = {"aggregate_instance_extra_specs:disk": "ssd"}
 DRAIN = ("host_maintenance", {"maintenance_node": "A"})
 BALANCE = ("workload_balance", {"threshold": 50})
@@ -114,3 +119,34 @@ def test_the_plan_says_where_the_work_ran_out():
     advised = [entry.host for entry in plan.unresolved if entry.suggestions]
     assert 0 < len(advised) < 100
     assert f"ran out of work at {plan.unresolved[len(advised)].host}," in plan.warnings[-1]
+
+
+def test_a_value_of_null_is_written():
+    changes = [setting("max_migrations", None), Change("unlock", instance="g")]
+    assert msgspec.json.decode(msgspec.json.encode(changes)) == [
+        {"kind": "set_parameter", "parameter": "max_migrations", "value": None},
+        {"kind": "unlock", "instance": "g"},
+    ]
+
+
+def left(plan):
+    return {entry.instance or entry.host for entry in plan.unresolved}
+
+
+@pytest.mark.parametrize("strategy", ["workload_balance", "host_maintenance", "policy_repair"])
+def test_on_a_small_cloud_a_suggestion_holds_for_the_plan_that_the_user_then_gets(strategy):
+    offers = 0
+    for seed in range(SEEDS):
+        snapshot = msgspec.convert(random_cloud(seed, hosts=4, guests=12), Snapshot)
+        given = {
+            "workload_balance": {"threshold": 15 + 5 * (seed % 5)},
+            "host_maintenance": {"maintenance_node": snapshot.hosts[0].name},
+        }.get(strategy, {})
+        plan = make_plan(snapshot, strategy, given)
+        for entry in plan.unresolved:
+            for changes in (suggestion.changes for suggestion in entry.suggestions):
+                cloud, parameters = changed(snapshot, changes), given | settings_of(changes)
+                again = make_plan(cloud, strategy, parameters, suggest=False)
+                assert left(again) <= left(plan) - {entry.instance or entry.host}, (seed, changes)
+                offers += 1
+    assert offers >= 5

@@ -87,3 +87,10 @@ def test_the_dummy_plans_two_messages_and_a_sleep():
     assert list(Bench(Cloud("A")).apply(plan, allow_old=True).values()) == ["done"] * 3
     with pytest.raises(InputError, match="para1"):
         make_plan(Cloud("A").snapshot(), "dummy", {"para1": 11})
+
+
+def test_a_stop_needs_no_input_parameters():
+    plan = act(Cloud("A").guest("g", "A"), {"action_type": "stop", "resource_id": "g"})
+    assert [action.input_parameters for action in plan.actions] == [{"resource_id": "g"}]
+    with pytest.raises(InputError, match=r"actions\[0\].*resource_id"):
+        act(Cloud("A"), {"action_type": "stop"})

@@ -180,3 +180,17 @@ def test_it_succeeds_with_no_more_moves_than_brute_force():
             assert plan.outcome == "solved", seed
             assert sum(move.source != DRAINED for move in plan.moves) == extra, seed
     assert min(seen[0], seen[1], seen[None]) > 15
+
+
+def test_a_move_empties_only_a_host_that_ends_empty():
+    cloud = Cloud(*"ABC").guest("g", "A").guest("locked", "A", locked=True).guest("h", "B")
+    openings = {move.instance: move.reason.split(";")[0] for move in drain(cloud, "A,B").moves}
+    assert openings == {"g": "Leaves A", "h": "Empties B"}
+
+
+@pytest.mark.parametrize(("gib", "helps"), [(2, True), (100, False)])
+def test_it_says_when_waiting_for_a_move_in_flight_would_help(gib, helps):
+    cloud = Cloud(*"BC").host("A", gib=128).guest("g", "A", gib=gib)
+    cloud.guest("going", "B", task_state="migrating").migration("going", "B", "C", status="running")
+    reason = reasons(drain(cloud.group("anti-affinity", "g", "going")))["g"]
+    assert ("Waiting would help: going is already leaving B" in reason) == helps

@@ -95,3 +95,23 @@ def test_what_cannot_be_mended_is_explained():
     assert (plan.outcome, entry.instance) == ("blocked", "g")
     assert "AggregateInstanceExtraSpecsFilter" in entry.reason
     assert "it is locked" in entry.reason
+
+
+@pytest.mark.parametrize("homes", ["ABC", "ABBC", "AAB"])
+def test_a_group_that_stays_split_gets_no_move_and_is_counted_as_check_counts_it(homes):
+    cloud, names = Cloud(*"ABC"), [f"g{number}" for number in range(len(homes))]
+    for name, home in zip(names, homes, strict=True):
+        cloud.guest(name, home, locked=home != "C")
+    snapshot = cloud.group("affinity", *names).snapshot()
+    plan = make_plan(snapshot, "policy_repair")
+    assert not plan.moves
+    found = [violation.instance.id for violation in check_cloud(snapshot).violations]
+    assert [entry.instance for entry in plan.unresolved] == found == names
+
+
+def test_what_would_let_the_others_join_a_member_is_suggested_for_it():
+    cloud = Cloud(*"AB").host("C", capabilities={"hypervisor_version": 9000000})
+    cloud.guest("a", "A").guest("b", "B").guest("c", "C").group("affinity", *"abc")
+    entries = make_plan(cloud.snapshot(), "policy_repair").unresolved
+    texts = [suggestion.text for entry in entries for suggestion in entry.suggestions]
+    assert texts == ["Plan with -p allow_newer_hypervisor=true."] * 3
