@@ -56,8 +56,9 @@ class RealCloud:
         return guest.instance if guest else None
 
     def service(self, host: str) -> Host | None:
-        service = self._nova.services(host).get(host)
-        return service and bare_host(host, service.enabled, service.up, service.disabled_reason)
+        if not (service := self._nova.services(host).get(host)):
+            return None
+        return bare_host(host, service.enabled, service.up, service.disabled_reason)
 
     def migrations_in_flight(self) -> list[MigrationRecord]:
         by_status = Workers(self._parallel).each(
