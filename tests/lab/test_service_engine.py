@@ -1,6 +1,9 @@
 """The service's engine on a real Nova, Gnocchi and RabbitMQ, driven by Watcher's own client."""
 
+import os
 import re
+import signal
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -9,12 +12,16 @@ from msgspec.structs import replace
 from tests.support.gnocchi import post_measures
 from tests.support.lab import wait_for
 from tests.support.loads import Load, stamps
-from tests.support.served import Served
+from tests.support.served import Served, mariadb_database
 from tests.support.watching import ended, fetch, new_audit, only_plan, until
 from trimtab.cloud.connection import connect
 from trimtab.cloud.reader import read_cloud
 from trimtab.service.engine.answers import data_model
+from trimtab.service.store.changes import end_unstarted_plan
 from trimtab.service.store.database import Store
+from trimtab.service.store.schema import upgrade
+from trimtab.service.store.states import State
+from trimtab.service.store.tables import Action, ActionPlan, new_uuid
 
 # From Watcher's manual for workload_balance.
 TEMPLATE = "optimize audittemplate create at1 workload_balancing --strategy workload_balance"
@@ -48,6 +55,8 @@ def served(lab, guests, tmp_path_factory):
 nova_conf = {lab.nova_conf}
 [applier]
 poll_interval = 0.5
+[coordination]
+takeover_after = 3
 [engine]
 poll_interval = 86400
 full_read_interval = 86400
@@ -121,3 +130,29 @@ def test_notifications_keep_the_data_model_as_a_full_reading_would_find_it(lab, 
     truth = facts(read_cloud(connect("lab")))
     with closing(Store(served.database)) as store:
         wait_for(lambda: facts(data_model(store)) == truth, "the model to agree with the cloud")
+
+
+def test_an_engine_that_dies_is_started_again(served):
+    (engine,) = re.findall(r"The engine .* as process (\d+)", served.log.read_text())
+    os.kill(int(engine), signal.SIGKILL)
+    audit = new_audit(served, "dummy", "dummy")
+    wait_for(lambda: served.log.read_text().count("as process") == 2, "another engine")
+    assert only_plan(served, audit)["state"] == "RECOMMENDED"
+
+
+def test_audits_that_withdraw_their_plans_side_by_side_do_not_deadlock_mariadb(lab):
+    def run_again_and_again(store):
+        older = new_uuid()
+        for _ in range(20):
+            with store.writing() as session:
+                end_unstarted_plan(session, older, ["RECOMMENDED"], State.CANCELLED, "")
+                older = new_uuid()
+                session.add(ActionPlan(uuid=older, audit_uuid="", strategy="dummy"))
+                session.flush()
+                session.add_all(Action(plan_uuid=older, key=k, action_type="nop") for k in "abc")
+
+    with mariadb_database(lab) as url, closing(Store(url)) as store:
+        upgrade(store)
+        with ThreadPoolExecutor(4) as pool:
+            list(pool.map(run_again_and_again, [store] * 4))
+        assert len(store.find(Action, Action.state == "CANCELLED")) == 4 * 19 * 3

@@ -6,9 +6,7 @@ from datetime import datetime
 _DAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 _DAY, _WEEK = 24 * 60, 7 * 24 * 60  # Minutes.
 _NAME, _TIME = "|".join(_DAYS), r"(?:[01]?\d|2[0-3]):[0-5]\d"
-_FORM = re.compile(
-    rf"(?:({_NAME})(?:\s*-\s*({_NAME}))?\s+)?({_TIME})\s*-\s*({_TIME}|24:00)", re.I | re.A
-)
+_FORM = re.compile(rf"(?:({_NAME})(?:\s*-\s*({_NAME}))?\s+)?({_TIME})\s*-\s*({_TIME}|24:00)", re.I)
 
 
 class Window:
