@@ -217,6 +217,8 @@ class Evacuation:
         others = list(board.arrivals[host])
         if self._may_displace:
             others += [other for other in board.pieces_from(host) if not other.moved]
+        if (group := piece.request.group) and group.policy == "affinity":
+            others = [other for other in others if other.request.group is not group]
         for _ in range(_MOST_EVICTIONS):
             lack = np.maximum(piece.needs - board.room[host], 0)
             if not lack.any() and board.confirms(piece, host):

@@ -115,3 +115,9 @@ def test_what_would_let_the_others_join_a_member_is_suggested_for_it():
     entries = make_plan(cloud.snapshot(), "policy_repair").unresolved
     texts = [suggestion.text for entry in entries for suggestion in entry.suggestions]
     assert texts == ["Plan with -p allow_newer_hypervisor=true."] * 3
+
+
+def test_no_member_is_sent_away_to_make_room_for_another():
+    cloud = Cloud().host("A", gib=8).host("B", gib=8).guest("a", "A", gib=4).guest("b", "A")
+    cloud.guest("c", "B", gib=4).guest("d", "B").group("affinity", *"abcd")
+    assert not make_plan(cloud.snapshot(), "policy_repair").moves
