@@ -169,9 +169,10 @@ def test_a_plan_and_the_audits_outlive_a_kill_a_freeze_and_restarts(lab, guests,
         assert pair.any.call("PATCH", f"/v1/audits/{audit}", [CANCEL]).ok
 
 
-def test_notifications_arrive_again_after_rabbitmq_restarts(lab, pair):
+def test_notifications_arrive_again_after_rabbitmq_and_nova_restart(lab, pair):
     aggregate, numbers = lab.aggregate("rack"), count()
-    restart(lab, ["rabbitmq"])
+    # With all of Nova, which would otherwise wait a minute for the replies that were lost.
+    restart(lab, ["rabbitmq", "nova-api", "nova-conductor", "nova-scheduler", *lab.hosts])
 
     def is_heard():
         """What Nova sends before the listener is back is lost, so it is made to send more."""
