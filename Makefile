@@ -34,7 +34,7 @@ test-referee: $(READY)
 	$(BIN)/pytest -q tests/referee
 
 test-lab: $(READY)
-	$(BIN)/pytest -q tests/lab
+	$(BIN)/pytest -q --durations=10 tests/lab
 
 .PHONY: bench bench-page
 

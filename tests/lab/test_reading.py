@@ -117,6 +117,12 @@ def test_flavors_and_images_are_as_they_were_at_boot(cloud):
     assert "no longer has the image" in warning and "1 guest: orphan" in warning
 
 
+def test_a_flavor_that_no_guest_has_is_listed_too(lab):
+    lab.flavor("unused", 3, extra_specs={"site:b": "2"}, public=False)
+    (found,) = [each for each in read_cloud(connect("lab")).flavors if each.name == "unused"]
+    assert (found.vcpus, found.extra_specs) == (3, {"site:b": "2"})
+
+
 def test_a_child_provider(cloud):
     assert {g.name: g.unverified for g in cloud.snapshot.instances if g.unverified} == {
         "gpu": ("a vGPU",)

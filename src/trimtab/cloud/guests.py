@@ -147,6 +147,12 @@ def fingerprint(value: object) -> str:
     return hashlib.sha256(_content(value)).hexdigest()[:8]
 
 
+def listed_flavor_from(reply: Json) -> Flavor:
+    """From Nova's list of flavors, which spells some fields unlike a server's copy."""
+    renamed = {"original_name": reply["name"], "ephemeral": reply["OS-FLV-EXT-DATA:ephemeral"]}
+    return _flavor_from({"extra_specs": {}, **reply, **renamed})
+
+
 def _flavor_from(reply: Json) -> Flavor:
     return Flavor(
         name=reply["original_name"],

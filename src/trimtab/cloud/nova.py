@@ -7,11 +7,11 @@ from typing import TypeVar
 from urllib.parse import quote
 
 from trimtab.cloud.api import Api, Json, Query, Version, retrying
-from trimtab.cloud.guests import HOST, Guest, guest_from
+from trimtab.cloud.guests import HOST, Guest, guest_from, listed_flavor_from
 from trimtab.cloud.hosts import Node, Service, node_from, service_from
 from trimtab.cloud.relations import aggregate_from, group_from, migration_from
 from trimtab.cloud.workers import Workers
-from trimtab.model.snapshot import Aggregate, Migration, ServerGroup, in_utc
+from trimtab.model.snapshot import Aggregate, Flavor, Migration, ServerGroup, in_utc
 from trimtab.text import listed
 
 Record = TypeVar("Record")
@@ -73,6 +73,11 @@ class Nova:
     def aggregates(self) -> list[Aggregate]:
         found = self._records("/os-aggregates", "aggregates", aggregate_from)
         return sorted(found, key=lambda aggregate: aggregate.name)
+
+    def flavors(self) -> list[Flavor]:
+        replies = self.api.listing("/flavors/detail", "flavors", {"is_public": "None"})
+        with self.api.expecting("/flavors/detail"):
+            return [listed_flavor_from(reply) for reply in replies]
 
     def groups(self) -> list[ServerGroup]:
         """Paged by offset, so a deletion could hide a group. Pages overlap to show that."""

@@ -61,7 +61,9 @@ def read_cloud(
     held, moved_at = estate.held(), last_moves(history, started)
     placed = [with_allocations(guest, held[uuid]) for uuid, guest in census.guests.items()]
     guests, image_warnings = with_images(connection, placed, workers, singly_up_to)
-    instances, flavors, images = records_of(guests)
+    instances, in_use, images = records_of(guests)
+    # A guest's own copy wins. The rest are for `place`, `topology` and the sandbox.
+    flavors = {flavor.name: flavor for flavor in (*nova.flavors(), *in_use)}
     group_ids = {group.id for group in groups}
     instances = [
         replace(without_dead_group(each, group_ids), last_moved_at=moved_at.get(each.id))
@@ -83,7 +85,7 @@ def read_cloud(
             for name, nodes in estate.nodes.items()
         ],
         aggregates=aggregates,
-        flavors=flavors,
+        flavors=[flavors[name] for name in sorted(flavors)],
         images=images,
         server_groups=groups,
         migrations=current_migrations(history, {each.id: each for each in instances}, started),

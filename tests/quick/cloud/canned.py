@@ -152,6 +152,8 @@ class CannedCloud:
                 nodes = [node for node in self.nodes if pattern in node["hypervisor_hostname"]]
                 page = self._page("hypervisors", nodes, query)["hypervisors"]
                 return {"hypervisors": [n for n in page if n["service"]["host"] in self.services]}
+            case ["flavors", "detail"]:
+                return {"flavors": []}
             case ["os-aggregates"]:
                 return {"aggregates": self.aggregates}
             case ["os-server-groups"]:

@@ -12,6 +12,7 @@ CALLS = [
     ("Nova", "os-hypervisors/detail"),
     ("Nova", "os-hypervisors/detail.*marker"),
     ("Nova", "os-aggregates"),
+    ("Nova", "flavors/detail"),
     ("Nova", "os-server-groups"),
     ("Nova", "os-server-groups.*offset=1"),
     ("Nova", "os-migrations.*running"),
