@@ -7,6 +7,7 @@ import msgspec
 import pytest
 
 from trimtab.api import check_plan, read_plan, read_snapshot
+from trimtab.model.files import stray_fields
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -32,3 +33,11 @@ def test_a_plan_of_version_1(name):
     assert holds(plan, json.loads((FIXTURES / name).read_text()))
     assert plan.moves
     assert check_plan(read_snapshot(FIXTURES / "snapshot-1.json"), plan) == []
+
+
+def test_a_field_that_is_not_read_is_pointed_out(tmp_path):
+    assert stray_fields(FIXTURES / "drain-1.json") == []
+    (path := tmp_path / "p.json").write_text('{"moves": [], "actions": [{"parent": ["a"]}]}')
+    assert stray_fields(path) == [
+        "actions[0].parent is unknown, and ignored. Did you mean 'parents'?"
+    ]

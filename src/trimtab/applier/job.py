@@ -36,6 +36,8 @@ class Job:
         self._context = Context(cloud, clock, journal, options, plan.rules.limits, listener)
         if not (plan.created_at or plan.snapshot_taken_at):
             self.warnings.append("The plan does not say when it was made.")
+        elif plan.created_at and in_utc(plan.created_at).timestamp() > self._context.now() + 3600:
+            self.warnings.append("The plan is dated in the future, so its age is unknown.")
         if too_old := self._too_old():
             if not (self.earlier and self.earlier.intents):
                 raise InputError(too_old)
@@ -78,12 +80,23 @@ class Job:
 
 def _same_cloud(planned: CloudIdentity | None, actual: CloudIdentity) -> list[str]:
     """Warnings. Raises InputError."""
-    if not planned or not planned.id:
+    if not planned or planned == CloudIdentity():
         return ["The plan does not say which cloud it is for."]
-    if planned.id != actual.id:
-        names = [f"{each.name!r} (id {str(each.id)[:8]})" for each in (planned, actual)]
-        raise InputError(f"the plan is for another cloud: {names[0]}, not {names[1]}")
-    return []
+    # A name is only an entry of someone's clouds.yaml, so a different one proves nothing.
+    if (planned.id != actual.id) if planned.id else planned.region not in (None, actual.region):
+        raise InputError(f"the plan is for another cloud: {_named(planned)}, not {_named(actual)}")
+    if planned.id:
+        return []
+    return [f"The plan is for {_named(planned)}, and has no id to prove that this is that cloud."]
+
+
+def _named(cloud: CloudIdentity) -> str:
+    name = repr(cloud.name) if cloud.name not in (None, "envvars") else "one"
+    return (
+        name
+        + f" in region {cloud.region}" * bool(cloud.region)
+        + (f" with id {cloud.id[:8]}" if cloud.id else "")
+    )
 
 
 def _span(seconds: float) -> str:

@@ -60,6 +60,10 @@ def judge_departure(manager: FilterManager, task: Task, move: Migrate) -> Outcom
     if is_busy(guest) or guest.id in cluster.in_flight:
         return _busy(guest)
     if (host := cluster.host_of(guest).name) != move.source_node:
+        if not move.destination_node and move.source_node not in cluster.host_named:
+            return Outcome(
+                "skipped", f"there is no host {move.source_node}; the guest is on {host}"
+            )
         is_there = move.destination_node in (None, host) or host in task.later_hosts
         if is_there and guest.state != "error":
             return Outcome("already", f"the guest is on {host}", host)

@@ -4,6 +4,7 @@ import os
 import sys
 from collections import Counter
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import msgspec
 
@@ -68,6 +69,13 @@ class TextOutput:
             page.bullets(
                 word.capitalize(), lines, _SHOWN if status == "not_started" else len(lines)
             )
+        picks = [
+            f"{ident}: {outcome.destination}"
+            for ident, outcome in outcomes.items()
+            if dry_run and outcome.status == "done" and outcome.destination
+            if not getattr(tasks[ident].inputs, "destination_node", None)
+        ]
+        page.bullets("Hosts that it would pick now", picks)
         counts = Counter(outcome.status for outcome in outcomes.values())
         parts = (f"{counts[status]:,} {word}" for status, word in words.items() if status in counts)
         page.heading(f"{counted(len(outcomes), 'action')}: {', '.join(parts)}.")
@@ -84,8 +92,11 @@ class TextOutput:
         if not job.tasks:
             page.paragraph("The plan has nothing to do.")
             return page
+        name = f"cloud {cloud.name}"
+        if cloud.name == "envvars":
+            name = f"the cloud at {urlsplit(os.environ.get('OS_AUTH_URL', '')).hostname}"
         region = f", region {cloud.region}" if cloud.region else ""
-        page.paragraph(f"{counted(len(job.tasks), 'action')} for cloud {cloud.name}{region}:")
+        page.paragraph(f"{counted(len(job.tasks), 'action')} for {name}{region}:")
         for task in page.first(job.tasks, _SHOWN):
             page.paragraph(f"{task.id}  {task.inputs}", "  ", "      ")
         page.rest(len(job.tasks), _SHOWN)

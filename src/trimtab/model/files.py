@@ -12,8 +12,9 @@ import msgspec
 
 from trimtab.errors import InputError
 from trimtab.model.integrity import check_snapshot
-from trimtab.model.plan import PLAN_VERSION, Plan
+from trimtab.model.plan import PLAN_VERSION, Action, Move, Plan
 from trimtab.model.snapshot import SNAPSHOT_VERSION, Snapshot
+from trimtab.text import did_you_mean
 
 Document = TypeVar("Document", Snapshot, Plan)
 _NOT_UTF8 = "the text is not UTF-8; save it as UTF-8"
@@ -32,6 +33,17 @@ def read_snapshot(path: str | os.PathLike[str]) -> Snapshot:
 def read_plan(path: str | os.PathLike[str]) -> Plan:
     """Raises InputError, with the place and the cause, unless the file is a plan."""
     return _read(Path(path), Plan, PLAN_VERSION)
+
+
+def stray_fields(path: str | os.PathLike[str]) -> list[str]:
+    """A sentence for each field of a valid plan's moves and actions that is not read."""
+    tree, found = msgspec.json.decode(_as_utf8(Path(path), read_bytes(path))), {}
+    for section, kind in (("moves", Move), ("actions", Action)):
+        for at, record in enumerate(tree.get(section) or ()):
+            for name in record.keys() - set(kind.__struct_fields__):
+                hint = did_you_mean(name, kind.__struct_fields__)
+                found[section, name] = f"{section}[{at}].{name} is unknown, and ignored.{hint}"
+    return sorted(found.values())
 
 
 def write_json(path: str | os.PathLike[str], record: object) -> None:

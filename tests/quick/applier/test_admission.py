@@ -69,6 +69,19 @@ def test_a_plan_for_another_cloud(bench):
     with pytest.raises(InputError, match="another cloud: 'staging'"):
         bench.job(plan_of(GOOD, cloud={"id": "1234", "name": "staging"}), allow_old=True)
     assert "which cloud" in bench.job(plan_of(GOOD)).warnings[0]
+    with pytest.raises(InputError, match="another cloud: 'prod' in region far"):
+        bench.job(plan_of(GOOD, cloud={"name": "prod", "region": "far"}))
+    assert "no id to prove" in bench.job(plan_of(GOOD, cloud={"name": "prod"})).warnings[0]
+
+
+def test_a_plan_from_the_future_is_doubted(bench):
+    job = bench.job(plan_of(GOOD, created_at="2099-01-01T00:00:00Z"))
+    assert any("future" in warning for warning in job.warnings)
+
+
+def test_a_mistyped_source_is_not_taken_for_one_that_the_guest_has_left(bench):
+    typo = action("migrate", "typo", resource_id=GOOD["instance"], source_node="nowhere")
+    assert bench.apply(plan_of(typo)) == {"typo": "skipped"}
 
 
 @pytest.mark.parametrize(
