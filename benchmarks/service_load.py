@@ -11,6 +11,7 @@ import sys
 import tempfile
 import threading
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -83,6 +84,8 @@ def during_an_audit(folder, hosts, clients):
     for name, (seconds, failures) in runs.items():
         slowest.append(statistics.quantiles(seconds, n=20)[-1])
         print(f"{name}: {len(seconds):,} requests, {len(failures)} errors, p95 {slowest[-1]:.3f} s")
+        for cause, count in Counter(map(str, failures)).most_common(5):
+            print(f"  {count} times: {cause}")
     ratio = slowest[1] / slowest[0]
     print(f"p95 during the audit over p95 when idle: {ratio:.2f} (limit 3)")
     return ratio <= 3 and not any(failures for _, failures in runs.values())
