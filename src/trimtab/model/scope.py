@@ -1,13 +1,14 @@
 """Which hosts and guests an audit may touch."""
 
 from collections.abc import Iterable
+from uuid import UUID
 
 from msgspec import Struct
 
 from trimtab.errors import InputError
 from trimtab.model.cluster import Cluster
 from trimtab.model.snapshot import Aggregate, Instance
-from trimtab.text import did_you_mean, listed
+from trimtab.text import did_you_mean
 
 
 class Scope(Struct, frozen=True, omit_defaults=True):
@@ -34,20 +35,14 @@ class Selection:
         try:
             self.hosts = self._hosts()
             self._instances = {self._instance(name) for name in scope.exclude_instances}
+            self._projects = self._project_ids() if scope.exclude_projects else set()
         except InputError as error:
             raise InputError(f"scope: {error}") from None
-        if scope.exclude_projects:
-            known = {guest.project_id for guest in cluster.snapshot.instances}
-            if unknown := [name for name in scope.exclude_projects if name not in known]:
-                self.warnings.append(
-                    f"The scope excludes project {listed(unknown)}, which has no guest. "
-                    "Projects are named by id."
-                )
 
     def excludes(self, guest: Instance) -> bool:
         return (
             guest.id in self._instances
-            or guest.project_id in self._scope.exclude_projects
+            or guest.project_id in self._projects
             or any(
                 key in guest.metadata and guest.metadata[key].lower() == value.lower()
                 for key, value in self._scope.exclude_metadata
@@ -56,10 +51,23 @@ class Selection:
 
     def _instance(self, name: str) -> str:
         # Guests come and go, so a kept scope may hold an id that is gone. A name may be a typo.
-        if name not in self._cluster.instances and len(name) == 36 and name.count("-") == 4:
+        if name in self._cluster.instances or not (ident := _as_uuid(name)):
+            return self._cluster.find_instance(name).id
+        if str(ident) not in self._cluster.instances:
             self.warnings.append(f"The scope excludes instance {name}, which does not exist.")
-            return name
-        return self._cluster.find_instance(name).id
+        return str(ident)
+
+    def _project_ids(self) -> set[str | None]:
+        known, found = {guest.project_id for guest in self._cluster.snapshot.instances}, set()
+        for name in self._scope.exclude_projects:
+            ident = _as_uuid(name)
+            matches = known & ({name, ident.hex, str(ident)} if ident else {name})
+            if not matches and not ident:
+                raise InputError(f"no guest has the project {name!r}; projects are named by id")
+            if not matches:
+                self.warnings.append(f"The scope excludes project {name}, which has no guest.")
+            found |= matches
+        return found
 
     def _hosts(self) -> set[str]:
         scope, cluster = self._scope, self._cluster
@@ -90,3 +98,11 @@ class Selection:
             hint = did_you_mean(str(name), (each.name for each in every))
             raise InputError(f"the aggregate {name!r} matches nothing.{hint}")
         return found
+
+
+def _as_uuid(text: str) -> UUID | None:
+    """In any case, with or without hyphens."""
+    try:
+        return UUID(text.strip())
+    except ValueError:
+        return None

@@ -1,5 +1,7 @@
 """Hosts have 16 cores and 64 GiB, and loads are busy cores, unless a test says otherwise."""
 
+import uuid
+
 import pytest
 
 from tests.support.clouds import Cloud
@@ -120,6 +122,7 @@ def test_a_scope_keeps_the_plan_inside_it(scope):
         Scope(aggregates=("north",)),
         Scope(exclude_hosts=("Z",)),
         Scope(exclude_instances=("nobody",)),
+        Scope(exclude_projects=("prod",)),
         Scope(zones=("east",), exclude_hosts=("A", "B")),
     ],
     ids=repr,
@@ -127,6 +130,14 @@ def test_a_scope_keeps_the_plan_inside_it(scope):
 def test_a_scope_that_matches_nothing_is_an_error(scope):
     with pytest.raises(InputError, match=r"^scope: "):
         plan_for(two_zones(), scope=scope)
+
+
+def test_an_excluded_id_matches_however_it_is_spelt():
+    ident = uuid.UUID(int=0xABCDEF << 90)
+    cloud = hot_pair("B", id=str(ident), project_id=ident.hex)
+    assert plan_for(cloud).moves
+    assert not plan_for(cloud, scope=Scope(exclude_instances=(ident.hex.upper(),))).moves
+    assert not plan_for(cloud, scope=Scope(exclude_projects=(str(ident).upper(),))).moves
 
 
 def test_many_small_guests_are_not_overshot_and_a_second_audit_plans_nothing():

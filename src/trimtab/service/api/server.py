@@ -56,6 +56,7 @@ class _Gunicorn(BaseApplication):  # type: ignore[misc]
             "worker_class": "gthread",
             "threads": _THREADS,
             "graceful_timeout": _GRACE,
+            "keepalive": 75,  # Longer than a proxy's, or a request can meet a closing connection.
             "timeout": 120,
             "loglevel": "warning",
             "control_socket_disable": True,

@@ -4,7 +4,7 @@ import logging
 from datetime import datetime
 from typing import Any
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 from sqlalchemy import insert, select
 from sqlalchemy.orm import Session
 
@@ -32,6 +32,10 @@ class Draft:
         self, place: Workplace, audit: Audit, plan: Plan, snapshot: Snapshot, read_at: datetime
     ) -> None:
         """Raises InputError if the applier would refuse the plan."""
+        most = place.settings.automation.max_moves
+        if audit.auto_trigger and plan.unresolved and len(plan.moves) == most:
+            cap = f"With auto-trigger, [automation] max_moves holds max_migrations to {most:,}."
+            plan = replace(plan, warnings=[*plan.warnings, cap])
         self._place, self._plan, self._read_at, self._uuid = place, plan, read_at, new_uuid()
         tasks = tasks_of(plan, place.settings.applier.weight)
         self._actions, self._hosts = self._rows(tasks), _hosts(tasks, snapshot)
@@ -76,16 +80,9 @@ class Draft:
             end_unstarted_plan(session, uuid, [State.RECOMMENDED], State.CANCELLED, message)
 
     def _account(self) -> str:
-        """What the plan does, and what it leaves undone and why."""
-        plan = self._plan
-        lines = [plan.summary or "The strategy gives no summary."]
-        for each in plan.unresolved[:_MOST_SHOWN]:
-            subject = each.instance or each.host
-            lines.append(f"Unresolved: {f'{subject}: ' * bool(subject)}{each.reason}")
-            lines += (f"Suggestion: {advice.text}" for advice in each.suggestions[:1])
-        if (more := len(plan.unresolved) - _MOST_SHOWN) > 0:
-            lines.append(f"Also unresolved: {counted(more, 'other')}.")
-        return "\n".join([*lines, *(f"Warning: {warning}" for warning in plan.warnings)])
+        return "\n".join(
+            [self._plan.summary or "The strategy gives no summary.", *undone(self._plan)]
+        )
 
     def _rows(self, tasks: list[Task]) -> list[dict[str, Any]]:
         uuids = {task.id: new_uuid() for task in tasks}
@@ -106,6 +103,18 @@ class Draft:
             }
             for task in tasks
         ]
+
+
+def undone(plan: Plan) -> list[str]:
+    """What the plan leaves wrong and why, and its warnings."""
+    lines = []
+    for each in plan.unresolved[:_MOST_SHOWN]:
+        subject = each.instance or each.host
+        lines.append(f"Unresolved: {f'{subject}: ' * bool(subject)}{each.reason}")
+        lines += (f"Suggestion: {advice.text}" for advice in each.suggestions[:1])
+    if (more := len(plan.unresolved) - _MOST_SHOWN) > 0:
+        lines.append(f"Also unresolved: {counted(more, 'other')}.")
+    return [*lines, *(f"Warning: {warning}" for warning in plan.warnings)]
 
 
 def _recipe(audit: Audit) -> tuple[object, ...]:

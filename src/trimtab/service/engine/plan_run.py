@@ -16,6 +16,7 @@ from trimtab.cloud.protocol import Cloud
 from trimtab.cloud.twin.cloud import Twin
 from trimtab.errors import CloudError, InputError, TrimtabError
 from trimtab.model.plan import Plan
+from trimtab.service.engine.filing import undone
 from trimtab.service.engine.ledger import CANCELLED, IDLE_KINDS, Ledger
 from trimtab.service.engine.site import no_cloud
 from trimtab.service.engine.workplace import Dropped, Workplace, internal_error, sentence
@@ -39,6 +40,7 @@ class PlanRun:
         self._job: Job | None = None
         self._called_off: str | None = None  # By an operator, the pause switch or a window.
         self._halted: str | None = None  # By the applier.
+        self._undone: list[str] = []  # What the plan was never going to do.
         self._ledger = Ledger(place, uuid, self._call_off)
 
     def run(self) -> None:
@@ -113,6 +115,7 @@ class PlanRun:
             if not (document := get_document(session, self._uuid, "plan")):
                 raise InputError("the plan's document is missing from the database")
         plan = msgspec.json.decode(document, type=Plan)
+        self._undone = undone(plan)
         # Nothing needs a skipped pause to have happened, but it still keeps others in order.
         idle = {
             key
@@ -153,10 +156,11 @@ class PlanRun:
             for key, outcome in outcomes.items():
                 if key not in self._ledger.ended:
                     self._ledger.settle(session, key, self._explained(outcome))
-            state, message = self._verdict(outcomes)
+            state, verdict = self._verdict(outcomes)
+            message = "\n".join(filter(None, [verdict, *self._undone])) or None
             ending = {"state": state, "status_message": message, "updated_at": self._place.now()}
             swap(session, ActionPlan, ActionPlan.uuid == self._uuid, **ending, owner=None)
-        LOG.info("The plan %s is %s. %s", self._uuid, state, message or "")
+        LOG.info("The plan %s is %s. %s", self._uuid, state, verdict or "")
 
     def _explained(self, outcome: Outcome) -> Outcome:
         if outcome.status != "not_started":
@@ -183,7 +187,10 @@ class PlanRun:
             return State.FAILED, " ".join(said)
         was_skipped = any(row.state == State.SKIPPED for row in self._ledger.actions.values())
         skips = was_skipped or "skipped" in statuses
-        return State.SUCCEEDED, "One or more actions were skipped." if skips else None
+        said = ["One or more actions were skipped."] * skips
+        if left_out := statuses.count("not_started"):
+            said.append(f"So {left_out:,} of the others did not run.")
+        return State.SUCCEEDED, " ".join(said) or None
 
 
 class _Fenced:

@@ -53,8 +53,11 @@ def _admit(place: Workplace, session: Session) -> Iterator[str]:
             values = {"state": State.RECOMMENDED, "automatic": False, "status_message": message}
             swap(session, ActionPlan, *pending, **values)
             continue
-        if plan.automatic and (rival := rival or _overtaker(session, plan)):
-            message = f"The plan {rival.uuid} changes the same hosts, so this one is out of date."
+        # The applier checks the rules again, but not the load that a destination was chosen by.
+        is_dictated = plan.strategy == "actuator" and not plan.automatic
+        winner = rival if rival and plan.automatic else _overtaker(session, plan)
+        if winner and not is_dictated:
+            message = f"The plan {winner.uuid} changes the same hosts, so this one is out of date."
             end_unstarted_plan(session, plan.uuid, [State.PENDING], State.SUPERSEDED, message)
             continue
         ahead.append(plan)
@@ -69,7 +72,7 @@ def _admit(place: Workplace, session: Session) -> Iterator[str]:
 
 
 def _overtaker(session: Session, plan: ActionPlan) -> ActionPlan | None:
-    """One that ran while this one was made: both would relieve the same host."""
+    """One that has run since the cloud was read for this one, on some of the same hosts."""
     ran = ActionPlan.hostname.is_not(None), ActionPlan.updated_at > plan.created_at
     return next((other for other in _with_hosts(session, *ran) if _share_hosts(plan, other)), None)
 

@@ -129,3 +129,22 @@ def test_the_limit_on_migrations_counts_a_claim_that_nova_does_not_show_yet(serv
     assert service.states(plan) == ("SUCCEEDED", ["SUCCEEDED"] * 2)
     times = service.times("migrate")
     assert times[0] >= 40 and all(b - a >= 10 for a, b in pairwise(times))
+
+
+def test_a_plan_whose_hosts_another_has_changed_does_not_run(service):
+    stale, newer = (service.planned("workload_balance") for _ in range(2))
+    service.start(newer)
+    service.tick()
+    made = service.requests()
+    service.start(stale)
+    service.tick()
+    assert (service.states(stale)[0], service.requests()) == ("SUPERSEDED", made)
+
+
+def test_what_a_plan_leaves_undone_is_still_said_after_its_run(cloud, serve):
+    cloud.guest("held", "a", locked=True)
+    service = serve()
+    service.start(plan := service.planned("host_maintenance", {"maintenance_node": "a"}))
+    service.tick()
+    assert service.states(plan)[0] == "SUCCEEDED"
+    assert "held stays on a" in service.fresh(plan).status_message
