@@ -9,7 +9,7 @@ from tests.support.clouds import Cloud
 from trimtab.cli.inputs import Inputs
 from trimtab.cli.main import app
 from trimtab.errors import InputError, MetricsError
-from trimtab.metrics import sources, usage
+from trimtab.metrics import measuring
 from trimtab.model.files import read_plan, read_snapshot, write_json
 from trimtab.planner.effects import snapshot_after
 from trimtab.strategies.base import MetricsWanted
@@ -80,8 +80,8 @@ def test_a_drain_goes_on_when_the_metrics_cannot_be_read(monkeypatch):
     def broken(*_, **__):
         raise MetricsError("Gnocchi does not answer")
 
-    monkeypatch.setattr(sources, "open_source", lambda *_, **__: object())
-    monkeypatch.setattr(usage, "with_usage", broken)
+    monkeypatch.setattr(measuring, "open_source", lambda *_, **__: object())
+    monkeypatch.setattr(measuring, "with_usage", broken)
     snapshot, wanted = read_snapshot("cloud.json"), HostMaintenance.metrics_wanted(None)
     found = Inputs()._measured(snapshot, wanted, None, no_progress)
     assert found.warnings == ["Metrics: Gnocchi does not answer"]
