@@ -304,6 +304,11 @@ class Lab:
                 self._edit_traits(path, lambda old: {t for t in old if not _is_added(t)})
             else:
                 self.placement.delete(path)
+        # A host remembers its child providers, and fails a build when it finds one gone.
+        parents = {provider.get("parent_provider_uuid") for provider in providers}
+        if stale := [p["name"] for p in providers if p["uuid"] in parents and p["name"] in HOSTS]:
+            self.run("down", *stale)
+            self.run("up")
 
     def _edit_traits(self, provider, edit):
         def edited():  # nova-compute edits the provider too, and then the generation conflicts.

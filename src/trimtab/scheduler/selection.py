@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
+from trimtab.filters.affinity import ServerGroupAffinityFilter, ServerGroupAntiAffinityFilter
 from trimtab.filters.base import Filter, Refusal
 from trimtab.filters.catalogue import ALWAYS
 from trimtab.filters.manager import FilterManager, applies, judge
@@ -21,6 +22,8 @@ from trimtab.scheduler.weighers import Scales
 from trimtab.text import counted
 
 NOWHERE = ""  # The host of a guest that is yet to be placed.
+# The host itself checks the hard groups once more.
+_EVEN_IF_FORCED = (*ALWAYS, ServerGroupAffinityFilter, ServerGroupAntiAffinityFilter)
 FORCING_HINTS = ("force_hosts", "force_nodes", "ignore_hosts")
 # Nova's API has dealt with these before it asks the scheduler, or does not mind them.
 _NOT_THE_SCHEDULERS = ("state", "task_state", "locked", "optimize", "unverified")
@@ -32,7 +35,7 @@ class Target(NamedTuple):
     hosts: tuple[str, ...] = ()
     nodes: tuple[str, ...] = ()  # Hypervisors' names.
     ignored: tuple[str, ...] = ()
-    forced: bool = False  # The filters are skipped. Placement's rules still hold.
+    forced: bool = False  # The filters are skipped. Placement and hard groups still hold.
 
     def with_hints(self, hints: Mapping[str, list[str]]) -> "Target":
         """Nova has these three only internally. A host that is named outright wins."""
@@ -84,7 +87,7 @@ class Scheduler:
             for rule in self._manager.filters
             if not (is_new and rule.moves_only)
             and (is_pinned or not isinstance(rule, ZonePin))
-            and (not forced or type(rule) in ALWAYS)
+            and (not forced or type(rule) in _EVEN_IF_FORCED)
         ]
 
     def shortlist(

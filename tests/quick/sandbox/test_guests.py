@@ -54,6 +54,12 @@ def test_a_forced_boot_does_not_skip_placement(nova):
     assert nova.host_of(nova.boot("new", flavor=nova.flavor("wide", 17), zone="nova:a")) is None
 
 
+def test_a_forced_boot_does_not_break_a_hard_group(nova):
+    group = nova.group("anti-affinity")
+    guests = [nova.boot(name, zone="nova:a", group=group) for name in ("one", "two")]
+    assert list(map(nova.host_of, guests)) == ["a", None]
+
+
 def test_the_fault_says_how_many_hosts_each_filter_left(serve):
     cloud = Cloud("a", "b", filters=["ComputeFilter", "AggregateInstanceExtraSpecsFilter"])
     nova = serve(cloud.host("c", gib=1).snapshot())
