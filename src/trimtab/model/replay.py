@@ -1,0 +1,52 @@
+"""What audits over recorded load would have done. docs/formats.md describes the file."""
+
+from datetime import datetime
+from typing import Any
+
+from msgspec import Struct
+
+from trimtab.model.plan import Move, Rules
+from trimtab.model.snapshot import CloudIdentity
+
+REPLAY_VERSION = 1
+
+
+class TimedMove(Move, frozen=True, kw_only=True):
+    at: datetime  # The newest sample that its audit saw. It takes effect before the next one.
+
+
+class Course(Struct, frozen=True, kw_only=True):
+    """How the hosts fared. The lists have an entry for each of `Replay.times`."""
+
+    overload: int  # Pairs of a host and a sample at which the host was over the threshold.
+    hot_hosts: list[int]
+    hottest: list[float]  # In percent.
+
+
+class Run(Struct, frozen=True, kw_only=True):
+    """The whole history at one threshold."""
+
+    threshold: float
+    balanced: Course
+    untouched: Course  # With no move at all.
+    beyond_help: int  # Of the overload that is left: the audit found no move for the host.
+    move_count: int
+    moves_by_sample: list[int]
+    ram_copied_mb: int  # The flavors' RAM, summed over the moves.
+    moved_again: int  # Moves within an hour of the guest's last.
+
+
+class Replay(Struct, frozen=True, kw_only=True):
+    version: int = REPLAY_VERSION
+    strategy: str | None = None
+    summary: str | None = None
+    cloud: CloudIdentity | None = None
+    parameters: dict[str, Any] = {}  # Those of the first run.
+    rules: Rules = Rules()
+    metric: str | None = None
+    hosts: int = 0  # Those that were counted: enabled, up and in the scope.
+    interval: float | None = None  # The least seconds between audits. Null: one at every sample.
+    times: list[datetime] = []
+    runs: list[Run] = []
+    warnings: list[str] = []
+    moves: list[TimedMove]  # Those of the first run. Steps count on from audit to audit.
