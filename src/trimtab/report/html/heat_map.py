@@ -1,0 +1,39 @@
+"""A square for each host, zone by zone."""
+
+from collections.abc import Callable
+
+from markupsafe import Markup
+
+from trimtab.report.html.environment import render
+from trimtab.report.html.loads import CloudLoad, Reading, tally
+
+_SHADES = 5
+_SIZES = ((150, "large"), (1200, "medium"))  # Up to so many hosts.
+
+
+def heat_map(load: CloudLoad, link: Callable[[str], str] | None = None) -> Markup:
+    """`link` gives the address of a host's page from its name."""
+    full = load.threshold or load.top
+
+    def look(reading: Reading) -> str:
+        if reading.state != "in service":
+            return reading.state.split()[0]
+        if reading.is_over(load.threshold):
+            return "hot"
+        if reading.percent is None or reading.unmeasured:
+            return "unknown"
+        return f"s{min(_SHADES - 1, int(_SHADES * max(reading.percent, 0) / full))}"
+
+    sides = ("before", "after") if load.has_after else ("before",)
+    return render(
+        "heat_map.html",
+        load=load,
+        sides=sides,
+        zones=load.grouped(lambda host: [host.zone]),
+        size=next((name for most, name in _SIZES if len(load.hosts) <= most), "small"),
+        looks={look(getattr(host, side)) for host in load.hosts for side in sides},
+        full=full,
+        look=look,
+        link=link,
+        tally=tally,
+    )

@@ -1,0 +1,43 @@
+"""The table of moves."""
+
+from collections.abc import Sequence
+
+from markupsafe import Markup
+
+from trimtab.model.plan import Move
+from trimtab.model.replay import TimedMove
+from trimtab.report.html.environment import moment
+from trimtab.report.html.listing import SHOWN, Column, Extra, Row, listing
+
+_PACKED_BYTES = 2_800_000
+_COLUMNS = (
+    Column("Guest", "name", has_note=True),
+    Column("From", "name"),
+    Column("To", "name"),
+    Column("Type"),
+    Column("Why", "prose"),
+)
+
+
+def moves_table(moves: Sequence[Move], extra: Extra | None = None, shown: int = SHOWN) -> Markup:
+    """In the order given. `extra` adds a column, such as each move's progress."""
+    timed = bool(moves) and isinstance(moves[0], TimedMove)
+    first = Column("When", "time") if timed else Column("Step", "figure")
+    rows = [_row(position, move) for position, move in enumerate(moves)]
+    return listing(
+        "moves", (first, *_COLUMNS), rows, extra=extra, shown=shown, packed_bytes=_PACKED_BYTES
+    )
+
+
+def _row(position: int, move: Move) -> Row:
+    step = position if move.step is None else move.step
+    name = move.instance_name or move.instance
+    return (
+        moment(move.at).removesuffix(" UTC") if isinstance(move, TimedMove) else str(step),
+        name,
+        move.instance if name != move.instance else "",
+        move.source,
+        move.destination,
+        move.migration_type,
+        move.reason or "",
+    )

@@ -1,0 +1,115 @@
+"""Debian's Chromium under Playwright. A conftest imports the fixtures `chromium` and `visit`."""
+
+import os
+import shutil
+import subprocess
+import time
+from contextlib import contextmanager
+from urllib.parse import urlsplit
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+_PACKAGES = ("chromium", "fonts-liberation")
+_PATIENCE = 600  # Seconds. The lab may be installing its packages, and apt serves one at a time.
+
+
+def chromium_path():
+    if not shutil.which("chromium"):
+        _install()
+    return shutil.which("chromium")
+
+
+def _install():
+    sudo = ["sudo"] if os.geteuid() else []
+    # Lists and archives of its own: apt does not wait for their locks, so sharing them could
+    # make another's `apt-get` fail.
+    script = f"""own=$(mktemp -d); trap 'rm -r "$own"' EXIT; chmod 755 "$own"
+        mkdir -p "$own/lists/partial" "$own/cache/archives/partial"
+        apt="apt-get -qq -oDir::State::Lists=$own/lists -oDir::Cache=$own/cache"
+        export DEBIAN_FRONTEND=noninteractive
+        $apt update
+        $apt -oDPkg::Lock::Timeout={_PATIENCE} install --no-install-recommends "$@" """
+    for last_try in (False, False, True):
+        done = subprocess.run(
+            [*sudo, "sh", "-ec", script, "sh", *_PACKAGES], capture_output=True, text=True
+        )
+        if not done.returncode:
+            return
+        if last_try:
+            raise RuntimeError(f"Chromium could not be installed:\n{done.stdout}{done.stderr}")
+        time.sleep(10)
+
+
+@contextmanager
+def launched():
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(
+            executable_path=chromium_path(), args=["--disable-gpu", "--disable-quic"]
+        )
+        try:
+            yield browser
+        finally:
+            browser.close()
+
+
+class Visits:
+    """`visit(address)` opens a file or a URL and gives Playwright's page.
+
+    Keywords go to `new_context`: `color_scheme`, `viewport`, `java_script_enabled`.
+    A request for any other file or origin is stopped. That, an error in the console and a breach
+    of the content security policy all land in `problems`, which must be empty when the test ends.
+    """
+
+    def __init__(self, browser):
+        self._browser, self._contexts = browser, []
+        self.problems = []
+
+    def __call__(self, address, **options):
+        url = address if isinstance(address, str) else address.resolve().as_uri()
+        context = self._browser.new_context(
+            **{"viewport": {"width": 1280, "height": 900}} | options
+        )
+        self._contexts.append(context)
+        context.route(lambda other: _origin(other) != _origin(url), self._stop)
+        context.on("console", self._heard)
+        context.on("weberror", lambda failure: self.problems.append(f"script: {failure.error}"))
+        page = context.new_page()
+        page.goto(url)
+        return page
+
+    def expect_problem(self, text):
+        """For a test that provokes one, such as a status of 403."""
+        assert any(text in problem for problem in self.problems), self.problems
+        self.problems[:] = [problem for problem in self.problems if text not in problem]
+
+    def close(self):
+        for context in self._contexts:
+            context.close()
+
+    def _stop(self, route):
+        self.problems.append(f"outside request: {route.request.url}")
+        route.abort()
+
+    def _heard(self, message):
+        if message.type == "error":
+            self.problems.append(f"console: {message.text}")
+
+
+def _origin(url):
+    parts = urlsplit(url)
+    return parts.scheme, parts.path if parts.scheme == "file" else parts.netloc
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    with launched() as browser:
+        yield browser
+
+
+@pytest.fixture
+def visit(chromium):
+    visits = Visits(chromium)
+    yield visits
+    visits.close()
+    assert visits.problems == []
