@@ -14,10 +14,11 @@ from tests.support.stored_records import Api
 from trimtab.applier.journal import Entry, Result
 from trimtab.model.plan import Plan
 from trimtab.service.engine.answers import kept_snapshot
+from trimtab.service.engine.hindsight import measured_hosts
 from trimtab.service.store.database import Store
 from trimtab.service.store.documents import get_document
 from trimtab.service.store.schema import revisions, upgrade
-from trimtab.service.store.tables import JournalEntry
+from trimtab.service.store.tables import JournalEntry, Measurement
 
 
 @pytest.mark.parametrize("revision", revisions())
@@ -44,4 +45,6 @@ def test_an_old_database_is_upgraded_with_all_that_it_held(revision, tmp_path):
         entries = [msgspec.convert(row.entry, Entry) for row in store.find(JournalEntry)]
         assert {e.action for e in entries if isinstance(e, Result)} == {m.id for m in plan.moves}
         assert {guest.host for guest in kept_snapshot(store, done["uuid"]).instances} == {"a"}
+        measured = [measured_hosts(row)["a"].load.percent for row in store.find(Measurement)]
+        assert measured == [25] * (revision >= "0002")
         assert api("POST", f"/v1/action_plans/{waiting['uuid']}/start")["state"] == "PENDING"

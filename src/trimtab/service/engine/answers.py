@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from trimtab.errors import InputError
+from trimtab.model.plan import Plan
 from trimtab.model.snapshot import Snapshot
 from trimtab.service.store.database import Store
 from trimtab.service.store.documents import CLOUD, document_time, get_document
@@ -27,6 +28,12 @@ class Condition(Struct, frozen=True):
     source: str | None = None
     source_fault: str | None = None
     metrics: tuple[str, ...] = ()  # Those of which some guest has samples.
+
+
+def last_condition(store: Store) -> Condition:
+    with store.reading() as session:
+        document = get_document(session, CLOUD, "condition")
+    return msgspec.json.decode(document or b"{}", type=Condition)
 
 
 def data_model(store: Store) -> Snapshot | None:
@@ -50,13 +57,19 @@ def kept_snapshot(store: Store, plan_uuid: str) -> Snapshot:
     return msgspec.json.decode(document, type=Snapshot)
 
 
+def kept_plan(store: Store, plan_uuid: str) -> Plan:
+    """Raises InputError."""
+    with store.reading() as session:
+        if not (document := get_document(session, plan_uuid, "plan")):
+            raise InputError("the plan's document is missing from the database")
+    return msgspec.json.decode(document, type=Plan)
+
+
 def strategy_state(store: Store, name: str) -> list[dict[str, Any]]:
     """As Watcher's API gives it, for the strategy's default parameters."""
     with store.reading() as session:
-        document = get_document(session, CLOUD, "condition")
         updated = document_time(session, CLOUD, "snapshot")
-    known = msgspec.json.decode(document or b"{}", type=Condition)
-    needs = _needs(name)
+    known, needs = last_condition(store), _needs(name)
     source = f"{known.source}: {_available(not known.source_fault)}" if known.source else "none"
     metrics = [{f"instance_{each}_usage": _available(each in known.metrics)} for each in needs]
     model = [{"compute_model": _available(updated is not None)}]

@@ -104,4 +104,4 @@ class AuditRun:
             due = run_after(audit.interval or "", self._began)
             values = {"next_run_time": due if due > now else run_after(audit.interval or "", now)}
             failure = failure and f"The run at {self._began:%Y-%m-%d %H:%M} UTC failed: {failure}"
-        swap(session, Audit, *self._mine, **values, status_message=failure, owner=None)
+        swap(session, Audit, *self._mine, **values, status_message=failure, owner=None, crashes=0)

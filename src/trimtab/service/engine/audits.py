@@ -1,6 +1,7 @@
 """Find the audits that are due, and claim them."""
 
-from collections.abc import Container, Iterator
+import logging
+from collections.abc import Collection, Iterator
 from datetime import datetime
 
 from sqlalchemy import and_, or_
@@ -12,21 +13,50 @@ from trimtab.service.engine.workplace import Workplace
 from trimtab.service.store.states import ACTIVE, AuditType, State
 from trimtab.service.store.tables import ActionPlan, Audit
 
+LOG = logging.getLogger(__name__)
+_MOST_CRASHES = 3
 _OPEN = or_(
     Audit.state.in_((State.PENDING, State.ONGOING)),
     and_(Audit.triggered_at.is_not(None), Audit.state.in_((State.SUCCEEDED, State.FAILED))),
 )
 
 
-def claimed_audits(place: Workplace, roster: Roster, running: Container[str]) -> Iterator[str]:
-    """Each is claimed only when it is asked for. The longest due comes first."""
-    idle = (each for each in place.store.find(Audit, _OPEN) if each.uuid not in running)
+def claimed_audits(place: Workplace, roster: Roster, running: Collection[str]) -> Iterator[str]:
+    """Each is claimed only when it is asked for. The longest due comes first.
+
+    One whose engine has died runs alone, so that no other takes the blame if it happens again.
+    """
+    audits, is_busy = place.store.find(Audit, _OPEN), bool(running)
+    if any(each.crashes for each in audits if each.uuid in running):
+        return
+    idle = (each for each in audits if each.uuid not in running)
     free = [each for each in idle if not roster.is_anothers(each.owner)]
     due = [(at, each) for each in free if (at := _due_since(place, each))]
     for at, audit in sorted(due, key=lambda pair: pair[0]):
+        if not roster.falls_to_me(audit.uuid, at):
+            continue
+        # An engine that stops in good order leaves no owner behind.
+        crashes = audit.crashes + (audit.owner not in (None, place.me))
         claim = {"state": State.ONGOING, "owner": place.me, "hostname": place.host}
-        if roster.falls_to_me(audit.uuid, at) and _swap(place, audit, **claim, triggered_at=None):
+        if crashes >= _MOST_CRASHES:
+            _give_up(place, audit)
+        elif crashes and is_busy:
+            return
+        elif _swap(place, audit, **claim, triggered_at=None, crashes=crashes):
             yield audit.uuid
+            if crashes:
+                return
+            is_busy = True
+
+
+def _give_up(place: Workplace, audit: Audit) -> None:
+    reason = (
+        f"The engine died or froze {_MOST_CRASHES} times in a row while it ran this audit, last on "
+        f"{audit.hostname}. It may have lacked memory: see that host's log, or narrow the scope."
+    )
+    cleared = {"owner": None, "crashes": 0, "next_run_time": None, "triggered_at": None}
+    if _swap(place, audit, state=State.FAILED, status_message=reason, **cleared):
+        LOG.error("Audit %s failed: %s", audit.uuid, reason)
 
 
 def _due_since(place: Workplace, audit: Audit) -> datetime | None:

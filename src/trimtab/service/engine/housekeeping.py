@@ -8,7 +8,7 @@ from trimtab.service.engine.workplace import Workplace
 from trimtab.service.store.changes import delete_plan, end_unstarted_plan
 from trimtab.service.store.database import Condition
 from trimtab.service.store.states import ACTIVE, AuditType, State
-from trimtab.service.store.tables import ActionPlan, Audit, DocumentPart, Member
+from trimtab.service.store.tables import ActionPlan, Audit, DocumentPart, Login, Member
 
 _AT_A_TIME = 200  # Each in a transaction of its own, so that the API never waits long.
 _ENDED = ActionPlan.state.not_in((*ACTIVE, State.RECOMMENDED))
@@ -54,6 +54,7 @@ def _purge_records(place: Workplace) -> None:
     with place.store.writing() as session:
         session.connection().execute(delete(Audit).where(*spent))
         session.connection().execute(delete(Member).where(Member.last_seen_up < limit))
+        session.connection().execute(delete(Login).where(Login.expires_at < place.now()))
 
 
 def _plans(place: Workplace, *conditions: Condition) -> list[str]:

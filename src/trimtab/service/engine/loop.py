@@ -11,11 +11,13 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from trimtab.service.engine.audit_run import AuditRun
 from trimtab.service.engine.audits import claimed_audits
+from trimtab.service.engine.hindsight import Hindsight
 from trimtab.service.engine.housekeeping import keep_house
 from trimtab.service.engine.model_keeper import ModelKeeper
 from trimtab.service.engine.plan_run import PlanRun
 from trimtab.service.engine.plans import claimed_plans
 from trimtab.service.engine.roster import Members, Roster
+from trimtab.service.engine.survey import Surveyor
 from trimtab.service.engine.workplace import Dropped, Workplace
 from trimtab.service.store.tables import ActionPlan, Audit
 
@@ -37,6 +39,7 @@ class Engine:
     ) -> None:
         self._place, self._spawn = place, spawn
         self._roster, self.keeper = Roster(place, members), ModelKeeper(place)
+        self._surveyor = Surveyor(place)
         self._audits: set[str] = set()  # Those with a thread here.
         self._plans: set[str] = set()
         self._chores: set[str] = set()
@@ -68,10 +71,13 @@ class Engine:
     def _run_plan(self, uuid: str) -> None:
         PlanRun(self._place, uuid).run()
         self.keeper.note_change()
+        self._surveyor.note_change()
 
     def _do_chores(self) -> None:
         self.keeper.attend()
         self._begin(self._chores, "the data model", self.keeper.update)
+        self._begin(self._chores, "the hosts' load", self._surveyor.update)
+        self._begin(self._chores, "the load after plans", Hindsight(self._place).run)
         if (now := self._place.clock.seconds()) >= self._housekeeping_at:
             self._housekeeping_at = now + _HOUSEKEEPING_EVERY
             self._begin(self._chores, "housekeeping", partial(keep_house, self._place))

@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable
 from typing import Any, cast
 
-import msgspec
 from msgspec.structs import replace
 from sqlalchemy.exc import SQLAlchemyError
 
@@ -14,14 +13,15 @@ from trimtab.applier.journal import Result, unfinished
 from trimtab.applier.outcomes import Event, Outcome
 from trimtab.cloud.protocol import Cloud
 from trimtab.cloud.twin.cloud import Twin
-from trimtab.errors import CloudError, InputError, TrimtabError
+from trimtab.errors import CloudError, TrimtabError
 from trimtab.model.plan import Plan
+from trimtab.service.engine.answers import kept_plan
 from trimtab.service.engine.filing import undone
+from trimtab.service.engine.hindsight import book_measurement
 from trimtab.service.engine.ledger import CANCELLED, IDLE_KINDS, Ledger
 from trimtab.service.engine.site import no_cloud
 from trimtab.service.engine.workplace import Dropped, Workplace, internal_error, sentence
 from trimtab.service.store.database import swap
-from trimtab.service.store.documents import get_document
 from trimtab.service.store.states import State
 from trimtab.service.store.tables import ActionPlan
 from trimtab.text import counted
@@ -40,7 +40,7 @@ class PlanRun:
         self._job: Job | None = None
         self._called_off: str | None = None  # By an operator, the pause switch or a window.
         self._halted: str | None = None  # By the applier.
-        self._undone: list[str] = []  # What the plan was never going to do.
+        self._planned = Plan(moves=[])  # Until it is read.
         self._ledger = Ledger(place, uuid, self._call_off)
 
     def run(self) -> None:
@@ -111,11 +111,7 @@ class PlanRun:
         return cast(Cloud, _Fenced(self._place.open_site().cloud(), self._check_ownership))
 
     def _plan(self) -> Plan:
-        with self._place.store.reading() as session:
-            if not (document := get_document(session, self._uuid, "plan")):
-                raise InputError("the plan's document is missing from the database")
-        plan = msgspec.json.decode(document, type=Plan)
-        self._undone = undone(plan)
+        plan = self._planned = kept_plan(self._place.store, self._uuid)
         # Nothing needs a skipped pause to have happened, but it still keeps others in order.
         idle = {
             key
@@ -157,9 +153,11 @@ class PlanRun:
                 if key not in self._ledger.ended:
                     self._ledger.settle(session, key, self._explained(outcome))
             state, verdict = self._verdict(outcomes)
-            message = "\n".join(filter(None, [verdict, *self._undone])) or None
+            message = "\n".join(filter(None, [verdict, *undone(self._planned)])) or None
             ending = {"state": state, "status_message": message, "updated_at": self._place.now()}
             swap(session, ActionPlan, ActionPlan.uuid == self._uuid, **ending, owner=None)
+            if any(outcome.status == "done" for outcome in outcomes.values()):
+                book_measurement(self._place, session, self._uuid, self._planned)
         LOG.info("The plan %s is %s. %s", self._uuid, state, verdict or "")
 
     def _explained(self, outcome: Outcome) -> Outcome:

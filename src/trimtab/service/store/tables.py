@@ -91,6 +91,7 @@ class Audit(Recipe):
     triggered_at: Mapped[datetime | None]  # A webhook's wish, until an engine takes it.
     hostname: Mapped[str | None]
     owner: Mapped[str | None] = mapped_column(String(36))  # The uuid of a `Member`.
+    crashes: Mapped[int] = mapped_column(default=0, server_default="0")  # Engines lost to this run.
 
 
 class ActionPlan(Record):
@@ -141,6 +142,20 @@ class JournalEntry(Row):
     entry: Mapped[dict[str, Any]]
 
 
+class Measurement(Row):
+    """The load of a plan's hosts after it ran."""
+
+    __tablename__ = "measurements"
+    __table_args__ = (UniqueConstraint("plan_uuid"), TABLE_OPTIONS)
+
+    plan_uuid: Mapped[str] = _of_a_plan()
+    due_at: Mapped[datetime]
+    next_try_at: Mapped[datetime | None] = mapped_column(index=True)  # None if done or given up.
+    measured_at: Mapped[datetime | None]
+    hosts: Mapped[list[Any]] = mapped_column(default=list)
+    fault: Mapped[str | None] = mapped_column(LongText)  # Why the last try failed.
+
+
 class DocumentPart(Row):
     """A piece of a compressed document, small enough for any `max_allowed_packet`."""
 
@@ -161,6 +176,16 @@ class Member(Record):
 
     host: Mapped[str]
     last_seen_up: Mapped[datetime] = mapped_column(default=now)
+
+
+class Login(Row):
+    """A session of the dashboard. Without the browser's cookie, nothing here opens it."""
+
+    __tablename__ = "logins"
+
+    digest: Mapped[str] = mapped_column(String(64), unique=True)
+    sealed_token: Mapped[bytes] = mapped_column(Bytes)
+    expires_at: Mapped[datetime]
 
 
 class Switch(Row):

@@ -1,6 +1,7 @@
 """Engines that die, freeze, stop, or lose their database."""
 
 from collections import Counter
+from datetime import timedelta
 
 import pytest
 from sqlalchemy import event
@@ -66,7 +67,30 @@ def test_an_audit_is_run_again_if_its_engine_dies(service):
     service.tick()
     assert [len(service.plans(audit)) for audit in audits] == [0, 0]
     service.tick(31)
+    assert sum(len(service.plans(audit)) for audit in audits) == 1  # Either may have killed it.
+    service.tick()
     assert [len(service.plans(audit)) for audit in audits] == [1, 1]
+
+
+@pytest.mark.parametrize("kind", ["ONESHOT", "CONTINUOUS"])
+def test_an_audit_that_keeps_killing_engines_fails_and_takes_no_other_with_it(service, kind):
+    killer = service.audit(audit_type=kind, interval="3600")
+    service.new_engine("first", lambda _work: None).tick()
+    bystander = service.audit()
+    service.set(bystander, state="ONGOING", owner=service.fresh(killer).owner)
+    service.set(bystander, updated_at=service.now() + timedelta(seconds=1))
+    for host in ("second", "third"):
+        service.set(killer, updated_at=service.began)
+        service.clock.sleep(31)
+        (engine := service.new_engine(host, lambda _work: None)).tick()
+        engine.tick()
+        assert service.fresh(killer).hostname == host != service.fresh(bystander).hostname
+    service.tick(31)
+    service.tick()
+    failed = service.fresh(killer)
+    assert (failed.state, service.plans(killer)) == ("FAILED", [])
+    assert "3 times in a row while it ran this audit, last on third" in failed.status_message
+    assert (service.fresh(bystander).state, service.fresh(bystander).crashes) == ("SUCCEEDED", 0)
 
 
 def test_an_audit_that_was_taken_over_gives_one_plan(service):
