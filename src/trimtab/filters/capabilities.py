@@ -41,7 +41,7 @@ class ComputeCapabilitiesFilter(Filter):
 
     def refuses(self, request: Request, host: HostState) -> str | None:
         for path, requirement, scoped in self._wishes[request.flavor.name]:
-            value = _look_up(host, path)
+            value = look_up(host, path)
             if value is None and not scoped and not is_attribute(path[0]):
                 continue
             if value is None or not matches(str(value), requirement):
@@ -67,7 +67,7 @@ def _wishes(flavor: Flavor, reported: set[str]) -> tuple[_Wish, ...]:
     return tuple(wishes)
 
 
-def _look_up(host: HostState, path: tuple[str, ...]) -> Any:
+def look_up(host: HostState, path: tuple[str, ...]) -> Any:
     value = attribute(host, path[0])
     if value is None:
         value = statistics(host).get(path[0])

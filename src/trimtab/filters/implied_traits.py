@@ -3,7 +3,7 @@
 from trimtab.model.demand import Demand
 from trimtab.model.snapshot import SchedulerSettings
 
-_DEVICE_PREFIXES = {
+DEVICE_PREFIXES = {
     "hw_cdrom_bus": "COMPUTE_STORAGE_BUS",
     "hw_disk_bus": "COMPUTE_STORAGE_BUS",
     "hw_video_model": "COMPUTE_GRAPHICS_MODEL",
@@ -33,9 +33,9 @@ def implied_traits(demand: Demand, settings: SchedulerSettings) -> set[str]:
     if settings.query_placement_for_image_type_support and disk_format:
         traits |= _if_all_standard({_trait("COMPUTE_IMAGE_TYPE", disk_format)})
     if settings.image_metadata_prefilter:
-        named = _DEVICE_PREFIXES.keys() & demand.properties.keys()
+        named = DEVICE_PREFIXES.keys() & demand.properties.keys()
         traits |= _if_all_standard(
-            {_trait(_DEVICE_PREFIXES[name], str(demand.properties[name])) for name in named}
+            {_trait(DEVICE_PREFIXES[name], str(demand.properties[name])) for name in named}
         )
     return traits
 

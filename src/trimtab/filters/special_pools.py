@@ -73,18 +73,18 @@ class SpecialPools(MigrationCheck):
         return (
             self._is_gpu_host(request.source)
             or "pci_passthrough:alias" in demand.flavor.extra_specs
-            or any(map(_names_a_gpu, [*demand.resources, *demand.required_traits]))
+            or any(map(names_a_gpu, [*demand.resources, *demand.required_traits]))
         )
 
     def _is_gpu_host(self, host: HostState) -> bool:
         key = (host.stock, host.record.traits)
         if key not in self._has_gpu:
             classes = [name for name, amount in host.stock.capacity.items() if amount > 0]
-            self._has_gpu[key] = any(map(_names_a_gpu, [*classes, *host.record.traits]))
+            self._has_gpu[key] = any(map(names_a_gpu, [*classes, *host.record.traits]))
         return self._has_gpu[key]
 
 
-def _names_a_gpu(name: str) -> bool:
+def names_a_gpu(name: str) -> bool:
     return "GPU" in name or name.startswith("CUSTOM_PCI_10DE_")  # 10DE is NVIDIA.
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from trimtab.model.image_properties import Properties, is_true, parse_properties, required_traits
 from trimtab.model.snapshot import Flavor, Image
 
-_PLACEMENT_SPEC = re.compile(r"(resources|trait)([a-zA-Z0-9_-]{1,64})?:(.*)")
+PLACEMENT_SPEC = re.compile(r"(resources|trait)([a-zA-Z0-9_-]{1,64})?:(.*)")
 _ENCRYPTION_TRAITS = {
     "amd-sev": "HW_CPU_X86_AMD_SEV",
     "amd-sev-es": "HW_CPU_X86_AMD_SEV_ES",
@@ -19,7 +19,7 @@ _ADDRESS_SPACE_TRAITS = {
     "emulate": "COMPUTE_ADDRESS_SPACE_EMULATED",
 }
 # What a flavor may say. A value that trimtab does not know could imply a trait.
-_CHOICES = {
+SPEC_CHOICES = {
     "hw:cpu_policy": ("dedicated", "mixed", "shared"),
     "hw:cpu_thread_policy": ("isolate", "prefer", "require"),
     "hw:emulator_threads_policy": ("isolate", "share"),
@@ -112,7 +112,7 @@ def _read_placement_specs(demand: Demand) -> Counter[str]:
     """The amounts that extra specs state, summed over their groups. Also notes the traits."""
     amounts: Counter[str] = Counter()
     for key, value in demand.flavor.extra_specs.items():
-        if not (spec := _PLACEMENT_SPEC.fullmatch(key)):
+        if not (spec := PLACEMENT_SPEC.fullmatch(key)):
             continue
         if spec[1] == "trait":
             if value == "required":
@@ -128,8 +128,8 @@ def _read_placement_specs(demand: Demand) -> Counter[str]:
 
 def _check_settings(demand: Demand) -> None:
     for key, value in demand.flavor.extra_specs.items():
-        if value and key in _CHOICES and value not in _CHOICES[key]:
-            raise ValueError(f"{key} is {value!r}, not one of {', '.join(_CHOICES[key])}")
+        if value and key in SPEC_CHOICES and value not in SPEC_CHOICES[key]:
+            raise ValueError(f"{key} is {value!r}, not one of {', '.join(SPEC_CHOICES[key])}")
         if (other := demand.properties.get(key.replace(":", "_"))) is None:
             continue
         own = is_true(value) if isinstance(other, bool) else value or other
