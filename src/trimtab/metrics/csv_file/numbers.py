@@ -2,8 +2,13 @@
 
 import re
 from collections.abc import Iterable
+from operator import itemgetter
+from typing import NamedTuple
 
-from trimtab.metrics.readings import Metric
+import numpy as np
+
+from trimtab.metrics.csv_file.cells import Codes, numbered
+from trimtab.metrics.readings import Floats, Metric
 
 # As in Nova, a megabyte is 2**20 bytes however it is spelt.
 _MEGABYTES = {
@@ -26,51 +31,111 @@ _UNCLEAR = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d*)?")
 
 
-def unit_of(cell: str) -> str:
-    return _split(cell)[1]
+class Form(NamedTuple):
+    """How a cell is written: all that the rules need to know of it, but for its figure."""
+
+    is_absent: bool = False
+    is_number: bool = False
+    unit: str = ""
+    decimal: str = ""  # The decimal marks that it is sure to use.
+    thousands: str = ""
+    unclear: str = ""  # A mark that could be either, as in 3.100.
+    has_comma: bool = False
+    has_digit: bool = False
 
 
-def decimal_marks(cells: Iterable[str]) -> set[str]:
-    """Those that the cells are sure to use."""
-    marks = set()
-    for cell in cells:
-        digits = _split(cell)[0]
-        if grouped := _GROUPED.fullmatch(digits):
-            if not _UNCLEAR.fullmatch(digits):
-                marks.add("." if grouped[1] == "," else ",")
-        else:
-            marks.update(mark for mark in ".," if mark in digits)
+class Numbers(NamedTuple):
+    figures: Floats  # For each text. An unclear mark is taken for a decimal one.
+    form: Codes  # Where each text's form is in `forms`.
+    forms: list[Form]
+
+
+class BadNumber(ValueError):
+    """Its sentence has {} for the cell."""
+
+
+def read_numbers(texts: list[str]) -> Numbers:
+    """Texts that differ only in their digits have one shape, and are read together."""
+    shapes, shape_of = numbered(_shapes(texts))
+    figures, order = np.full(len(texts), np.nan), np.argsort(shape_of, kind="stable")
+    forms: dict[Form, int] = {}
+    form_of, start = [], 0
+    for raw, count in zip(shapes, np.bincount(shape_of).tolist(), strict=True):
+        form = _form(shape := raw.decode())
+        form_of.append(forms.setdefault(form, len(forms)))
+        if form.is_number:
+            places = order[start : start + count]
+            figures[places] = _figures(map(texts.__getitem__, places.tolist()), shape, form)
+        start += count
+    return Numbers(figures, np.array(form_of, dtype=np.int32)[shape_of], list(forms))
+
+
+def decimal_marks(forms: set[Form], delimiter: str) -> set[str]:
+    """Those that a file is sure to use."""
+    marks = {mark for form in forms for mark in form.decimal}
+    if not marks and delimiter == "," and not any(form.has_comma for form in forms):
+        return {"."}
     return marks
 
 
-def number(cell: str, metric: Metric, unit: str, marks: set[str]) -> float | None:
-    """In percent or MB; None if the cell holds no sample. `unit` is the column's.
+def scale(form: Form, metric: Metric, unit: str, marks: set[str]) -> tuple[float, bool]:
+    """What turns a figure into percent or MB, and whether its unclear mark is of thousands.
 
-    Raises ValueError with a sentence.
+    `unit` is the column's. Raises BadNumber.
     """
-    if cell.strip().lower() in _ABSENT:
-        return None
-    digits, own_unit = _split(cell)
-    shown = repr(cell.strip()[:60])
-    if unclear := _UNCLEAR.fullmatch(digits):
-        if metric == "ram" and len(marks) != 1:  # No guest uses a thousand percent.
-            raise ValueError(
-                f"the {unclear[1]!r} in {shown} could mark thousands or decimals; "
-                "save the numbers without thousands separators"
-            )
-        if metric == "ram" and unclear[1] not in marks:
-            digits = digits.replace(unclear[1], "")
-    elif grouped := _GROUPED.fullmatch(digits):
-        digits = digits.replace(grouped[1], "")
-    try:
-        value = float(digits.replace(",", "."))
-    except ValueError:
-        raise ValueError(f"{shown} is not a number") from None
-    unit = own_unit or unit
+    is_unclear = bool(form.unclear) and metric == "ram"  # No guest uses a thousand percent.
+    if is_unclear and len(marks) != 1:
+        raise BadNumber(
+            f"the {form.unclear!r} in {{}} could mark thousands or decimals; "
+            "save the numbers without thousands separators"
+        )
+    if not form.is_number:
+        raise BadNumber("{} is not a number")
+    unit = form.unit or unit
     if unit and unit not in SCALES[metric]:
         wanted = "percent" if metric == "cpu" else "a unit such as MB or GiB"
-        raise ValueError(f"{shown} is in {unit!r}, but {metric.upper()} must be in {wanted}")
-    return value * SCALES[metric].get(unit, 1.0)
+        raise BadNumber(f"{{}} is in {unit[:20]!r}, but {metric.upper()} must be in {wanted}")
+    return SCALES[metric].get(unit, 1.0), is_unclear and form.unclear not in marks
+
+
+def _shapes(texts: list[str]) -> list[bytes]:
+    """With 1 for every digit but a leading 0, which shows that 0,125 has no thousands."""
+    joined = "\n".join(texts)
+    if joined.count("\n") >= len(texts):
+        joined = "\n".join(text.replace("\n", " ") for text in texts)
+    codes = np.frombuffer(bytearray(f"\n{joined}".encode()), np.uint8)
+    is_digit = (codes >= ord("0")) & (codes <= ord("9"))
+    continues = is_digit | (codes == ord(".")) | (codes == ord(","))
+    codes[1:][is_digit[1:] & (continues[:-1] | (codes[1:] != ord("0")))] = ord("1")
+    return codes[1:].tobytes().split(b"\n")
+
+
+def _form(cell: str) -> Form:
+    if cell.lower() in _ABSENT:
+        return Form(is_absent=True)
+    digits, unit = _split(cell)
+    form = Form(unit=unit, has_comma="," in cell, has_digit=any(map(str.isdigit, cell)))
+    if unclear := _UNCLEAR.fullmatch(digits):
+        return form._replace(is_number=True, unclear=unclear[1])
+    if grouped := _GROUPED.fullmatch(digits):
+        decimal = "." if grouped[1] == "," else ","
+        return form._replace(is_number=True, decimal=decimal, thousands=grouped[1])
+    form = form._replace(decimal="".join(mark for mark in ".," if mark in digits))
+    try:
+        float(digits.replace(",", "."))
+    except ValueError:
+        return form
+    return form._replace(is_number=True)
+
+
+def _figures(cells: Iterable[str], shape: str, form: Form) -> list[float]:
+    if form.unit:
+        cells = map(itemgetter(slice(-len(form.unit))), cells)
+    if not set(shape) <= set("01.") or form.thousands:
+        dropped = [*filter(str.isspace, set(shape)), "\n", "'", "\u2019", *form.thousands]
+        changes = {",": ".", "\u2212": "-"} | dict.fromkeys(dropped)
+        cells = "|".join(cells).translate(str.maketrans(changes)).split("|")
+    return list(map(float, cells))
 
 
 def _split(cell: str) -> tuple[str, str]:

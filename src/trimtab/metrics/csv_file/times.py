@@ -1,52 +1,79 @@
 """Read the timestamps of a file. One with no offset is in UTC."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Sequence
 from datetime import UTC, datetime, tzinfo
-
-from trimtab.model.snapshot import in_utc
+from functools import lru_cache
+from typing import NamedTuple
 
 _NUMBER = re.compile(r"\d+([.,]\d+)?|\d[.,]\d{9,}[eE]\+?\d+")
 _ROUNDED = re.compile(r"\d([.,]\d+)?[eE]\+?\d+")
 _EITHER_ORDER = re.compile(r"(\d\d?)([/-])(\d\d?)\2(\d{4}|\d\d)\b")
+_PAST_THE_HOUR = re.compile(r"[\sT,]\d\d?:([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))?(?![\d:.,])")
+_LONGEST = 100  # Characters.
 _SPREADSHEET_EPOCH = 25569  # 1970-01-01, in a spreadsheet's count of days.
 _ADVICE = "write it as 2026-01-05T14:30:00Z"
 
 
 class BadTime(ValueError):
-    def __init__(self, text: str, cause: str = "is not a date and time") -> None:
+    def __init__(self, text: str, cause: str = "is not a date and time", line: int = 0) -> None:
         super().__init__(f"{text[:60]!r} {cause}; {_ADVICE}")
-        self.text = text
+        self.cause, self.line = cause, line
 
 
-def unix_time(text: str) -> float | None:
-    """None for a date such as 01/05/2026, which only `settle` can read. Raises BadTime."""
+class _Seen(NamedTuple):
+    text: str
+    line: int
+
+
+class Calendar:
+    """Reads one file's times. Whether 01/05/2026 has its day first is known only at the end."""
+
+    def __init__(self) -> None:
+        self._day_first: _Seen | None = None
+        self._month_first: _Seen | None = None
+        self._unclear: _Seen | None = None
+        self._dates: set[str] = set()
+
+    def read(self, text: str, line: int) -> tuple[float, float]:
+        """The Unix time if days come first, and if months do. Raises BadTime."""
+        if not (date := _EITHER_ORDER.match(text)):
+            time = _unix_time(text)
+            return time, time
+        times = _from_words(text, day_first=True), _from_words(text, day_first=False)
+        self._dates.add(date[0])
+        if int(date[1]) > 12:
+            self._day_first = self._day_first or _Seen(text, line)
+        if int(date[3]) > 12:
+            self._month_first = self._month_first or _Seen(text, line)
+        if times[0] != times[1]:
+            self._unclear = self._unclear or _Seen(text, line)
+        return times
+
+    def settle(self, newest: Sequence[float], now: float) -> int:
+        """Which of `read`'s two answers holds, given the newest of each. Raises BadTime."""
+        if self._day_first and self._month_first:
+            text, line = self._month_first
+            raise BadTime(text, f"has its month first, unlike {self._day_first.text!r}", line)
+        if self._day_first or self._month_first:
+            return 0 if self._day_first else 1
+        if self._unclear and len(self._dates) > 1:
+            text, line = self._unclear
+            raise BadTime(text, "could have its day or its month first", line)
+        # Within one day, the order changes no usage.
+        return min((0, 1), key=lambda order: abs(now - newest[order]))
+
+
+def _unix_time(text: str) -> float:
     if _NUMBER.fullmatch(text):
         return _from_number(text)
     if _ROUNDED.fullmatch(text):
         raise BadTime(text, "was rounded by a spreadsheet")
-    if _EITHER_ORDER.match(text):
-        return None
     try:
-        return in_utc(datetime.fromisoformat(text)).timestamp()
+        time = datetime.fromisoformat(text)
     except ValueError:
         return _from_words(text, day_first=bool(re.match(r"\d\d?\.", text)))
-
-
-def settle(texts: list[str], now: float) -> Mapping[str, float]:
-    """Read dates whose day and month could be in either order, all in the same one."""
-    dates = {text: match for text in texts if (match := _EITHER_ORDER.match(text))}
-    day_first = [text for text, match in dates.items() if int(match[1]) > 12]
-    month_first = [text for text, match in dates.items() if int(match[3]) > 12]
-    if day_first and month_first:
-        raise BadTime(month_first[0], f"has its month first, unlike {day_first[0]!r}")
-    orders = [bool(day_first)] if day_first or month_first else [True, False]
-    ways = [{text: _from_words(text, order) for text in texts} for order in orders]
-    if ways[0] != ways[-1] and len({match[0] for match in dates.values()}) > 1:
-        unclear = next(text for text in texts if ways[0][text] != ways[-1][text])
-        raise BadTime(unclear, "could have its day or its month first")
-    # Within one day, the order changes no usage.
-    return min(ways, key=lambda way: abs(now - max(way.values(), default=now)))
+    return (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp()
 
 
 def _from_number(text: str) -> float:
@@ -60,6 +87,20 @@ def _from_number(text: str) -> float:
 
 
 def _from_words(text: str, day_first: bool) -> float:
+    """dateutil is slow, so it is asked only for the hour, which many rows share."""
+    if len(text) > _LONGEST or text.startswith("#"):
+        raise BadTime(text)
+    if not (clock := _PAST_THE_HOUR.search(text)):
+        return _parsed(text, day_first)
+    try:
+        hour = _parsed(f"{text[: clock.start(1)]}00:00{text[clock.end() :]}", day_first)
+    except BadTime as error:
+        raise BadTime(text, error.cause) from None
+    return hour + int(clock[1]) * 60 + float((clock[2] or "0").replace(",", "."))
+
+
+@lru_cache(maxsize=2**14)
+def _parsed(text: str, day_first: bool) -> float:
     from dateutil import parser, tz
 
     def zone(name: str | None, offset: int | None) -> tzinfo:

@@ -1,0 +1,28 @@
+"""How much trimtab reads before it refuses. docs/limits.md states each of these."""
+
+from trimtab.errors import InputError
+
+MIB, GIB = 2**20, 2**30
+
+CSV_BYTES = 32 * GIB  # Once unpacked.
+CSV_LINE = 128 * MIB  # Characters. A dashboard's export has a column for each guest.
+CSV_VALUES = 250_000_000  # Within the span that is read.
+CSV_IDLE_LINES = 5_000_000  # In a row. A spreadsheet may save a million empty ones.
+
+# Real files shrink by 5 to 50 times; gzip can reach 1,000.
+GZIP_RATIO = 300
+GZIP_GRACE = 64 * MIB  # Up to this size, any ratio is harmless.
+
+
+def check_size(name: str, size: int, most: int) -> None:
+    if size > most:
+        shown = f"{most // GIB} GiB" if most >= GIB else f"{most / MIB:g} MiB"
+        raise InputError(f"{name}: it is larger than the limit of {shown}")
+
+
+def check_unpacking(name: str, packed: int, unpacked: int) -> None:
+    if unpacked > max(GZIP_GRACE, packed * GZIP_RATIO):
+        raise InputError(
+            f"{name}: it unpacks to more than the limit of {GZIP_RATIO} times its size; "
+            "if you trust it, unpack it first"
+        )
