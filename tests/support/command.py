@@ -3,6 +3,7 @@
 import contextlib
 import io
 import json
+import os
 import sys
 from typing import NamedTuple
 from unittest.mock import patch
@@ -33,3 +34,11 @@ def trimtab(*args):
             status = exit.code or 0
     out.seek(0)
     return Result(status, out.read(), err.getvalue())
+
+
+def only_cloud(monkeypatch, variables):
+    """Lead commands to the cloud of these OS_* variables, and to none of the developer's own."""
+    for name in [name for name in os.environ if name.startswith("OS_")]:
+        monkeypatch.delenv(name)
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)

@@ -40,13 +40,13 @@ class JsonFilter(Filter):
             return None
         if len(hint) > 1 or len(hint[0]) > LONGEST_QUERY:
             return f"its query hint is not one text of at most {LONGEST_QUERY:,} characters"
-        result = _evaluate(json.loads(hint[0]), host)
+        result = evaluate(json.loads(hint[0]), host)
         if any(result) if isinstance(result, list) else result:
             return None
         return f"the host does not satisfy its query, {hint[0][:80]}"
 
 
-def _evaluate(query: Any, host: HostState) -> Any:
+def evaluate(query: Any, host: HostState) -> Any:
     if not query:
         return True
     if not isinstance(query, list):
@@ -69,7 +69,7 @@ def _evaluate(query: Any, host: HostState) -> Any:
 
 def _value(part: Any, host: HostState) -> Any:
     if isinstance(part, list):
-        return _evaluate(part, host)
+        return evaluate(part, host)
     if not isinstance(part, str):
         return part
     if not part.startswith("$"):

@@ -19,6 +19,8 @@ _TEXTUAL: dict[str, Callable[[str, str], bool]] = {
     "s>=": operator.ge,
     "<in>": operator.contains,
 }
+NUMERIC_SIGNS = frozenset(_NUMERIC)
+SIGNS = frozenset({*_NUMERIC, *_TEXTUAL, "<or>", "<all-in>"})
 
 
 def matches(value: str, requirement: str) -> bool:

@@ -1,0 +1,263 @@
+"""What becomes of each field of a snapshot."""
+
+import re
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+from msgspec.structs import replace
+
+from trimtab.anonymize import vocabulary
+from trimtab.anonymize.conditions import Conditions
+from trimtab.anonymize.names import Names, Rename
+from trimtab.config.overlay import ASSUMED_FILTERS_WARNING
+from trimtab.filters.catalogue import BUILT_IN
+from trimtab.model.cluster import Cluster
+from trimtab.model.image_properties import parse_properties
+from trimtab.model.snapshot import (
+    Aggregate,
+    Capabilities,
+    CloudIdentity,
+    Flavor,
+    Host,
+    Image,
+    Instance,
+    Migration,
+    Record,
+    SchedulerSettings,
+    ServerGroup,
+    Snapshot,
+)
+
+Kind = TypeVar("Kind", bound=Record)
+
+_KEPT = {
+    Snapshot: "version taken_at",
+    CloudIdentity: "",
+    SchedulerSettings: """
+        max_instances_per_host max_io_ops_per_host restrict_isolated_hosts_to_isolated_images
+        enable_isolated_aggregate_filtering limit_tenants_to_placement_aggregate
+        placement_aggregate_required_for_tenants image_metadata_prefilter
+        query_placement_for_image_type_support query_placement_for_routed_network_aggregates
+        skip_hypervisor_version_check_on_lm skip_cpu_compare_on_dest ram_weight_multiplier
+        cpu_weight_multiplier disk_weight_multiplier io_ops_weight_multiplier
+        num_instances_weight_multiplier hypervisor_version_weight_multiplier
+        soft_affinity_weight_multiplier soft_anti_affinity_weight_multiplier
+        build_failure_weight_multiplier
+    """,
+    Host: """
+        vcpus memory_mb disk_gb cpu_allocation_ratio ram_allocation_ratio disk_allocation_ratio
+        reserved status state
+    """,
+    Capabilities: "hypervisor_version",
+    Aggregate: "",
+    Flavor: "vcpus ram_mb disk_gb ephemeral_gb swap_mb",
+    Image: "",
+    ServerGroup: "policy rules",
+    Migration: "at migration_type",
+    Instance: "locked volume_backed usage last_moved_at",
+}
+KEPT: dict[type[Record], frozenset[str]] = {
+    kind: frozenset(names.split()) for kind, names in _KEPT.items()
+}
+"""The fields that are copied. None of them may hold free text; every other one is replaced."""
+
+
+def renamed(snapshot: Snapshot, names: Names) -> Snapshot:
+    """Lists keep their order, which searches follow."""
+    scheduler = _scheduler(snapshot, names)
+    hosts = [_host(each, names) for each in snapshot.hosts]
+    aggregates = [_aggregate(each, at, names) for at, each in enumerate(snapshot.aggregates, 1)]
+    bare = replace(snapshot, instances=[], migrations=[])
+    conditions = Conditions(
+        names, Cluster(bare), Cluster(replace(bare, hosts=hosts, aggregates=aggregates))
+    )
+    version = snapshot.microversion
+    return _rebuilt(
+        snapshot,
+        cloud=snapshot.cloud and _cloud(snapshot.cloud, names),
+        microversion=version if re.fullmatch(r"2\.\d{1,3}", version or "") else None,
+        # Audits warn of a scheduler that was never stated, which they know by its identity.
+        scheduler=snapshot.scheduler if scheduler == snapshot.scheduler else scheduler,
+        warnings=[each for each in snapshot.warnings if each == ASSUMED_FILTERS_WARNING],
+        hosts=hosts,
+        aggregates=aggregates,
+        flavors=[_flavor(each, names, conditions) for each in snapshot.flavors],
+        images=[_image(each, names) for each in snapshot.images],
+        server_groups=[_group(each, names) for each in snapshot.server_groups],
+        migrations=[_migration(each, names) for each in snapshot.migrations],
+        instances=[_guest(each, names, conditions) for each in snapshot.instances],
+    )
+
+
+def plugin_filters(settings: SchedulerSettings) -> list[str]:
+    """Those in force. Nobody can say what they read."""
+    known = {*BUILT_IN, *settings.ignored_filters}
+    return [name for name in settings.enabled_filters if name not in known]
+
+
+def _rebuilt(record: Kind, **replaced: Any) -> Kind:
+    kind = type(record)
+    if len(KEPT[kind]) + len(replaced.keys() - KEPT[kind]) != len(kind.__struct_fields__):
+        undecided = set(kind.__struct_fields__) - KEPT[kind] - replaced.keys()
+        raise NotImplementedError(f"say in {__name__} what becomes of {kind.__name__}: {undecided}")
+    return replace(record, **replaced)
+
+
+def _optional(rename: Rename, text: str | None) -> str | None:
+    return text and rename(text)
+
+
+def _all(rename: Rename, texts: Iterable[str]) -> tuple[str, ...]:
+    return tuple(map(rename, texts))
+
+
+def _cloud(cloud: CloudIdentity, names: Names) -> CloudIdentity:
+    """With an id of its own, no plan for it is applied to the real cloud."""
+    return _rebuilt(
+        cloud,
+        id=_optional(names.cloud, cloud.id),
+        name=_optional(names.cloud, cloud.name),
+        region=_optional(names.cloud, cloud.region),
+    )
+
+
+def _scheduler(snapshot: Snapshot, names: Names) -> SchedulerSettings:
+    def filter_name(name: str) -> str:
+        return name if name in BUILT_IN else names.plugin(name)
+
+    def weigher(path: str) -> str:
+        name = path.rpartition(".")[2]
+        known = name in vocabulary.WEIGHER_CLASSES
+        return f"nova.scheduler.weights.{name}" if known else names.plugin(path)
+
+    old = snapshot.scheduler
+    namespace, separator = _namespace(snapshot, names)
+    architecture = old.image_properties_default_architecture
+    return _rebuilt(
+        old,
+        enabled_filters=_all(filter_name, old.enabled_filters),
+        ignored_filters=_all(filter_name, (*old.ignored_filters, *plugin_filters(old))),
+        weight_classes=_all(weigher, old.weight_classes),
+        default_availability_zone=names.zone(old.default_availability_zone),
+        isolated_hosts=_all(names.host, old.isolated_hosts),
+        isolated_images=_all(names.image, old.isolated_images),
+        cpu_mode=_optional(names.word, old.cpu_mode),
+        image_properties_default_architecture=(
+            architecture and names.image_property("hw_architecture", architecture)
+        ),
+        aggregate_image_properties_isolation_namespace=namespace,
+        aggregate_image_properties_isolation_separator=separator,
+        metrics_weight_setting=_all(names.word, old.metrics_weight_setting),
+        aggregate_hint_keys=_all(names.key, old.aggregate_hint_keys),
+    )
+
+
+def _namespace(snapshot: Snapshot, names: Names) -> tuple[str | None, str]:
+    """It matters only as the start of a standard property's name."""
+    namespace = snapshot.scheduler.aggregate_image_properties_isolation_namespace
+    separator = snapshot.scheduler.aggregate_image_properties_isolation_separator
+    if not namespace:
+        return None, "."
+    keys = {key for image in snapshot.images for key in image.properties}
+    standard = [name for key in keys for name in parse_properties({key: "1"})]
+    standard += ["traits_required", "hw_numa_mem", "hw_numa_cpus"]
+    if any(name.startswith(namespace + separator) for name in standard):
+        return namespace, separator
+    return names.word(f"namespace {namespace}"), "."
+
+
+def _host(host: Host, names: Names) -> Host:
+    return _rebuilt(
+        host,
+        name=names.host(host.name),
+        disabled_reason=_optional(names.word, host.disabled_reason),
+        traits=_all(names.trait, host.traits),
+        inventories={names.resource_class(key): each for key, each in host.inventories.items()},
+        allocated={names.resource_class(key): each for key, each in host.allocated.items()},
+        capabilities=_capabilities(host.capabilities, names),
+        cell=_optional(names.cell, host.cell),
+        storage_domain=_optional(names.storage, host.storage_domain),
+    )
+
+
+def _capabilities(old: Capabilities, names: Names) -> Capabilities:
+    return _rebuilt(
+        old,
+        hypervisor_type=names.word(old.hypervisor_type),
+        cpu_info=names.tree(old.cpu_info, ["cpu_info"]),
+        supported_instances=tuple(_all(names.word, each) for each in old.supported_instances),
+        host_ip=_optional(names.address, old.host_ip),
+        hypervisor_hostname=_optional(names.host, old.hypervisor_hostname),
+        stats=names.tree(old.stats, ["stats"]),
+    )
+
+
+def _metadata(
+    old: dict[str, str], names: Names, rename: Callable[[str, str], str]
+) -> dict[str, str]:
+    return {names.key(key): rename(key, value) for key, value in old.items()}
+
+
+def _aggregate(aggregate: Aggregate, number: int, names: Names) -> Aggregate:
+    return _rebuilt(
+        aggregate,
+        name=names.aggregate(aggregate.name),
+        id=None if aggregate.id is None else number,
+        hosts=_all(names.host, aggregate.hosts),
+        metadata=_metadata(aggregate.metadata, names, lambda key, text: names.values_of(key)(text)),
+    )
+
+
+def _flavor(flavor: Flavor, names: Names, conditions: Conditions) -> Flavor:
+    return _rebuilt(
+        flavor,
+        name=names.flavor(flavor.name),
+        original_name=_optional(names.flavor, flavor.original_name),
+        extra_specs=dict(conditions.extra_spec(*spec) for spec in flavor.extra_specs.items()),
+    )
+
+
+def _image(image: Image, names: Names) -> Image:
+    return _rebuilt(
+        image,
+        id=names.image(image.id),
+        original_id=_optional(names.image, image.original_id),
+        properties=_metadata(image.properties, names, names.image_property),
+        disk_format=_optional(names.word, image.disk_format),
+    )
+
+
+def _group(group: ServerGroup, names: Names) -> ServerGroup:
+    ident = names.group(group.id)
+    members = _all(names.guest, group.members)
+    return _rebuilt(group, id=ident, name=group.name and ident, members=members)
+
+
+def _migration(migration: Migration, names: Names) -> Migration:
+    return _rebuilt(
+        migration,
+        instance=names.guest(migration.instance),
+        source=_optional(names.host, migration.source),
+        destination=_optional(names.host, migration.destination),
+        status=names.state(migration.status),
+    )
+
+
+def _guest(guest: Instance, names: Names, conditions: Conditions) -> Instance:
+    ident = names.guest(guest.id)
+    return _rebuilt(
+        guest,
+        id=ident,
+        name=guest.name and ident,
+        host=names.host(guest.host),
+        flavor=names.flavor(guest.flavor),
+        image=_optional(names.image, guest.image),
+        project_id=_optional(names.project, guest.project_id),
+        state=names.state(guest.state),
+        task_state=_optional(names.state, guest.task_state),
+        pinned_availability_zone=_optional(names.zone, guest.pinned_availability_zone),
+        scheduler_hints=conditions.hints(guest) if guest.scheduler_hints else {},
+        # Scopes compare these values without regard to case.
+        metadata=_metadata(guest.metadata, names, lambda _, text: names.word(text.lower())),
+        unverified=_all(names.word, guest.unverified),
+    )

@@ -1,0 +1,94 @@
+"""The words that are OpenStack's and not an operator's. No other word is kept."""
+
+import re
+
+import os_resource_classes
+import os_traits
+
+from trimtab.filters.implied_traits import DEVICE_PREFIXES
+from trimtab.filters.service import TRUSTED_TRAIT
+from trimtab.model.demand import SPEC_CHOICES
+from trimtab.model.snapshot import ENDED_STATUSES
+from trimtab.scheduler.weighers import WEIGHERS
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+TRAITS = frozenset({*os_traits.get_traits(), TRUSTED_TRAIT})
+RESOURCE_CLASSES = frozenset(os_resource_classes.STANDARDS)
+
+# Nova makes traits of these values, as COMPUTE_STORAGE_BUS_SCSI of `scsi`.
+_MODELS = {
+    trait.removeprefix(f"{prefix}_").lower().replace("_", joint)
+    for prefix in (*DEVICE_PREFIXES.values(), "COMPUTE_IMAGE_TYPE", "COMPUTE_EPHEMERAL_ENCRYPTION")
+    for trait in TRAITS
+    if trait.startswith(f"{prefix}_")
+    for joint in "_-"
+}
+VALUES = _words("""
+    0 1 t f y n true false yes no on off none required forbidden trusted untrusted
+    amd-sev amd-sev-es amd-sev-snp intel-tdx bios uefi small large any linux windows
+    i686 armv7l ppc ppc64 qemu kvm xen lxc ch vmware hyperv ironic zvm hvm exe nova-compute
+    host-model host-passthrough custom watcher_disabled watcher_maintaining
+""").union(_MODELS, *SPEC_CHOICES.values())
+"""Of extra specs, properties, metadata and settings. In any case of letters."""
+
+STATES = ENDED_STATUSES | _words("""
+    None active building paused suspended stopped rescued resized soft-delete deleted shelved
+    shelved_offloaded scheduling block_device_mapping networking spawning image_snapshot
+    image_snapshot_pending image_pending_upload image_uploading image_backup updating_password
+    resize_prep resize_migrating resize_migrated resize_finish resize_reverting resize_confirming
+    rebooting reboot_pending reboot_started rebooting_hard reboot_pending_hard reboot_started_hard
+    pausing unpausing suspending resuming powering-off powering-on rescuing unrescuing rebuilding
+    rebuild_block_device_mapping rebuild_spawning migrating deleting soft-deleting restoring
+    shelving shelving_image_pending_upload shelving_image_uploading shelving_offloading unshelving
+    accepted queued preparing running pre-migrating post-migrating finished confirming reverting
+""")
+"""Of guests, their tasks and migrations."""
+
+_OTHER_WEIGHERS = {
+    "PCIWeigher": "pci",
+    "MetricsWeigher": "metrics",
+    "CrossCellWeigher": "cross_cell_move",
+    "ImagePropertiesWeigher": "image_props",
+}
+WEIGHER_CLASSES = frozenset({"all_weighers", *(each.name for each in WEIGHERS), *_OTHER_WEIGHERS})
+
+NUMERIC_KEYS = _words("""
+    max_instances_per_host max_io_ops_per_host
+    cpu_allocation_ratio ram_allocation_ratio disk_allocation_ratio
+""").union(
+    (each.option for each in WEIGHERS),
+    (f"{name}_weight_multiplier" for name in _OTHER_WEIGHERS.values()),
+)
+KEYS = NUMERIC_KEYS | _words("""
+    availability_zone instance_type filter_tenant_id group_policy optimize brand
+    same_host different_host group query build_near_host_ip cidr
+    traits_required hw_numa_mem hw_numa_cpus io_workload binary disabled forced_down
+    arch model vendor features topology cells sockets cores threads maxphysaddr mode bits
+""")
+"""Of metadata, hints, and what a host says of itself. Standard image properties count too."""
+
+CPU_FACTS = _words("arch model vendor features")
+"""libvirt's words for the hardware, kept whatever they are."""
+
+SPECS = _words("""
+    hw:cpu_dedicated_mask hw:cpu_realtime hw:cpu_realtime_mask hw:ephemeral_encryption
+    hw:ephemeral_encryption_format hw:maxphysaddr_bits hw:mem_encryption hw:mem_encryption_model
+    hw:mem_page_size hw:numa_nodes hw:pmem hw:virtio_packed_ring
+    accel:device_profile pci_passthrough:alias trust:trusted_host
+""").union(SPEC_CHOICES)
+"""The scoped extra specs that a rule reads."""
+
+FIGURES = re.compile(r"(?:[\d\s.,^<>=!\[\]{}+-]|(?<=\d)(?:a|b|rc|[KMG]B))*", re.ASCII)
+"""A mask of CPUs, a size or a range of versions."""
+
+
+def is_number(text: str) -> bool:
+    try:
+        float(text)
+    except ValueError:
+        return False
+    return True
