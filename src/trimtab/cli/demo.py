@@ -1,12 +1,18 @@
 """`trimtab demo`."""
 
+import os
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from trimtab.cli import options
 from trimtab.cli.options import Format
+from trimtab.errors import InputError
+
+if TYPE_CHECKING:
+    from trimtab.model.plan import Plan
+    from trimtab.model.snapshot import Snapshot
 
 EXAMPLES = options.examples("trimtab demo --hosts 200 -o cloud.json")
 
@@ -19,6 +25,7 @@ def demo(
         Path | None,
         Option("--output", "-o", metavar="FILE", help="Also write the cloud, as a snapshot."),
     ] = None,
+    html: options.Html = None,
     style: options.OutputFormat = Format.TEXT,
     everything: options.Everything = False,
 ) -> None:
@@ -26,14 +33,14 @@ def demo(
     import shlex
 
     from trimtab.audit.pipeline import make_plan
-    from trimtab.cli.output import check_output_path, new_page, print_json, progress_line
-    from trimtab.cli.planning import parameters_from
+    from trimtab.cli.output import check_output_paths, new_page, print_json, progress_line
+    from trimtab.cli.planning import parameters_from, write_report
     from trimtab.demo.generate import generate_cloud
     from trimtab.model.files import write_json
     from trimtab.report.contents import contents
     from trimtab.report.plan import write_plan
 
-    check_output_path(output)
+    check_output_paths(output, html)
     given = parameters_from(parameters)
     with progress_line() as progress:
         progress("making up a cloud")
@@ -41,6 +48,8 @@ def demo(
         plan = make_plan(snapshot, parameters=given, progress=progress)
     if output:
         write_json(output, snapshot)
+    if html:
+        write_report(html, snapshot, plan)
     if style is Format.JSON:
         print_json(plan)
         return
@@ -55,4 +64,24 @@ def demo(
     guest = plan.moves[0].instance_name if plan.moves else snapshot.instances[0].name
     page.paragraph(f"trimtab explain {file} {guest}", "  ")
     page.paragraph(f"trimtab plan {file} -p threshold=22 -o plan.json", "  ")
-    print(page)
+    if report := html or _cached_report(snapshot, plan):
+        page.heading("See this plan in a browser")
+        print(page)
+        print(f"  {report.resolve().as_uri()}")  # Never wrapped, so that it can be clicked.
+    else:
+        page.paragraph(f"trimtab plan {file} --html plan.html", "  ")
+        print(page)
+
+
+def _cached_report(snapshot: "Snapshot", plan: "Plan") -> Path | None:
+    """In trimtab's own folder of the user's cache, if that can be written."""
+    from trimtab.cli.planning import write_report
+
+    try:
+        cache = Path(os.environ.get("XDG_CACHE_HOME", ""))
+        folder = (cache if cache.is_absolute() else Path.home() / ".cache") / "trimtab"
+        folder.mkdir(parents=True, exist_ok=True)
+        write_report(folder / "demo.html", snapshot, plan)
+    except (OSError, RuntimeError, InputError):  # RuntimeError: the user has no home.
+        return None
+    return folder / "demo.html"

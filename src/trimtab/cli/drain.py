@@ -44,12 +44,13 @@ def drain(
         Path | None,
         Option("--output", "-o", metavar="PATH", help="A file for the plan; a folder for waves."),
     ] = None,
+    html: options.Html = None,
     style: options.OutputFormat = Format.TEXT,
     everything: options.Everything = False,
 ) -> None:
     """Plan to disable hosts and empty them. Nothing is moved."""
     from trimtab.cli.inputs import Inputs
-    from trimtab.cli.output import check_output_path
+    from trimtab.cli.output import check_output_paths
     from trimtab.cli.planning import deliver, parameters_from, plan_for, scope_from
 
     snapshot, hosts = _snapshot_and_hosts(words, cloud)
@@ -57,13 +58,15 @@ def drain(
     given, chosen = parameters_from(parameters), scope_from(scope, zones, aggregates, exclusions)
     if own := given.keys() & {"maintenance_node", "finished", "to_enable"}:
         raise InputError(f"-p {min(own)}: drain takes its hosts as arguments")
+    if waves and html:
+        raise InputError("--html shows one plan, and --waves makes several; give one or the other")
     if waves:
         _check_folder(output)
         _deliver_waves(_plan_waves(inputs, hosts, given, chosen), output, style, everything)
         return
-    check_output_path(output, scope, *inputs.files)
-    plan = plan_for(inputs, _STRATEGY, {**given, "maintenance_node": hosts}, chosen, None)
-    deliver(plan, output, style, everything)
+    check_output_paths(output, html, scope, *inputs.files)
+    state, plan = plan_for(inputs, _STRATEGY, {**given, "maintenance_node": hosts}, chosen, None)
+    deliver(state, plan, output, html, style, everything)
 
 
 def _snapshot_and_hosts(words: list[str], cloud: str | None) -> tuple[Path | None, list[str]]:

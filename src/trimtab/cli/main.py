@@ -18,6 +18,7 @@ from trimtab.cli import (
     options,
     place,
     plan,
+    report,
     sandbox,
     serve,
     snapshot,
@@ -43,6 +44,7 @@ app.command(epilog=drain.EXAMPLES)(drain.drain)
 app.command(epilog=undo.EXAMPLES)(undo.undo)
 app.command(epilog=explain.EXAMPLES)(explain.explain)
 app.command(epilog=check.EXAMPLES)(check.check)
+app.command(epilog=report.EXAMPLES)(report.report)
 app.command(epilog=apply.EXAMPLES)(apply.apply)
 app.command(epilog=topology.EXAMPLES)(topology.topology)
 app.command(epilog=place.EXAMPLES)(place.place)

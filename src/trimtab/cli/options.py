@@ -37,6 +37,9 @@ Everything = Annotated[bool, Option("--all", help="Do not cut long listings shor
 PlanOutput = Annotated[
     Path | None, Option("--output", "-o", metavar="FILE", help="Also write the plan as JSON.")
 ]
+Html = Annotated[
+    Path | None, Option("--html", metavar="FILE", help="Also write a report, as one web page.")
+]
 ParameterList = Annotated[
     list[str] | None,
     Option(

@@ -46,6 +46,14 @@ def check_output_path(path: Path | None, *inputs: Path | None) -> None:
             raise InputError(f"{path}: is also an input, and would be lost; choose another file")
 
 
+def check_output_paths(output: Path | None, html: Path | None, *inputs: Path | None) -> None:
+    """For a command with both `-o` and `--html`. Raises InputError."""
+    check_output_path(output, *inputs)
+    check_output_path(html, *inputs)
+    if output and html and os.path.realpath(output) == os.path.realpath(html):
+        raise InputError(f"{html}: is given for both -o and --html; choose two files")
+
+
 @contextmanager
 def progress_line() -> Iterator[Progress]:
     """The latest message, once the work has turned out to be long."""

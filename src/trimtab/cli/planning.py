@@ -11,10 +11,11 @@ from trimtab.cli.inputs import Inputs
 from trimtab.cli.options import Format
 from trimtab.cli.output import new_page, print_json, progress_line
 from trimtab.errors import InputError
-from trimtab.model.files import write_json
+from trimtab.model.files import replace_file, write_json
 from trimtab.model.plan import Plan
 from trimtab.model.scope import Scope
 from trimtab.model.scope_file import read_scope
+from trimtab.model.snapshot import Snapshot
 from trimtab.report.plan import write_plan
 from trimtab.strategies.catalogue import BUILT_IN, strategy_named, strategy_names
 from trimtab.strategies.parameters import parse_parameters
@@ -66,7 +67,7 @@ def plan_for(
     parameters: Mapping[str, Any],
     scope: Scope,
     time_limit: float | None,
-) -> Plan:
+) -> tuple[Snapshot, Plan]:
     """Everything that was typed is checked before the cloud is read."""
     kind = strategy_named(strategy)
     wanted = kind.metrics_wanted(parse_parameters(kind.parameters_type, parameters, strategy))
@@ -75,8 +76,9 @@ def plan_for(
     if inputs.snapshot_file and not inputs.metrics and {"period", "granularity"} & {*parameters}:
         warnings.append("period and granularity have no effect on the load that a snapshot holds.")
     with progress_line() as progress:
+        snapshot = inputs.read(wanted, progress)
         plan = make_plan(
-            inputs.read(wanted, progress),
+            snapshot,
             strategy,
             parameters,
             scope=scope,
@@ -84,12 +86,28 @@ def plan_for(
             time_limit=time_limit,
             progress=progress,
         )
-    return replace(plan, warnings=plan.warnings + warnings)
+    return snapshot, replace(plan, warnings=plan.warnings + warnings)
 
 
-def deliver(plan: Plan, output: Path | None, style: Format, everything: bool) -> None:
+def write_report(path: Path, snapshot: Snapshot, plan: Plan) -> None:
+    """For a plan that has just been made from the snapshot."""
+    from trimtab.report.html.report import report_page
+
+    replace_file(path, report_page(snapshot, plan, is_new=True).html.encode())
+
+
+def deliver(
+    snapshot: Snapshot,
+    plan: Plan,
+    output: Path | None,
+    html: Path | None,
+    style: Format,
+    everything: bool,
+) -> None:
     if output:
         write_json(output, plan)
+    if html:
+        write_report(html, snapshot, plan)
     if style is Format.JSON:
         print_json(plan)
         return
@@ -97,6 +115,8 @@ def deliver(plan: Plan, output: Path | None, style: Format, everything: bool) ->
     write_plan(page, plan)
     if output:
         page.heading(f"The plan is in {output}.")
+    if html:
+        page.heading(f"The report is in {html}.")
     print(page)
 
 

@@ -24,6 +24,7 @@ def undo(
     config: options.Config = None,
     nova_conf: options.NovaConf = None,
     output: options.PlanOutput = None,
+    html: options.Html = None,
     style: options.OutputFormat = Format.TEXT,
     everything: options.Everything = False,
 ) -> None:
@@ -35,7 +36,7 @@ def undo(
 
     from trimtab.audit.undo import plan_undo
     from trimtab.cli.inputs import Inputs
-    from trimtab.cli.output import check_output_path, progress_line
+    from trimtab.cli.output import check_output_paths, progress_line
     from trimtab.cli.planning import deliver
     from trimtab.config.overlay import ASSUMED_FILTERS_WARNING, carried_over
     from trimtab.model.files import read_plan
@@ -43,7 +44,7 @@ def undo(
     if len(files) > 2:
         raise InputError("give one plan, and at most one snapshot before it")
     inputs = Inputs(files[0] if len(files) == 2 else None, cloud, region, nova_conf, config)
-    check_output_path(output, files[-1], *inputs.files)
+    check_output_paths(output, html, files[-1], *inputs.files)
     plan = read_plan(files[-1])
     with progress_line() as progress:
         snapshot = inputs.read(None, progress)
@@ -53,4 +54,4 @@ def undo(
             snapshot = replace(snapshot, warnings=warnings)
             snapshot = carried_over(snapshot, known, inputs.settings, nova_conf)
         back = plan_undo(snapshot, plan, progress)
-    deliver(back, output, style, everything)
+    deliver(snapshot, back, output, html, style, everything)

@@ -26,12 +26,15 @@ def write_rejections(page: Page, moves: int, rejections: list[Rejection]) -> Non
         page.paragraph(f"The plan has {counted(moves, 'move')}, and none breaks a rule.")
         return
     page.paragraph(f"Illegal: {len(rejections):,} of the plan's {counted(moves, 'move')}.")
-    texts = [
+    page.bullets("Illegal moves", list(map(rejection_text, rejections)))
+
+
+def rejection_text(rejection: Rejection) -> str:
+    index, move, refusals = rejection
+    return (
         f"moves[{index}], {move.instance_name or move.instance} from {move.source} to "
         f"{move.destination}: {_clauses(refusals)}"
-        for index, move, refusals in rejections
-    ]
-    page.bullets("Illegal moves", texts)
+    )
 
 
 def findings_json(guests: int, found: Findings) -> dict[str, Any]:

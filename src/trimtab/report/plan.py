@@ -13,7 +13,7 @@ def write_plan(page: Page, plan: Plan) -> None:
     outcome = (plan.outcome or "plan").replace("_", " ").capitalize()
     quality = plan.quality if plan.moves else None
     page.paragraph(f"{outcome}: {plan.summary or ''} {quality or ''}")
-    page.bullets("Actions", [_action(each) for each in plan.actions])
+    page.bullets("Actions", [action_text(each) for each in plan.actions])
     if plan.moves:
         _write_moves(page, plan)
     if plan.loads:
@@ -34,7 +34,7 @@ def write_unresolved(page: Page, entries: list[Unresolved]) -> None:
     page.rest(len(entries), _UNRESOLVED_SHOWN)
 
 
-def _action(action: Action) -> str:
+def action_text(action: Action) -> str:
     inputs = action.input_parameters
     if host := host_of(action):
         reason = inputs.get("disabled_reason")

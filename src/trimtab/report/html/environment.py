@@ -31,9 +31,8 @@ def environment(*folders: Path) -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    made.filters.update(
-        counted=counted, listed=listed, number="{:,}".format, percent=percent, moment=moment
-    )
+    made.filters.update(counted=counted, listed=listed, number="{:,}".format)
+    made.filters.update(percent=percent, moment=moment, memory=memory)
     # A server sets `static_url` to where it serves STATIC, and sends a policy of its own.
     made.globals.update(static_url=None, inlined=_inlined, policy=_policy)
     return made
@@ -45,6 +44,12 @@ def render(template: str, **values: Any) -> Markup:
 
 def percent(value: float | None) -> str:
     return "unknown" if value is None else f"{value:,.1f}%"
+
+
+def memory(mb: int) -> str:
+    if mb < 1024:
+        return f"{mb:,} MiB"
+    return f"{mb / 1024:,.0f} GiB" if mb < 1024**2 else f"{mb / 1024**2:,.1f} TiB"
 
 
 def moment(value: datetime | None) -> str:

@@ -5,10 +5,11 @@ from collections.abc import Callable
 from markupsafe import Markup
 
 from trimtab.report.html.environment import render
-from trimtab.report.html.loads import CloudLoad, Reading, tally
+from trimtab.report.html.loads import CloudLoad, HostLoads, Reading, tally
 
 _SHADES = 5
 _SIZES = ((150, "large"), (1200, "medium"))  # Up to so many hosts.
+_LAST = ("unknown", "out", "disabled", "down")
 
 
 def heat_map(load: CloudLoad, link: Callable[[str], str] | None = None) -> Markup:
@@ -24,13 +25,26 @@ def heat_map(load: CloudLoad, link: Callable[[str], str] | None = None) -> Marku
             return "unknown"
         return f"s{min(_SHADES - 1, int(_SHADES * max(reading.percent, 0) / full))}"
 
+    size = next((name for most, name in _SIZES if len(load.hosts) <= most), "small")
+
+    def in_order(hosts: list[HostLoads], side: str) -> list[HostLoads]:
+        """Thousands of marks in the order of their names would be mere speckle."""
+
+        def rank(host: HostLoads) -> tuple[int, float]:
+            reading: Reading = getattr(host, side)
+            kind = look(reading)
+            return _LAST.index(kind) if kind in _LAST else -1, -(reading.percent or 0)
+
+        return sorted(hosts, key=rank) if size == "small" else hosts
+
     sides = ("before", "after") if load.has_after else ("before",)
     return render(
         "heat_map.html",
         load=load,
         sides=sides,
         zones=load.grouped(lambda host: [host.zone]),
-        size=next((name for most, name in _SIZES if len(load.hosts) <= most), "small"),
+        size=size,
+        in_order=in_order,
         looks={look(getattr(host, side)) for host in load.hosts for side in sides},
         full=full,
         look=look,

@@ -1,4 +1,4 @@
-"""A table that can be searched. Rows beyond the first few hundred travel compressed."""
+"""A table that can be searched. Rows beyond the first thousand travel compressed."""
 
 import base64
 import zlib
@@ -11,7 +11,8 @@ from markupsafe import Markup
 from trimtab.report.html.environment import render
 from trimtab.report.page import printable
 
-SHOWN = 500  # Rows that are there without the script.
+SHOWN = 1000  # Rows that are there without the script.
+_AT_A_GLANCE = 12  # Rows.
 
 Row = Sequence[str]  # For each column its text, and after it its note if it has one.
 
@@ -37,6 +38,7 @@ def listing(
     extra: Extra | None = None,
     shown: int = SHOWN,
     packed_bytes: int = 200_000,
+    always_search: bool = True,
 ) -> Markup:
     """`noun` is a plural. Rows that do not fit in `packed_bytes` are left out, and it says so."""
     packed, count = _packed(rows[shown:], packed_bytes)
@@ -47,6 +49,7 @@ def listing(
         rows=rows[:shown],
         total=len(rows),
         extra=extra,
+        has_search=always_search or len(rows) > _AT_A_GLANCE,
         packed=packed,
         left_out=len(rows[shown:]) - count,
     )

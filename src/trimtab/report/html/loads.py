@@ -67,6 +67,12 @@ class Tally(NamedTuple):
     hottest: Reading
     occupied: int  # Hosts with a guest, in service or not.
 
+    @property
+    def over_figure(self) -> str:
+        if self.serving and self.hottest.percent is None:
+            return "unknown"
+        return f"{'≥ ' * bool(self.doubtful)}{self.over:,}"
+
 
 @dataclass(frozen=True)
 class CloudLoad:

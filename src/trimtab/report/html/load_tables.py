@@ -1,0 +1,84 @@
+"""The figures behind the heat map: by zone and aggregate, and host by host."""
+
+from markupsafe import Markup
+
+from trimtab.report.html.charts import shift
+from trimtab.report.html.listing import Column, Extra, listing
+from trimtab.report.html.loads import CloudLoad, HostLoads, Reading, Tally, tally
+
+_SHOWN = 200
+
+
+def groups_table(load: CloudLoad) -> Markup:
+    zones = load.grouped(lambda host: [host.zone])
+    groups = [(name, "zone", hosts) for name, hosts in zones.items()]
+    for name, hosts in load.grouped(lambda host: host.aggregates).items():
+        if hosts not in zones.values():  # An aggregate that makes a zone would only repeat it.
+            groups.append((name, "aggregate", hosts))
+    rows, highest = [], []
+    for name, kind, hosts in groups:
+        before = tally((host.before for host in hosts), load.threshold)
+        after = tally((host.after for host in hosts), load.threshold)
+        count = _change(load, *(_count(load, each) for each in (before, after)))
+        peak = _change(load, *(e.hottest.figure if e.serving else "none" for e in (before, after)))
+        rows.append((name, kind, f"{len(hosts):,}", count, peak))
+        highest.append((before.hottest, after.hottest))
+    columns = (
+        Column("Name", "name"),
+        Column("Kind"),
+        Column("Hosts", "figure"),
+        Column(f"Over {load.threshold:g}%" if load.threshold else "With guests", "figure"),
+        Column("Highest in service", "figure"),
+    )
+    extra = Extra(_key(load), lambda at: shift(load, *highest[at]))
+    return listing(
+        "zones and aggregates", columns, rows, extra=extra, shown=_SHOWN, always_search=False
+    )
+
+
+def hosts_table(load: CloudLoad) -> Markup:
+    """First the hosts that stay hot, then those that change, then the others."""
+
+    def rank(host: HostLoads) -> tuple[bool, bool, float]:
+        busiest = max(host.before.percent or 0, host.after.percent or 0)
+        return not host.after.is_over(load.threshold), host.before == host.after, -busiest
+
+    hosts = sorted(load.hosts, key=rank)
+    rows = [
+        (
+            host.name,
+            ", ".join(dict.fromkeys((host.zone, *host.aggregates))),
+            _change(load, _state(load, host.before), _state(load, host.after)),
+            _change(load, str(host.before.guests), str(host.after.guests)),
+            _change(load, host.before.figure, host.after.figure),
+        )
+        for host in hosts
+    ]
+    columns = (
+        Column("Host", "name", has_note=True),
+        Column("State"),
+        Column("Guests", "figure"),
+        Column(load.label[:1].upper() + load.label[1:], "figure"),
+    )
+    extra = Extra(_key(load), lambda at: shift(load, hosts[at].before, hosts[at].after))
+    return listing("hosts", columns, rows, extra=extra, shown=_SHOWN, always_search=False)
+
+
+def _count(load: CloudLoad, hosts: Tally) -> str:
+    return hosts.over_figure if load.threshold else f"{hosts.occupied:,}"
+
+
+def _state(load: CloudLoad, reading: Reading) -> str:
+    if reading.is_over(load.threshold):
+        return "hot"
+    is_calm = load.threshold and reading.state == "in service" and not reading.is_doubtful
+    return "calm" if is_calm else reading.state
+
+
+def _change(load: CloudLoad, before: str, after: str) -> str:
+    return f"{before} → {after}" if load.has_after and before != after else before
+
+
+def _key(load: CloudLoad) -> str:
+    parts = ["○ before", "● after"] if load.has_after else ["● now"]
+    return "\N{EM SPACE}".join(parts + ["¦ threshold"] * bool(load.threshold))

@@ -1,0 +1,82 @@
+"""One page about a cloud and a plan for it, to attach to a change request."""
+
+from typing import NamedTuple
+
+import msgspec
+from markupsafe import Markup
+
+from trimtab.audit.caveats import snapshot_warnings
+from trimtab.model.plan import Plan
+from trimtab.model.snapshot import Snapshot
+from trimtab.report.contents import contents
+from trimtab.report.findings import rejection_text
+from trimtab.report.html.about import cloud_name, filter_names, settings
+from trimtab.report.html.charts import skyline
+from trimtab.report.html.environment import render
+from trimtab.report.html.heat_map import heat_map
+from trimtab.report.html.listing import Column, listing
+from trimtab.report.html.load_tables import groups_table, hosts_table
+from trimtab.report.html.loads import cloud_load
+from trimtab.report.html.moves import moves_table
+from trimtab.report.html.verdict import Verdict, review_cloud, review_new_plan, review_plan
+from trimtab.report.plan import action_text
+
+
+class Report(NamedTuple):
+    html: str
+    verdict: Verdict
+
+
+def report_page(
+    snapshot: Snapshot,
+    plan: Plan | None = None,
+    *,
+    is_new: bool = False,
+    metric: str | None = None,
+    threshold: float | None = None,
+) -> Report:
+    """A plan is checked against the snapshot, unless it `is_new`: just made from it.
+
+    Raises InputError if its rules cannot be checked.
+    """
+    load = cloud_load(snapshot, plan, metric=metric, threshold=threshold)
+    if plan is None:
+        review = review_cloud(load)
+    else:
+        review = review_new_plan(plan, load) if is_new else review_plan(snapshot, plan, load)
+    shown = plan or Plan(moves=[])
+    rules = msgspec.structs.replace(shown.rules, scheduler=snapshot.scheduler)
+    html = render(
+        "report.html",
+        snapshot=snapshot,
+        plan=shown,
+        has_plan=plan is not None,
+        review=review,
+        load=review.load,
+        cloud=cloud_name(snapshot.cloud),
+        contents=contents(snapshot),
+        rejections=list(map(rejection_text, review.rejections)),
+        warnings=list(dict.fromkeys(shown.warnings + snapshot_warnings(snapshot))),
+        ram_mb=_ram_copied_mb(snapshot, shown),
+        scope=settings(msgspec.to_builtins(shown.scope) or {}),
+        parameters=settings(shown.parameters),
+        filters=filter_names(rules),
+        actions=_actions_table(shown),
+        skyline=skyline,
+        heat_map=heat_map,
+        groups_table=groups_table,
+        hosts_table=hosts_table,
+        moves_table=moves_table,
+    )
+    return Report(str(html), review.verdict)
+
+
+def _ram_copied_mb(snapshot: Snapshot, plan: Plan) -> int:
+    ram = {flavor.name: flavor.ram_mb for flavor in snapshot.flavors}
+    of_guest = {guest.id: ram[guest.flavor] for guest in snapshot.instances}
+    return sum(of_guest.get(m.instance, 0) for m in plan.moves if m.migration_type == "live")
+
+
+def _actions_table(plan: Plan) -> Markup:
+    rows = [(action_text(action),) for action in plan.actions]
+    return listing("actions", [Column("Action", "prose")], rows, always_search=False)

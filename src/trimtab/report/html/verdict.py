@@ -1,0 +1,169 @@
+"""What a page says first. A plan's own words lead only if the snapshot bears them out."""
+
+from dataclasses import replace
+from typing import Literal, NamedTuple
+
+from trimtab.audit.check import check_plan
+from trimtab.model.plan import Plan
+from trimtab.model.snapshot import Snapshot, in_utc
+from trimtab.planner.effects import host_of
+from trimtab.planner.verify import Rejection
+from trimtab.report.html.environment import moment
+from trimtab.report.html.loads import CloudLoad
+from trimtab.text import counted, listed
+
+Tone = Literal["good", "caution", "bad", "plain"]
+
+_SAME_LOAD = 0.01  # Points.
+_OUTCOMES: dict[str | None, tuple[Tone, str]] = {
+    "nothing_to_do": ("good", "Nothing to do"),
+    "solved": ("good", "Solved"),
+    "partial": ("caution", "Partly solved"),
+    "blocked": ("caution", "Blocked"),
+}
+
+
+class Verdict(NamedTuple):
+    tone: Tone
+    badge: str
+    sentence: str
+    detail: str = ""
+
+
+class Review(NamedTuple):
+    verdict: Verdict
+    load: CloudLoad
+    rejections: tuple[Rejection, ...] = ()
+    is_borne_out: bool = True  # Or else what the plan says of itself is not to be repeated as fact.
+
+
+def review_cloud(load: CloudLoad) -> Review:
+    now, detail = load.before, "No plan was given: this is the cloud as it stands."
+    if not now.serving:
+        return Review(Verdict("caution", "No plan", "No host is in service.", detail), load)
+    if now.hottest.percent is None:
+        sentence = f"No host's {load.label} load is known."
+    elif load.threshold is None:
+        sentence = f"The busiest host is at {now.hottest.figure} {load.label}."
+    elif now.over:
+        verb = "is" if now.over == 1 else "are"
+        sentence = f"{now.over:,} of {counted(now.serving, 'host')} {verb} over {_limit(load)}."
+    else:
+        sentence = f"No host is {'known to be ' * bool(now.doubtful)}over {_limit(load)}."
+    tone: Tone = "caution" if now.over or now.doubtful else "plain"
+    return Review(Verdict(tone, "No plan", sentence, detail + _unknowns(load)), load)
+
+
+def review_new_plan(plan: Plan, load: CloudLoad) -> Review:
+    """For a plan that was made from the load's snapshot, and so has been checked against it."""
+    tone, badge = _OUTCOMES.get(plan.outcome, ("plain", "Plan"))
+    moves = counted(len(plan.moves), "move")
+    whole = plan.summary or f"The plan has {moves} and {counted(len(plan.actions), 'action')}."
+    sentence, stop, rest = whole.partition(". ")
+    details = [rest]
+    if plan.moves:
+        details += [plan.quality or "", "Every move passes the rules, step by step."]
+    if tone == "good" and load.threshold and (load.after.over or load.after.doubtful):
+        tone = "caution"
+    if loose := sum(action.action_type == "migrate" for action in plan.actions):
+        details.append(
+            f"It leaves {counted(loose, 'migration')} to Nova's scheduler, which the figures "
+            "below leave out."
+        )
+    detail = " ".join(filter(None, details)) + _unknowns(load)
+    return Review(Verdict(tone, badge, sentence + stop.strip(), detail.strip()), load)
+
+
+def review_plan(snapshot: Snapshot, plan: Plan, load: CloudLoad) -> Review:
+    """For a plan from anywhere. Raises InputError if its rules cannot be checked."""
+    rejections = tuple(check_plan(snapshot, plan))
+    if fault := _fault(snapshot, plan, len(rejections)):
+        as_it_is = [host._replace(after=host.before) for host in load.hosts]
+        detail = f"{_other_snapshot(snapshot, plan)} The load below is the snapshot's, unchanged."
+        verdict = Verdict("bad", "Do not apply", fault, detail.strip())
+        return Review(verdict, replace(load, hosts=as_it_is, has_after=False), rejections, False)
+    legal = "No move breaks a rule in this snapshot. " * bool(plan.moves)
+    own_figures = "The figures below are this snapshot's, with the moves as they stand."
+    same_start = _starts_alike(plan, load)
+    if dates := _other_snapshot(snapshot, plan):
+        badge, sentence = "Plan again", "The plan was made from another snapshot."
+        detail = f"{dates} {legal}{own_figures}"
+    elif _was_edited(plan, load, same_start):
+        badge, sentence = "Edited", "The plan's moves no longer match its own summary."
+        detail = legal + own_figures
+    elif not same_start:
+        badge, sentence = "Other load", "The plan was made with other load than this snapshot's."
+        if plan.loads:
+            load = _by_the_plan(plan, load)
+            own_figures = (
+                f"The figures below are the plan's, which has them for "
+                f"{counted(len(plan.loads), 'host')} only."
+            )
+        detail = f"{legal}{own_figures} If it was made with --metrics, give the same file here."
+    else:
+        return review_new_plan(plan, load)
+    return Review(Verdict("caution", badge, sentence, detail), load, is_borne_out=False)
+
+
+def _fault(snapshot: Snapshot, plan: Plan, rejected: int) -> str | None:
+    if plan.cloud and snapshot.cloud and plan.cloud.id != snapshot.cloud.id:
+        return "The plan was made for another cloud than this snapshot's."
+    if rejected:
+        verb = "breaks" if rejected == 1 else "break"
+        return f"{rejected:,} of the plan's {counted(len(plan.moves), 'move')} {verb} a rule."
+    named = {*filter(None, map(host_of, plan.actions)), *(each.host for each in plan.loads)}
+    if strangers := sorted(named - {host.name for host in snapshot.hosts}):
+        return f"The plan names hosts that this snapshot lacks: {listed(strangers, 3)}."
+    return None
+
+
+def _other_snapshot(snapshot: Snapshot, plan: Plan) -> str:
+    ours, theirs = snapshot.taken_at, plan.snapshot_taken_at
+    if not ours or not theirs or in_utc(ours) == in_utc(theirs):
+        return ""
+    order = "an older" if in_utc(theirs) < in_utc(ours) else "a newer"
+    return f"The plan comes from {order} snapshot, of {moment(theirs)}; this is of {moment(ours)}."
+
+
+def _starts_alike(plan: Plan, load: CloudLoad) -> bool:
+    stated = {each.host: each.before for each in plan.loads}
+    # A plan with a threshold lists every host that it found hot.
+    return all(
+        abs(stated[host.name] - (host.before.percent or 0)) <= _SAME_LOAD
+        if host.name in stated
+        else not (plan.metric and host.before.is_over(load.threshold))
+        for host in load.hosts
+    )
+
+
+def _was_edited(plan: Plan, load: CloudLoad, same_start: bool) -> bool:
+    if plan.efficacy.get("instance_migrations_count", len(plan.moves)) != len(plan.moves):
+        return True
+    stated = {each.host: each.after for each in plan.loads}
+    if stated and any({move.source, move.destination} - stated.keys() for move in plan.moves):
+        return True
+    return same_start and any(
+        abs(stated[host.name] - (host.after.percent or 0)) > _SAME_LOAD
+        for host in load.hosts
+        if host.name in stated
+    )
+
+
+def _by_the_plan(plan: Plan, load: CloudLoad) -> CloudLoad:
+    """Two measurements do not mix, so the hosts that the plan does not list are unknown."""
+    stated, hosts = {each.host: each for each in plan.loads}, []
+    for host in load.hosts:
+        own = stated.get(host.name)
+        before = host.before._replace(percent=own.before if own else None, unmeasured=0)
+        after = host.after._replace(percent=own.after if own else None, unmeasured=0)
+        hosts.append(host._replace(before=before, after=after))
+    return replace(load, hosts=hosts)
+
+
+def _limit(load: CloudLoad) -> str:
+    return f"{load.threshold:g}% {load.label}"
+
+
+def _unknowns(load: CloudLoad) -> str:
+    count = load.after.doubtful
+    return f" The load of {counted(count, 'host')} is unknown, wholly or in part." * bool(count)
