@@ -50,7 +50,7 @@ def libvirt_series(loads):
 
 
 @contextmanager
-def prometheus(directory, series):
+def prometheus(directory, series, *flags):
     """Yields the server's address. Its files go into a new folder under `directory`."""
     programs, folder = _programs(), Path(tempfile.mkdtemp(prefix="prometheus-", dir=directory))
     lines = []
@@ -59,12 +59,13 @@ def prometheus(directory, series):
         lines += (f"{name}{{{selector}}} {value} {at}\n" for at, value in points)
     (folder / "series").write_text("".join(lines) + "# EOF\n")
     (folder / "prometheus.yml").write_text("")
-    run_in(folder, programs / "promtool", "tsdb", "create-blocks-from", "openmetrics", "series")
+    backfill = ["tsdb", "create-blocks-from", "--max-block-duration=500h", "openmetrics", "series"]
+    run_in(folder, programs / "promtool", *backfill)
     log = folder / "log"
     command = [programs / "prometheus", "--config.file=prometheus.yml", "--storage.tsdb.path=data"]
     with log.open("w") as output:
         server = subprocess.Popen(
-            [*command, "--web.listen-address=127.0.0.1:0"], cwd=folder, stderr=output
+            [*command, *flags, "--web.listen-address=127.0.0.1:0"], cwd=folder, stderr=output
         )
 
     def address():

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
 from typing import Any, TypeVar
 from urllib.parse import parse_qs, urlencode, urlsplit, urlunsplit
 
@@ -189,6 +190,20 @@ def failure(call: str, error: Exception) -> CallError:
     return CallError(f"{call} failed: {_one_line(text)}")
 
 
+def retry_after(reply: requests.Response) -> float:
+    """The header holds seconds, or a time by the server's clock."""
+    stated = reply.headers.get("Retry-After", "").strip()
+    try:
+        if stated.isdecimal():
+            seconds = float(stated)
+        else:
+            then, now = map(parsedate_to_datetime, (stated, reply.headers.get("Date", "")))
+            seconds = (then - now).total_seconds()
+    except (ValueError, TypeError, OverflowError):
+        return 0.0
+    return min(max(seconds, 0.0), LONGEST_RETRY_AFTER)
+
+
 def dotted(version: Version) -> str:
     return f"{version[0]}.{version[1]}"
 
@@ -200,7 +215,7 @@ def shown_url(url: str) -> str:
 
 
 def _refusal(call: str, reply: requests.Response) -> CallError:
-    status, pause = reply.status_code, reply.headers.get("Retry-After", "")
+    status = reply.status_code
     advice = {
         401: " (check the credentials)",
         403: " (trimtab needs an administrator's credentials)",
@@ -210,7 +225,7 @@ def _refusal(call: str, reply: requests.Response) -> CallError:
         f"{call} failed with HTTP {status}: {_one_line(cause)}{advice.get(status, '')}",
         status,
         transient=status == 429 or status >= 500,
-        retry_after=min(float(pause), LONGEST_RETRY_AFTER) if pause.isdecimal() else 0.0,
+        retry_after=retry_after(reply),
     )
 
 

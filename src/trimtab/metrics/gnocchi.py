@@ -1,20 +1,25 @@
 """Ceilometer's meters, from Gnocchi."""
 
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import lru_cache, partial
 from typing import Any
 
-from msgspec import Struct
+import msgspec
+import numpy as np
+from msgspec import Raw, Struct
 
 from trimtab.errors import MetricsError
-from trimtab.metrics.counters import Count, cpu_percents
+from trimtab.metrics.counters import Counts, core_percents
 from trimtab.metrics.readings import METRICS, Metric, Readings, Request, Samples
 from trimtab.metrics.store import Store, StoreError, plain
 from trimtab.model.snapshot import in_utc
 from trimtab.text import listed
 
-BATCH = 500
+MOST_GUESTS = 500  # In one request.
+POINTS_PER_REPLY = 150_000  # For each meter. Gnocchi has no limit, and builds a reply in memory.
 
 # The first that a guest has counts. Ceilometer polls only memory.usage by default.
 _METERS: dict[Metric, tuple[str, ...]] = {
@@ -22,11 +27,13 @@ _METERS: dict[Metric, tuple[str, ...]] = {
     "ram": ("memory.resident", "memory.usage"),
 }
 
-_Measure = tuple[datetime, float, float]  # The interval's start, its length, and the value.
+# Each has the interval's start, its length, and the value.
+_MEASURES = msgspec.json.Decoder(list[tuple[str, float, float]], strict=False)
+_Found = dict[str, dict[str, dict[str, Raw]]]  # By guest, meter and method.
 
 
 class _Aggregates(Struct):
-    measures: dict[str, dict[str, dict[str, list[_Measure]]]]  # By guest, meter and method.
+    measures: _Found
 
 
 class _Policy(Struct):
@@ -46,17 +53,7 @@ class Gnocchi:
     name: str = "Gnocchi"
 
     def read(self, request: Request) -> Readings:
-        ids, samples = list(request.positions), {}
-        batches = [ids[start : start + BATCH] for start in range(0, len(ids), BATCH)]
-        with ThreadPoolExecutor(self.parallel_requests) as pool:
-            for metric in METRICS:
-                parts = []
-                count = len(batches)
-                for part in pool.map(self._batch, [request] * count, [metric] * count, batches):
-                    parts.append(part)
-                    done = min(len(parts) * BATCH, len(ids))
-                    request.progress(f"{metric.upper()} samples: {done:,} of {len(ids):,} guests")
-                samples[metric] = Samples.joined(parts)
+        samples = {metric: Samples.joined(self._batches(request, metric)) for metric in METRICS}
         hints = {
             metric: f"Check that Ceilometer polls {' or '.join(meters)}, that gnocchi-metricd "
             "runs, and that the credentials may read every project."
@@ -64,33 +61,39 @@ class Gnocchi:
         }
         return Readings(samples, request.now, request.store_lag, hints=hints)
 
-    def _batch(self, request: Request, metric: Metric, ids: list[str]) -> Samples:
-        rows: list[tuple[int, float, float]] = []
-        step = request.granularity
-        for guest_id, meters in self._measures(request, metric, ids).items():
-            if (position := request.positions.get(guest_id)) is None:
-                continue
-            found = (meters.get(meter, {}).get("mean") for meter in _METERS[metric])
-            ended = sorted(
-                (in_utc(start).timestamp() + step, value)
-                for start, _, value in next(filter(None, found), [])
-            )
-            # The interval under way holds only some of its readings.
-            points = [(end, value) for end, value in ended if end <= request.now]
-            if metric == "cpu":
-                # Not `rate:mean`: it is the growth for each poll, and polls have no known spacing.
-                counts = [Count(end, end, nanoseconds / 1e9) for end, nanoseconds in points]
-                points = list(cpu_percents(counts, request.guests[position].vcpus, step))
-            rows += ((position, end, value) for end, value in points)
-        return Samples.of(rows)
+    def _batches(self, request: Request, metric: Metric) -> Iterator[Samples]:
+        """The longer the span, the fewer guests are asked for at once."""
+        if not request.stamps:
+            return
+        ids = list(request.positions)
+        size = min(MOST_GUESTS, max(1, POINTS_PER_REPLY // len(request.stamps)))
+        batches = [ids[start : start + size] for start in range(0, len(ids), size)]
+        with ThreadPoolExecutor(self.parallel_requests) as pool:
+            parts = pool.map(partial(self._batch, request, metric), batches)
+            for count, part in enumerate(parts, 1):
+                done = min(count * size, len(ids))
+                request.progress(f"{metric.upper()} samples: {done:,} of {len(ids):,} guests")
+                yield part
 
-    def _measures(
-        self, request: Request, metric: Metric, ids: list[str]
-    ) -> dict[str, dict[str, dict[str, list[_Measure]]]]:
-        start = request.now - request.span - request.store_lag - 2 * request.granularity
+    def _batch(self, request: Request, metric: Metric, ids: list[str]) -> Samples:
+        found = self._measures(request, metric, ids)
+        with self.store.decoding():
+            samples = Samples.joined(_means(request, metric, found))
+        # The interval under way holds only some of its readings.
+        samples = samples.where(samples.time <= request.now)
+        if metric == "ram":
+            return samples
+        # Not `rate:mean`: it is the growth for each poll, and polls have no known spacing.
+        counts = Counts(samples.guest, samples.time, samples.time, samples.value / 1e9)
+        loads = core_percents(counts, request.granularity)
+        return loads._replace(value=loads.value / request.vcpus[loads.guest])
+
+    def _measures(self, request: Request, metric: Metric, ids: list[str]) -> _Found:
+        stamps = request.stamps
         query = {
-            "start": datetime.fromtimestamp(max(start, 0), UTC).isoformat(timespec="seconds"),
-            "granularity": request.granularity,
+            "start": datetime.fromtimestamp(stamps[0] - stamps.step, UTC).isoformat(),
+            "stop": datetime.fromtimestamp(stamps[-1], UTC).isoformat(),
+            "granularity": stamps.step,
         }
         body = {
             "resource_type": "generic",
@@ -123,6 +126,24 @@ class Gnocchi:
                 if "mean" not in policy.aggregation_methods:
                     return MetricsError(f"{where}, which lacks the aggregation method 'mean'.")
         return None
+
+
+def _means(request: Request, metric: Metric, found: _Found) -> Iterator[Samples]:
+    """Gnocchi stamps an interval by its start. Stamped by its end, it holds only the past."""
+    for guest_id, meters in found.items():
+        if (position := request.positions.get(guest_id)) is None:
+            continue
+        means = (meters.get(meter, {}).get("mean", b"[]") for meter in _METERS[metric])
+        if measures := next(filter(None, map(_MEASURES.decode, means)), None):
+            starts, _, values = zip(*measures, strict=True)
+            ends = np.fromiter(map(_unix_time, starts), float) + request.granularity
+            own = Samples(np.full(len(ends), position), ends, np.array(values))
+            yield own.where(np.argsort(ends))
+
+
+@lru_cache(maxsize=2**14)  # Every guest has the same times.
+def _unix_time(text: str) -> float:
+    return in_utc(datetime.fromisoformat(text)).timestamp()
 
 
 def _seconds(span: str) -> float:

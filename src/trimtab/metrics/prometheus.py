@@ -1,25 +1,23 @@
 """Series from Prometheus, or from Aetos, which is its API behind Keystone.
 
-Aetos passes on only instant queries, with no `time`, so history is asked for as a subquery.
-Each metric takes one query for the whole cloud, and no guest's text is ever put into one.
+Each query is for the whole cloud, and no guest's text is ever put into one.
 """
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import groupby
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from msgspec import Struct
+import numpy as np
 
 from trimtab.config.settings import PrometheusOptions
 from trimtab.errors import MetricsError
-from trimtab.metrics.counters import Count, cpu_percents
-from trimtab.metrics.readings import METRICS, Metric, Readings, Request, Samples
+from trimtab.metrics.counters import Counts, core_percents
+from trimtab.metrics.promql import Evaluator, Labels, Piece
+from trimtab.metrics.readings import METRICS, Indexes, Metric, Readings, Request, Samples
 from trimtab.metrics.store import Store, StoreError, plain
 from trimtab.text import listed
 
-_Rows = Iterator[tuple[int, float, float]]
+_NOBODY = -1
 _CLOCK = "trimtab_clock"  # The label of a series that holds the times of another's readings.
 
 
@@ -53,143 +51,155 @@ _EXPORTERS = {
 }
 
 
-class _Series(Struct, gc=False):
-    metric: dict[str, str]
-    values: list[tuple[float, float]] = []
-
-
-class _Data(Struct):
-    result: list[_Series]
-
-
-class _Reply(Struct):
-    status: Literal["success"]
-    data: _Data
-    warnings: list[str] = []
-
-
 @dataclass(frozen=True)
 class Prometheus:
     store: Store
     options: PrometheusOptions
+    takes_time: bool = True  # Not every Aetos passes on a query's `time`.
 
     @property
     def name(self) -> str:
         return self.store.name
 
     def read(self, request: Request) -> Readings:
-        return _Reader(self.store, self.options, request).readings()
+        return _Reader(self, request).readings()
 
 
 class _Reader:
-    def __init__(self, store: Store, options: PrometheusOptions, request: Request) -> None:
-        self._store, self._request = store, request
+    def __init__(self, source: Prometheus, request: Request) -> None:
+        options, self._request = source.options, request
+        self._evaluator = Evaluator(source.store, source.takes_time)
         self._exporter = _EXPORTERS[options.series]
         self._own = {"cpu": options.cpu_query, "ram": options.ram_query}
         self._labels = (
             (options.instance_label,) if options.instance_label else self._exporter.id_labels
         )
-        self._reach = math.ceil(request.span + request.store_lag + request.granularity)
-        self._warnings: list[str] = []
         self._hints: dict[Metric, str] = {}
         self._domains: dict[tuple[str | None, str | None], str | None] = {}
 
     def readings(self) -> Readings:
-        if names := self._exporter.directories:
-            query = " or ".join(f"last_over_time({name}[{self._reach}s])" for name in names)
-            self._domains = {_domain(each): self._stated_id(each) for each in self._ask(query)}
-        samples = {}
-        for metric in METRICS:
-            self._request.progress(f"{metric.upper()} samples: asking {self._store.name}")
-            if own := self._own[metric]:
-                samples[metric] = Samples.of(self._own_rows(metric, own))
-            else:
-                samples[metric] = Samples.of(self._cpu() if metric == "cpu" else self._ram())
-        warnings = list(dict.fromkeys(self._warnings))
+        samples = {metric: Samples.joined(self._parts(metric)) for metric in METRICS}
+        warnings = list(self._evaluator.warnings)
         return Readings(samples, self._request.now, self._request.store_lag, warnings, self._hints)
 
-    def _own_rows(self, metric: Metric, query: str) -> _Rows:
+    def _parts(self, metric: Metric) -> Iterator[Samples]:
+        if own := self._own[metric]:
+            return self._own_query(metric, own)
+        return self._cpu() if metric == "cpu" else self._ram()
+
+    def _own_query(self, metric: Metric, query: str) -> Iterator[Samples]:
         option = f"[prometheus] {metric}_query"
         try:
-            found = self._history(metric, f"{query}\n", option)  # The newline ends any comment.
+            yield from self._gauge(metric, f"{query}\n", option)  # The newline ends any comment.
         except StoreError as error:
             if error.status in (400, 422):
                 raise MetricsError(f"{error}. Check {option}.") from None
             raise
-        return ((at, stamp, value) for at, series in found for stamp, value in series.values)
 
-    def _cpu(self) -> _Rows:
+    def _cpu(self) -> Iterator[Samples]:
         """Not `rate`: it needs two scrapes in its range, and extrapolates a repeated reading."""
         exporter, request = self._exporter, self._request
         query = (
             f'{exporter.cpu} or label_replace(timestamp({exporter.cpu}), "{_CLOCK}", "1", "", "")'
         )
-        found = self._history("cpu", query, exporter.cpu)
-        clocks = {_key(series): series.values for _, series in found if _CLOCK in series.metric}
-        for position, series in found:
-            if _CLOCK in series.metric:
-                continue
-            read_at = dict(clocks.get(_key(series), ()))
-            counts = [
-                Count(stamp, read_at.get(stamp, stamp), value / exporter.cpu_per_second)
-                for stamp, value in series.values
-            ]
-            counts = _without_repeats(counts) if exporter.repeats else counts
-            vcpus = request.guests[position].vcpus
-            for stamp, percent in cpu_percents(counts, vcpus, request.granularity):
-                yield position, stamp, percent
+        counters, carried = _Counters(), None
+        for piece, owners in self._history("cpu", query, exporter.cpu, series_each=2):
+            counts = counters.counts(piece, exporter.cpu_per_second)
+            counts = counts.after(carried) if carried else counts
+            counts = counts.without_repeats() if exporter.repeats else counts
+            carried = counts.newest()  # An interval spans two pieces.
+            loads = _owned(core_percents(counts, request.granularity), owners)
+            yield loads._replace(value=loads.value / request.vcpus[loads.guest])
 
-    def _ram(self) -> _Rows:
+    def _ram(self) -> Iterator[Samples]:
         names, step = self._exporter.ram, self._request.granularity
         query = f" or on({self._labels[0]}) ".join(f"avg_over_time({n}[{step}s])" for n in names)
-        for position, series in self._history("ram", query, " or ".join(names)):
-            for stamp, value in series.values:
-                yield position, stamp, value / self._exporter.ram_per_mb
+        for part in self._gauge("ram", query, " or ".join(names)):
+            yield part._replace(value=part.value / self._exporter.ram_per_mb)
 
-    def _history(self, metric: Metric, query: str, what: str) -> list[tuple[int, _Series]]:
-        """The series that belong to guests, each with its guest's position."""
-        found = self._ask(f"({query})[{self._reach}s:{self._request.granularity}s]")
-        ids = [self._stated_id(each) or self._domains.get(_domain(each)) for each in found]
-        positions = self._request.positions
-        matched = [
-            (positions[guest], series)
-            for guest, series in zip(ids, found, strict=True)
-            if guest in positions
-        ]
-        if matched:
+    def _gauge(self, metric: Metric, query: str, what: str) -> Iterator[Samples]:
+        for piece, owners in self._history(metric, query, what):
+            yield _owned(Samples(piece.series, piece.time, piece.value), owners)
+
+    def _history(
+        self, metric: Metric, query: str, what: str, series_each: int = 1
+    ) -> Iterator[tuple[Piece, Indexes]]:
+        """Each piece, with the position of the guest that each series so far belongs to."""
+        request, stamps = self._request, self._request.stamps
+        owners = np.empty(0, np.intp)
+        nameless: dict[int, Labels] = {}
+        stranger = None
+        request.progress(f"{metric.upper()} samples: 0%")
+        for piece in self._evaluator.pieces(query, stamps, series_each * len(request.guests)):
+            nameless |= enumerate(piece.new_series, len(owners))
+            owners = np.append(owners, np.full(len(piece.new_series), _NOBODY))
+            if not all(map(self._id, nameless.values())):
+                self._look_up_domains(piece.stamps)
+            for number, labels in list(nameless.items()):
+                if guest_id := self._id(labels):
+                    owners[number] = request.positions.get(guest_id, _NOBODY)
+                    stranger = stranger or guest_id
+                    del nameless[number]
+            yield piece, owners
+            done = (stamps.index(piece.stamps[-1]) + 1) / len(stamps)
+            request.progress(f"{metric.upper()} samples: {done:.0%}")
+        if (owners != _NOBODY).any():
             hint = f"{what} has too few readings; it needs two that differ, a granularity apart."
-        elif not found:
-            hint = f"It has nothing recent for {what}; check [prometheus] series and the queries."
-        elif any(ids):
-            example = plain(next(filter(None, ids)))
-            hint = f"{what} names no guest of this cloud, but others such as {example!r}."
-        else:
-            labels = plain(listed(sorted(found[0].metric.keys() - {"__name__", _CLOCK}), 12))
+        elif stranger:
+            hint = f"{what} names no guest of this cloud, but others such as {plain(stranger)!r}."
+        elif nameless:
+            names = next(iter(nameless.values())).keys() - {"__name__", _CLOCK}
             hint = (
                 f"{what} has no label {self._labels[0]!r}; set [prometheus] instance_label to "
-                f"the one that holds the guest's id. It has: {labels or 'none'}."
+                f"the one that holds the guest's id. "
+                f"It has: {plain(listed(sorted(names), 12)) or 'none'}."
             )
+        else:
+            hint = f"It has nothing recent for {what}; check [prometheus] series and the queries."
         self._hints[metric] = hint
-        return matched
 
-    def _ask(self, query: str) -> list[_Series]:
-        reply = self._store.ask("/api/v1/query", {"query": query}, _Reply)
-        self._warnings += (f"{self._store.name} warns: {plain(text)}" for text in reply.warnings)
-        return reply.data.result
+    def _look_up_domains(self, stamps: range) -> None:
+        if names := self._exporter.directories:
+            seconds = len(stamps) * stamps.step + self._request.store_lag
+            found = self._evaluator.labels(names, seconds, stamps[-1])
+            self._domains |= {_domain(labels): self._stated_id(labels) for labels in found}
 
-    def _stated_id(self, series: _Series) -> str | None:
-        return next((series.metric[n].lower() for n in self._labels if n in series.metric), None)
+    def _id(self, labels: Labels) -> str | None:
+        return self._stated_id(labels) or self._domains.get(_domain(labels))
+
+    def _stated_id(self, labels: Labels) -> str | None:
+        return next((labels[name].lower() for name in self._labels if name in labels), None)
 
 
-def _domain(series: _Series) -> tuple[str | None, str | None]:
+class _Counters:
+    """Pairs each counter with its clock. The two go by the number of whichever came first."""
+
+    def __init__(self) -> None:
+        self._firsts: dict[str, int] = {}
+        self._pair: list[int] = []
+        self._is_clock: list[bool] = []
+
+    def counts(self, piece: Piece, per_second: float) -> Counts:
+        for labels in piece.new_series:
+            key = repr(sorted(p for p in labels.items() if p[0] not in ("__name__", _CLOCK)))
+            self._pair.append(self._firsts.setdefault(key, len(self._pair)))
+            self._is_clock.append(_CLOCK in labels)
+        pair = np.array(self._pair, np.intp)[piece.series]
+        is_clock = np.array(self._is_clock, bool)[piece.series]
+        order = np.lexsort((is_clock, piece.time, pair))  # A count, and then its clock.
+        pair, is_clock = pair[order], is_clock[order]
+        time, value = piece.time[order], piece.value[order]
+        timed = np.flatnonzero(is_clock[1:] & (np.diff(pair) == 0) & (np.diff(time) == 0))
+        read_at = time.copy()
+        read_at[timed] = value[timed + 1]
+        return Counts(pair, time, read_at, value / per_second).where(~is_clock)
+
+
+def _owned(by_series: Samples, owners: Indexes) -> Samples:
+    guest = owners[by_series.guest]
+    return by_series._replace(guest=guest).where(guest != _NOBODY)
+
+
+def _domain(labels: Labels) -> tuple[str | None, str | None]:
     """A domain's name is unique only within a cell, so the scraped host is part of it."""
-    return series.metric.get("instance"), series.metric.get("domain")
-
-
-def _key(series: _Series) -> frozenset[tuple[str, str]]:
-    return frozenset(pair for pair in series.metric.items() if pair[0] not in ("__name__", _CLOCK))
-
-
-def _without_repeats(counts: list[Count]) -> list[Count]:
-    """Even an idle guest uses some nanoseconds, so a count that stands still is an old reading."""
-    return [next(same) for _, same in groupby(counts, lambda count: count.cpu_seconds)]
+    return labels.get("instance"), labels.get("domain")

@@ -47,6 +47,17 @@ class Request:
         """How late a store may be: by the interval under way, and by one lost to a migration."""
         return 2 * max(self.granularity, USUAL_POLLING)
 
+    @property
+    def stamps(self) -> range:
+        """When the intervals to read from a store end. The first only starts a count."""
+        step = self.granularity
+        first = int(self.now - self.span - self.store_lag) // step * step
+        return range(max(first, step), int(self.now) + 1, step)
+
+    @cached_property
+    def vcpus(self) -> Floats:
+        return np.array([max(guest.vcpus, 1) for guest in self.guests], dtype=float)
+
 
 class Samples(NamedTuple):
     """Three columns of equal length, in any order. A missing sample is left out."""
@@ -62,7 +73,13 @@ class Samples(NamedTuple):
 
     @classmethod
     def joined(cls, parts: Iterable["Samples"]) -> "Samples":
-        return cls(*map(np.concatenate, zip(cls.of(()), *parts, strict=True)))
+        """The columns grow in place, so parts that come one by one are never held twice."""
+        guest, time, value = bytearray(), bytearray(), bytearray()
+        for part in parts:
+            guest += np.asarray(part.guest, np.intp).tobytes()
+            time += np.asarray(part.time, float).tobytes()
+            value += np.asarray(part.value, float).tobytes()
+        return cls(np.frombuffer(guest, np.intp), np.frombuffer(time), np.frombuffer(value))
 
     def where(self, chosen: NDArray[np.bool_] | Indexes) -> "Samples":
         return Samples(self.guest[chosen], self.time[chosen], self.value[chosen])

@@ -76,7 +76,7 @@ def _service(name: str, settings: Settings, connection: "Connection | None") -> 
     store = Store(name.title(), adapter.session, url, settings.metrics.timeout)
     if name == "gnocchi":
         return Gnocchi(store, settings.cloud.parallel_requests)
-    return Prometheus(store, settings.prometheus)
+    return Prometheus(store, settings.prometheus, takes_time=False)
 
 
 def _plugin(name: str, settings: Settings, connection: "Connection | None") -> Source:

@@ -1,7 +1,8 @@
 """Requests to a store of metrics, with retries, and errors that name the call."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeVar
 from urllib.parse import urlencode
@@ -12,7 +13,7 @@ from keystoneauth1 import exceptions as keystone
 from keystoneauth1.http_basic import HTTPBasicAuth
 from keystoneauth1.session import Session
 
-from trimtab.cloud.api import RETRY_WAITS, CallError, failure, retrying, shown_url
+from trimtab.cloud.api import RETRY_WAITS, CallError, failure, retry_after, retrying, shown_url
 from trimtab.config.settings import PrometheusOptions
 from trimtab.errors import InputError, MetricsError
 
@@ -45,10 +46,18 @@ class Store:
             reply = retrying(lambda: self._send(call, method, target, body), self.retry_waits)
         except CallError as error:
             raise StoreError(str(error), error.status) from None
-        try:
+        with self.decoding(call):
             return msgspec.json.decode(reply.content, type=kind, strict=False)
-        except (msgspec.DecodeError, UnicodeDecodeError) as error:
-            raise StoreError(f"{call}: the reply is not {self.name}'s: {error}") from None
+
+    @contextmanager
+    def decoding(self, call: str = "") -> Iterator[None]:
+        try:
+            yield
+        except (msgspec.DecodeError, ValueError) as error:
+            call = call or f"{self.name}: {shown_url(self.url)}"
+            raise StoreError(
+                f"{call}: the reply is not {self.name}'s: {plain(str(error))}"
+            ) from None
 
     def _send(self, call: str, method: str, target: str, body: object) -> requests.Response:
         try:
@@ -75,10 +84,12 @@ class Store:
         except (keystone.ClientException, OSError, ValueError) as error:
             raise failure(call, error) from None
         if (status := reply.status_code) != 200:
+            cause = plain(_cause(reply))
             raise CallError(
-                f"{call} failed with HTTP {status}: {plain(_cause(reply))}",
+                f"{call} failed with HTTP {status}: {cause}",
                 status,
-                transient=status == 429 or status >= 500,
+                transient=(status == 429 or status >= 500) and "query timed out" not in cause,
+                retry_after=retry_after(reply),
             )
         return reply
 

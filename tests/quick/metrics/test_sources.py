@@ -14,18 +14,19 @@ from keystoneauth1.token_endpoint import Token
 from tests.support.loads import cloud_of, means
 from trimtab.config.settings import MetricsOptions, PrometheusOptions, Settings
 from trimtab.errors import InputError, MetricsError
-from trimtab.metrics.counters import Count, cpu_percents
+from trimtab.metrics.readings import Guest, Request
 from trimtab.metrics.sources import open_source
 from trimtab.metrics.usage import with_usage
 
 URL = "http://127.0.0.1/store"
 CLOUD = cloud_of({"a": 2})
+NOW = 1_800_000_000  # On the grid of five minutes.
 
 
 @pytest.fixture(autouse=True)
 def wire(monkeypatch):
     """No socket is opened: each request takes the next of `replies`, and the last one stays."""
-    wire = SimpleNamespace(replies=[], requests=[])
+    wire = SimpleNamespace(replies=[], requests=[], waits=[])
 
     def send(_adapter, request, **_):
         wire.requests.append(request)
@@ -36,9 +37,12 @@ def wire(monkeypatch):
         reply.status_code, reply._content = answer[0], json.dumps(answer[1]).encode()
         reply.url, reply.request = request.url, request
         reply.headers["Location"] = f"{URL}/login"
+        reply.headers.update(*answer[2:])
         return reply
 
     monkeypatch.setattr(requests.adapters.HTTPAdapter, "send", send)
+    monkeypatch.setattr(time, "time", lambda: NOW + 20)
+    monkeypatch.setattr(time, "sleep", wire.waits.append)
     return wire
 
 
@@ -107,7 +111,7 @@ def test_the_plug_in_of_the_docs(tmp_path, monkeypatch, pytestconfig):
 
 
 def test_aetos_gets_the_token_and_only_what_it_passes_on(wire):
-    now = time.time()
+    now = NOW
     counts = matrix([now - 300, "1e9"], [now, "301e9"], warnings=["a shard\x1b is down"])
     wire.replies = [(503, ""), counts, matrix([now, "900"])]
     result = read(open_source(settings(), connection=cloud_with("metric-storage")))
@@ -121,7 +125,7 @@ def test_aetos_gets_the_token_and_only_what_it_passes_on(wire):
 
 
 def test_prometheus_gets_its_password_and_never_the_clouds_token(wire):
-    wire.replies = [matrix([time.time(), "NaN"]), matrix([time.time(), "5"])]
+    wire.replies = [matrix([NOW, "NaN"]), matrix([NOW, "5"])]
     given = settings(url=URL, username="me", password="pw", cpu_query="load")
     result = read(open_source(given, connection=cloud_with("metric")))
     assert means(result) == [(None, 5)]
@@ -135,6 +139,7 @@ def test_prometheus_gets_its_password_and_never_the_clouds_token(wire):
     ("reply", "message", "tries"),
     [
         ((500, {"error": "out of\nmemory"}), "HTTP 500: out of memory", 3),
+        ((200, {"status": "error", "error": "x"}), "the reply is not Prometheus's", 1),
         ((401, ""), "check the credentials", 1),
         ((302, ""), "redirects to .*/login", 1),
         ((200, "<html>"), "the reply is not Prometheus's", 1),
@@ -150,6 +155,41 @@ def test_a_failed_call_is_named(wire, reply, message, tries):
     assert len(wire.requests) == tries
 
 
+@pytest.mark.parametrize(
+    ("stated", "wait"),
+    [("7", 7), ("9999", 60), ("Fri, 15 Jan 2027 08:00:09 GMT", 9), ("soon", 0), ("-1", 0)],
+)
+def test_a_busy_store_is_given_the_time_that_it_asks_for(wire, stated, wait):
+    headers = {"Retry-After": stated, "Date": "Fri, 15 Jan 2027 08:00:00 GMT"}
+    wire.replies = [(429, "", headers), matrix(), matrix([NOW, "5"])]
+    assert means(read(open_source(settings(url=URL)))) == [(None, 5)]
+    assert wire.waits == [wait]
+
+
+def test_a_query_that_times_out_is_halved_and_not_repeated(wire):
+    wire.replies = [(503, {"error": "query timed out in expression evaluation"})]
+    request = Request([Guest("a", None, 1, 1)], NOW, 3900, 300)
+    with pytest.raises(MetricsError, match="HTTP 503: query timed out"):
+        open_source(settings(url=URL)).read(request)
+    asked = [parse_qs(urlsplit(each.url).query)["query"][0] for each in wire.requests]
+    assert [query.rpartition("[")[2] for query in asked] == [
+        f"{steps * 300}s:300s]" for steps in (16, 8, 4, 2, 1)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("kind", "reply"),
+    [
+        ("metric-storage", matrix([NOW, "many"])),
+        ("metric", (200, {"measures": {"a": {"cpu": {"mean": [["noon", 300, 1]]}}}})),
+    ],
+)
+def test_points_that_cannot_be_read(wire, kind, reply):
+    wire.replies = [reply]
+    with pytest.raises(MetricsError, match="the reply is not"):
+        read(open_source(settings(), connection=cloud_with(kind)))
+
+
 def test_one_failed_batch_fails_the_read(wire):
     wire.replies = [(200, {"measures": {}}), (404, {"description": "No such page"})]
     cloud = cloud_of(dict.fromkeys(map(str, range(501)), 1))
@@ -162,8 +202,3 @@ def test_gnocchis_interval_under_way_is_left_out(wire):
     points = [[starts[0], 300.0, 1000], [starts[1], 300.0, 7]]
     wire.replies = [(200, {"measures": {"a": {"memory.usage": {"mean": points}}}})]
     assert means(read(open_source(settings(), connection=cloud_with("metric")))) == [(None, 1000)]
-
-
-def test_intervals_with_a_restart_or_cut_short_give_no_sample():
-    counts = [(0, 0, 900), (300, 300, 1200), (600, 600, 30), (900, 870, 165), (1200, 900, 165)]
-    assert list(cpu_percents([Count(*each) for each in counts], 2, 300)) == [(300, 50), (900, 25)]

@@ -1,0 +1,118 @@
+"""A day of changing loads, read from a real Gnocchi and a real Prometheus."""
+
+import random
+import time
+import uuid
+from dataclasses import replace
+from itertools import accumulate
+
+import pytest
+
+from tests.support.gnocchi import post_measures
+from tests.support.loads import STEP
+from tests.support.prometheus import prometheus
+from trimtab.cloud.connection import connect
+from trimtab.config.settings import PrometheusOptions, Settings
+from trimtab.metrics import gnocchi, promql
+from trimtab.metrics.readings import METRICS, Guest, Request
+from trimtab.metrics.sources import open_source
+
+DAY = 86400
+GUESTS = [Guest(str(uuid.UUID(int=0xDA7 << 100 | n)), None, 4, 4096) for n in range(8)]
+NEWEST = int(time.time()) // 3600 * 3600 - 3600
+STAMPS = range(NEWEST - DAY, NEWEST + 1, STEP)
+MOVED_AT = STAMPS[100]  # The first guest's count restarts, on another host.
+_seeded = random.Random(1)
+LOADS = {
+    "cpu": [{at: _seeded.randint(1, 100) for at in STAMPS} for _ in GUESTS],
+    "ram": [{at: _seeded.randint(500, 4000) for at in STAMPS} for _ in GUESTS],
+}
+
+
+def stays(position):
+    """The host and the readings of each stay. A reading is taken a minute before its stamp."""
+    parts = {"a": STAMPS}
+    if position == 0:
+        parts = {"a": STAMPS[: STAMPS.index(MOVED_AT)], "b": STAMPS[STAMPS.index(MOVED_AT) :]}
+    for host, stamps in parts.items():
+        read_at = [at - 60 for at in stamps]
+        seconds = accumulate(LOADS["cpu"][position][at] * 4 * STEP // 100 for at in stamps)
+        sizes = (LOADS["ram"][position][at] for at in stamps)
+        yield host, list(zip(read_at, seconds, strict=True)), list(zip(read_at, sizes, strict=True))
+
+
+def times(points, factor):
+    return [(at, value * factor) for at, value in points]
+
+
+def expected(metric, stamps):
+    """A first count gives no load: neither the oldest that is read, nor one after a restart."""
+    stamps = [at for at in stamps if at in STAMPS][metric == "cpu" :]
+    return {
+        (position, at): load[at]
+        for position, load in enumerate(LOADS[metric])
+        for at in stamps
+        if (metric, position, at) != ("cpu", 0, MOVED_AT)
+    }
+
+
+@pytest.fixture(scope="module")
+def url(tmp_path_factory):
+    """It refuses a query for the whole day."""
+    series = []
+    for position, guest in enumerate(GUESTS):
+        for host, counts, sizes in stays(position):
+            own = {"resource": guest.id, "host": host}
+            domain = {"instance": host, "domain": f"instance-{position}"}
+            ones = [(at, 1) for at, _ in sizes]
+            series += [
+                ("ceilometer_cpu", own, times(counts, 10**9)),
+                ("ceilometer_memory_resident", own, sizes),
+                ("libvirt_domain_info_cpu_time_seconds_total", domain, counts),
+                ("libvirt_domain_memory_stats_rss_bytes", domain, times(sizes, 2**20)),
+                ("libvirt_domain_openstack_info", {**domain, "instance_id": guest.id}, ones),
+            ]
+    with prometheus(tmp_path_factory.mktemp("day"), series, "--query.max-samples=2000") as url:
+        yield url
+
+
+@pytest.fixture(scope="module")
+def sources(lab, url):
+    measures = {guest.id: {"cpu": [], "memory.resident": []} for guest in GUESTS}
+    for position, meters in enumerate(measures.values()):
+        for _, counts, sizes in stays(position):
+            meters["cpu"] += times(counts, 10**9)
+            meters["memory.resident"] += sizes
+    post_measures(lab, measures)
+    found = {
+        series: open_source(Settings(prometheus=PrometheusOptions(url=url, series=series)))
+        for series in ("ceilometer", "libvirt")
+    }
+    found["as through Aetos"] = replace(found["libvirt"], takes_time=False)
+    return found | {"gnocchi": open_source(Settings(), connection=connect("lab"))}
+
+
+@pytest.mark.parametrize(
+    ("end", "span", "points_per_reply"),
+    [
+        pytest.param(NEWEST, 7 * DAY, None, id="more than is kept"),
+        # The readings of the next interval have been taken by then, and must not show.
+        pytest.param(MOVED_AT + 3599.5, 7200, None, id="in the past"),
+        pytest.param(MOVED_AT + 3600, 7200, 20, id="a step or a guest at a time"),
+        pytest.param(NEWEST - 2 * DAY, 3600, None, id="before anything"),
+    ],
+)
+def test_every_store_gives_the_history_that_it_holds(
+    sources, monkeypatch, end, span, points_per_reply
+):
+    if points_per_reply:
+        for module in (gnocchi, promql):
+            monkeypatch.setattr(module, "POINTS_PER_REPLY", points_per_reply)
+    stamps = range(int(end - span) // STEP * STEP - 2 * STEP, int(end) + 1, STEP)
+    for name, source in sources.items():
+        readings = source.read(Request(GUESTS, end, span, STEP))
+        for metric in METRICS:
+            rows = [
+                ((g, at), value) for g, at, value in zip(*readings.samples[metric], strict=True)
+            ]
+            assert sorted(rows) == sorted(expected(metric, stamps).items()), (name, metric)

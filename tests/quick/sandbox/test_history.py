@@ -1,0 +1,25 @@
+import time
+
+from tests.support.clouds import Cloud
+from trimtab.cloud.connection import connect
+from trimtab.config.settings import Settings
+from trimtab.metrics.readings import Guest, Request
+from trimtab.metrics.sources import open_source
+
+DAY = 86400
+
+
+def test_a_past_day_is_steady_but_for_the_peak_in_its_last_hour(serve):
+    cloud = Cloud()
+    cloud.host("a")
+    usage = {"cpu_percent": 10, "ram_mb": 700, "cpu_percent_peak": 80, "ram_mb_peak": 900}
+    cloud.guest("g", "a", vcpus=4, usage=usage)
+    serve(cloud.snapshot())
+    end = int(time.time()) // 300 * 300 - DAY
+    source = open_source(Settings(), connection=connect(None))
+    samples = source.read(Request([Guest("g", None, 4, 4096)], end + 299, DAY, 300)).samples
+    for metric, mean, peak in (("cpu", 10, 80), ("ram", 700, 900)):
+        values = dict(zip(samples[metric].time, samples[metric].value, strict=True))
+        assert max(values) == end
+        day = range(end - DAY, end + 1, 300)
+        assert [values[at] for at in day] == [peak if at == end - 3300 else mean for at in day]
