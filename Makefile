@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: setup demo test lint test-simulation test-scale test-referee test-lab
+.PHONY: setup demo test lint test-simulation test-scale test-referee test-lab test-browser
 
 setup: $(READY)
 
@@ -35,6 +35,17 @@ test-referee: $(READY)
 
 test-lab: $(READY)
 	$(BIN)/pytest -q --durations=10 tests/lab
+
+.PHONY: dist test-packaging
+
+dist: $(READY)
+	$(BIN)/uv build --python $(BIN)/python
+
+test-packaging: $(READY)
+	$(BIN)/pytest -q tests/packaging
+
+test-browser: $(READY)
+	$(BIN)/pytest -q tests/browser
 
 .PHONY: bench bench-page
 
