@@ -6,6 +6,8 @@ from trimtab.audit.failover import check_failover
 from trimtab.audit.pipeline import make_plan
 from trimtab.errors import CloudError, InputError, MetricsError, TrimtabError
 from trimtab.filters.base import Filter
+from trimtab.metrics.readings import Readings, Samples
+from trimtab.metrics.readings import Request as MetricsRequest
 from trimtab.model.files import read_plan, read_snapshot, write_json
 from trimtab.model.host_state import HostState
 from trimtab.model.plan import Plan, Unresolved
@@ -21,10 +23,13 @@ __all__ = [
     "HostState",
     "InputError",
     "MetricsError",
+    "MetricsRequest",
     "Parameters",
     "Plan",
     "Proposal",
+    "Readings",
     "Request",
+    "Samples",
     "Scope",
     "Snapshot",
     "Strategy",

@@ -1,22 +1,17 @@
 """The manual's examples work, and its links lead somewhere."""
 
 import re
-import shlex
+import tomllib
 from pathlib import Path
 
 import pytest
 
 from tests.support.clouds import Cloud
 from tests.support.command import trimtab
+from tests.support.manual import PAGES, ROOT, blocks, page_name
+from tests.support.plugins import EXAMPLE, offer_example
 from trimtab import api
 from trimtab.model.scope_file import read_scope
-
-ROOT = Path(__file__).parents[2]
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
-
-
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
 
 
 @pytest.fixture(autouse=True)
@@ -24,11 +19,8 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def test_the_readmes_commands_run():
-    commands = blocks("README.md", "sh")[1] + blocks("docs/strategies/workload_balance.md", "sh")[0]
-    for line in commands.splitlines():
-        done = trimtab(*shlex.split(line, comments=True)[1:])
-        assert done.status == 0, f"{line}: {done.err}"
+def test_the_python_example_runs():
+    assert trimtab("demo", "-o", "cloud.json").status == 0
     exec(blocks("docs/extending.md", "python")[0], {})
     assert api.read_plan("plan.json").scope.zones == ("east",)
 
@@ -43,12 +35,7 @@ def test_the_example_files_are_read():
 
 
 def test_the_example_plug_ins_work(tmp_path, monkeypatch):
-    (tmp_path / "my_site.py").write_text("\n".join(blocks("docs/extending.md", "python")[1:]))
-    (info := tmp_path / "my_site-1.dist-info").mkdir()
-    entry_points = blocks("docs/extending.md", "toml")[0].replace("project.entry-points.", "")
-    (info / "entry_points.txt").write_text(entry_points.replace('"', ""))
-    (info / "METADATA").write_text("Name: my_site\nVersion: 1\n")
-    monkeypatch.syspath_prepend(tmp_path)
+    offer_example(tmp_path, monkeypatch)
     cloud = Cloud(*"ABC", filters=["RackFilter"]).aggregate("r2", "C", rack="2")
     cloud.guest("g", "A", project_id="P", scheduler_hints={"rack": "2"}).guest("other", "A")
     cloud.guest("held", "A", project_id="P", locked=True)
@@ -57,12 +44,21 @@ def test_the_example_plug_ins_work(tmp_path, monkeypatch):
     assert [each.instance for each in plan.unresolved] == ["held"]
 
 
+def test_the_manual_shows_the_example_plug_ins_as_they_are():
+    pages = ("docs/extending.md", "docs/metrics.md")
+    shown = {block for page in pages for block in blocks(page, "python")}
+    assert {path.read_text() for path in EXAMPLE.glob("my_site/[!_]*.py")} - shown == set()
+    entry_points = tomllib.loads("".join(block for page in pages for block in blocks(page, "toml")))
+    project = tomllib.loads((EXAMPLE / "pyproject.toml").read_text())["project"]
+    assert entry_points["project"]["entry-points"] == project["entry-points"]
+
+
 def test_the_public_names_are_documented():
     page = (ROOT / "docs/extending.md").read_text()
     assert [name for name in api.__all__ if f"`{name}" not in page] == []
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+@pytest.mark.parametrize("page", PAGES, ids=page_name)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         path = page.parent / target if target else page

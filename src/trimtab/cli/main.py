@@ -29,7 +29,6 @@ from trimtab.cli import (
 from trimtab.errors import TrimtabError
 
 app = typer.Typer(
-    add_completion=False,
     no_args_is_help=True,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,

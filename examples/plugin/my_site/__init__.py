@@ -1,0 +1,1 @@
+"""A filter, a strategy and a source of load. trimtab's docs/extending.md explains them."""

@@ -1,0 +1,16 @@
+from typing import Any
+
+from trimtab.api import MetricsRequest, Readings, Samples
+
+
+class Flat:
+    """Every guest is as busy as `[metrics_plugin] percent` says."""
+
+    name = "Flat"
+
+    def __init__(self, settings: Any, connection: object) -> None:
+        self.percent = float(settings.metrics_plugin["percent"])
+
+    def read(self, request: MetricsRequest) -> Readings:
+        rows = ((position, request.now, self.percent) for position in range(len(request.guests)))
+        return Readings({"cpu": Samples.of(rows)}, end=request.now)
