@@ -24,6 +24,7 @@ def small_cloud(**options):
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     for name in [name for name in os.environ if name.startswith("OS_")]:
         monkeypatch.delenv(name)
     small_cloud().write(tmp_path / "cloud.json")
@@ -56,7 +57,7 @@ def test_long_listings_are_cut_and_all_shows_them():
     assert "more (--all shows them)" in short
     assert "--all" not in whole
     assert whole.count("Takes ") > short.count("Takes ") == 12
-    assert max(map(len, whole.splitlines())) <= 80
+    assert max(map(len, whole.splitlines()[:-1])) <= 80  # The last is a link, and stays whole.
 
 
 def test_a_blocked_plan_is_still_a_plan():

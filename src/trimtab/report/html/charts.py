@@ -61,7 +61,10 @@ def skyline(load: CloudLoad, readings: Sequence[Reading], title: str) -> Markup:
         paths[is_hot] += f"V{_SIDE}z"
     hot = "hot" if slots <= _MOST_BARS else "hot outlined"  # Or a lone peak is too thin to see.
     shapes = [Shape("calm", paths[False]), Shape(hot, paths[True])]
-    return _chart(title, scale, shapes, load.threshold)
+    # Hosts of unknown load take their room, or the gap would read as idle hosts.
+    blank = sum(each.state == "in service" for each in readings) - len(known)
+    unknown = (round(left / 10, 2), round(100 * blank / slots, 2)) if blank else None
+    return _chart(title, scale, shapes, load.threshold, unknown=unknown)
 
 
 def shift(load: CloudLoad, before: Reading, after: Reading) -> Markup:
@@ -148,6 +151,7 @@ def _chart(
     threshold: float | None,
     times: Sequence[tuple[float, str]] = (),
     look: str = "",
+    unknown: tuple[float, float] | None = None,
 ) -> Markup:
     return render(
         "chart.html",
@@ -157,5 +161,6 @@ def _chart(
         threshold=threshold,
         times=times,
         look=look,
+        unknown=unknown,
         side=_SIDE,
     )

@@ -185,9 +185,9 @@ def plan_load(plan: Plan) -> CloudLoad:
 
 
 def threshold_of(plan: Plan) -> float | None:
-    value = plan.parameters.get("threshold")
-    usable = plan.metric in _METRICS and isinstance(value, int | float) and 1 <= value <= 100
-    return float(value) if usable and value else None
+    value = plan.parameters.get("threshold", 0)
+    usable = plan.metric in _METRICS and type(value) in (int, float) and 1 <= value <= 100
+    return float(value) if usable else None
 
 
 def metric_label(metric: str | None) -> str | None:

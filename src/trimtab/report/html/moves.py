@@ -9,7 +9,6 @@ from trimtab.model.replay import TimedMove
 from trimtab.report.html.environment import moment
 from trimtab.report.html.listing import SHOWN, Column, Extra, Row, listing
 
-_PACKED_BYTES = 2_800_000
 _COLUMNS = (
     Column("Guest", "name", has_note=True),
     Column("From", "name"),
@@ -19,13 +18,18 @@ _COLUMNS = (
 )
 
 
-def moves_table(moves: Sequence[Move], extra: Extra | None = None, shown: int = SHOWN) -> Markup:
+def moves_table(
+    moves: Sequence[Move],
+    extra: Extra | None = None,
+    shown: int = SHOWN,
+    packed_bytes: int = 3_000_000,
+) -> Markup:
     """In the order given. `extra` adds a column, such as each move's progress."""
     timed = bool(moves) and isinstance(moves[0], TimedMove)
     first = Column("When", "time") if timed else Column("Step", "figure")
     rows = [_row(position, move) for position, move in enumerate(moves)]
     return listing(
-        "moves", (first, *_COLUMNS), rows, extra=extra, shown=shown, packed_bytes=_PACKED_BYTES
+        "moves", (first, *_COLUMNS), rows, extra=extra, shown=shown, packed_bytes=packed_bytes
     )
 
 

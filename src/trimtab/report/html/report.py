@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import msgspec
 from markupsafe import Markup
+from msgspec.structs import replace
 
 from trimtab.audit.caveats import snapshot_warnings
 from trimtab.model.plan import Plan
@@ -20,6 +21,9 @@ from trimtab.report.html.loads import cloud_load
 from trimtab.report.html.moves import moves_table
 from trimtab.report.html.verdict import Verdict, review_cloud, review_new_plan, review_plan
 from trimtab.report.plan import action_text
+
+# Bytes. Of a page's 5 MB, one is kept for the moves that are shown and for what is unresolved.
+_ROOM, _LEAST_FOR_MOVES = 4_000_000, 500_000
 
 
 class Report(NamedTuple):
@@ -45,7 +49,20 @@ def report_page(
     else:
         review = review_new_plan(plan, load) if is_new else review_plan(snapshot, plan, load)
     shown = plan or Plan(moves=[])
-    rules = msgspec.structs.replace(shown.rules, scheduler=snapshot.scheduler)
+    rules = replace(shown.rules, scheduler=snapshot.scheduler)
+    warnings = shown.warnings + snapshot_warnings(snapshot)
+    if shown.rules.scheduler not in (None, snapshot.scheduler):
+        warnings.append(
+            "The plan was made under other scheduler settings than the snapshot's, by which it was "
+            "checked here. If it was made with --nova-conf or --config, give report the same."
+        )
+    pieces = {
+        "heat_map": heat_map(review.load),
+        "groups": groups_table(review.load),
+        "hosts": hosts_table(review.load),
+        "actions": _actions_table(shown),
+    }
+    room = _ROOM - sum(len(piece.encode()) for piece in pieces.values())
     html = render(
         "report.html",
         snapshot=snapshot,
@@ -56,17 +73,14 @@ def report_page(
         cloud=cloud_name(snapshot.cloud),
         contents=contents(snapshot),
         rejections=list(map(rejection_text, review.rejections)),
-        warnings=list(dict.fromkeys(shown.warnings + snapshot_warnings(snapshot))),
+        warnings=list(dict.fromkeys(warnings)),
         ram_mb=_ram_copied_mb(snapshot, shown),
         scope=settings(msgspec.to_builtins(shown.scope) or {}),
         parameters=settings(shown.parameters),
         filters=filter_names(rules),
-        actions=_actions_table(shown),
         skyline=skyline,
-        heat_map=heat_map,
-        groups_table=groups_table,
-        hosts_table=hosts_table,
-        moves_table=moves_table,
+        moves=moves_table(shown.moves, packed_bytes=max(room, _LEAST_FOR_MOVES)),
+        **pieces,
     )
     return Report(str(html), review.verdict)
 

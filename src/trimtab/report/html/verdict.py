@@ -15,6 +15,7 @@ from trimtab.text import counted, listed
 Tone = Literal["good", "caution", "bad", "plain"]
 
 _SAME_LOAD = 0.01  # Points.
+_MISFITS = ("unknown_instance", "unknown_host", "wrong_source")
 _OUTCOMES: dict[str | None, tuple[Tone, str]] = {
     "nothing_to_do": ("good", "Nothing to do"),
     "solved": ("good", "Solved"),
@@ -77,7 +78,7 @@ def review_new_plan(plan: Plan, load: CloudLoad) -> Review:
 def review_plan(snapshot: Snapshot, plan: Plan, load: CloudLoad) -> Review:
     """For a plan from anywhere. Raises InputError if its rules cannot be checked."""
     rejections = tuple(check_plan(snapshot, plan))
-    if fault := _fault(snapshot, plan, len(rejections)):
+    if fault := _fault(snapshot, plan, rejections):
         as_it_is = [host._replace(after=host.before) for host in load.hosts]
         detail = f"{_other_snapshot(snapshot, plan)} The load below is the snapshot's, unchanged."
         verdict = Verdict("bad", "Do not apply", fault, detail.strip())
@@ -99,18 +100,20 @@ def review_plan(snapshot: Snapshot, plan: Plan, load: CloudLoad) -> Review:
                 f"The figures below are the plan's, which has them for "
                 f"{counted(len(plan.loads), 'host')} only."
             )
-        detail = f"{legal}{own_figures} If it was made with --metrics, give the same file here."
+        detail = f"{legal}{own_figures} If it was made with --metrics, give report the same file."
     else:
         return review_new_plan(plan, load)
     return Review(Verdict("caution", badge, sentence, detail), load, is_borne_out=False)
 
 
-def _fault(snapshot: Snapshot, plan: Plan, rejected: int) -> str | None:
+def _fault(snapshot: Snapshot, plan: Plan, rejections: tuple[Rejection, ...]) -> str | None:
     if plan.cloud and snapshot.cloud and plan.cloud.id != snapshot.cloud.id:
         return "The plan was made for another cloud than this snapshot's."
-    if rejected:
-        verb = "breaks" if rejected == 1 else "break"
-        return f"{rejected:,} of the plan's {counted(len(plan.moves), 'move')} {verb} a rule."
+    if count := len(rejections):
+        share = f"{count:,} of the plan's {counted(len(plan.moves), 'move')}"
+        if all(each.refusals[0].rule in _MISFITS for each in rejections):
+            return f"{share} {'does' if count == 1 else 'do'} not fit this snapshot."
+        return f"{share} {'breaks' if count == 1 else 'break'} a rule."
     named = {*filter(None, map(host_of, plan.actions)), *(each.host for each in plan.loads)}
     if strangers := sorted(named - {host.name for host in snapshot.hosts}):
         return f"The plan names hosts that this snapshot lacks: {listed(strangers, 3)}."

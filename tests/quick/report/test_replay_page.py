@@ -1,0 +1,90 @@
+"""What the page about a replay says and plots."""
+
+import re
+from datetime import timedelta
+
+import pytest
+from msgspec.structs import replace
+
+from tests.support.pages import ODD_NAMES, Reader, made_up_replay
+from trimtab.model.replay import Replay
+from trimtab.report.html.replay import replay_page
+
+
+def with_figures(untouched, left, moves):
+    replay = made_up_replay(samples=3)
+    [run] = replay.runs
+    balanced, idle = (
+        replace(run.balanced, overload=left),
+        replace(run.untouched, overload=untouched),
+    )
+    return replace(replay, runs=[replace(run, balanced=balanced, untouched=idle, move_count=moves)])
+
+
+def lines(html, look):
+    """For each chart with such a line: its stretches, as lists of points."""
+    paths = re.findall(rf'<path class="{look}" d="(M[\d. Mh]*h0)"', html)
+    numbers = [[part.split() for part in re.findall(r"M([\d. ]+)", path)] for path in paths]
+    return [
+        [list(zip(map(float, part[::2]), map(float, part[1::2]), strict=True)) for part in path]
+        for path in numbers
+    ]
+
+
+@pytest.mark.parametrize(
+    ("figures", "tone", "headline"),
+    [
+        ((100, 10, 7), "good", "7 moves would have cut the time over 30% CPU by 90%."),
+        ((1000, 1, 7), "good", "7 moves would have cut the time over 30% CPU by 99%."),
+        ((10, 0, 1), "good", "1 move would have cut the time over 30% CPU by 100%."),
+        ((10, 10, 7), "caution", "7 moves would not have cut the time over 30% CPU."),
+        ((0, 3, 7), "caution", "7 moves would have lengthened the time over 30% CPU."),
+        ((9, 9, 0), "caution", "Hosts were over 30% CPU, and trimtab would have moved nothing."),
+        ((0, 0, 0), "plain", "No host was seen over 30% CPU."),
+    ],
+)
+def test_the_verdict(figures, tone, headline):
+    page = Reader(replay_page(with_figures(*figures)))
+    assert (page.tone, page.headline) == (tone, headline)
+    assert f"Overload {figures[0]:,} → {figures[1]:,}" in page.text
+
+
+def test_both_courses_are_plotted_on_one_scale():
+    html = replay_page(made_up_replay(samples=3))  # 3, 10, 3 hot hosts against 0, 1, 0.
+    [untouched], [balanced] = lines(html, "untouched")[0], lines(html, "balanced")[0]
+    assert [x for x, _ in untouched] == [x for x, _ in balanced] == [0, 500, 1000]
+    assert 1000 - untouched[1][1] == pytest.approx(10 * (1000 - balanced[1][1]), rel=0.01)
+    assert Reader(html).row("2026-01-05") == [
+        *("2026-01-05 00:00", "web id-1", "A", "B", "live", "It was hot.")
+    ]
+
+
+def test_a_gap_in_the_samples_is_not_drawn_over():
+    replay = made_up_replay(samples=8)
+    times = [time + timedelta(hours=5 * (at > 4)) for at, time in enumerate(replay.times)]
+    stretches = lines(replay_page(replace(replay, times=times)), "balanced")[0]
+    assert list(map(len, stretches)) == [5, 3]
+
+
+def test_a_long_history_stays_small_and_keeps_a_lone_peak():
+    replay = made_up_replay(samples=10_000)
+    replay.runs[0].balanced.hot_hosts[5003] = 50
+    html = replay_page(replay)
+    assert len(html) < 100_000
+    assert min(y for _, y in lines(html, "balanced")[0][0]) < 100
+
+
+def test_thresholds_are_compared_only_if_there_are_several():
+    page = Reader(replay_page(made_up_replay((60.0, 30.0), samples=1)))
+    assert [row[:3] for row in page.rows[1:3]] == [["10", "1", "90% less"], ["5", "1", "80% less"]]
+    assert "Thresholds" not in Reader(replay_page(made_up_replay(samples=1))).text
+
+
+def test_a_replay_with_no_samples():
+    assert Reader(replay_page(Replay(moves=[]))).headline == "No samples."
+
+
+@pytest.mark.parametrize(("name", "shown"), ODD_NAMES.items())
+def test_names_stay_text(name, shown):
+    page = Reader(replay_page(made_up_replay(samples=2, guest=name)))
+    assert page.row("2026-01-05")[1] == f"{shown} id-1"
