@@ -12,7 +12,7 @@ from tests.support.pages import ODD_NAMES, Reader, hot_cloud, oddly_named_cloud
 from trimtab.audit.pipeline import make_plan
 from trimtab.audit.undo import plan_undo
 from trimtab.demo.generate import generate_cloud
-from trimtab.model.plan import Action, Move, Plan
+from trimtab.model.plan import Action, HostLoad, Move, Plan
 from trimtab.model.scope import Scope
 from trimtab.model.snapshot import CloudIdentity
 from trimtab.planner.effects import service_action, snapshot_after
@@ -51,13 +51,16 @@ def test_what_is_unresolved_comes_with_what_would_unblock_it():
 @pytest.mark.parametrize(
     ("strategy", "parameters"),
     [
-        ("workload_balance", {"threshold": 18}),
-        ("workload_balance", {"metrics": "instance_ram_usage", "threshold": 30}),
+        ("workload_balance", {"threshold": 18, "max_migrations": 2}),
+        (
+            "workload_balance",
+            {"metrics": "instance_ram_usage", "threshold": 30, "max_migrations": 2},
+        ),
         ("workload_balance", {"metrics": "allocated_vcpus", "threshold": 25}),
-        ("workload_balance", {"metrics": "allocated_ram", "threshold": 50}),
+        ("workload_balance", {"metrics": "allocated_ram", "threshold": 50, "max_migrations": 2}),
         ("workload_stabilization", {"thresholds": {"instance_cpu_usage": 0.03}}),
         ("host_maintenance", {"maintenance_node": "node-001"}),
-        ("zone_migration", {"compute_nodes": [{"src_node": "node-001"}]}),
+        ("zone_migration", {"compute_nodes": [{"src_node": "node-001"}], "cross_zones": True}),
         ("basic", {"keep_failover": False}),
         ("node_resource_consolidation", {"keep_failover": False}),
         ("policy_repair", {}),
@@ -134,6 +137,11 @@ def test_a_calm_plan_does_not_vouch_for_a_hot_snapshot():
     page = read(HOT, make_plan(Cloud("A", "B", "C").guest("web", "A", 1).snapshot()))
     assert (page.tone, "other load" in page.headline) == ("caution", True)
     assert page.row("A")[1] == "hot"
+
+
+def test_absurd_figures_in_a_plan_are_unknown():
+    loads = [HostLoad("A", 1.7e308, 0), HostLoad("B", -4, 0)]
+    assert {look for look, _ in read(HOT, replace(PLAN, loads=loads)).marks} == {"unknown"}
 
 
 def test_other_scheduler_settings_are_pointed_out():

@@ -19,7 +19,7 @@ Row = Sequence[str]  # For each column its text, and after it its note if it has
 
 class Column(NamedTuple):
     title: str
-    look: str = ""  # Classes: "name", "figure", "prose".
+    look: str = ""  # Classes: "name", "figure", "time", "state", "prose".
     has_note: bool = False  # A second line in small print.
 
 

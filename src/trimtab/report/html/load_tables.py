@@ -56,7 +56,7 @@ def hosts_table(load: CloudLoad) -> Markup:
     ]
     columns = (
         Column("Host", "name", has_note=True),
-        Column("State"),
+        Column("State", "state"),
         Column("Guests", "figure"),
         Column(load.label[:1].upper() + load.label[1:], "figure"),
     )

@@ -14,7 +14,7 @@ from trimtab.text import counted, listed
 
 Tone = Literal["good", "caution", "bad", "plain"]
 
-_SAME_LOAD = 0.01  # Points.
+_SAME_LOAD, _MOST_LOAD = 0.01, 1e9  # Points.
 _MISFITS = ("unknown_instance", "unknown_host", "wrong_source")
 _OUTCOMES: dict[str | None, tuple[Tone, str]] = {
     "nothing_to_do": ("good", "Nothing to do"),
@@ -154,7 +154,8 @@ def _was_edited(plan: Plan, load: CloudLoad, same_start: bool) -> bool:
 
 def _by_the_plan(plan: Plan, load: CloudLoad) -> CloudLoad:
     """Two measurements do not mix, so the hosts that the plan does not list are unknown."""
-    stated, hosts = {each.host: each for each in plan.loads}, []
+    usable = (e for e in plan.loads if all(0 <= n <= _MOST_LOAD for n in (e.before, e.after)))
+    stated, hosts = {each.host: each for each in usable}, []
     for host in load.hosts:
         own = stated.get(host.name)
         before = host.before._replace(percent=own.before if own else None, unmeasured=0)
