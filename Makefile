@@ -36,10 +36,13 @@ test-referee: $(READY)
 test-lab: $(READY)
 	$(BIN)/pytest -q --durations=10 tests/lab
 
-.PHONY: dist test-packaging
+.PHONY: dist freeze test-packaging
 
 dist: $(READY)
 	$(BIN)/uv build --python $(BIN)/python
+
+freeze: $(READY)
+	$(BIN)/python -m tests.support.surface
 
 test-packaging: $(READY)
 	$(BIN)/pytest -q tests/packaging

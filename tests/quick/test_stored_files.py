@@ -8,6 +8,9 @@ import pytest
 
 from trimtab.api import check_plan, read_plan, read_snapshot
 from trimtab.model.files import stray_fields
+from trimtab.model.replay import Replay
+from trimtab.sandbox.server import Sandbox
+from trimtab.sandbox.state import read_state
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -33,6 +36,25 @@ def test_a_plan_of_version_1(name):
     assert holds(plan, json.loads((FIXTURES / name).read_text()))
     assert plan.moves
     assert check_plan(read_snapshot(FIXTURES / "snapshot-1.json"), plan) == []
+
+
+def test_a_replay_of_version_1():
+    path = FIXTURES / "replay-1.json"
+    assert holds(msgspec.json.decode(path.read_bytes(), type=Replay), json.loads(path.read_text()))
+    plan = read_plan(path)  # So that `check` takes it.
+    assert (len(plan.moves), check_plan(read_snapshot(FIXTURES / "snapshot-1.json"), plan)) == (
+        1,
+        [],
+    )
+
+
+def test_a_sandboxs_state_of_version_1():
+    stored = json.loads((path := FIXTURES / "sandbox-1.json").read_text())
+    snapshot, extras = read_state(path)
+    assert holds(extras, stored.pop("sandbox"))
+    assert holds(snapshot, stored)
+    with Sandbox(snapshot, extras=extras) as sandbox:
+        assert [guest.id for guest in sandbox.world.snapshot().instances] == ["web"]
 
 
 def test_a_field_that_is_not_read_is_pointed_out(tmp_path):
