@@ -4,6 +4,18 @@ from trimtab.errors import InputError
 
 MIB, GIB = 2**20, 2**30
 
+JSON_BYTES = 2 * GIB  # A million guests take about 300 MiB.
+SETTINGS_BYTES = 16 * MIB
+SCOPE_BYTES = 4 * MIB
+RECORDS = 5_000_000  # Of one kind: guests, hosts, moves.
+NESTING = 100
+
+# Past one of these, a guest stays where it is. Each is checked against every host.
+HINT_VALUES = 1_000
+METADATA_KEYS = 10_000
+TENANT_CHARACTERS = 1_000_000  # Of one guest's hints, and of its metadata.
+GROUP_MEMBERS = 5_000
+
 CSV_BYTES = 32 * GIB  # Once unpacked.
 CSV_LINE = 128 * MIB  # Characters. A dashboard's export has a column for each guest.
 CSV_VALUES = 250_000_000  # Within the span that is read.

@@ -14,7 +14,7 @@ from trimtab.metrics.csv_file.cells import WIDEST_HASHED, Rows
 from trimtab.metrics.csv_file.text_file import TextFile
 from trimtab.metrics.readings import Indexes
 
-CHUNK = 4 * limits.MIB  # Characters.
+CHUNK = 8 * limits.MIB  # Characters.
 _PADDING = bytes(WIDEST_HASHED)
 _NEWLINE, _QUOTE = b'\n"'
 

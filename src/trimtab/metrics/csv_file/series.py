@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 
 from trimtab.errors import InputError
-from trimtab.metrics.csv_file.cells import Codes, first_places
-from trimtab.metrics.csv_file.layout import Layout, Named, Names
+from trimtab.metrics.csv_file.cells import Codes
+from trimtab.metrics.csv_file.layout import Named, Names
 from trimtab.metrics.csv_file.numbers import SCALES, Numbers
-from trimtab.metrics.csv_file.table import Block
+from trimtab.metrics.csv_file.table import Block, Table
 from trimtab.metrics.readings import METRICS, Indexes, Metric
 
 Measure = tuple[Metric | None, str]  # With its unit. None for a series that is empty.
@@ -17,10 +17,11 @@ Measure = tuple[Metric | None, str]  # With its unit. None for a series that is 
 class Series:
     """A series is a column, or else all the rows that name a guest by one text."""
 
-    def __init__(self, path: Path, layout: Layout, names: Names) -> None:
-        self._path, self._layout, self._names = path, layout, names
-        self._header_tells = all(column.metric for column in layout.columns)
-        self._codes: dict[str, int] = {}
+    def __init__(self, path: Path, table: Table, names: Names) -> None:
+        self._path, self._layout, self._names = path, table.layout, names
+        self._texts = table.guests
+        self._header_tells = all(column.metric for column in self._layout.columns)
+        self._of_text = np.full(len(table.guests), -1, dtype=np.int32)
         self._found: list[tuple[str, Named]] = []
         self._shown: dict[Metric, set[int]] = {metric: set() for metric in METRICS}  # By a unit.
         self._filled: set[int] = set()
@@ -32,13 +33,11 @@ class Series:
 
     def of(self, block: Block, numbers: Numbers) -> Codes:
         """The series of each row, or of each column. Notes what their cells show."""
-        if block.guests:
-            texts, codes = block.guests.texts.tolist(), block.guests.codes
-            if not all(map(self._codes.__contains__, texts)):
-                for code, row in first_places(codes):
-                    if texts[code] not in self._codes:
-                        self._codes[texts[code]] = self._add(texts[code], block.lines[row])
-            series = np.fromiter(map(self._codes.__getitem__, texts), np.int32)[codes, None]
+        if (codes := block.guests) is not None:
+            new = np.flatnonzero(self._of_text[codes] < 0)
+            for row in np.sort(new[np.unique(codes[new], return_index=True)[1]]).tolist():
+                self._of_text[codes[row]] = self._add(self._texts[codes[row]], block.lines[row])
+            series = self._of_text[codes][:, None]
         else:
             for column in self._layout.columns[len(self._found) :]:
                 self._add(column.series or "", block.lines[0])

@@ -38,7 +38,7 @@ class CsvFile:
 class _Reader:
     def __init__(self, path: Path, table: Table, names: Names, request: Request) -> None:
         self._path, self._table, self._names, self._request = path, table, names, request
-        self._series = Series(path, table.layout, names)
+        self._series = Series(path, table, names)
 
     def readings(self) -> Readings:
         self._check_widths()

@@ -2,6 +2,8 @@
 
 import csv
 import re
+from collections import defaultdict
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,7 +32,7 @@ class Block(NamedTuple):
     overflows: Flags  # Whether a row has something beyond the header's last column.
     moments: Floats  # Each distinct time, in each of the calendar's orders.
     moment: Codes  # Of each row.
-    guests: Cells | None
+    guests: Codes | None  # Places in the table's `guests`.
     values: Cells  # A column for each of the layout's.
 
     def after(self, starts: Floats) -> "Block":
@@ -44,7 +46,7 @@ class Block(NamedTuple):
             self.overflows[rows],
             self.moments[used],
             moment.astype(np.int32),
-            self.guests.where(rows) if self.guests else None,
+            None if self.guests is None else self.guests[rows],
             self.values.where(rows),
         )
 
@@ -52,6 +54,7 @@ class Block(NamedTuple):
 class Table(NamedTuple):
     layout: Layout
     delimiter: str
+    guests: list[str]  # The distinct texts of that column.
     blocks: list[Block]  # With one order of `moments` left.
     end: float
 
@@ -66,7 +69,7 @@ def read_table(path: Path, names: Names, request: Request) -> Table:
             if line > report_at:
                 request.progress(f"{path.name}: {line:,} lines read")
                 report_at = line + _REPORT_EVERY
-    return Table(layout, delimiter, *scan.finish())
+    return Table(layout, delimiter, list(scan.guests), *scan.finish())
 
 
 def _find_header(file: TextFile, names: Names) -> tuple[Layout, str, int]:
@@ -91,6 +94,7 @@ class _Scan:
         self._path, self._layout, self._request = path, layout, request
         self._places = np.array([column.at for column in layout.columns], dtype=np.intp)
         self._calendar = Calendar()
+        self.guests: defaultdict[str, int] = defaultdict(count().__next__)
         self._newest = np.full(2, -np.inf)
         self._blocks: list[Block] = []
         self._held, self._trim_at = 0, BLOCK_VALUES  # Values.
@@ -134,13 +138,21 @@ class _Scan:
             rows.filled_beyond(len(self._layout.header)),
             moments,
             moment,
-            None if guest is None else Cells.of(*rows.column(guest)),
+            None if guest is None else self._guests(*rows.column(guest)),
             Cells.of(*rows.columns(self._places)),
         )
         self._blocks.append(block)
         self._held += block.values.codes.size
         if self._held > self._trim_at:
             self._trim()
+
+    def _guests(self, texts: list[str], codes: Codes) -> Codes:
+        places = np.fromiter(map(self.guests.__getitem__, texts), np.int32, len(texts))
+        if len(self.guests) > limits.RECORDS:
+            raise InputError(
+                f"{self._path}: it names more than the limit of {limits.RECORDS:,} guests"
+            )
+        return places[codes]
 
     def _trim(self) -> None:
         starts = self._newest - self._request.span
