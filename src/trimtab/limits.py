@@ -25,16 +25,22 @@ CSV_IDLE_LINES = 5_000_000  # In a row. A spreadsheet may save a million empty o
 GZIP_RATIO = 300
 GZIP_GRACE = 64 * MIB  # Up to this size, any ratio is harmless.
 
+OUT_OF_MEMORY = "it is too large for the memory that trimtab may use"
 
-def check_size(name: str, size: int, most: int) -> None:
+
+class LimitError(InputError):
+    """Whoever catches it adds the file's name."""
+
+
+def check_size(size: int, most: int) -> None:
     if size > most:
         shown = f"{most // GIB} GiB" if most >= GIB else f"{most / MIB:g} MiB"
-        raise InputError(f"{name}: it is larger than the limit of {shown}")
+        raise LimitError(f"it is larger than the limit of {shown}")
 
 
-def check_unpacking(name: str, packed: int, unpacked: int) -> None:
+def check_unpacking(packed: int, unpacked: int) -> None:
     if unpacked > max(GZIP_GRACE, packed * GZIP_RATIO):
-        raise InputError(
-            f"{name}: it unpacks to more than the limit of {GZIP_RATIO} times its size; "
+        raise LimitError(
+            f"it unpacks to more than the limit of {GZIP_RATIO} times its size; "
             "if you trust it, unpack it first"
         )

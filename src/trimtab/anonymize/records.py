@@ -260,4 +260,5 @@ def _guest(guest: Instance, names: Names, conditions: Conditions) -> Instance:
         # Scopes compare these values without regard to case.
         metadata=_metadata(guest.metadata, names, lambda _, text: names.word(text.lower())),
         unverified=_all(names.word, guest.unverified),
+        unreadable=guest.unreadable,
     )

@@ -11,6 +11,7 @@ import msgspec
 
 from trimtab.applier.journal import JOURNAL_VERSION, Entry, Opened, unfinished
 from trimtab.errors import InputError
+from trimtab.limits import JSON_BYTES
 from trimtab.model.files import read_bytes
 from trimtab.model.plan import Plan
 from trimtab.model.snapshot import CloudIdentity
@@ -24,7 +25,8 @@ class FileJournal:
 
     def entries(self) -> Iterator[Entry]:
         """A last line with no end was never wholly written, so nothing was done on its word."""
-        lines = read_bytes(self.path).split(b"\n")[:-1] if os.path.exists(self.path) else []
+        data = read_bytes(self.path, JSON_BYTES) if os.path.exists(self.path) else b""
+        lines = data.split(b"\n")[:-1]
         decoder = msgspec.json.Decoder(Entry)
         for number, line in enumerate(lines, 1):
             try:

@@ -27,6 +27,11 @@ def snapshot_warnings(snapshot: Snapshot) -> list[str]:
             "The snapshot names no filters, so only Nova's defaults are assumed, and those do not "
             "read the aggregates' metadata. Give --nova-conf."
         )
+    if held := [guest.label for guest in snapshot.instances if guest.unreadable]:
+        warnings.append(
+            f"Hints or metadata that cannot be read keep {counted(len(held), 'guest')} in place: "
+            f"{listed(held, 3)}."
+        )
     return warnings
 
 

@@ -34,7 +34,7 @@ def apply_plan(
     journal = FileJournal(journal_path(settings.applier.journal_dir, cloud.identity, plan))
     with nullcontext() if dry_run else cloud_lock(cloud.identity):
         job = Job(plan, cloud, clock, journal, settings, output.event, allow_old)
-        job.warnings += stray_fields(path) if path.is_file() else []  # A pipe is read once.
+        job.warnings += stray_fields(path)
         job.warnings += [
             f"A run of another plan left actions in flight ({other}). Apply that plan again to "
             "finish them: this run confirms none of its cold moves."

@@ -41,7 +41,7 @@ def check(
     from trimtab.audit.failover import check_failover
     from trimtab.cli.inputs import Inputs
     from trimtab.cli.output import new_page, print_json, progress_line
-    from trimtab.model.files import read_plan
+    from trimtab.model.files import read_plan, stray_fields
     from trimtab.model.plan import Plan
     from trimtab.report import findings
     from trimtab.report.failover import failover_json, write_failover
@@ -59,6 +59,7 @@ def check(
             findings.write_findings(page, len(cloud.instances), found)
         elif plan is not None:
             document = read_plan(plan)
+            warnings += stray_fields(plan)
             if document.cloud and cloud.cloud and document.cloud.id != cloud.cloud.id:
                 warnings.append("The plan was made for another cloud than the snapshot's.")
             rejections = check_plan(cloud, document, allow_unverified=allow_unverified)

@@ -4,7 +4,7 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from math import ceil
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from trimtab.cloud.api import Json, Version
 from trimtab.cloud.hosts import Resources
 from trimtab.model.snapshot import Flavor, Image, Instance, Snapshot
+from trimtab.model.tenant_input import screened
 
 PINS_FROM, IMAGE_PROPERTIES_FROM, HINTS_FROM = (2, 96), (2, 98), (2, 100)
 HOST = "OS-EXT-SRV-ATTR:host"
@@ -63,12 +64,13 @@ def guest_from(server: Json, version: Version) -> Guest | None:
         locked=server["locked"],
         volume_backed=image is None,
         pinned_availability_zone=pin or None,
-        scheduler_hints=dict(sorted((hints or {}).items())),
-        metadata=as_text(server["metadata"]),
+        scheduler_hints=_by_key(hints or {}),
+        metadata=_by_key(server["metadata"]),
     )
     attached = server.get("os-extended-volumes:volumes_attached") or ()
     volumes = tuple(volume["id"] for volume in attached)
-    return Guest(instance, flavor, image, volumes, server.get("OS-EXT-SRV-ATTR:root_device_name"))
+    root_device = server.get("OS-EXT-SRV-ATTR:root_device_name")
+    return Guest(screened(instance), flavor, image, volumes, root_device)
 
 
 def with_allocations(guest: Guest, held: Sequence[Resources]) -> Guest:
@@ -151,6 +153,13 @@ def listed_flavor_from(reply: Json) -> Flavor:
     """From Nova's list of flavors, which spells some fields unlike a server's copy."""
     renamed = {"original_name": reply["name"], "ephemeral": reply["OS-FLV-EXT-DATA:ephemeral"]}
     return _flavor_from({"extra_specs": {}, **reply, **renamed})
+
+
+def _by_key(pairs: Any) -> Any:
+    """A null is empty text. What is not text at all is left for `screened`."""
+    if not isinstance(pairs, dict):
+        return pairs
+    return {key: "" if pairs[key] is None else pairs[key] for key in sorted(pairs)}
 
 
 def _flavor_from(reply: Json) -> Flavor:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from trimtab.config.settings import Settings
 from trimtab.errors import InputError
-from trimtab.model.snapshot import NOVA_DEFAULT_FILTERS, Host, SchedulerSettings, Snapshot
+from trimtab.model.snapshot import NOVA_DEFAULT_FILTERS, Host, Snapshot
 from trimtab.text import did_you_mean
 
 ASSUMED_EXTRA_FILTERS = (
@@ -59,13 +59,14 @@ def carried_over(
     snapshot: Snapshot, previous: Snapshot, settings: Settings, nova_conf: Path | None = None
 ) -> Snapshot:
     """For a refresh: what was once laid over the cloud stays, unless it is stated anew."""
-    if nova_conf or settings.nova_conf or "enabled_filters" in settings.stated_scheduler:
-        snapshot = replace(snapshot, scheduler=_keeping_ignored(snapshot, previous))
-        fresh = True
+    stated_anew = bool(
+        nova_conf or settings.nova_conf or "enabled_filters" in settings.stated_scheduler
+    )
+    scheduler, warnings = previous.scheduler, snapshot.warnings
+    if stated_anew:
+        scheduler = replace(snapshot.scheduler, ignored_filters=scheduler.ignored_filters)
     else:
-        assumed = [each for each in previous.warnings if each.startswith(_ASSUMED_MARK)]
-        warnings = snapshot.warnings + assumed
-        snapshot, fresh = replace(snapshot, scheduler=previous.scheduler, warnings=warnings), False
+        warnings = warnings + [each for each in previous.warnings if each.startswith(_ASSUMED_MARK)]
     was = {host.name: host for host in previous.hosts}
     hosts = [
         replace(
@@ -77,11 +78,8 @@ def carried_over(
         else host
         for host in snapshot.hosts
     ]
-    return configured(replace(snapshot, hosts=hosts), settings, nova_conf, fresh=fresh)
-
-
-def _keeping_ignored(snapshot: Snapshot, previous: Snapshot) -> SchedulerSettings:
-    return replace(snapshot.scheduler, ignored_filters=previous.scheduler.ignored_filters)
+    kept = replace(snapshot, scheduler=scheduler, warnings=warnings, hosts=hosts)
+    return configured(kept, settings, nova_conf, fresh=stated_anew)
 
 
 def _union(first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str, ...]:

@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 
 from trimtab.filters.base import Refusal
+from trimtab.limits import GROUP_MEMBERS
 from trimtab.model.cluster import Cluster
 from trimtab.model.request import Request
 from trimtab.text import listed
 
+TENANTS_OBSTACLES = ("unreadable", "huge_group")  # trimtab's own: Nova might move such a guest.
 _STATES = {"live": ("active", "paused"), "cold": ("active", "stopped")}
 _GROUP_FILTERS = {
     "affinity": "ServerGroupAffinityFilter",
@@ -20,6 +22,7 @@ _GROUP_WEIGHERS = {
 
 def obstacles(cluster: Cluster, request: Request, allow_unverified: bool) -> list[Refusal]:
     found = [*_by_state(cluster, request), *_by_group(cluster, request), *_by_device(request)]
+    found += _by_tenant(request)
     if not allow_unverified and (needs := unverifiable_needs(cluster, request)):
         found.append(Refusal("unverified", f"it needs {listed(needs)}, which no API can confirm"))
     return found
@@ -55,6 +58,14 @@ def _by_state(cluster: Cluster, request: Request) -> Iterator[Refusal]:
         yield Refusal("optimize", "its metadata says optimize=false")
     if request.source.record.state != "up":
         yield Refusal("source_down", f"its host, {request.source.name}, is down")
+
+
+def _by_tenant(request: Request) -> Iterator[Refusal]:
+    for field in request.instance.unreadable:
+        yield Refusal("unreadable", f"part of its {field} is no text, or is past trimtab's limits")
+    if request.group and len(request.group.members) > GROUP_MEMBERS:
+        reason = f"its server group has more than the limit of {GROUP_MEMBERS:,} members"
+        yield Refusal("huge_group", reason)
 
 
 def _by_group(cluster: Cluster, request: Request) -> Iterator[Refusal]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from trimtab import limits
 from trimtab.errors import InputError
 from trimtab.model.files import read_bytes
 from trimtab.model.scope import Scope
@@ -23,23 +24,20 @@ _EXCLUDE = {
     "projects": ("exclude_projects", ("uuid",)),
     "instance_metadata": ("exclude_metadata", ()),
 }
-_LARGEST_FILE = 2**22
 
 
 def read_scope(path: Path) -> Scope:
     """Raises InputError."""
     import yaml
 
-    data = read_bytes(path)
+    data = read_bytes(path, limits.SCOPE_BYTES)
     try:
-        if len(data) > _LARGEST_FILE:
-            raise InputError(f"a scope may have at most {_LARGEST_FILE:,} bytes")
         text = data.decode(json.detect_encoding(data))
         try:
             tree = json.loads(text, object_pairs_hook=_Pairs)
         except ValueError:
             # Not built into objects: `no` and `010` stay text, and a repeated key is not lost.
-            tree = _plain(yaml.compose(text, yaml.BaseLoader), [_LARGEST_FILE])
+            tree = _plain(yaml.compose(text, yaml.BaseLoader), [limits.SCOPE_BYTES])
         return parse_scope(tree)
     except UnicodeError:
         raise InputError(f"{path}: the text is not UTF-8; save it as UTF-8") from None

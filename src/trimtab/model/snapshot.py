@@ -16,6 +16,7 @@ Multiplier = Annotated[float, Meta(ge=-1e100, le=1e100)]
 Name = Annotated[str, Meta(min_length=1)]
 Policy = Literal["affinity", "anti-affinity", "soft-affinity", "soft-anti-affinity"]
 MigrationType = Literal["live", "cold"]
+TenantField = Literal["scheduler_hints", "metadata"]
 
 NOVA_DEFAULT_FILTERS = (
     "ComputeFilter",
@@ -192,6 +193,7 @@ class Instance(Record, frozen=True):
     usage: Usage = Usage()
     last_moved_at: datetime | None = None
     unverified: tuple[str, ...] = ()  # What it needs that no API can confirm, such as "a vGPU".
+    unreadable: tuple[TenantField, ...] = ()  # Part of these was absurd, and is left out.
 
     @property
     def label(self) -> str:

@@ -9,6 +9,7 @@ from msgspec.structs import asdict, replace
 
 from trimtab.cloud.protocol import cloud_id
 from trimtab.errors import InputError
+from trimtab.limits import JSON_BYTES
 from trimtab.model.cluster import Cluster
 from trimtab.model.files import read_bytes, read_snapshot, write_json
 from trimtab.model.snapshot import CloudIdentity, Host, Instance, Snapshot
@@ -28,7 +29,9 @@ def read_state(path: Path) -> tuple[Snapshot, Extras]:
     """Raises InputError, also for a snapshot that no sandbox wrote: it would be overwritten."""
     snapshot = read_snapshot(path)
     try:
-        extras = msgspec.json.decode(read_bytes(path).removeprefix(b"\xef\xbb\xbf"), type=_Beside)
+        extras = msgspec.json.decode(
+            read_bytes(path, JSON_BYTES).removeprefix(b"\xef\xbb\xbf"), type=_Beside
+        )
     except msgspec.DecodeError as error:
         raise InputError(f"{path}: not a sandbox's state: {error}") from None
     if extras.sandbox is None:

@@ -12,6 +12,7 @@ from trimtab.filters.affinity import ServerGroupAffinityFilter, ServerGroupAntiA
 from trimtab.filters.base import Filter, Refusal
 from trimtab.filters.catalogue import ALWAYS
 from trimtab.filters.manager import FilterManager, applies, judge
+from trimtab.filters.movability import TENANTS_OBSTACLES
 from trimtab.filters.prefilters import ZonePin
 from trimtab.model.cluster import Cluster
 from trimtab.model.host_facts import Cpu, Membership, Stock
@@ -26,7 +27,14 @@ NOWHERE = ""  # The host of a guest that is yet to be placed.
 _EVEN_IF_FORCED = (*ALWAYS, ServerGroupAffinityFilter, ServerGroupAntiAffinityFilter)
 FORCING_HINTS = ("force_hosts", "force_nodes", "ignore_hosts")
 # Nova's API has dealt with these before it asks the scheduler, or does not mind them.
-_NOT_THE_SCHEDULERS = ("state", "task_state", "locked", "optimize", "unverified")
+_NOT_THE_SCHEDULERS = (
+    "state",
+    "task_state",
+    "locked",
+    "optimize",
+    "unverified",
+    *TENANTS_OBSTACLES,
+)
 
 
 class Target(NamedTuple):

@@ -30,7 +30,7 @@ Amounts = tuple[float, ...]  # vCPUs, MB, GB and guests.
 
 _STOP_AN_EVACUATION = frozenset(
     {"group_filter_not_enabled", "group_weigher_not_enabled", "bad_request"}
-    | {"accelerator", "unverified"}
+    | {"accelerator", "unverified", "unreadable"}
 )
 _COUNTING = (NumInstancesFilter, AggregateNumInstancesFilter)
 _BUILT_IN = {*ALWAYS, *BUILT_IN.values()}
@@ -245,7 +245,8 @@ class Failover:
 
     def _obstacles(self, request: Request) -> list[Refusal]:
         """Those that stop an evacuation, which guests of one flavor and image mostly share."""
-        key = (request.demand, request.group and request.group.policy, request.instance.unverified)
+        guest, policy = request.instance, request.group and request.group.policy
+        key = (request.demand, policy, guest.unverified, guest.unreadable)
         if (found := self._barred.get(key)) is None:
             found = [o for o in self._manager.obstacles(request) if o.rule in _STOP_AN_EVACUATION]
             if request.demand.setting("tpm_version"):

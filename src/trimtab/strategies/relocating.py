@@ -26,7 +26,15 @@ from trimtab.strategies.resident_ram import ResidentRam
 from trimtab.text import counted, listed
 
 _NEAR_MISSES_WEIGHED = 6
-_FORBID_A_STOP = ("scope", "locked", "optimize", "task_state", "already_moving", "source_down")
+_FORBID_A_STOP = (
+    "scope",
+    "locked",
+    "optimize",
+    "unreadable",
+    "task_state",
+    "already_moving",
+    "source_down",
+)
 RamCeiling = Annotated[
     Annotated[float, Meta(ge=1, le=1000)] | None,
     about("Percent of a destination's memory that measured use may reach; null for no limit."),

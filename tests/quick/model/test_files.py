@@ -135,7 +135,7 @@ def test_a_file_cut_off_anywhere_is_refused(path):
         ('{\n "version": 1,\n hosts: []}', "line 3, column 2: not JSON"),
         ('{"version": 1, "x": ' + "[" * 100_000, "nested too deeply"),
         (b'{"version": 1, "warnings": ["\xe9"]}', "not UTF-8"),
-        (b"\x1f\x8b\x08\x00\x00\x00", "not JSON"),
+        (b"\x1f\x8b\x08\x00\x00\x00", "compressed; unpack it"),
         (json.dumps({"version": 1, "moves": []}), "not a valid snapshot"),
     ],
     ids=range(7),

@@ -3,13 +3,21 @@
 from trimtab.cloud.twin.clock import Agenda
 from trimtab.cloud.twin.estate import Estate
 from trimtab.filters.manager import FilterManager
+from trimtab.filters.movability import TENANTS_OBSTACLES
 from trimtab.model.cluster import Cluster
 from trimtab.model.plan import Rules
 from trimtab.model.snapshot import Instance, MigrationType
 
 NO_VALID_HOST = "No valid host was found. "
 # Nova does not mind these, or has dealt with them before it asks its scheduler.
-_NOT_THE_SCHEDULERS = {"locked", "optimize", "leaves_zone", "task_state", "source_down"}
+_NOT_THE_SCHEDULERS = {
+    "locked",
+    "optimize",
+    "leaves_zone",
+    "task_state",
+    "source_down",
+    *TENANTS_OBSTACLES,
+}
 
 
 class Scheduler:

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from trimtab.errors import InputError
+from trimtab.limits import OUT_OF_MEMORY
 from trimtab.metrics.csv_file.cells import Codes
 from trimtab.metrics.csv_file.layout import Names
 from trimtab.metrics.csv_file.numbers import BadNumber, Numbers, decimal_marks, read_numbers, scale
@@ -32,7 +33,11 @@ class CsvFile:
 
     def read(self, request: Request) -> Readings:
         names = Names(request.guests)
-        return _Reader(self.path, read_table(self.path, names, request), names, request).readings()
+        try:
+            table = read_table(self.path, names, request)
+            return _Reader(self.path, table, names, request).readings()
+        except MemoryError:
+            raise InputError(f"{self.path}: {OUT_OF_MEMORY}") from None
 
 
 class _Reader:

@@ -28,7 +28,7 @@ class _Counted(io.RawIOBase):
 class TextFile:
     def __init__(self, path: Path, raw: io.BufferedReader) -> None:
         self.path, self._size = path, 0
-        self._refuse_beyond_limit(os.fstat(raw.fileno()).st_size)
+        limits.check_size(os.fstat(raw.fileno()).st_size, limits.CSV_BYTES)
         if raw.peek(4).startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
             raise InputError(f"{path}: this is a workbook or an archive; save it as CSV")
         self._packed = _Counted(raw) if raw.peek(2).startswith(b"\x1f\x8b") else None
@@ -54,13 +54,10 @@ class TextFile:
 
     def _counted(self, text: str) -> str:
         self._size += len(text)
-        self._refuse_beyond_limit(self._size)
+        limits.check_size(self._size, limits.CSV_BYTES)
         if self._packed:
-            limits.check_unpacking(str(self.path), self._packed.count, self._size)
+            limits.check_unpacking(self._packed.count, self._size)
         return text
-
-    def _refuse_beyond_limit(self, size: int) -> None:
-        limits.check_size(str(self.path), size, limits.CSV_BYTES)
 
 
 @contextmanager
@@ -68,6 +65,8 @@ def opened(path: Path) -> Iterator[TextFile]:
     try:
         with path.open("rb") as raw:
             yield TextFile(path, raw)
+    except limits.LimitError as error:
+        raise InputError(f"{path}: {error}") from None
     except (OSError, EOFError, zlib.error) as error:
         cause = getattr(error, "strerror", None) or error
         raise InputError(f"{path}: cannot be read: {cause}") from None

@@ -1,0 +1,127 @@
+"""Turn a file's bytes into a snapshot or a plan, or say where and why they are neither."""
+
+import codecs
+import json
+import re
+from contextlib import suppress
+from typing import Any, TypeVar
+
+import msgspec
+
+from trimtab import limits
+from trimtab.errors import InputError
+from trimtab.model.json_repair import repaired
+from trimtab.model.plan import PLAN_VERSION, Plan
+from trimtab.model.snapshot import SNAPSHOT_VERSION, Snapshot
+from trimtab.model.spelling import hint_for_missing
+from trimtab.model.tenant_input import well_typed
+
+Document = TypeVar("Document", Snapshot, Plan)
+_NEWEST = {Snapshot: SNAPSHOT_VERSION, Plan: PLAN_VERSION}
+_NOT_UTF8 = "the text is not UTF-8; save it as UTF-8"
+_TENANTS = re.compile(r"`\$\.instances\[\d+\]\.(scheduler_hints|metadata)")
+_MAY_BE_DAMAGED = re.compile(rb"NaN|Infinity|\\u[dD][89a-fA-F]")
+
+
+class _Versioned(msgspec.Struct):
+    version: int
+
+
+def as_utf8(data: bytes) -> bytes:
+    if data.startswith((b"\x1f\x8b", b"PK\x03\x04")):
+        raise InputError("the file is compressed; unpack it first")
+    encoding = json.detect_encoding(data)  # PowerShell's `>` writes UTF-16.
+    if encoding.startswith("utf-8"):
+        return data.removeprefix(codecs.BOM_UTF8)
+    try:
+        return data.decode(encoding).encode()
+    except UnicodeError:
+        raise InputError("not a JSON text file") from None
+
+
+def decoded(data: bytes, kind: type[Document]) -> Document:
+    """Raises InputError."""
+    try:
+        document = _despite_tenants(data, kind)
+    except msgspec.ValidationError as error:
+        cause = str(error).replace("`$.", "`").replace("Object missing", "missing")
+        with suppress(msgspec.DecodeError, ValueError, RecursionError, LookupError):
+            cause += hint_for_missing(data, str(error))
+        raise InputError(f"not a valid {kind.__name__.lower()}: {cause[:500]}") from None
+    except msgspec.DecodeError as error:
+        raise InputError(_syntax_error(data, str(error))) from None
+    except UnicodeDecodeError:
+        raise InputError(_NOT_UTF8) from None
+    except RecursionError:
+        raise InputError(f"the JSON is nested too deeply; the limit is {limits.NESTING}") from None
+    _check_version(document.version, _NEWEST[kind])
+    for name in kind.__struct_fields__:
+        if isinstance(part := getattr(document, name), list) and len(part) > limits.RECORDS:
+            raise InputError(f"{name}: there are more than the limit of {limits.RECORDS:,}")
+    return document
+
+
+def _despite_tenants(data: bytes, kind: type[Document]) -> Document:
+    try:
+        return _typed(data, kind)
+    except (msgspec.DecodeError, RecursionError) as error:
+        if isinstance(error, msgspec.ValidationError):
+            could_help = "out of range" in str(error)
+        else:
+            could_help = isinstance(error, RecursionError) or bool(_MAY_BE_DAMAGED.search(data))
+        if kind is Snapshot and could_help:
+            with suppress(msgspec.DecodeError, RecursionError):
+                return _typed(repaired(data), kind)
+        raise
+
+
+def _typed(data: bytes, kind: type[Document]) -> Document:
+    try:
+        return msgspec.json.decode(data, type=kind)
+    except msgspec.ValidationError as error:
+        with suppress(msgspec.ValidationError):  # A newer format may have other types.
+            _check_version(msgspec.json.decode(data, type=_Versioned).version, _NEWEST[kind])
+        if "got `null`" not in str(error) and not _TENANTS.search(str(error)):
+            raise
+    # Slower, so second: null stands for a field's default.
+    tree = _without_nulls(msgspec.json.Decoder(float_hook=float).decode(data))
+    guests = tree.get("instances") if isinstance(tree, dict) else None
+    for guest in guests if isinstance(guests, list) else ():
+        if isinstance(guest, dict):
+            well_typed(guest)
+    return msgspec.convert(tree, kind)
+
+
+def _check_version(version: int, newest: int) -> None:
+    if version > newest:
+        raise InputError(
+            f"format version {version} is newer than this trimtab reads ({newest}); upgrade trimtab"
+        )
+    if version < 1:
+        raise InputError(f"there is no format version {version}")
+
+
+def _syntax_error(data: bytes, message: str) -> str:
+    if not data.strip():
+        return "the file is empty"
+    place = re.search(r" \(byte (\d+)\)$", message)
+    if "truncated" in message or (place and int(place[1]) >= len(data)):
+        lines = data.rstrip().count(b"\n") + 1
+        return f"the JSON is truncated: it ends early, on line {lines} after {len(data):,} bytes"
+    if "UTF-8" in message:
+        return _NOT_UTF8
+    cause = message[: place.start() if place else None].removeprefix("JSON is malformed: ")
+    if place:
+        offset = int(place[1])
+        line, column = data.count(b"\n", 0, offset) + 1, offset - data.rfind(b"\n", 0, offset)
+        found = data[offset : offset + 16].decode(errors="replace")
+        return f"line {line}, column {column}: not JSON: {cause} at {found!r}"
+    return f"not JSON: {cause}"
+
+
+def _without_nulls(tree: Any) -> Any:
+    if isinstance(tree, dict):
+        return {key: _without_nulls(value) for key, value in tree.items() if value is not None}
+    if isinstance(tree, list):
+        return [_without_nulls(value) for value in tree]
+    return tree
