@@ -40,11 +40,15 @@ def upstream_env(variables=()):
     return environment_for(dict(variables)) | {"PYTHONDONTWRITEBYTECODE": ""}
 
 
+def mariadb_server(lab):
+    port = int(lab.port) + _MARIADB_PORT_OFFSET
+    return f"mysql+pymysql://lab:{lab.variables['OS_PASSWORD']}@127.0.0.1:{port}"
+
+
 @contextmanager
 def mariadb_database(lab):
     """The URL of an empty database in the lab's MariaDB."""
-    port, name = int(lab.port) + _MARIADB_PORT_OFFSET, f"trimtab_{uuid.uuid4().hex}"
-    server = f"mysql+pymysql://lab:{lab.variables['OS_PASSWORD']}@127.0.0.1:{port}"
+    server, name = mariadb_server(lab), f"trimtab_{uuid.uuid4().hex}"
     engine = create_engine(server, pool_pre_ping=True)
     with engine.begin() as connection:
         connection.execute(text(f"CREATE DATABASE {name}"))

@@ -1,5 +1,6 @@
 """Calls to one OpenStack service: microversions, retries, pages, and errors that name the call."""
 
+import math
 import re
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -15,6 +16,7 @@ from keystoneauth1 import exceptions as keystone
 from keystoneauth1.session import Session
 
 from trimtab.errors import CloudError
+from trimtab.model.json_repair import json_object
 
 Version = tuple[int, int]
 Json = dict[str, Any]
@@ -23,6 +25,7 @@ Result = TypeVar("Result")
 
 RETRY_WAITS = (0.5, 2.0, 5.0)  # Seconds before each further try.
 LONGEST_RETRY_AFTER = 60.0
+LISTING_TRIES = 3
 
 
 class CallError(CloudError):
@@ -38,6 +41,28 @@ class CallError(CloudError):
     ) -> None:
         super().__init__(message)
         self.status, self.transient, self.retry_after = status, transient, retry_after
+
+
+class AbsentError(CallError):
+    """The service itself says that there is no such thing. Not every 404 does."""
+
+
+@dataclass(frozen=True)
+class Paging:
+    """Where Nova drops items from a full page, it leaves out the link to the next one too."""
+
+    id_key: str = "id"
+    may_be_full_from: float = math.inf  # A page with this many items may not be the last.
+
+    def next_marker(self, body: Json, key: str) -> str | None:
+        """Only the marker is taken from a `next` link: behind a proxy its address may be wrong."""
+        links = {link["rel"]: link["href"] for link in body.get(f"{key}_links", ())}
+        if link := links.get("next") or body.get("next"):
+            return str(parse_qs(urlsplit(link).query).get("marker", [""])[0])
+        return str(body[key][-1][self.id_key]) if len(body[key]) >= self.may_be_full_from else None
+
+
+LINKED = Paging()
 
 
 @dataclass(frozen=True)
@@ -57,18 +82,16 @@ class Api:
             lambda: self.send("GET", path, query=query, version=version), self.retry_waits
         )
         try:
-            return msgspec.json.decode(reply.content, type=Json)
-        except (msgspec.DecodeError, UnicodeDecodeError):
+            return json_object(reply.content)
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
             raise self.unusable(path, "the reply is not a JSON object") from None
 
     def find(self, path: str) -> Json | None:
         """Like `get`, but None if there is no such thing."""
         try:
             return self.get(path)
-        except CallError as error:
-            if error.status == 404:
-                return None
-            raise
+        except AbsentError:
+            return None
 
     def field(
         self, path: str, key: str, query: Query | None = None, *, version: Version | None = None
@@ -77,27 +100,47 @@ class Api:
         return self._part(path, self.get(path, query, version=version), key)
 
     def pages(
-        self, path: str, key: str, query: Query | None = None, *, version: Version | None = None
+        self,
+        path: str,
+        key: str,
+        query: Query | None = None,
+        *,
+        version: Version | None = None,
+        paging: Paging = LINKED,
     ) -> Iterator[list[Json]]:
-        """Only the marker is taken from a `next` link: behind a proxy its address may be wrong."""
-        query, markers = dict(query or {}), set()
+        """If the item that marks a page is deleted meanwhile, the pages start over."""
+        marker, markers, tries = None, set[str](), 1
         while True:
-            body = self.get(path, query, version=version)
+            try:
+                asked = {**(query or {}), **({"marker": marker} if marker else {})}
+                body = self.get(path, asked, version=version)
+            except CallError as error:
+                if not marker or error.status not in (400, 404) or tries == LISTING_TRIES:
+                    raise
+                marker, markers, tries = None, set(), tries + 1
+                continue
             yield self._part(path, body, key)
             with self.expecting(path):
-                links = {link["rel"]: link["href"] for link in body.get(f"{key}_links", ())}
-                if not (link := links.get("next") or body.get("next")):
-                    return
-                marker = parse_qs(urlsplit(link).query).get("marker", [None])[0]
-            if marker is None or marker in markers:
-                raise self.unusable(path, "the link to the next page does not lead on")
+                marker = paging.next_marker(body, key)
+            if marker is None:
+                return
+            if not marker or marker in markers:
+                raise self.unusable(path, "the pages do not lead on")
             markers.add(marker)
-            query["marker"] = marker
 
     def listing(
-        self, path: str, key: str, query: Query | None = None, *, version: Version | None = None
+        self,
+        path: str,
+        key: str,
+        query: Query | None = None,
+        *,
+        version: Version | None = None,
+        paging: Paging = LINKED,
     ) -> list[Json]:
-        return [item for page in self.pages(path, key, query, version=version) for item in page]
+        """Each item once."""
+        pages = self.pages(path, key, query, version=version, paging=paging)
+        with self.expecting(path):
+            return list({item[paging.id_key]: item for page in pages for item in page}.values())
 
     def send(
         self,
@@ -132,7 +175,11 @@ class Api:
         except (keystone.ClientException, OSError, ValueError) as error:
             raise failure(call, error) from None
         if not 200 <= reply.status_code < 300:
-            raise _refusal(call, reply)
+            # A proxy that has lost its backend may answer 404 too, but with no request id.
+            is_own = "X-OpenStack-Request-Id" in reply.headers or _stated_cause(reply)
+            raise _refusal(
+                call, reply, AbsentError if is_own and reply.status_code == 404 else CallError
+            )
         return reply
 
     def unusable(self, path: str, cause: str) -> CloudError:
@@ -171,7 +218,9 @@ def retrying(call: Callable[[], Result], waits: Sequence[float] = RETRY_WAITS) -
 def failure(call: str, error: Exception) -> CallError:
     """Word an exception from keystoneauth, whose own text can hold a URL's password."""
     if isinstance(error, keystone.HttpError) and error.response is not None:
-        return _refusal(call, error.response)
+        # Only logging in raises these, which a call does once its token has expired.
+        renewing = "" if call.startswith("Keystone") else ": renewing the token at Keystone"
+        return _refusal(call + renewing, error.response)
     text = re.sub(r"(?<=://)[^/\s]*@", "", str(error))
     if isinstance(error, keystone.SSLError) or "SSL exception" in text:
         reason = re.search(r"\[SSL[^\]]*\] ([^(]+)", text)
@@ -214,14 +263,14 @@ def shown_url(url: str) -> str:
     return urlunsplit(parts._replace(netloc=parts.netloc.rpartition("@")[2], query=query))
 
 
-def _refusal(call: str, reply: requests.Response) -> CallError:
+def _refusal(call: str, reply: requests.Response, kind: type[CallError] = CallError) -> CallError:
     status = reply.status_code
     advice = {
         401: " (check the credentials)",
         403: " (trimtab needs an administrator's credentials)",
     }
     cause = _stated_cause(reply) or reply.reason or "no reason given"
-    return CallError(
+    return kind(
         f"{call} failed with HTTP {status}: {_one_line(cause)}{advice.get(status, '')}",
         status,
         transient=status == 429 or status >= 500,

@@ -6,7 +6,16 @@ from email.utils import parsedate_to_datetime
 from typing import TypeVar
 from urllib.parse import quote
 
-from trimtab.cloud.api import Api, Json, Query, Version, retrying
+from trimtab.cloud.api import (
+    LISTING_TRIES,
+    AbsentError,
+    Api,
+    Json,
+    Paging,
+    Query,
+    Version,
+    retrying,
+)
 from trimtab.cloud.guests import HOST, Guest, guest_from, listed_flavor_from
 from trimtab.cloud.hosts import Node, Service, node_from, service_from
 from trimtab.cloud.relations import aggregate_from, group_from, migration_from
@@ -21,7 +30,9 @@ IN_FLIGHT_STATUSES = (
     *("accepted", "queued", "preparing", "running"),
     *("pre-migrating", "migrating", "post-migrating", "finished", "confirming", "reverting"),
 )
-GROUP_LISTING_TRIES = 3
+_NODES = Paging("id", may_be_full_from=1)  # Nova drops those that have no service.
+# Nova drops hidden ones, and the second record of a move between cells.
+_MIGRATIONS = Paging("uuid", may_be_full_from=50)
 
 
 class Nova:
@@ -29,6 +40,7 @@ class Nova:
         assert api.version
         self.api = api
         self.version: Version = api.version
+        self._nodes_version = min(self.version, LAST_WITH_CPU_INFO)
 
     def clock(self) -> datetime:
         """The cloud's time, which `changes-since` goes by. Fails unless the caller is an admin.
@@ -47,7 +59,7 @@ class Nova:
             return before
 
     def services(self, host: str | None = None) -> dict[str, Service]:
-        """Also the test for a down cell, which filtered listings of servers skip in silence."""
+        """Also the test for a down cell, which lists of servers and migrations skip in silence."""
         path, query = "/os-services", {"binary": "nova-compute", **({"host": host} if host else {})}
         replies = self.api.field(path, "services", query)
         with self.api.expecting(path):
@@ -56,19 +68,18 @@ class Nova:
             return {service.host: service for service in map(service_from, replies)}
 
     def nodes(self) -> list[Node]:
-        """Pages until one is empty: Nova drops nodes with no service, and then the link too."""
-        nodes: dict[str, Node] = {}
-        query: Query = {}
-        while page := self._nodes(query):
-            if page[-1].id in nodes:
-                raise self.api.unusable("/os-hypervisors/detail", "the pages do not lead on")
-            nodes |= {node.id: node for node in page}
-            query = {"marker": page[-1].id}
-        return sorted(nodes.values(), key=lambda node: (node.host, node.name, node.id))
+        path = "/os-hypervisors/detail"
+        replies = self.api.listing(path, "hypervisors", version=self._nodes_version, paging=_NODES)
+        with self.api.expecting(path):
+            return sorted(map(node_from, replies), key=lambda node: (node.host, node.name, node.id))
 
     def nodes_like(self, name: str) -> list[Node]:
-        """Those whose name contains this one. Nova answers 404 if there is none."""
-        return self._nodes({"hypervisor_hostname_pattern": name})
+        """Those whose name contains this one."""
+        path, query = "/os-hypervisors/detail", {"hypervisor_hostname_pattern": name}
+        try:
+            return self._records(path, "hypervisors", node_from, query, self._nodes_version)
+        except AbsentError:
+            return []
 
     def aggregates(self) -> list[Aggregate]:
         found = self._records("/os-aggregates", "aggregates", aggregate_from)
@@ -81,7 +92,7 @@ class Nova:
 
     def groups(self) -> list[ServerGroup]:
         """Paged by offset, so a deletion could hide a group. Pages overlap to show that."""
-        for _ in range(GROUP_LISTING_TRIES):
+        for _ in range(LISTING_TRIES):
             groups = page = self._groups(0)
             overlap = int(len(page) > 1)
             while page:
@@ -108,6 +119,14 @@ class Nova:
 
     def migrations_of(self, server_id: str) -> dict[str, Migration]:
         return self._migrations({"instance_uuid": server_id})
+
+    def migration_records(
+        self, query: Query, convert: Callable[[Json], Record]
+    ) -> dict[str, Record]:
+        """By uuid. Those of a cell that is down are left out in silence."""
+        replies = self.api.listing("/os-migrations", "migrations", query, paging=_MIGRATIONS)
+        with self.api.expecting("/os-migrations"):
+            return {reply["uuid"]: convert(reply) for reply in replies}
 
     def guest(self, server_id: str) -> Guest | None:
         """None if the server is gone or on no host."""
@@ -148,18 +167,12 @@ class Nova:
             raise self.api.unusable(path, f"the cell of server {server['id']} is down")
         return guest_from(server, self.version)
 
-    def _nodes(self, query: Query) -> list[Node]:
-        version = min(self.version, LAST_WITH_CPU_INFO)
-        return self._records("/os-hypervisors/detail", "hypervisors", node_from, query, version)
-
     def _groups(self, offset: int) -> list[ServerGroup]:
         query = {"all_projects": 1, "offset": offset}
         return self._records("/os-server-groups", "server_groups", group_from, query)
 
     def _migrations(self, query: Query) -> dict[str, Migration]:
-        replies = self.api.listing("/os-migrations", "migrations", query)
-        with self.api.expecting("/os-migrations"):
-            return {reply["uuid"]: migration_from(reply) for reply in replies}
+        return self.migration_records(query, migration_from)
 
     def _records(
         self,

@@ -54,10 +54,12 @@ def read_cloud(
     disputed = census.disputed(estate.consumers())
     estate.read_allocations_again(disputed)
     census.verify(disputed, estate.consumers())
+    nova.services()  # The lists above skip a cell that is down, and it may soon be back.
 
     # After the guests, so that each one's group and migration are there.
     progress("groups, migrations and images")
     groups, history = nova.groups(), nova.migrations(started - HISTORY, workers).values()
+    services = nova.services()  # So do the lists of migrations.
     held, moved_at = estate.held(), last_moves(history, started)
     placed = [with_allocations(guest, held[uuid]) for uuid, guest in census.guests.items()]
     guests, image_warnings = with_images(connection, placed, workers, singly_up_to)
@@ -70,7 +72,6 @@ def read_cloud(
         for each in instances
     ]
 
-    services = nova.services()
     if lost := estate.nodes.keys() - services.keys():
         cause = f"no service for {listed(sorted(lost))}; was it deleted during the read?"
         raise nova.api.unusable("/os-services", cause)

@@ -64,13 +64,16 @@ class RealCloud:
         by_status = Workers(self._parallel).each(
             lambda status: self._records({"status": status}), IN_FLIGHT_STATUSES
         )
+        self._nova.services()  # Fails if a cell is down, and so was left out.
         return [record for records in by_status.values() for record in records]
 
     def migrations_changed(self, since: datetime) -> list[MigrationRecord]:
         return self._records({"changes-since": f"{since.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"})
 
     def migrations_of(self, guest_id: str) -> list[MigrationRecord]:
-        return self._records({"instance_uuid": guest_id})
+        if not (records := self._records({"instance_uuid": guest_id})):
+            self._nova.guest(guest_id)  # Fails if its cell is down, and so was left out.
+        return records
 
     def failure_reason(self, record: MigrationRecord) -> str | None:
         path = f"{_server(record.instance)}/os-instance-actions"
@@ -112,9 +115,7 @@ class RealCloud:
         self._request("PUT", f"/os-services/{quote(ids[0], safe='')}", body)
 
     def _records(self, query: Query) -> list[MigrationRecord]:
-        replies = self._api.listing("/os-migrations", "migrations", query)
-        with self._api.expecting("/os-migrations"):
-            return [record_from(reply) for reply in replies]
+        return list(self._nova.migration_records(query, record_from).values())
 
     def _act(self, guest_id: str, body: Json) -> None:
         self._request("POST", f"{_server(guest_id)}/action", body)

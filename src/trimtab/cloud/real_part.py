@@ -29,7 +29,7 @@ class PartReader:
         aggregates = nova.aggregates()
         records = [host for host in each(self._host, sorted(set(hosts))).values() if host]
         found: dict[str, Guest] = {}
-        for listed in each(nova.guests_on, [host.name for host in records]).values():
+        for listed in each(lambda at: self._guests_on(records[at]), range(len(records))).values():
             found |= listed
         found |= each(lambda ident: self._sized(found[ident]), _may_be_on_volumes(found))
         groups = {g.id: g for own in each(self._groups_of, guests).values() for g in own}
@@ -60,6 +60,11 @@ class PartReader:
         self._hypervisor_names = {node.host: node.name for node in self._nova.nodes()}
         known = Capabilities(hypervisor_hostname=self._hypervisor_names.get(name))
         return read_host(self._connection, replace(bare_host(name), capabilities=known))
+
+    def _guests_on(self, host: Host) -> dict[str, Guest]:
+        """A cell that misses one call gives an empty list, so a host in use is asked twice."""
+        guests = self._nova.guests_on(host.name)
+        return self._nova.guests_on(host.name) if host.allocated and not guests else guests
 
     def _sized(self, guest: Guest) -> Guest:
         """Only Placement shows that its root disk takes no room on the host."""

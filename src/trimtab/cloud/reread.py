@@ -5,7 +5,6 @@
 
 from msgspec.structs import replace
 
-from trimtab.cloud.api import CallError
 from trimtab.cloud.connection import Connection
 from trimtab.cloud.guests import Guest, with_allocations
 from trimtab.cloud.hosts import host_from
@@ -31,12 +30,7 @@ def read_host(connection: Connection, known: Host) -> Host | None:
     """None if it is gone. Its cell and storage domain, which no API shows, are kept."""
     nova, placement = Nova(connection.compute), Placement(connection.placement)
     service = nova.services(known.name).get(known.name)
-    try:
-        alike = nova.nodes_like(known.capabilities.hypervisor_hostname or known.name)
-    except CallError as error:
-        if error.status != 404:
-            raise
-        alike = []
+    alike = nova.nodes_like(known.capabilities.hypervisor_hostname or known.name)
     nodes = sorted((node for node in alike if node.host == known.name), key=lambda n: n.name)
     if not service or not nodes:
         return None

@@ -163,9 +163,13 @@ class CannedCloud:
                     record
                     for record in self.migrations
                     if record["status"] == query.get("status", record["status"])
+                    and record["instance_uuid"]
+                    == query.get("instance_uuid", record["instance_uuid"])
                     and (record["updated_at"] or "") >= query.get("changes-since", "")[:19]
                 ]
-                return self._page("migrations", records, query, "uuid")
+                page = self._page("migrations", records, query, "uuid")
+                shown = [record for record in page["migrations"] if not record.get("hidden")]
+                return page if shown == page["migrations"] else {"migrations": shown}
             case ["servers"] | ["servers", "detail"]:
                 page = self._page("servers", self._servers(query, minor), query)
                 if "detail" in path:
@@ -207,6 +211,8 @@ class CannedCloud:
 
     def _page(self, key, items, query, id_key="id"):
         ids = [item[id_key] for item in items]
+        if "marker" in query and query["marker"] not in ids:
+            raise Refusal(400, {"badRequest": {"message": "marker not found"}})
         page = items[ids.index(query["marker"]) + 1 if "marker" in query else 0 :][: self.page_size]
         if len(page) < self.page_size:
             return {key: page}

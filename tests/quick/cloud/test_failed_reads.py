@@ -89,6 +89,50 @@ def test_a_cell_that_is_down_before_the_read_or_goes_down_in_it(canned, read, wh
         read()
 
 
+@pytest.mark.parametrize(
+    ("down", "back"), [("servers/detail", "os-server-groups"), ("os-migrations", "images")]
+)
+def test_a_cell_that_is_down_for_a_part_of_the_read(canned, read, down, back):
+    whole, partial = canned.services["b"], {"host": "b", "status": "UNKNOWN"}
+
+    def before(call):
+        if down in call or back in call:
+            canned.services["b"] = partial if down in call else whole
+
+    canned.before = before
+    with pytest.raises(CloudError, match="the cell of b is down"):
+        read()
+
+
+def test_a_server_that_marks_a_page_is_archived(canned, read):
+    canned.add_server("a3", "a")
+    canned.before = lambda call: "marker=a2" in call and canned.purge("a2")
+    assert [guest.id for guest in read().instances if guest.id != "a2"] == ["a1", "a3", "b1", "v1"]
+
+
+def test_a_hypervisor_that_marks_a_page_is_deleted(canned, read):
+    canned.add_host("bb")
+    canned.nodes.insert(1, canned.nodes.pop())
+    canned.before = lambda call: "marker=rp-bb" in call and canned.nodes.pop(1)
+    canned.add_host("d")
+    # It stays, as does any host that is deleted after it was listed.
+    assert [host.name for host in read().hosts] == ["a", "b", "bb", "c", "d"]
+
+
+def test_a_marker_that_is_always_refused(canned, read):
+    canned.before = refusing("servers/detail.*marker", 400)
+    with pytest.raises(CloudError, match=r"servers/detail.*HTTP 400"):
+        read()
+
+
+def test_a_hidden_migration_does_not_end_the_pages(canned, read):
+    canned.page_size = 60
+    records = [canned.add_migration("a1", "completed", hours=2) for _ in range(60)]
+    records[5]["hidden"] = True
+    canned.add_migration("b1", "completed", hours=3)
+    assert [guest.id for guest in read().instances if guest.last_moved_at] == ["a1", "b1"]
+
+
 def test_a_partial_server_record(canned, read):
     canned.before = refusing("servers/detail", 200, {"servers": [{"id": "x", "status": "UNKNOWN"}]})
     with pytest.raises(CloudError, match="servers/detail: the cell of server x is down"):

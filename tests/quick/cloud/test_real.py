@@ -62,6 +62,23 @@ def test_a_part_is_whole_or_an_error_that_names_the_call(canned, connection, cal
         RealCloud(connection).part(["a1"], ["a", "b"])
 
 
+def test_a_listing_that_skipped_a_cell_does_not_empty_a_host(canned, connection):
+    canned.before = refusing("servers/detail", 200, {"servers": []}, times=1)
+    assert [guest.id for guest in RealCloud(connection).part([], ["a"]).instances] == ["a1", "a2"]
+
+
+def test_only_novas_own_404_means_that_a_guest_is_gone(canned, connection):
+    cloud = RealCloud(connection)
+    assert cloud.guest("unknown") is None
+    canned.before = refusing("servers/a1", 404, b"404 page not found")
+    with pytest.raises(CloudError, match="servers/a1 failed with HTTP 404"):
+        cloud.guest("a1")
+    canned.before = refusing("auth/tokens", 404)
+    connection.session.invalidate()
+    with pytest.raises(CloudError, match="renewing the token at Keystone failed with HTTP 404"):
+        cloud.guest("a1")
+
+
 def test_the_reason_comes_from_the_action_that_made_the_record(canned):
     record = record_from(canned.add_migration("a1", "error", seconds=30) | {"id": 1})
     began = {"next": 29, "resize": 30, "ours": 31, "earlier": 90}
