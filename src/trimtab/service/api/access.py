@@ -3,7 +3,7 @@
 import ipaddress
 import re
 from collections.abc import Iterable
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 from urllib.parse import urlsplit
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
@@ -36,13 +36,23 @@ def is_loopback(host: str) -> bool:
         return False
 
 
+class Caller(NamedTuple):
+    """What a checked token says."""
+
+    user_id: str
+    roles: tuple[str, ...]
+    project_id: str | None
+    project: tuple[str | None, str | None]  # Its name, and its domain's id.
+    system_scope: str | None
+
+
 class LoopbackOnly:
     """With `noauth`. It checks each request, since any WSGI server may be in front."""
 
     def wrap(self, app: WSGIApplication) -> WSGIApplication:
         return app
 
-    def check(self, route: Route, environ: WSGIEnvironment) -> None:
+    def check(self, route: Route | None, environ: WSGIEnvironment) -> None:
         # A page in a local browser gives itself away by its Origin, or by the name it asked for.
         try:
             asked_for = urlsplit(f"//{environ.get('HTTP_HOST', 'localhost')}").hostname or ""
@@ -57,8 +67,11 @@ class Keystone:
     def __init__(self, settings: Settings, routes: Iterable[Route]) -> None:
         self._settings, routes = settings, list(routes)
         self._open_rules = {None} if settings.api.enable_webhooks_auth else {None, _WEBHOOK}
-        paths = [route.path for route in routes if route.rule in self._open_rules]
-        patterns = (re.sub(r"{\w+}", "[^/]+", path.rstrip("/")) for path in paths)
+        patterns = (
+            re.sub(r"{\w+}", "(?s:.+)" if route.takes_any_name else "[^/]+", route.path.rstrip("/"))
+            for route in routes
+            if route.rule in self._open_rules
+        )
         self._open_paths = re.compile(f"({'|'.join(patterns).replace('/v1', '(/v1)?')})/?")
         self._enforcer = _enforcer(settings, routes)
 
@@ -78,24 +91,26 @@ class Keystone:
         token = getattr(environ.get("keystone.token_auth"), "user", None)
         if token is None or environ.get("HTTP_X_IDENTITY_STATUS") != "Confirmed":
             raise ApiError(401, "The request needs a valid token in X-Auth-Token.")
-        if not self._enforcer.enforce(route.rule, {}, self._credentials(environ)):
+        project = environ.get("HTTP_X_PROJECT_NAME"), token.project_domain_id
+        system = environ.get("HTTP_OPENSTACK_SYSTEM_SCOPE")
+        caller = Caller(token.user_id, tuple(token.role_names), token.project_id, project, system)
+        if not self.allows(route.rule, caller):
             raise ApiError(403, f"Policy doesn't allow {route.rule} to be performed.")
 
-    def _credentials(self, environ: WSGIEnvironment) -> dict[str, Any]:
-        token = environ["keystone.token_auth"].user
+    def allows(self, rule: str | None, caller: Caller) -> bool:
         # Keystone's own is_admin_project is true of every project until it is configured.
         if wanted := self._settings.oslo_policy.admin_project_id:
-            in_admin_project = token.project_id == wanted
+            in_admin_project = caller.project_id == wanted
         else:
-            project = environ.get("HTTP_X_PROJECT_NAME"), token.project_domain_id
-            in_admin_project = project == ("admin", "default")
-        return {
-            "user_id": token.user_id,
-            "project_id": token.project_id,
-            "roles": list(token.role_names),
-            "system_scope": environ.get("HTTP_OPENSTACK_SYSTEM_SCOPE"),
+            in_admin_project = caller.project == ("admin", "default")
+        credentials = {
+            "user_id": caller.user_id,
+            "project_id": caller.project_id,
+            "roles": list(caller.roles),
+            "system_scope": caller.system_scope,
             "in_admin_project": in_admin_project,
         }
+        return bool(self._enforcer.enforce(rule, {}, credentials))
 
 
 def _middleware(app: WSGIApplication, settings: Settings) -> WSGIApplication:

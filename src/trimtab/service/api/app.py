@@ -9,6 +9,7 @@ import msgspec
 from flask import Flask, Response, g, request
 from sqlalchemy.exc import InterfaceError, OperationalError, TimeoutError
 from werkzeug.exceptions import HTTPException, MethodNotAllowed
+from werkzeug.routing import PathConverter
 
 from trimtab.config.settings import Settings
 from trimtab.errors import InputError
@@ -37,6 +38,11 @@ LOG = logging.getLogger(__name__)
 _MODULES = discovery, catalogue, templates, audits, plans, actions, services, data_model, monitoring
 
 
+class _AnyName(PathConverter):
+    regex = "(?s:.+)"
+    part_isolating = False
+
+
 def _show_openapi(call: Call) -> Fields:
     """Describe this API."""
     return openapi_document(ROUTES, call.base_url)
@@ -61,8 +67,10 @@ def create_app(settings: Settings, store: Store) -> WSGIApplication:
 
     app = Flask(__name__, static_folder=None)
     app.url_map.strict_slashes = app.url_map.merge_slashes = False
+    app.url_map.converters["any_name"] = _AnyName
     for route in ROUTES:
-        view, path = partial(answer, route), route.path.replace("{", "<").replace("}", ">")
+        opening = "<any_name:" if route.takes_any_name else "<"
+        view, path = partial(answer, route), route.path.replace("{", opening).replace("}", ">")
         for each in {path, path.removeprefix("/v1") or path}:
             app.add_url_rule(
                 each,
@@ -105,7 +113,8 @@ def _json(content: Any, status: int) -> Response:
     return response
 
 
-def _refusal(error: Exception) -> Response:
+def explained(error: Exception) -> tuple[int, str]:
+    """A status, and words that are fit for the caller."""
     match error:
         case ApiError():
             status, message = error.status, str(error)
@@ -120,6 +129,11 @@ def _refusal(error: Exception) -> Response:
         case _:
             LOG.error("A request failed", exc_info=error)
             status, message = 500, f"A fault in trimtab. The log has it under {request_id.get()}."
+    return status, message
+
+
+def _refusal(error: Exception) -> Response:
+    status, message = explained(error)
     response = _json(error_body(status, message), status)
     if isinstance(error, MethodNotAllowed):
         response.headers["Allow"] = ", ".join(sorted(error.valid_methods or ()))

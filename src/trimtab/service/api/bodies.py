@@ -61,7 +61,8 @@ def converted(value: Any, kind: Any, place: str) -> Any:
         return msgspec.convert(value, kind)
     except msgspec.ValidationError as error:
         cause = re.sub(r"matching regex '.*'", "without control characters", str(error))
-        cause = cause.replace("`$.", "`").replace("`$[", "`[").replace("Object ", "it ")
+        cause = cause.replace("`$.", "`").replace("`$[", "`[")
+        cause = cause.replace("Object missing", "it lacks the").replace("Object ", "it ")
         raise InputError(f"{place} is not valid: {cause[:300]}") from None
 
 

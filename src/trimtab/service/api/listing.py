@@ -106,9 +106,10 @@ def stored(
     session: Session, table: type[AnyRecord], identity: str, *, lock: bool = False
 ) -> AnyRecord:
     """By uuid, or by name if it has one. A lock keeps the engine off until the transaction ends."""
-    ways = [table.uuid == identity.lower()]
+    bare = identity.removesuffix("/")  # A last slash may be the name's, or only the URL's.
+    ways = [table.uuid == bare.lower()]
     if issubclass(table, Recipe):
-        ways.append(table.name_key == name_key(identity))
+        ways += (table.name_key == name_key(name) for name in dict.fromkeys((identity, bare)))
     for way in ways:
         query = select(table).where(way)
         if record := session.scalar(query.with_for_update() if lock else query):

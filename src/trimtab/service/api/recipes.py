@@ -49,7 +49,7 @@ def revise(recipe: Recipe, changes: Mapping[str, Any]) -> None:
     """Set those of the name, goal, strategy and scope that are given. Raises if one is wrong."""
     if "name" in changes:
         name = changes["name"]
-        if name_key(name) in ("", "detail"):
+        if name_key(name).removesuffix("/") in ("", "detail"):
             raise InputError(f"{shown(name)} cannot be a name: no URL could lead to it.")
         recipe.name, recipe.name_key = name, name_key(name)
     if "scope" in changes:

@@ -11,6 +11,7 @@ from trimtab.service.store.database import Store
 from trimtab.service.store.tables import Record
 
 Fields = dict[str, Any]
+_NAMED_BY_USERS = ("/v1/audits", "/v1/audit_templates", "/v1/webhooks")
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,11 @@ class Route:
     query: tuple[str, ...] = ()
     body: Any = None  # Its type. `Any` also lets it be absent.
     status: int = 200
+
+    @property
+    def takes_any_name(self) -> bool:
+        """Users name audits and templates, so the identity may hold slashes."""
+        return self.path.removesuffix("/{identity}") in _NAMED_BY_USERS
 
 
 @dataclass

@@ -1,6 +1,7 @@
 import json
 import re
 from datetime import UTC, datetime
+from urllib.parse import quote
 
 import pytest
 
@@ -155,3 +156,23 @@ def test_no_value_of_any_field_is_a_fault_of_the_server(api, resource):
             status = api.send("PATCH", path, replacing(**{field: value})).status_code
             assert status in (200, 400), (field, value)
     assert api("GET", path)["uuid"] == record["uuid"]
+
+
+@pytest.mark.parametrize("name", ["east/rack 1", "/a", "a/", "a//b", "a/detail", "50%?#", "a\nb"])
+def test_any_name_leads_to_its_record(api, name):
+    for kind, extra in (("audits", {"audit_type": "EVENT"}), ("audit_templates", {})):
+        for each in ("a", name):
+            made = api("POST", f"/v1/{kind}", {"name": each, "goal": "dummy", **extra})
+        path = f"/v1/{kind}/{quote(name)}"
+        assert api("GET", path)["uuid"] == made["uuid"]
+        assert api("PATCH", path, replacing(goal="dummy"))["uuid"] == made["uuid"]
+        assert len(api("GET", f"/v1/{kind}/")[kind]) == len(api("GET", f"/v1/{kind}/detail/")[kind])
+    assert api.send("POST", f"/v1/webhooks/{quote(name)}").status_code == 202
+    assert [each.name for each in api.store.find(Audit) if each.triggered_at] == [name]
+    assert api.send("DELETE", path).status_code == 204
+    assert [each["name"] for each in api("GET", "/v1/audit_templates")["audit_templates"]] == ["a"]
+
+
+def test_a_missing_field_is_named(api):
+    expected = "400 The body is not valid: it lacks the required field `paused`"
+    assert api.refusal("PUT", "/v1/automation", {}) == expected
