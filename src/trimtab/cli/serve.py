@@ -69,8 +69,11 @@ def server_extra() -> Iterator[None]:
 
 def _announce_demo(url: str, config: Path) -> None:
     from trimtab.cli.output import note
+    from trimtab.sandbox.keystone import PASSWORD
+    from trimtab.sandbox.world import USER
 
     note(f"Serving on {url}")
+    note(f"The dashboard is at {url}/dashboard/ (user {USER}, password {PASSWORD})")
     note(f"The cloud is made up, and all is lost at Ctrl-C. Its configuration is {config}.")
     note("Paste these lines into a shell with python-openstackclient and python-watcherclient:")
     print(FORGET_OTHER_CLOUDS, "export OS_AUTH_TYPE=none", f"export OS_ENDPOINT={url}", sep="\n")

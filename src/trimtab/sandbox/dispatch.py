@@ -42,6 +42,7 @@ def answer(
 ) -> Reply:
     path, _, query = target.partition("?")
     call = Call(world, url, path, dict(parse_qsl(query, keep_blank_values=True)), data)
+    call.subject_token = headers.get("x-subject-token", "")
     own = dict.fromkeys(("x-openstack-request-id", "x-compute-request-id"), f"req-{uuid.uuid4()}")
     try:
         # A web page can reach loopback through a name of its own, but not with this header.

@@ -73,7 +73,16 @@ def _log_in(call: Call) -> Reply:
     if not auth.identity.password or auth.identity.password.user.password != PASSWORD:
         raise Refused(f"This is trimtab's sandbox, whose password is {PASSWORD!r}.", 401)
     asked = (auth.scope.project if isinstance(auth.scope, _Scope) else None) or _Project()
-    project, now = asked.id or asked.name, datetime.now(UTC)
+    return _token(call, asked.id or asked.name, 201)
+
+
+@routes.on("GET", "/identity/v3/auth/tokens")
+def _validate(call: Call) -> Reply:
+    return _token(call, project_of(call.subject_token), 200)
+
+
+def _token(call: Call, project: str, status: int) -> Reply:
+    now = datetime.now(UTC)
     token = {
         "methods": ["password"],
         "user": {"id": USER, "name": USER, "domain": _DOMAIN},
@@ -83,7 +92,7 @@ def _log_in(call: Call) -> Reply:
         "expires_at": f"{stamp(now + timedelta(days=1))}Z",
         "catalog": [_service(call, kind) for kind in _SERVICES],
     }
-    return Reply(201, {"token": token}, {"X-Subject-Token": _TOKEN + project.encode().hex()})
+    return Reply(status, {"token": token}, {"X-Subject-Token": _TOKEN + project.encode().hex()})
 
 
 @routes.on("GET", "/identity")

@@ -43,6 +43,7 @@ class Call:
     data: bytes
     project: str = ""
     version: tuple[int, int] = (2, 1)
+    subject_token: str = ""  # The one that Keystone is asked about.
 
     def since(self, minor: int) -> bool:
         """Whether the compute microversion is 2.`minor` or later."""

@@ -7,7 +7,7 @@ from pathlib import Path
 from trimtab.config.conf_file import read_settings
 from trimtab.config.settings import Settings
 from trimtab.service.api import server
-from trimtab.service.api.app import create_app
+from trimtab.service.dashboard.app import create_service
 from trimtab.service.engine.demo import demo_cloud
 from trimtab.service.engine.process import EngineProcess
 from trimtab.service.logs import start_logging
@@ -29,13 +29,16 @@ connection = sqlite:///{folder}/trimtab.db
 
 
 def serve(config: Path, announce: Announce, cloud: Mapping[str, str] | None = None) -> int:
-    """Until it is told to stop. `cloud` has OS_* variables. Returns the exit status."""
+    """Until it is told to stop. Returns the exit status.
+
+    `cloud` has the OS_* variables of a sandbox, at which the dashboard's users log in too.
+    """
     settings = read_settings(config)
     start_logging(settings.debug)
     store = store_of(settings)
     schema.require_current(store)
     store.close()  # Forked workers cannot share a connection.
-    app = create_app(settings, store)
+    app = create_service(settings, store, {"auth_url": cloud["OS_AUTH_URL"]} if cloud else None)
     with server.listen(settings.api) as listener, EngineProcess(config, cloud or _cloud(settings)):
         announce(server.url_of(listener))
         status = server.run(app, listener, settings.api.workers)

@@ -1,10 +1,10 @@
-"""The API alone, for any WSGI server. TRIMTAB_CONFIG names the configuration file."""
+"""The API and the dashboard, for any WSGI server. TRIMTAB_CONFIG names the configuration."""
 
 import os
 from pathlib import Path
 
 from trimtab.config.conf_file import read_settings
-from trimtab.service.api.app import create_app
+from trimtab.service.dashboard.app import create_service
 from trimtab.service.logs import start_logging
 from trimtab.service.store.database import store_of
 from trimtab.service.store.schema import require_current
@@ -15,4 +15,4 @@ _store = store_of(_settings)
 require_current(_store)
 _store.close()  # A server may fork now, and processes cannot share a connection.
 
-application = create_app(_settings, _store)
+application = create_service(_settings, _store)

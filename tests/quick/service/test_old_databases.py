@@ -45,6 +45,6 @@ def test_an_old_database_is_upgraded_with_all_that_it_held(revision, tmp_path):
         entries = [msgspec.convert(row.entry, Entry) for row in store.find(JournalEntry)]
         assert {e.action for e in entries if isinstance(e, Result)} == {m.id for m in plan.moves}
         assert {guest.host for guest in kept_snapshot(store, done["uuid"]).instances} == {"a"}
-        measured = [measured_hosts(row)["a"].load.percent for row in store.find(Measurement)]
+        measured = [measured_hosts(row)["a"].percent for row in store.find(Measurement)]
         assert measured == [25] * (revision >= "0002")
         assert api("POST", f"/v1/action_plans/{waiting['uuid']}/start")["state"] == "PENDING"

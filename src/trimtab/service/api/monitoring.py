@@ -28,6 +28,7 @@ from trimtab.service.store.tables import Action, ActionPlan, Audit, Member
 
 LOG = logging.getLogger(__name__)
 ROUTE_KEY = "trimtab.route"  # In a request's environment, once a route has matched.
+USER_KEY = "trimtab.user"  # There too, for a caller that the dashboard has recognised.
 routes = Routes()
 
 _OF_THIS_PROCESS = CollectorRegistry()
@@ -102,7 +103,7 @@ def observed(app: WSGIApplication) -> WSGIApplication:
             _SECONDS.observe(seconds)
             target = f"{environ['REQUEST_METHOD']} {environ.get('PATH_INFO', '')}"[:200]
             caller = getattr(environ.get("keystone.token_auth"), "user", None)
-            user = caller.user_id if caller else "-"
+            user = caller.user_id if caller else environ.get(USER_KEY, "-")
             LOG.info("%r %s in %.3f s, user %s", target, status[:3], seconds, user)
             return start_response(status, [*headers, ("X-OpenStack-Request-Id", identity)], *rest)
 

@@ -13,6 +13,7 @@ from trimtab.model.actions import Migrate, ServiceState, Stop
 from trimtab.model.plan import Plan
 from trimtab.model.snapshot import Snapshot
 from trimtab.service.engine.brakes import objection, standstill
+from trimtab.service.engine.hindsight import doubts_of
 from trimtab.service.engine.workplace import Workplace
 from trimtab.service.store.changes import end_unstarted_plan
 from trimtab.service.store.documents import pack, put_document
@@ -42,6 +43,7 @@ class Draft:
         self._objection = objection(audit, tasks, snapshot, place.settings.automation)
         self._recipe = _recipe(audit)
         self._packed_plan, self._packed_snapshot = pack(plan), pack(snapshot)
+        self._doubts = doubts_of(plan, snapshot)
 
     def file(self, session: Session, audit: Audit) -> None:
         self._withdraw_earlier(session, audit)
@@ -70,6 +72,8 @@ class Draft:
             session.execute(insert(Action), self._actions)
         put_document(session, self._uuid, "plan", self._packed_plan)
         put_document(session, self._uuid, "snapshot", self._packed_snapshot)
+        if self._doubts:
+            put_document(session, self._uuid, "doubts", pack(self._doubts))
         gist = message.partition("\n")[0]
         LOG.info("Audit %s made the plan %s, %s: %s", audit.uuid, self._uuid, state, gist)
 

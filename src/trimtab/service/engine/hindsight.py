@@ -11,19 +11,22 @@ from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
 
 from trimtab.errors import InputError, MetricsError, TrimtabError
-from trimtab.model.cluster import Cluster
+from trimtab.metrics.readings import Metric
 from trimtab.model.plan import Plan
 from trimtab.model.snapshot import Snapshot
-from trimtab.search.census import Census
+from trimtab.report.html.loads import HostLoads, Reading, cloud_load, metric_label
 from trimtab.service.engine.answers import data_model, kept_plan, kept_snapshot
-from trimtab.service.engine.gauging import MEASURED, METRICS, Gauge, gauges
 from trimtab.service.engine.workplace import Workplace, internal_error
+from trimtab.service.store.database import Store
+from trimtab.service.store.documents import get_document
 from trimtab.service.store.tables import Measurement
 from trimtab.strategies.base import MetricsWanted
 from trimtab.strategies.catalogue import strategy_named
 from trimtab.strategies.parameters import parse_parameters
 
 LOG = logging.getLogger(__name__)
+Doubts = dict[str, tuple[Reading, Reading]]  # Before and after, by host.
+_NEEDS: dict[str, Metric] = {"instance_cpu_usage": "cpu", "instance_ram_usage": "ram"}
 _RETRY = timedelta(minutes=2)
 _TOO_LATE = timedelta(hours=1)  # By then the load says little about the plan.
 
@@ -32,13 +35,18 @@ class Measured(Struct, frozen=True):
     """One of `Measurement.hosts`."""
 
     host: str
-    load: Gauge
+    percent: float | None  # None is unknown.
+    unmeasured: int  # Guests. With any, the true load may be higher.
     unplanned: int | None  # Guests that are here against the plan, or missing.
+
+    @property
+    def reading(self) -> Reading:
+        return Reading(self.percent, unmeasured=self.unmeasured)
 
 
 def book_measurement(place: Workplace, session: Session, uuid: str, plan: Plan) -> None:
     """In the transaction that ends the plan. It is due when no sample is from before the end."""
-    if plan.loads and plan.metric in METRICS:
+    if plan.loads and metric_label(plan.metric):
         wanted = _wanted(plan)
         wait = max(wanted.period, wanted.granularity) if wanted else 0
         due = place.now() + timedelta(seconds=wait)
@@ -49,7 +57,7 @@ class Hindsight:
     """One round. The plans that are due together share a reading of the cloud."""
 
     def __init__(self, place: Workplace) -> None:
-        self._place, self._census = place, cache(self._read)
+        self._place, self._snapshot = place, cache(self._read)
 
     def run(self) -> None:
         due = Measurement.next_try_at <= self._place.now()
@@ -84,27 +92,46 @@ class Hindsight:
 
     def _measure(self, uuid: str) -> list[Measured]:
         plan = kept_plan(self._place.store, uuid)
-        census = self._census(_wanted(plan))
-        snapshot = census.cluster.snapshot
-        names = (host.name for host in snapshot.hosts)
-        loads = dict(zip(names, gauges(census, plan.metric or ""), strict=True))
+        snapshot = self._snapshot(_wanted(plan))
+        loads = {host.name: host.before for host in cloud_load(snapshot, metric=plan.metric).hosts}
         try:
             unplanned = _unplanned(plan, kept_snapshot(self._place.store, uuid), snapshot)
         except InputError:  # It was purged.
             unplanned = {}
-        found = [
-            Measured(name, loads.get(name, Gauge(None)), unplanned.get(name))
-            for name in (load.host for load in plan.loads)
-        ]
-        if all(each.load.percent is None for each in found):
+        found = []
+        for name in (load.host for load in plan.loads):
+            reading = loads.get(name, Reading(None))
+            found.append(Measured(name, reading.percent, reading.unmeasured, unplanned.get(name)))
+        if all(each.percent is None for each in found):
             raise MetricsError("no guest on the plan's hosts has a sample")
         return found
 
-    def _read(self, wanted: MetricsWanted | None) -> Census:
+    def _read(self, wanted: MetricsWanted | None) -> Snapshot:
         place = self._place
         site, progress = place.open_site(), lambda _: place.drop_if_stopping()
         snapshot = site.read(data_model(place.store), progress)
-        return Census(Cluster(site.measured(snapshot, wanted, progress) if wanted else snapshot))
+        return site.measured(snapshot, wanted, progress) if wanted else snapshot
+
+
+def doubts_of(plan: Plan, snapshot: Snapshot) -> Doubts:
+    """A plan's `loads` count only what is known, and do not say where that is not all."""
+    if not (plan.loads and plan.metric in _NEEDS):
+        return {}
+    named = {load.host for load in plan.loads}
+    return {
+        host.name: (host.before, host.after)
+        for host in cloud_load(snapshot, plan).hosts
+        if host.name in named and (host.before.is_doubtful or host.after.is_doubtful)
+    }
+
+
+def predicted_hosts(store: Store, uuid: str, plan: Plan) -> list[HostLoads]:
+    with store.reading() as session:
+        doubts = msgspec.json.decode(get_document(session, uuid, "doubts") or b"{}", type=Doubts)
+    return [
+        HostLoads(e.host, "", (), *doubts.get(e.host, (Reading(e.before), Reading(e.after))))
+        for e in plan.loads
+    ]
 
 
 def measured_hosts(row: Measurement) -> dict[str, Measured]:
@@ -113,14 +140,14 @@ def measured_hosts(row: Measurement) -> dict[str, Measured]:
 
 def _wanted(plan: Plan) -> MetricsWanted | None:
     """The window that the plan's own figures came from."""
-    if plan.metric not in MEASURED:
+    if (need := _NEEDS.get(plan.metric or "")) is None:
         return None
     try:
         kind = strategy_named(name := plan.strategy or "")
         own = kind.metrics_wanted(parse_parameters(kind.parameters_type, plan.parameters, name))
     except InputError:  # Its plug-in has been removed or changed since.
         own = None
-    needs = MetricsWanted(("cpu",) if "cpu" in plan.metric else ("ram",))
+    needs = MetricsWanted((need,))
     return needs._replace(period=own.period, granularity=own.granularity) if own else needs
 
 

@@ -9,11 +9,9 @@ from msgspec.structs import replace
 from sqlalchemy import select
 
 from trimtab.errors import TrimtabError
-from trimtab.model.cluster import Cluster
 from trimtab.model.snapshot import Snapshot, Usage
-from trimtab.search.census import Census
+from trimtab.report.html.loads import HostLoads, cloud_load
 from trimtab.service.engine.answers import data_model
-from trimtab.service.engine.gauging import METRICS, Gauge, gauges
 from trimtab.service.engine.workplace import Workplace
 from trimtab.service.store.database import Store
 from trimtab.service.store.documents import CLOUD, document_time, get_document, pack, put_document
@@ -21,23 +19,14 @@ from trimtab.service.store.tables import Audit
 from trimtab.strategies.base import MetricsWanted
 
 LOG = logging.getLogger(__name__)
+METRICS = ("instance_cpu_usage", "instance_ram_usage", "allocated_vcpus", "allocated_ram")
 _RECENT_AUDITS = 50
 _USUAL = MetricsWanted(())
 
 
-class SurveyedHost(Struct, frozen=True):
-    name: str
-    zone: str
-    aggregates: tuple[str, ...]
-    status: str
-    state: str
-    guests: int
-    loads: dict[str, Gauge]  # By metric.
-
-
 class Survey(Struct, frozen=True):
     taken_at: datetime
-    hosts: list[SurveyedHost]
+    loads: dict[str, list[HostLoads]]  # By metric.
     warnings: list[str]
 
 
@@ -81,27 +70,17 @@ class Surveyor:
 
 
 def survey_of(snapshot: Snapshot, taken_at: datetime) -> Survey:
-    census = Census(Cluster(snapshot))
-    loads = {metric: gauges(census, metric) for metric in METRICS}
-    hosts = [
-        SurveyedHost(
-            host.name,
-            host.membership.zone,
-            tuple(each.name for each in host.membership.aggregates),
-            host.record.status,
-            host.record.state,
-            len(host.guests),
-            {metric: loads[metric][host.index] for metric in METRICS},
-        )
-        for host in census.cluster.hosts
-    ]
-    return Survey(taken_at, hosts, snapshot.warnings)
+    loads = {metric: list(cloud_load(snapshot, metric=metric).hosts) for metric in METRICS}
+    return Survey(taken_at, loads, snapshot.warnings)
 
 
 def last_survey(store: Store) -> Survey | None:
     with store.reading() as session:
         document = get_document(session, CLOUD, "survey")
-    return msgspec.json.decode(document, type=Survey) if document else None
+    try:
+        return msgspec.json.decode(document, type=Survey) if document else None
+    except msgspec.ValidationError:  # Another release wrote it, and the engine will replace it.
+        return None
 
 
 def _granularity(store: Store) -> int:

@@ -4,7 +4,6 @@ import pytest
 
 from tests.support.applying import Crash
 from trimtab.errors import MetricsError
-from trimtab.service.engine.gauging import Gauge
 from trimtab.service.engine.hindsight import measured_hosts
 from trimtab.service.engine.survey import last_survey
 from trimtab.service.store.tables import Measurement
@@ -24,7 +23,11 @@ def measurement(service):
 
 def found(service):
     hosts = measured_hosts(measurement(service)).values()
-    return {each.host: (each.load.percent, each.unplanned) for each in hosts}
+    return {each.host: (each.percent, each.unplanned) for each in hosts}
+
+
+def surveyed(service, metric="instance_cpu_usage"):
+    return [host.before.figure for host in last_survey(service.store).loads[metric]]
 
 
 def test_another_engine_measures_once_the_period_has_passed_and_only_once(service):
@@ -76,19 +79,16 @@ def test_an_engine_that_dies_measuring_loses_nothing(service):
 def test_the_survey_follows_a_plan_without_waiting_for_its_turn(service):
     run(service)
     service.tick(1)
-    hosts = last_survey(service.store).hosts
-    assert [host.loads["instance_cpu_usage"] for host in hosts] == [Gauge(25)] * 4
+    assert surveyed(service) == ["25.0%"] * 4
 
 
 def test_unknown_load_is_not_zero(cloud, serve):
     cloud.guest("quiet", "b", cores=None).guest("half", "a", cores=None)
     service = serve()
     service.tick()
-    cpu = [host.loads["instance_cpu_usage"] for host in last_survey(service.store).hosts]
-    assert cpu == [Gauge(50, 1), Gauge(None, 1), Gauge(50), Gauge(0)]
+    assert surveyed(service) == ["≥ 50.0%", "unknown", "50.0%", "0.0%"]
     service.fail("measure", MetricsError("Gnocchi is away"))
     service.tick(301)
-    survey = last_survey(service.store)
-    assert survey.hosts[0].loads["instance_cpu_usage"] == Gauge(None, 5)
-    assert survey.hosts[0].loads["allocated_ram"].percent > 0
-    assert survey.warnings == ["Metrics: Gnocchi is away"]
+    assert surveyed(service) == ["unknown"] * 3 + ["0.0%"]  # The last has no guest.
+    assert surveyed(service, "allocated_ram")[0] == "15.6%"
+    assert last_survey(service.store).warnings == ["Metrics: Gnocchi is away"]

@@ -1,0 +1,96 @@
+"""Serve the dashboard beside the API."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
+
+from flask import Flask, Response, g, request, send_from_directory
+from werkzeug.http import HTTP_STATUS_CODES
+
+from trimtab.config.settings import Settings
+from trimtab.report.html.environment import STATIC
+from trimtab.service.api import monitoring
+from trimtab.service.api.access import Keystone
+from trimtab.service.api.app import ROUTES, create_app, explained
+from trimtab.service.api.bodies import LARGEST_BODY
+from trimtab.service.dashboard import audits, cloud, gate, plans, why_not
+from trimtab.service.dashboard.gate import ROOT
+from trimtab.service.dashboard.identity import Identity
+from trimtab.service.dashboard.visit import Guard, Visit, page
+from trimtab.service.store.database import Store
+
+_OWN_STATIC = Path(__file__).with_name("static")
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+        "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "X-Frame-Options": "DENY",
+}
+
+
+def create_service(
+    settings: Settings, store: Store, login: Mapping[str, object] | None = None
+) -> WSGIApplication:
+    """The API and the dashboard. Raises InputError.
+
+    With `login`, in the words of [keystone_authtoken], the dashboard asks for one even if the API
+    does not.
+    """
+    api = create_app(settings, store)
+    if login is None and settings.api.auth_strategy != "noauth":
+        login = settings.keystone_authtoken
+    guard = None if login is None else Guard(Identity(login), Keystone(settings, ROUTES))
+    dashboard = monitoring.observed(_dashboard(settings, store, guard))
+    prefix = unquote(urlsplit(settings.api.public_endpoint or "").path.rstrip("/"), "latin-1")
+
+    def choose(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        if not f"{environ.get('PATH_INFO', '')}/".startswith(f"{ROOT}/"):
+            return api(environ, start_response)
+        if prefix:
+            environ["SCRIPT_NAME"] = prefix
+        return dashboard(environ, start_response)
+
+    return choose
+
+
+def _dashboard(settings: Settings, store: Store, guard: Guard | None) -> Flask:
+    def begin() -> Response | None:
+        g.visit = Visit(store, settings, guard, gate.sent_cookie(settings.api.public_endpoint))
+        if request.url_rule:
+            request.environ[monitoring.ROUTE_KEY] = f"{request.method} {request.url_rule.rule}"
+        return gate.admit()
+
+    app = Flask(__name__, static_folder=None)
+    app.config["MAX_CONTENT_LENGTH"] = LARGEST_BODY
+    app.url_map.strict_slashes = app.url_map.merge_slashes = False
+    app.add_url_rule(f"{ROOT}/static/<filename>", "static", _static)
+    for module in (gate, cloud, audits, plans, why_not):
+        app.register_blueprint(module.pages, url_prefix=ROOT)
+    app.before_request(begin)
+    app.after_request(gate.give_cookie)
+    app.after_request(_with_headers)
+    app.register_error_handler(Exception, _refusal)
+    return app
+
+
+def _static(filename: str) -> Response:
+    return send_from_directory(
+        _OWN_STATIC if filename.startswith("dashboard.") else STATIC, filename
+    )
+
+
+def _refusal(error: Exception) -> Response:
+    status, message = explained(error)
+    return page("refusal.html", status, title=HTTP_STATUS_CODES[status], message=message)
+
+
+def _with_headers(response: Response) -> Response:
+    response.headers.update(_HEADERS)
+    response.headers.setdefault("Cache-Control", "no-store")
+    return response

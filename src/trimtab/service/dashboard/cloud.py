@@ -1,0 +1,111 @@
+"""The first page: the cloud's heat map, what needs an operator, and the pause switch."""
+
+from collections.abc import Sequence
+
+from flask import Blueprint, Response, request, url_for
+from sqlalchemy import func, select
+
+from trimtab.errors import InputError
+from trimtab.report.html.heat_map import heat_map
+from trimtab.report.html.load_tables import groups_table, hosts_table
+from trimtab.report.html.loads import CloudLoad, HostLoads, metric_label
+from trimtab.service.api.errors import shown
+from trimtab.service.api.services import SILENT_AFTER, set_automation
+from trimtab.service.dashboard.visit import go_to, page, visit
+from trimtab.service.engine.answers import last_condition
+from trimtab.service.engine.survey import METRICS, Survey, last_survey
+from trimtab.service.store.columns import now
+from trimtab.service.store.states import ACTIVE, State
+from trimtab.service.store.tables import ActionPlan, Audit, Member
+
+pages = Blueprint("cloud", __name__)
+_MAP_BYTES = 2_000_000  # A host has a mark in each of its aggregates.
+_GROUP_BYTES, _MARK_BYTES = 300, 50  # Of markup, besides the names.
+
+
+@pages.get("/")
+def overview() -> Response:
+    visit.require("data_model:get_all")
+    survey = last_survey(visit.store)
+    metric, by = request.args.get("metric") or _usual_metric(survey), request.args.get("by", "zone")
+    if metric not in METRICS:
+        raise InputError(f"metric must be one of {', '.join(METRICS)}; not {shown(metric)}.")
+    if by not in ("zone", "aggregate"):
+        raise InputError(f"by must be zone or aggregate, not {shown(by)}.")
+    hosts = survey.loads[metric] if survey else []
+    load = CloudLoad(hosts, metric_label(metric) or metric, _threshold(metric))
+    squares, left_out = _by_aggregate(load) if by == "aggregate" else (hosts, 0)
+    patience = 2 * visit.settings.engine.poll_interval + 60
+    return page(
+        "cloud.html",
+        survey=survey,
+        is_stale=survey and (now() - survey.taken_at).total_seconds() > patience,
+        fault=last_condition(visit.store).cloud_fault,
+        is_engine_silent=visit.may("service:get_all") and _is_engine_silent(),
+        load=load,
+        metric=metric,
+        metrics={name: metric_label(name) for name in METRICS},
+        by=by,
+        typed_threshold=request.args.get("threshold", ""),
+        heat_map=heat_map(CloudLoad(squares, load.label, load.threshold)),
+        left_out=left_out,
+        groups=groups_table(load),
+        hosts=hosts_table(load),
+        open_plans=_open_plans() if visit.may("action_plan:get_all") else None,
+    )
+
+
+@pages.post("/automation")
+def switch() -> Response:
+    paused = {"true": True, "false": False}.get(request.form.get("paused", ""))
+    reason = request.form.get("reason", "").strip() or None
+    visit.perform(set_automation, {"paused": paused, "reason": reason})
+    return go_to(url_for("cloud.overview"))
+
+
+def _usual_metric(survey: Survey | None) -> str:
+    """CPU, unless no guest's is known."""
+    occupied = [host.before for host in survey.loads[METRICS[0]]] if survey else []
+    unknown = [each.percent is None for each in occupied if each.guests]
+    return "allocated_ram" if unknown and all(unknown) else METRICS[0]
+
+
+def _threshold(metric: str) -> float | None:
+    """The one that was typed, or else that of the newest audit to balance this metric."""
+    if typed := request.args.get("threshold", "").strip():
+        try:
+            if 1 <= float(typed) <= 100:
+                return float(typed)
+        except ValueError:
+            pass
+        raise InputError(f"threshold must be a percentage from 1 to 100, not {shown(typed)}.")
+    query = select(Audit.parameters).where(Audit.strategy == "workload_balance")
+    with visit.store.reading() as session:
+        recent = session.scalars(query.order_by(Audit.id.desc()).limit(50)).all()
+    return next((each.get("threshold") for each in recent if each.get("metrics") == metric), None)
+
+
+def _by_aggregate(load: CloudLoad) -> tuple[Sequence[HostLoads], int]:
+    """The map groups by zone, so each aggregate poses as one. Also how many did not fit."""
+    squares: list[HostLoads] = []
+    left_out, room = 0, _MAP_BYTES
+    for name, hosts in load.grouped(lambda host: host.aggregates or ["In no aggregate"]).items():
+        size = _GROUP_BYTES + 2 * len(name) + sum(_MARK_BYTES + len(host.name) for host in hosts)
+        if size > room:
+            left_out += 1
+        else:
+            room -= size
+            squares += (host._replace(zone=name) for host in hosts)
+    return squares, left_out
+
+
+def _open_plans() -> dict[str, int]:
+    query = select(ActionPlan.state, func.count()).group_by(ActionPlan.state)
+    with visit.store.reading() as session:
+        counts = {row[0]: row[1] for row in session.execute(query)}
+    running = sum(counts.get(state, 0) for state in ACTIVE)
+    return {"waiting": counts.get(State.RECOMMENDED, 0), "running": running}
+
+
+def _is_engine_silent() -> bool:
+    return not visit.store.find(Member, Member.last_seen_up > now() - SILENT_AFTER)

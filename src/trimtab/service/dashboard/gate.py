@@ -1,0 +1,138 @@
+"""What every request must pass, and logging in and out."""
+
+import logging
+import re
+from urllib.parse import urlsplit
+
+from flask import Blueprint, Response, request, url_for
+
+from trimtab.service.api.access import LoopbackOnly
+from trimtab.service.api.errors import ApiError
+from trimtab.service.api.monitoring import USER_KEY
+from trimtab.service.dashboard.identity import Account
+from trimtab.service.dashboard.logins import Cookie, begin_login, end_login, token_of
+from trimtab.service.dashboard.visit import Guard, go_to, page, visit
+
+LOG = logging.getLogger(__name__)
+ROOT = "/dashboard"
+pages = Blueprint("gate", __name__)
+_OPEN = ("static", "gate.login_form", "gate.log_in", "gate.log_out")
+_FIRST_PAGES = {
+    "data_model:get_all": "cloud.overview",
+    "audit:get_all": "audits.audit_list",
+    "action_plan:get_all": "plans.plan_list",
+}
+_OWN_PAGE = re.compile(r"(/[a-z0-9][a-z0-9-]{0,40}){1,4}")
+
+
+def sent_cookie(public_endpoint: str | None) -> Cookie:
+    return Cookie(request.cookies.get(_cookie_name(public_endpoint), ""))
+
+
+def admit() -> Response | None:
+    """Raises ApiError, or sends a stranger to the login page."""
+    if visit.settings.api.auth_strategy == "noauth":
+        # The name that was asked for gives DNS rebinding away. Origin has a check of its own.
+        LoopbackOnly().check(None, {k: v for k, v in request.environ.items() if k != "HTTP_ORIGIN"})
+    if request.method not in ("GET", "HEAD"):
+        _refuse_forgery()
+    if request.endpoint in _OPEN:
+        return None
+    if visit.guard and not _recognised(visit.guard):
+        wanted = request.path.removeprefix(ROOT)
+        back = wanted if request.method == "GET" and _OWN_PAGE.fullmatch(wanted) else None
+        return go_to(url_for("gate.login_form", next=back))
+    visit.is_admitted = True
+    return None
+
+
+def give_cookie(response: Response) -> Response:
+    """Never with a refused POST: another site could log someone out by sending one."""
+    if visit.cookie.is_new and request.endpoint != "static" and response.status_code < 400:
+        name = _cookie_name(visit.settings.api.public_endpoint)
+        secure = name.startswith("__Host-")
+        path = "/" if secure else request.script_root + ROOT
+        secret = visit.cookie.secret
+        response.set_cookie(name, secret, path=path, secure=secure, httponly=True, samesite="Lax")
+    return response
+
+
+@pages.get("/login")
+def login_form() -> Response:
+    return _form(Account()) if visit.guard else go_to(url_for("cloud.overview"))
+
+
+@pages.post("/login")
+def log_in() -> Response:
+    if not (guard := visit.guard):
+        return go_to(url_for("cloud.overview"))
+    account = Account(*(request.form.get(name, "").strip()[:255] for name in Account._fields))
+    if not (found := guard.identity.log_in(account, request.form.get("password", ""))):
+        LOG.info("Keystone refused a login")  # No name: people type passwords into that field.
+        return _form(account, 401, "Keystone refused this user, password, domain or scope.")
+    secret, token = found
+    request.environ[USER_KEY] = token.user.id
+    allowed = [e for rule, e in _FIRST_PAGES.items() if guard.policy.allows(rule, token.caller)]
+    if not allowed:
+        guard.identity.revoke(secret)
+        return _form(account, 403, "Your roles in this scope do not give access to trimtab.")
+    _forget(guard)
+    visit.cookie = begin_login(visit.store, secret, token.expires_at)
+    if _OWN_PAGE.fullmatch(wanted := request.form.get("next", "")):
+        return go_to(request.script_root + ROOT + wanted)
+    return go_to(url_for(allowed[0]))
+
+
+@pages.post("/logout")
+def log_out() -> Response:
+    if visit.guard:
+        _forget(visit.guard)
+    visit.cookie = Cookie()
+    return go_to(url_for("gate.login_form"))
+
+
+def _form(account: Account, status: int = 200, refusal: str | None = None) -> Response:
+    wanted = request.values.get("next", "")
+    back = wanted if _OWN_PAGE.fullmatch(wanted) else ""
+    return page("login.html", status, account=account, refusal=refusal, next=back)
+
+
+def _recognised(guard: Guard) -> bool:
+    if not (secret := token_of(visit.store, visit.cookie)):
+        return False
+    visit.token = guard.identity.check(secret)
+    if visit.token is None:
+        end_login(visit.store, visit.cookie)
+        return False
+    request.environ[USER_KEY] = visit.token.user.id
+    return True
+
+
+def _forget(guard: Guard) -> None:
+    if secret := token_of(visit.store, visit.cookie):
+        end_login(visit.store, visit.cookie)
+        guard.identity.revoke(secret)
+
+
+def _refuse_forgery() -> None:
+    """Another port of the same host can plant a cookie, so the browser's word counts as well."""
+    origin, public = request.headers.get("Origin"), visit.settings.api.public_endpoint
+    own = {request.host.lower(), urlsplit(public).netloc.lower() if public else None}
+    if site := request.headers.get("Sec-Fetch-Site"):
+        is_foreign = site != "same-origin"
+    else:
+        is_foreign = origin is not None and origin.partition("://")[2] not in own
+    if is_foreign:
+        raise ApiError(403, "The form was sent from another site, so nothing was done.")
+    if not visit.cookie.signed(request.form.get("csrf", "")):
+        raise ApiError(
+            403,
+            "The form is out of date, or the browser keeps no cookies. Nothing was done. "
+            "Load the page again.",
+        )
+
+
+def _cookie_name(public_endpoint: str | None) -> str:
+    """A browser takes a `__Host-` cookie only from this very host, over HTTPS."""
+    is_secure = request.is_secure or (public_endpoint or "").startswith("https:")
+    return "__Host-trimtab" if is_secure else "trimtab"

@@ -1,0 +1,86 @@
+"""One request: who is asking, what they may do, and the page that they get."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, cast
+
+from flask import Response, g, request, url_for
+from markupsafe import Markup
+from werkzeug.local import LocalProxy
+
+from trimtab.config.settings import Settings
+from trimtab.report.html.environment import environment
+from trimtab.service.api.access import Keystone
+from trimtab.service.api.app import ROUTES
+from trimtab.service.api.bodies import converted
+from trimtab.service.api.errors import ApiError
+from trimtab.service.api.routes import Call, Fields, Handler
+from trimtab.service.api.services import show_automation
+from trimtab.service.api.versions import NEWEST
+from trimtab.service.dashboard.identity import Identity, Token
+from trimtab.service.dashboard.logins import Cookie
+from trimtab.service.store.database import Store
+
+_TEMPLATES = Path(__file__).with_name("templates")
+_ROUTE_OF = {route.handler: route for route in ROUTES}
+
+
+@dataclass(frozen=True)
+class Guard:
+    identity: Identity
+    policy: Keystone
+
+
+@dataclass
+class Visit:
+    store: Store
+    settings: Settings
+    guard: Guard | None  # With none, nobody logs in and everyone is an admin.
+    cookie: Cookie
+    token: Token | None = None
+    is_admitted: bool = False
+
+    def may(self, rule: str | None) -> bool:
+        if self.guard is None:
+            return self.is_admitted
+        return self.token is not None and self.guard.policy.allows(rule, self.token.caller)
+
+    def require(self, *rules: str | None) -> None:
+        for rule in rules:
+            if not self.may(rule):
+                raise ApiError(403, f"Policy doesn't allow {rule} to be performed.")
+
+    def perform(self, handler: Handler, body: Any = None, **arguments: str) -> Fields:
+        """Call one of the API's handlers as the API would: under its rule, with its checks."""
+        route = _ROUTE_OF[handler]
+        self.require(route.rule)
+        given = route.body and converted(body, route.body, "The form")
+        call = Call(self.store, self.settings, "", route.path, NEWEST, {}, given)
+        return cast(Fields, handler(call, **arguments))
+
+
+visit = cast(Visit, LocalProxy(lambda: g.visit))
+
+
+def fragment(template: str, **values: Any) -> Markup:
+    return Markup(environment(_TEMPLATES).get_template(f"dashboard/{template}").render(values))
+
+
+def page(template: str, status: int = 200, /, **values: Any) -> Response:
+    shared = {
+        "automation": _automation() if status < 400 else None,  # The database may be the fault.
+        "visit": visit,
+        "url_for": url_for,
+        "section": "plans" if request.blueprint == "why_not" else request.blueprint,
+        "static_url": url_for("static", filename="").rstrip("/"),
+    }
+    html = fragment(template, **shared, **values)
+    return Response(html, status, content_type="text/html; charset=utf-8")
+
+
+def go_to(address: str) -> Response:
+    return Response(status=303, headers={"Location": address})
+
+
+def _automation() -> Fields | None:
+    return visit.perform(show_automation) if visit.may("automation:get") else None

@@ -1,0 +1,114 @@
+"""An operator's whole run against `trimtab serve --demo`."""
+
+import re
+
+import pytest
+import requests
+from playwright.sync_api import expect
+
+from tests.support.lab import BIN
+from tests.support.sandbox import environment_for
+from tests.support.served import announced, running
+
+SLOW = {"timeout": 180_000}  # For what the engine does.
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    """The address, user and password that it prints."""
+    log = tmp_path_factory.mktemp("demo") / "log"
+    with running(
+        [BIN / "trimtab", "serve", "--demo", "--port", "0"], log, environment_for({})
+    ) as p:
+        line = announced(p, log, r"The dashboard is at (.*)\n")
+        yield re.fullmatch(r"(\S+) \(user (\S+), password (\S+)\)", line).groups()
+    assert "Traceback" not in log.read_text()
+
+
+def log_in(page, user, password):
+    """By keyboard alone."""
+    expect(page.get_by_label("User", exact=True)).to_be_focused()
+    for text, key in ((user, "Tab"), (password, "Enter")):
+        page.keyboard.press("Control+A")
+        page.keyboard.type(text)
+        page.keyboard.press(key)
+
+
+def press(page, name, role="button"):
+    page.get_by_role(role, name=name, exact=True).press("Enter")
+
+
+def new_plan(page, parameters):
+    press(page, "Audits", "link")
+    expect(page.locator("h1")).to_have_text("Audits")
+    press(page, "New audit", "link")
+    page.get_by_label("Parameters, one").fill(parameters)
+    press(page, "Run the audit")
+    page.locator("#plans tbody a").click(**SLOW)  # It comes with no reload.
+    expect(page.locator("#state")).to_have_text("Recommended")
+
+
+def test_from_the_login_to_the_measured_load(demo, visit):
+    address, user, password = demo
+    page = visit(address)
+    log_in(page, user, "wrong")
+    expect(page.get_by_role("alert")).to_contain_text("Keystone refused")
+    visit.expect_problem("401")
+    log_in(page, user, password)
+    expect(page.locator(".zone .cells i")).to_have_count(96, **SLOW)
+    assert page.evaluate("document.cookie") == ""
+
+    page.get_by_label("Reason for the pause").fill("<b>upgrade</b>")
+    press(page, "Pause automation")
+    expect(page.locator("#paused")).to_contain_text("<b>upgrade</b>")
+    api = address.removesuffix("dashboard/") + "v1"
+    assert requests.get(f"{api}/automation").json()["paused"]
+    press(page, "Resume automation")
+    expect(page.locator("#automation .badge")).to_have_text("On")
+
+    new_plan(page, "")
+    press(page, "Cancel the plan")
+    expect(page.locator("#state")).to_have_text("Cancelled")
+
+    new_plan(page, "max_migrations=3\nperiod=1\ngranularity=1")
+    rows = page.locator("#action-rows tbody tr")
+    guests = rows.locator("td.name").all_inner_texts()
+    source = rows.first.locator(".trip bdi").first.inner_text()
+    rows.first.get_by_role("link").press("Enter")
+    expect(page.locator("h1")).to_have_text(f"Where {guests[0]} may go")
+    refused = page.locator("#hosts tbody tr", has_text="refused").filter(has_not_text=source).first
+    host, _, why = refused.locator("bdi").all_inner_texts()
+    page.get_by_label("Host", exact=True).fill(host)
+    press(page, "Explain")
+    expect(page.locator("h1")).to_have_text(f"{guests[0]} may not move to {host}.")
+    expect(page.locator(".notice:visible")).to_contain_text(why.partition(";")[0])
+
+    page.locator(".context a").press("Enter")
+    press(page, f"Skip {guests[-1]}")
+    expect(rows.last.locator(".badge")).to_have_text("Skipped")
+    press(page, "Start…", "link")
+    expect(page.locator("#moves tbody td.name:nth-child(2) bdi")).to_have_text(guests[:-1])
+    press(page, "Start the plan")
+
+    expect(page.locator("#state")).to_be_visible()
+    page.evaluate("window.isSamePage = true")
+    page.get_by_role("link", name="Download its report").focus()
+    expect(page.locator("#state")).to_have_text("Succeeded", **SLOW)
+    expect(rows.locator(".badge")).to_have_text(["Succeeded", "Succeeded", "Skipped"])
+    expect(page.locator("#measurement")).to_contain_text("Measured at", **SLOW)
+    expect(page.get_by_role("link", name="Download its report")).to_be_focused()
+    assert page.evaluate("window.isSamePage")
+    loads = [row.split("\t") for row in page.locator("#load-rows tbody tr").all_inner_texts()]
+    gaps = [(float(cells[4]), "not as planned" in cells[5]) for cells in loads]
+    assert sum(is_astray for _, is_astray in gaps) == 2  # The two ends of the skipped move.
+    assert all((abs(gap) > 0.1) == is_astray for gap, is_astray in gaps)
+
+    with page.expect_download() as saved:
+        page.keyboard.press("Enter")
+    assert guests[0] in saved.value.path().read_text()
+
+    # A page that is left open notices the logout in another.
+    other = page.context.new_page()
+    other.goto(f"{address}plans")
+    press(page, "Log out")
+    expect(other.locator("h1")).to_have_text("Log in", **SLOW)
