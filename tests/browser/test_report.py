@@ -100,8 +100,10 @@ def test_without_scripts_only_search_is_missing(visit, demo):
 def test_text_is_legible_in_light_and_dark_whatever_the_verdict(visit, tmp_path):
     cloud = hot_cloud().snapshot()
     blocked = make_plan(cloud, parameters={"threshold": 2})
+    page = visit(written(tmp_path, ""))
     for plan in (make_plan(cloud), blocked, Plan(moves=[Move("gone", "A", "B")])):
-        page, grounds = visit(written(tmp_path, report_page(cloud, plan).html)), set()
+        page.goto(written(tmp_path, report_page(cloud, plan).html).as_uri())
+        grounds = set()
         for scheme in ("light", "dark"):
             page.emulate_media(color_scheme=scheme)
             assert page.evaluate(LOWEST_CONTRAST) >= 4.5
@@ -141,7 +143,8 @@ def test_names_stay_text_in_the_table_and_in_what_search_unpacks(visit, tmp_path
         cloud, replace(plan, moves=plan.moves + filler + plan.moves), is_new=True
     ).html
     page = visit(written(tmp_path, html), viewport=PHONE)
-    page.get_by_label("Search the moves").fill("<script>")
+    page.locator("#moves input").fill("<script>")
+    page.locator("#moves .added").wait_for()
     expect(page.locator(f"{MOVES} td:nth-child(2)")).to_have_text([shown, shown])
     assert (page.locator("script").count(), page.locator("img").count()) == (1, 0)
     assert not spills_sideways(page)
@@ -191,8 +194,9 @@ def test_5000_hosts_with_50000_moves_fit_in_5_mb_and_are_all_searchable(visit, t
     assert page.locator(".zone i").count() == 10_000
     assert not spills_sideways(page)
     page.locator("#moves input").fill(guests[-1].id)
-    expect(page.locator("#moves [role=status]")).to_have_text("1 of 50,000 match", timeout=60_000)
-    expect(page.locator("#moves .added")).to_contain_text(moves[-1].reason)
+    # Not `expect`, which describes the whole page each time that it has to wait.
+    assert moves[-1].reason in page.locator("#moves .added").text_content()
+    assert page.locator("#moves [role=status]").text_content() == "1 of 50,000 match"
 
 
 def test_a_replay_plots_both_courses_in_different_strokes(visit, tmp_path):

@@ -8,10 +8,11 @@ from contextlib import contextmanager
 from urllib.parse import urlsplit
 
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 _PACKAGES = ("chromium", "fonts-liberation")
 _PATIENCE = 600  # Seconds. The lab may be installing its packages, and apt serves one at a time.
+_WAIT_MS = 120_000  # Only a failing test waits this long; a busy machine must not fail one.
 
 
 def chromium_path():
@@ -43,6 +44,7 @@ def _install():
 
 @contextmanager
 def launched():
+    expect.set_options(timeout=_WAIT_MS)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(
             executable_path=chromium_path(), args=["--disable-gpu", "--disable-quic"]
@@ -71,6 +73,7 @@ class Visits:
             **{"viewport": {"width": 1280, "height": 900}} | options
         )
         self._contexts.append(context)
+        context.set_default_timeout(_WAIT_MS)
         context.route(lambda other: _origin(other) != _origin(url), self._stop)
         context.on("console", self._heard)
         context.on("weberror", lambda failure: self.problems.append(f"script: {failure.error}"))
