@@ -14,10 +14,10 @@ NESTING = 100
 HINT_VALUES = 1_000
 METADATA_KEYS = 10_000
 TENANT_CHARACTERS = 1_000_000  # Of one guest's hints, and of its metadata.
-GROUP_MEMBERS = 5_000
+GROUP_MEMBERS = 1_000
 
 CSV_BYTES = 32 * GIB  # Once unpacked.
-CSV_LINE = 128 * MIB  # Characters. A dashboard's export has a column for each guest.
+CSV_LINE = 64 * MIB  # Characters. A dashboard's export has a column for each guest.
 CSV_VALUES = 250_000_000  # Within the span that is read.
 CSV_IDLE_LINES = 5_000_000  # In a row. A spreadsheet may save a million empty ones.
 

@@ -8,7 +8,7 @@ from trimtab.filters.base import Refusal
 from trimtab.filters.manager import FilterManager
 from trimtab.model.cluster import Cluster
 from trimtab.model.plan import Plan
-from trimtab.model.snapshot import Instance, Snapshot
+from trimtab.model.snapshot import Instance, ServerGroup, Snapshot
 from trimtab.planner.verify import Rejection, rejections
 from trimtab.text import listed
 
@@ -47,16 +47,17 @@ def check_cloud(snapshot: Snapshot) -> Findings:
     cluster = Cluster(snapshot)
     manager = FilterManager(cluster)
     violations = []
+    splits = {group.id: _split(cluster, group) for group in snapshot.server_groups}
     for guest in snapshot.instances:
-        if refusals := manager.violations(guest) + _split_group(cluster, guest):
+        group = cluster.group_of.get(guest.id)
+        if refusals := manager.violations(guest) + (splits[group.id] if group else []):
             violations.append(Violation(guest, refusals))
     leaks = [Leak(host.name, host.unaccounted) for host in cluster.hosts if host.unaccounted]
     return Findings(violations, leaks)
 
 
-def _split_group(cluster: Cluster, guest: Instance) -> list[Refusal]:
-    group = cluster.group_of.get(guest.id)
-    if group is None or group.policy != "affinity":
+def _split(cluster: Cluster, group: ServerGroup) -> list[Refusal]:
+    if group.policy != "affinity":
         return []
     hosts = sorted({host.name for host in cluster.hosts_of(group.members)})
     reason = f"its affinity group {group.name or group.id} is spread over {listed(hosts)}"

@@ -1,6 +1,7 @@
 """The scheduler's settings under Nova's names, as nova.conf and trimtab.conf both spell them."""
 
 import difflib
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -60,6 +61,23 @@ OLD_OPTIONS: dict[Option, str] = {
 }
 NOVA_OPTIONS = CURRENT_OPTIONS | OLD_OPTIONS
 
+# Nova's options that decide no move. They are let through so that whole sections can be pasted.
+_PASTED_ALONG = {
+    "filter_scheduler": re.compile(
+        r"\w+_weight_(multiplier|setting)|available_filters|host_subset_size|pci_in_placement"
+        r"|shuffle_best_same_weighed_hosts|track_instance_changes"
+    ),
+    "scheduler": re.compile(
+        r"discover_hosts_in_cells_interval|driver|max_attempts|max_placement_results|workers"
+        r"|periodic_task_interval|query_placement_for_availability_zone"
+    ),
+    "workarounds": re.compile(
+        r"(disable|enable|ensure|handle|libvirt|never|qemu|reserve|unified|wait)_\w+"
+        r"|skip_cpu_compare_at_startup|skip_reserve_in_use_ironic_nodes"
+    ),
+    "metrics": re.compile(r"required|weight_multiplier|weight_of_unavailable"),
+}
+
 
 class NovaConf(NamedTuple):
     stated: dict[str, Any]  # Fields of `SchedulerSettings`.
@@ -70,7 +88,10 @@ def read_nova_conf(path: Path) -> NovaConf:
     """Only the scheduler's options are looked at. Raises InputError."""
     entries = read_ini(path).entries
     stated = stated_scheduler(entries)
-    return NovaConf(stated, [] if "enabled_filters" in stated else _unread_filter_lists(entries))
+    warnings = [] if entries else [f"{path.name} sets no option, so Nova's defaults apply."]
+    if "enabled_filters" not in stated:
+        warnings += _unread_filter_lists(entries)
+    return NovaConf(stated, warnings + _misspelt(entries))
 
 
 def stated_scheduler(entries: Iterable[Entry]) -> dict[str, Any]:
@@ -90,10 +111,30 @@ def stated_scheduler(entries: Iterable[Entry]) -> dict[str, Any]:
     return {field: value for field, value in values.items() if value is not None}
 
 
+def is_novas(entry: Entry) -> bool:
+    if (entry.section, entry.key) in NOVA_OPTIONS:
+        return True
+    pasted = _PASTED_ALONG.get(entry.section)
+    # `enable_isolated_aggregate_filtering` under [workarounds] is a mistake, not a bystander.
+    return bool(pasted and pasted.fullmatch(entry.key)) and entry.key not in NOVA_OPTIONS.values()
+
+
 def _literal(entry: Entry) -> Entry:
     if "$" in entry.text.replace("$$", ""):
         raise InputError(f"{entry.place}: `$` refers to another option; write the value out")
     return entry._replace(text=entry.text.replace("$$", "$"))
+
+
+def _misspelt(entries: Iterable[Entry]) -> list[str]:
+    """Nova passes over these in silence, so its operator may count on what does not hold."""
+    homes = {name: section for section, name in CURRENT_OPTIONS if name != "enabled_filters"}
+    return [
+        f"{entry.path.name}, line {entry.line}: Nova does not read [{entry.section}] {entry.key}. "
+        f"Did you mean [{homes[name]}] {name}?"
+        for entry in entries
+        if entry.section in _PASTED_ALONG and not is_novas(entry)
+        for name in difflib.get_close_matches(entry.key.lower(), homes, 1, cutoff=0.9)
+    ]
 
 
 def _unread_filter_lists(entries: Iterable[Entry]) -> list[str]:

@@ -7,29 +7,12 @@ from typing import Any
 from msgspec import inspect
 
 from trimtab.config.ini import Entry, IniFile
-from trimtab.config.nova_conf import CURRENT_OPTIONS, NOVA_OPTIONS, stated_scheduler
+from trimtab.config.nova_conf import CURRENT_OPTIONS, NOVA_OPTIONS, is_novas, stated_scheduler
 from trimtab.config.settings import Settings
 from trimtab.config.values import bare, is_marked, value_of
 from trimtab.config.watcher_conf import watcher_entries
 from trimtab.errors import InputError
 from trimtab.text import did_you_mean
-
-# Nova's options that decide no move. They are let through so that whole sections can be pasted.
-_PASTED_ALONG = {
-    "filter_scheduler": re.compile(
-        r"\w+_weight_(multiplier|setting)|available_filters|host_subset_size|pci_in_placement"
-        r"|shuffle_best_same_weighed_hosts|track_instance_changes"
-    ),
-    "scheduler": re.compile(
-        r"discover_hosts_in_cells_interval|driver|max_attempts|max_placement_results|workers"
-        r"|periodic_task_interval|query_placement_for_availability_zone"
-    ),
-    "workarounds": re.compile(
-        r"(disable|enable|ensure|handle|libvirt|never|qemu|reserve|unified|wait)_\w+"
-        r"|skip_cpu_compare_at_startup|skip_reserve_in_use_ironic_nodes"
-    ),
-    "metrics": re.compile(r"required|weight_multiplier|weight_of_unavailable"),
-}
 
 
 def _fields(record: inspect.Type) -> dict[str, inspect.Field]:
@@ -92,7 +75,7 @@ def _stated(entries: list[Entry]) -> dict[str, dict[str, Any]]:
             name, kind = entry.key, mapping.value_type
         elif field := OPTIONS.get(entry.section, {}).get(entry.key):
             name, kind = field.name, field.type
-        elif _is_novas(entry):
+        elif is_novas(entry):
             continue
         else:
             raise _unknown_option(entry)
@@ -102,14 +85,6 @@ def _stated(entries: list[Entry]) -> dict[str, dict[str, Any]]:
         if (value := value_of(entry, kind)) is not None:
             stated.setdefault(entry.section, {})[name] = value
     return stated
-
-
-def _is_novas(entry: Entry) -> bool:
-    if (entry.section, entry.key) in NOVA_OPTIONS:
-        return True
-    pasted = _PASTED_ALONG.get(entry.section)
-    # `enable_isolated_aggregate_filtering` under [workarounds] is a mistake, not a bystander.
-    return bool(pasted and pasted.fullmatch(entry.key)) and entry.key not in NOVA_OPTIONS.values()
 
 
 def _unknown_option(entry: Entry) -> InputError:

@@ -4,6 +4,7 @@ import ast
 import math
 import os
 import re
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -134,7 +135,8 @@ def _quoted_pairs(text: str) -> list[tuple[str, str]]:
         'expected a dictionary such as {"name": "a, b"}; indent each line that continues it'
     )
     try:
-        tree = ast.parse(text, mode="eval").body  # Unlike a decoder's, it keeps repeated keys.
+        with warnings.catch_warnings(action="error"):  # A stray backslash is then a SyntaxError.
+            tree = ast.parse(text, mode="eval").body  # Unlike a decoder's, it keeps repeated keys.
         if not isinstance(tree, ast.Dict):
             raise problem
         pairs = []

@@ -4,15 +4,27 @@ import ipaddress
 from collections.abc import Hashable, Iterable
 
 from trimtab.filters.base import Filter
+from trimtab.model.cluster import Cluster
 from trimtab.model.host_state import HostState
 from trimtab.model.request import Request
 from trimtab.model.snapshot import ServerGroup
 from trimtab.text import listed
 
+_SMALL_GROUP = 32
+
 
 def present(host: HostState, ids: Iterable[str]) -> list[str]:
     """The names of those of these guests that are on the host."""
     return [host.guests[ident].label for ident in dict.fromkeys(ids) if ident in host.guests]
+
+
+def members_present(cluster: Cluster, host: HostState, group: ServerGroup) -> list[str]:
+    """`present`, in a time that does not grow with the group."""
+    is_large = len(group.members) > max(len(host.guests), _SMALL_GROUP)
+    # A caller may have made its own copy of a group, which the cluster's index knows nothing of.
+    if not is_large or cluster.group_of.get(group.members[0]) is not group:
+        return present(host, group.members)
+    return present(host, (each for each in host.guests if cluster.group_of.get(each) is group))
 
 
 def _group(request: Request, policy: str) -> ServerGroup | None:
@@ -30,7 +42,7 @@ class ServerGroupAntiAffinityFilter(Filter):
     def refuses(self, request: Request, host: HostState) -> str | None:
         if (group := _group(request, "anti-affinity")) is None:
             return None
-        members = present(host, group.members)
+        members = members_present(self.cluster, host, group)
         if len(members) < group.rules.max_server_per_host:
             return None
         return f"the host holds {listed(members)} of anti-affinity group {group.name or group.id}"
@@ -43,7 +55,8 @@ class ServerGroupAffinityFilter(Filter):
         return request.instance.id if _group(request, "affinity") else None
 
     def refuses(self, request: Request, host: HostState) -> str | None:
-        if (group := _group(request, "affinity")) is None or present(host, group.members):
+        group = _group(request, "affinity")
+        if group is None or members_present(self.cluster, host, group):
             return None
         elsewhere = {each.name for each in self.cluster.hosts_of(group.members)} - {host.name}
         if not elsewhere:

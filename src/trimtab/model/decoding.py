@@ -47,6 +47,8 @@ def decoded(data: bytes, kind: type[Document]) -> Document:
         cause = str(error).replace("`$.", "`").replace("Object missing", "missing")
         with suppress(msgspec.DecodeError, ValueError, RecursionError, LookupError):
             cause += hint_for_missing(data, str(error))
+        if kind is Snapshot and cause == "Expected `object`, got `array`":
+            cause += "; a listing from `openstack` is not enough, so run `trimtab snapshot`"
         raise InputError(f"not a valid {kind.__name__.lower()}: {cause[:500]}") from None
     except msgspec.DecodeError as error:
         raise InputError(_syntax_error(data, str(error))) from None

@@ -19,6 +19,21 @@ def test_every_scheduler_setting_has_an_option():
     assert set(CURRENT_OPTIONS.values()) == fields - {"ignored_filters"}
 
 
+def test_a_misspelt_or_misplaced_option_is_pointed_out(read):
+    text = (
+        "[filter_scheduler]\nmax_instance_per_host = 5\npci_weight_multiplier = 2\n"
+        "limit_tenants_to_placement_aggregate = true\n[libvirt]\ncpu_model = x\n"
+    )
+    assert [warning.partition("Did you mean ")[2] for warning in read(text).warnings] == [
+        "[filter_scheduler] max_instances_per_host?",
+        "[scheduler] limit_tenants_to_placement_aggregate?",
+    ]
+
+
+def test_a_file_with_no_option_is_pointed_out(read):
+    assert "sets no option" in read("# Nothing\n").warnings[0]
+
+
 def test_a_deployed_file(read):
     text = """\ufeff[DEFAULT]
 transport_url = rabbit://nova:pa$$w$rd%s@mq

@@ -1,5 +1,6 @@
 """Turn a file's rows into samples."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -116,7 +117,8 @@ class _Reader:
 
     def _warnings(self, end: float) -> Iterator[str]:
         name, age = self._path.name, self._request.now - end
-        if abs(age) > OLD_SECONDS:
+        wants_the_present = math.isfinite(self._request.span)
+        if age < -OLD_SECONDS or (age > OLD_SECONDS and wants_the_present):
             when = f"{datetime.fromtimestamp(end, UTC):%Y-%m-%d %H:%M} UTC"
             if age < -_FURTHEST_AHEAD:  # One mistyped year would hide every true sample.
                 raise InputError(f"{self._path}: a sample is dated {when}, which is in the future")

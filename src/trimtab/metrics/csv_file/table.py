@@ -20,6 +20,7 @@ from trimtab.metrics.readings import Floats, Indexes, Request
 
 _DELIMITERS = ",;\t|"
 _MOST_TITLE_LINES = 50
+_NAMES_TIME = re.compile(r"(?i)\b(time|date|ts\b)")
 _REPORT_EVERY = 500_000  # Lines.
 BLOCK_VALUES = 2**20
 
@@ -78,6 +79,8 @@ def _find_header(file: TextFile, names: Names) -> tuple[Layout, str, int]:
     for number in range(1, _MOST_TITLE_LINES + 1):
         line = file.line()
         empty = empty and not line.strip()
+        if len(line) > limits.MIB and not _NAMES_TIME.search(line[:1000]):
+            continue  # Some other file, and slow to take apart.
         for delimiter in sorted(filter(line.count, _DELIMITERS), key=line.count, reverse=True):
             try:
                 cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
@@ -169,10 +172,11 @@ class _Scan:
     def _times(self, rows: Rows) -> tuple[Floats, Codes]:
         """Each distinct time, and which is each row's. That of a row to pass over is NaN."""
         texts, codes = self._time_texts(rows)
+        lines = rows.lines.tolist()
         times, problems = [(np.nan, np.nan)] * len(texts), {}
         for code, at in first_places(codes):
             try:
-                times[code] = self._calendar.read(texts[code], rows.lines[at])
+                times[code] = self._calendar.read(texts[code], lines[at])
             except BadTime as error:
                 problems[code] = str(error) if texts[code] else "the row has no time"
                 if not self._is_no_sample(rows.row(at)):

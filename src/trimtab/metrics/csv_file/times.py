@@ -10,6 +10,7 @@ _NUMBER = re.compile(r"\d+([.,]\d+)?|\d[.,]\d{9,}[eE]\+?\d+")
 _ROUNDED = re.compile(r"\d([.,]\d+)?[eE]\+?\d+")
 _EITHER_ORDER = re.compile(r"(\d\d?)([/-])(\d\d?)\2(\d{4}|\d\d)\b")
 _PAST_THE_HOUR = re.compile(r"[\sT,]\d\d?:([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))?(?![\d:.,])")
+_EPOCH = datetime(1970, 1, 1)  # noqa: DTZ001 (for times with no offset)
 _LONGEST = 100  # Characters.
 _SPREADSHEET_EPOCH = 25569  # 1970-01-01, in a spreadsheet's count of days.
 _ADVICE = "write it as 2026-01-05T14:30:00Z"
@@ -65,15 +66,16 @@ class Calendar:
 
 
 def _unix_time(text: str) -> float:
-    if _NUMBER.fullmatch(text):
-        return _from_number(text)
-    if _ROUNDED.fullmatch(text):
-        raise BadTime(text, "was rounded by a spreadsheet")
+    if text[4:5] != "-":  # Most are ISO times, and every row may have its own.
+        if _NUMBER.fullmatch(text):
+            return _from_number(text)
+        if _ROUNDED.fullmatch(text):
+            raise BadTime(text, "was rounded by a spreadsheet")
     try:
         time = datetime.fromisoformat(text)
     except ValueError:
         return _from_words(text, day_first=bool(re.match(r"\d\d?\.", text)))
-    return (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp()
+    return time.timestamp() if time.tzinfo else (time - _EPOCH).total_seconds()
 
 
 def _from_number(text: str) -> float:
