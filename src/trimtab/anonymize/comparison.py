@@ -83,7 +83,7 @@ class _Comparison:
         return None
 
     def _related(self, *requests: Request) -> list[int]:
-        found = set()
+        found: set[int] = set()
         for manager, request in zip((self._old, self._new), requests, strict=True):
             ids = [*manager.cluster.partners(request.instance)]
             ids += request.group.members if request.group else ()

@@ -30,7 +30,7 @@ from trimtab.model.snapshot import (
 
 Kind = TypeVar("Kind", bound=Record)
 
-_KEPT = {
+_KEPT: dict[type[Record], str] = {
     Snapshot: "version taken_at",
     CloudIdentity: "",
     SchedulerSettings: """
@@ -46,7 +46,7 @@ _KEPT = {
     """,
     Host: """
         vcpus memory_mb disk_gb cpu_allocation_ratio ram_allocation_ratio disk_allocation_ratio
-        reserved status state
+        reserved status state lowest_load
     """,
     Capabilities: "hypervisor_version",
     Aggregate: "",
@@ -54,7 +54,7 @@ _KEPT = {
     Image: "",
     ServerGroup: "policy rules",
     Migration: "at migration_type",
-    Instance: "locked volume_backed usage last_moved_at",
+    Instance: "locked volume_backed usage last_moved_at unreadable",
 }
 KEPT: dict[type[Record], frozenset[str]] = {
     kind: frozenset(names.split()) for kind, names in _KEPT.items()
@@ -97,8 +97,7 @@ def plugin_filters(settings: SchedulerSettings) -> list[str]:
 
 def _rebuilt(record: Kind, **replaced: Any) -> Kind:
     kind = type(record)
-    if len(KEPT[kind]) + len(replaced.keys() - KEPT[kind]) != len(kind.__struct_fields__):
-        undecided = set(kind.__struct_fields__) - KEPT[kind] - replaced.keys()
+    if undecided := set(kind.__struct_fields__).difference(KEPT[kind], replaced):
         raise NotImplementedError(f"say in {__name__} what becomes of {kind.__name__}: {undecided}")
     return replace(record, **replaced)
 
@@ -260,5 +259,4 @@ def _guest(guest: Instance, names: Names, conditions: Conditions) -> Instance:
         # Scopes compare these values without regard to case.
         metadata=_metadata(guest.metadata, names, lambda _, text: names.word(text.lower())),
         unverified=_all(names.word, guest.unverified),
-        unreadable=guest.unreadable,
     )
