@@ -3,9 +3,10 @@
 import math
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from trimtab.audit.advice import with_suggestions
 from trimtab.audit.caveats import (
@@ -17,12 +18,14 @@ from trimtab.audit.caveats import (
 from trimtab.audit.keep_failover import keeping_failover
 from trimtab.errors import InputError, PlanningError
 from trimtab.filters.manager import FilterManager
+from trimtab.filters.reach import ReachIndex
 from trimtab.model.cluster import Cluster
-from trimtab.model.plan import Outcome, Plan, Rules
+from trimtab.model.plan import Move, Outcome, Plan, Rules
 from trimtab.model.scope import Scope, Selection
-from trimtab.model.snapshot import Snapshot
+from trimtab.model.snapshot import Instance, Snapshot
 from trimtab.planner.schedule import schedule
 from trimtab.planner.verify import rejections
+from trimtab.search.census import Census
 from trimtab.search.effort import Effort
 from trimtab.strategies.base import Proposal, Strategy
 from trimtab.strategies.catalogue import strategy_named
@@ -47,11 +50,10 @@ def make_plan(
     Raises InputError for a bad argument, and MetricsError if the strategy has no samples to go by.
     """
     check_time_limit(time_limit)
-    effort, added = Effort(time_limit), tuple(added_filters)
-    kind = strategy_named(strategy) if isinstance(strategy, str) else strategy
-    name = strategy if isinstance(strategy, str) else kind.name
-    job = _Job(name, kind, added)
-    plan, planner = _audit(job, snapshot, parameters or {}, scope, effort, progress)
+    effort = Effort(time_limit)
+    progress(f"planning for {counted(len(snapshot.hosts), 'host')}")
+    auditor = Auditor(snapshot, strategy, parameters or {}, scope, added_filters)
+    plan, planner = auditor.audit(effort, progress)
     if not (suggest and plan.unresolved):
         return plan
     progress("looking for what would unblock it")
@@ -59,80 +61,107 @@ def make_plan(
     def replan(
         cloud: Snapshot, given: Mapping[str, Any], within: Scope | None, hasty: bool
     ) -> Plan:
-        return _audit(job, cloud, given, within, Effort(hasty=hasty), no_progress)[0]
+        return Auditor(cloud, strategy, given, within, added_filters).audit(Effort(hasty=hasty))[0]
 
     return with_suggestions(plan, planner, replan)
 
 
-class _Job(NamedTuple):
-    strategy: str
-    kind: type[Strategy[Any]]
-    added_filters: tuple[str, ...]
+class Auditor:
+    """One cloud under one strategy. It can audit again, and keeps what no move changes."""
 
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        strategy: str | type[Strategy[Any]],
+        parameters: Mapping[str, Any],
+        scope: Scope | None,
+        added_filters: Sequence[str],
+    ) -> None:
+        self._kind = strategy_named(strategy) if isinstance(strategy, str) else strategy
+        self._name = strategy if isinstance(strategy, str) else self._kind.name
+        self._given = given = parse_parameters(self._kind.parameters_type, parameters, self._name)
+        self.parameters: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(given))
+        manners, added = given.manners(), tuple(added_filters)
+        self.rules = Rules(
+            snapshot.scheduler, added, given.allow_unverified, manners, given.limits()
+        )
+        self._scope = scope if scope != Scope() else None
+        self.cluster = Cluster(snapshot)
+        self._manager = FilterManager(self.cluster, self.rules)
+        self.selection = Selection(scope or Scope(), self.cluster)
+        self.census = Census(self.cluster)
+        self._unverified = unverified_guests(self.census, self.selection)
+        self.caveats = [*snapshot_warnings(snapshot), *self.selection.warnings]
+        self._reach: ReachIndex | None = None
 
-def _audit(
-    job: _Job,
-    snapshot: Snapshot,
-    parameters: Mapping[str, Any],
-    scope: Scope | None,
-    effort: Effort,
-    progress: Progress,
-) -> tuple[Plan, Strategy[Any]]:
-    """The strategy's cluster is left as the plan leaves the cloud."""
-    strategy, kind, added = job
-    given = parse_parameters(kind.parameters_type, parameters, strategy)
-    rules = Rules(
-        snapshot.scheduler, added, given.allow_unverified, given.manners(), given.limits()
-    )
-    progress(f"planning for {counted(len(snapshot.hosts), 'host')}")
-    cluster = Cluster(snapshot)
-    manager, selection = FilterManager(cluster, rules), Selection(scope or Scope(), cluster)
-    planner = kind(manager, given, selection, effort, progress)
-    unverified = unverified_guests(planner.census, selection)
-    proposal = planner.propose()
-    if given.keep_failover and not kind.minds_failover:
-        progress("checking failover")
-        proposal = keeping_failover(
-            manager, proposal, lambda: kind(manager, given, selection, effort, progress).propose()
+    def audit(self, effort: Effort, progress: Progress = no_progress) -> tuple[Plan, Strategy[Any]]:
+        """The cluster is left as the plan leaves the cloud."""
+        manager = self._manager
+        planner = self._planner(effort, progress)
+        if self._reach:
+            planner.reach_index = self._reach
+        proposal = planner.propose()
+        self._reach = planner.reach_index
+        if self._given.keep_failover and not self._kind.minds_failover:
+            progress("checking failover")
+            proposal = keeping_failover(
+                manager, proposal, lambda: self._planner(effort, progress).propose()
+            )
+        self.cluster.reset()
+        progress(f"checking {counted(len(proposal.moves), 'move')}")
+        moves = schedule(manager, proposal.moves, self.rules.limits, proposal.most_at_once)
+        plan = self._plan(proposal, moves)
+        if rejected := rejections(manager, plan):
+            _, move, refusals = rejected[0]
+            raise PlanningError(
+                f"{self._name} proposed to move {move.instance} to {move.destination}, but "
+                f"{refusals[0]}. No plan was made. This is a fault in the strategy or in a filter."
+            )
+        return plan, planner
+
+    def advance(self, now: datetime, moved: Mapping[int, Instance]) -> None:
+        """Go on to a later time. The guests in these rows of the snapshot have new hosts."""
+        cluster = self.cluster
+        cluster.reset()
+        if moved:
+            for guest in moved.values():
+                cluster.settle(guest)
+            self.census.settle(moved)
+        cluster.snapshot = replace(cluster.snapshot, taken_at=now, instances=self.census.guests)
+
+    def _planner(self, effort: Effort, progress: Progress) -> Strategy[Any]:
+        planner = self._kind(self._manager, self._given, self.selection, effort, progress)
+        planner.census = self.census
+        return planner
+
+    def _plan(self, proposal: Proposal, moves: list[Move]) -> Plan:
+        return Plan(
+            strategy=self._name,
+            outcome=_outcome(proposal),
+            summary=proposal.summary,
+            quality=_quality(proposal),
+            lower_bound=proposal.lower_bound,
+            optimal=proposal.optimal,
+            cloud=self.cluster.snapshot.cloud,
+            created_at=datetime.now(UTC).replace(microsecond=0),
+            snapshot_taken_at=self.cluster.snapshot.taken_at,
+            parameters=self.parameters,
+            scope=self._scope,
+            rules=self.rules,
+            moves=moves,
+            actions=proposal.actions,
+            unresolved=proposal.unresolved,
+            warnings=[
+                *self.caveats,
+                *proposal.warnings,
+                *unverified_warnings(self._unverified, self._given.allow_unverified),
+                *soft_group_warnings(self.cluster, moves),
+            ],
+            unverified=[guest.id for guest in self._unverified],
+            efficacy=proposal.efficacy,
+            metric=proposal.metric,
+            loads=proposal.loads,
         )
-    cluster.reset()
-    progress(f"checking {counted(len(proposal.moves), 'move')}")
-    moves = schedule(manager, proposal.moves, rules.limits, proposal.most_at_once)
-    plan = Plan(
-        strategy=strategy,
-        outcome=_outcome(proposal),
-        summary=proposal.summary,
-        quality=_quality(proposal),
-        lower_bound=proposal.lower_bound,
-        optimal=proposal.optimal,
-        cloud=snapshot.cloud,
-        created_at=datetime.now(UTC).replace(microsecond=0),
-        snapshot_taken_at=snapshot.taken_at,
-        parameters=msgspec.json.decode(msgspec.json.encode(given)),
-        scope=scope if scope != Scope() else None,
-        rules=rules,
-        moves=moves,
-        actions=proposal.actions,
-        unresolved=proposal.unresolved,
-        warnings=[
-            *snapshot_warnings(snapshot),
-            *selection.warnings,
-            *proposal.warnings,
-            *unverified_warnings(unverified, given.allow_unverified),
-            *soft_group_warnings(cluster, moves),
-        ],
-        unverified=[guest.id for guest in unverified],
-        efficacy=proposal.efficacy,
-        metric=proposal.metric,
-        loads=proposal.loads,
-    )
-    if rejected := rejections(manager, plan):
-        _, move, refusals = rejected[0]
-        raise PlanningError(
-            f"{strategy} proposed to move {move.instance} to {move.destination}, but "
-            f"{refusals[0]}. No plan was made. This is a fault in the strategy or in a filter."
-        )
-    return plan, planner
 
 
 def check_time_limit(seconds: float | None) -> None:

@@ -19,6 +19,7 @@ from trimtab.text import Progress
 
 if TYPE_CHECKING:
     from trimtab.cloud.connection import Connection
+    from trimtab.metrics.readings import Source
 
 
 @dataclass
@@ -43,13 +44,31 @@ class Inputs:
     ) -> Snapshot:
         """A file keeps the load that it holds, unless `metrics` names another."""
         if self.snapshot_file is None:
-            return self._read_cloud(wanted, progress, previous)
+            connection = self.connect(progress)
+            snapshot = self._read_cloud(connection, progress, previous)
+            return self._measured(snapshot, wanted, connection, progress)
         if self.cloud or self.region:
             raise InputError("give a snapshot file or --os-cloud, not both")
-        progress(f"reading {self.snapshot_file}")
-        snapshot = read_snapshot(self.snapshot_file)
-        snapshot = configured(snapshot, self.settings, self.nova_conf, fresh=False)
+        snapshot = self._read_file(self.snapshot_file, progress)
         return self._measured(snapshot, wanted, None, progress) if self.metrics else snapshot
+
+    def read_with_source(self, progress: Progress) -> tuple[Snapshot, "Source"]:
+        """With a snapshot file, a cloud is named only to find its metrics."""
+        from trimtab.metrics.sources import open_source
+
+        self._check_files()
+        named = self.cloud or self.region or not self.snapshot_file
+        connection = self.connect(progress) if named else None
+        source = open_source(self.settings, csv=self.metrics, connection=connection)
+        if source is None:
+            raise InputError(
+                "no history was found: give --metrics FILE.csv, a --config that names Prometheus, "
+                "or --os-cloud for a cloud with Gnocchi or Aetos"
+            )
+        if self.snapshot_file:
+            return self._read_file(self.snapshot_file, progress), source
+        assert connection is not None
+        return self._read_cloud(connection, progress, None), source
 
     def connect(self, progress: Progress) -> "Connection":
         in_environment = any(os.environ.get(name) for name in ("OS_CLOUD", "OS_AUTH_URL"))
@@ -64,22 +83,23 @@ class Inputs:
         progress("logging in")
         return connect(self.cloud, region=self.region)
 
+    def _read_file(self, path: Path, progress: Progress) -> Snapshot:
+        progress(f"reading {path}")
+        return configured(read_snapshot(path), self.settings, self.nova_conf, fresh=False)
+
     def _read_cloud(
-        self, wanted: MetricsWanted | None, progress: Progress, previous: Snapshot | None
+        self, connection: "Connection", progress: Progress, previous: Snapshot | None
     ) -> Snapshot:
-        connection = self.connect(progress)
         from trimtab.cloud.disclosure import with_disclosure
         from trimtab.cloud.reader import read_cloud
 
         parallel = self.settings.cloud.parallel_requests
         snapshot = read_cloud(connection, progress=progress, parallel=parallel, previous=previous)
         if disclosed := with_disclosure(connection, snapshot):
-            snapshot = configured(disclosed, self.settings, self.nova_conf, fresh=False)
-        elif previous:
-            snapshot = carried_over(snapshot, previous, self.settings, self.nova_conf)
-        else:
-            snapshot = configured(snapshot, self.settings, self.nova_conf, fresh=True)
-        return self._measured(snapshot, wanted, connection, progress)
+            return configured(disclosed, self.settings, self.nova_conf, fresh=False)
+        if previous:
+            return carried_over(snapshot, previous, self.settings, self.nova_conf)
+        return configured(snapshot, self.settings, self.nova_conf, fresh=True)
 
     def _check_files(self) -> None:
         """Reading a cloud can take minutes, so a wrong path is found first."""

@@ -18,6 +18,7 @@ from trimtab.cli import (
     options,
     place,
     plan,
+    replay,
     report,
     sandbox,
     serve,
@@ -44,6 +45,7 @@ app.command(epilog=undo.EXAMPLES)(undo.undo)
 app.command(epilog=explain.EXAMPLES)(explain.explain)
 app.command(epilog=check.EXAMPLES)(check.check)
 app.command(epilog=report.EXAMPLES)(report.report)
+app.command(epilog=replay.EXAMPLES)(replay.replay)
 app.command(epilog=apply.EXAMPLES)(apply.apply)
 app.command(epilog=topology.EXAMPLES)(topology.topology)
 app.command(epilog=place.EXAMPLES)(place.place)

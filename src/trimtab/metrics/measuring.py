@@ -30,8 +30,15 @@ def measured(
     if source is None:
         return _warned(snapshot, "no source was found, so no guest's load is known.")
     try:
-        window = {"period": wanted.period, "granularity": wanted.granularity}
-        return with_usage(snapshot, source, progress=progress, needs=wanted.needs, **window)
+        return with_usage(
+            snapshot,
+            source,
+            period=wanted.period,
+            granularity=wanted.granularity,
+            sustained=wanted.sustained,
+            needs=wanted.needs,
+            progress=progress,
+        )
     except MetricsError as error:
         unasked = isinstance(error, NoSamplesError) and not settings.metrics.source
         if wanted.needs or csv or not (unasked or wanted.dispensable):

@@ -1,9 +1,8 @@
-"""Turn a source's samples into each guest's usage. Every source shares this arithmetic."""
+"""Turn a source's samples into each guest's usage."""
 
 import math
 import time
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from msgspec.structs import replace
@@ -13,31 +12,20 @@ from trimtab.metrics.readings import (
     METRICS,
     Floats,
     Guest,
-    Indexes,
     Metric,
     Readings,
     Request,
     Samples,
     Source,
 )
-from trimtab.model.snapshot import Snapshot, Usage
+from trimtab.metrics.series import Moment, Series, history_for, sizes_of
+from trimtab.model.snapshot import Host, LowestLoad, Snapshot, Usage
 from trimtab.text import Progress, counted, listed, no_progress
 
-PEAK_SECONDS = 3600
-
-# QEMU's own threads and memory take a guest somewhat past its size. Far past it, units are wrong.
-_MOST_CPU_PERCENT = 150
-_MOST_RAM_FACTOR, _QEMU_RAM_MB = 1.5, 512
 _ENOUGH_TO_DOUBT_UNITS = 10  # Guests.
 
 _MARK = "Metrics: "  # Starts each warning, so that a later read can replace those of this one.
 _UNITS = {"cpu": "percent of the guest's own vCPUs", "ram": "MB"}
-
-
-class _Summary(NamedTuple):
-    mean: Floats  # For each guest; NaN is unknown.
-    peak: Floats
-    impossible: Samples  # Those of the period.
 
 
 def with_usage(
@@ -46,11 +34,13 @@ def with_usage(
     *,
     period: float = 300,
     granularity: float = 300,
+    sustained: int = 0,
     needs: tuple[Metric, ...] = (),
     progress: Progress = no_progress,
 ) -> Snapshot:
-    """Replace every guest's usage with its mean over `period` seconds, and its recent peak.
+    """Replace every guest's usage with its mean over `period` seconds, and its last hour in brief.
 
+    With `sustained`, each host gets its lowest load over that many seconds.
     Raises NoSamplesError if no guest has a sample of a metric in `needs`, or of any metric.
     """
     for name, seconds in (("period", period), ("granularity", granularity)):
@@ -58,93 +48,100 @@ def with_usage(
             raise InputError(f"{name} must be from 1 to 100,000,000 seconds, not {seconds}")
     if not snapshot.instances:
         return snapshot
-    flavors = {flavor.name: flavor for flavor in snapshot.flavors}
-    guests = [
-        Guest(each.id, each.name, flavors[each.flavor].vcpus, flavors[each.flavor].ram_mb)
-        for each in snapshot.instances
-    ]
-    span = max(period, PEAK_SECONDS)
+    guests, span = guests_of(snapshot), history_for(sustained, period)
     readings = source.read(Request(guests, time.time(), span, round(granularity), needs, progress))
-    found = {metric: _summary(metric, readings, guests, period) for metric in METRICS}
-    empty = [metric for metric in METRICS if np.isnan(found[metric].mean).all()]
-    if lacking := [each for each in empty if each in needs or (not needs and len(empty) == 2)]:
-        raise _no_samples(source, readings, lacking, found, guests)
-
-    notes = list(readings.warnings)
+    found = {}
     for metric in METRICS:
-        notes += _doubts(metric, found[metric], guests)
-        if metric in empty:
-            notes.append(f"{source.name} has no {metric.upper()} samples, so that use is unknown.")
+        series = Series(metric, readings.samples.get(metric), guests)
+        ahead = max(0.0, series.samples.time.max(initial=readings.end) - readings.end)
+        found[metric] = Moment(series, readings.end + ahead, readings.lag + ahead, period)
+    notes = [_MARK + note for note in remarks(source, readings, found, guests, needs)]
+
     cpu, ram = found["cpu"], found["ram"]
-    columns = (cpu.mean.round(2), ram.mean.round(), cpu.peak.round(2), ram.peak.round())
+    columns = (cpu.mean, ram.mean, cpu.peak(), ram.peak(), cpu.deviation(), ram.deviation())
     usages = map(Usage, *map(_known, columns))
     return replace(
         snapshot,
+        hosts=_with_lowest_loads(snapshot, found, sustained),
         instances=[
             # Samples from before a guest stopped are no load on its host.
             replace(each, usage=Usage(0.0, 0.0) if each.state == "stopped" else usage)
             for each, usage in zip(snapshot.instances, usages, strict=True)
         ],
-        warnings=[note for note in snapshot.warnings if not note.startswith(_MARK)]
-        + [_MARK + note for note in notes],
+        warnings=[*without_remarks(snapshot.warnings), *notes],
     )
 
 
-def _summary(
-    metric: Metric, readings: Readings, guests: Sequence[Guest], period: float
-) -> _Summary:
-    samples, count = readings.samples.get(metric) or Samples.of(()), len(guests)
-    ends = np.full(count, readings.end - readings.lag, dtype=float)
-    np.maximum.at(ends, samples.guest, samples.time)
-
-    def within(some: Samples, seconds: float) -> Samples:
-        return some.where(some.time > ends[some.guest] - seconds)
-
-    if metric == "cpu":
-        most = np.full(count, _MOST_CPU_PERCENT, dtype=float)
-    else:
-        most = _sizes(metric, guests) * _MOST_RAM_FACTOR + _QEMU_RAM_MB
-    possible = (samples.value >= 0) & (samples.value <= most[samples.guest])
-    sound = _one_at_a_time(samples.where(possible))
-    if metric == "cpu":
-        sound = sound._replace(value=np.minimum(sound.value, 100))
-
-    current, recent = within(sound, period), within(sound, max(period, PEAK_SECONDS))
-    with np.errstate(invalid="ignore"):
-        mean = np.bincount(current.guest, current.value, count) / _tally(current.guest, count)
-    peak = np.zeros(count)
-    np.maximum.at(peak, recent.guest, recent.value)
-    peak[np.isnan(mean) | (_tally(recent.guest, count) < 2)] = np.nan  # One sample is no history.
-    return _Summary(mean, peak, within(samples.where(~possible), period))
+def guests_of(snapshot: Snapshot) -> list[Guest]:
+    flavors = {flavor.name: flavor for flavor in snapshot.flavors}
+    return [
+        Guest(each.id, each.name, flavors[each.flavor].vcpus, flavors[each.flavor].ram_mb)
+        for each in snapshot.instances
+    ]
 
 
-def _one_at_a_time(samples: Samples) -> Samples:
-    """Around a migration two hosts report one guest. The higher reading is the one that runs it."""
-    ordered = samples.where(np.lexsort((samples.value, samples.time, samples.guest)))
-    last = np.ones(len(ordered.guest), dtype=bool)
-    last[:-1] = (np.diff(ordered.guest) != 0) | (np.diff(ordered.time) != 0)
-    return ordered.where(last)
+def remarks(
+    source: Source,
+    readings: Readings,
+    found: Mapping[Metric, Moment],
+    guests: Sequence[Guest],
+    needs: tuple[Metric, ...],
+) -> list[str]:
+    """What an operator should know of these samples. Raises NoSamplesError."""
+    empty = [metric for metric in METRICS if np.isnan(found[metric].mean).all()]
+    if lacking := [each for each in empty if each in needs or (not needs and len(empty) == 2)]:
+        raise _no_samples(source, readings, lacking, found, guests)
+    notes = list(readings.warnings)
+    for metric in METRICS:
+        notes += _doubts(metric, found[metric], guests)
+        if metric in empty:
+            notes.append(f"{source.name} has no {metric.upper()} samples, so that use is unknown.")
+    return notes
 
 
-def _tally(positions: Indexes, count: int) -> Indexes:
-    return np.bincount(positions, minlength=count)
+def without_remarks(warnings: Sequence[str]) -> list[str]:
+    return [note for note in warnings if not note.startswith(_MARK)]
 
 
-def _sizes(metric: Metric, guests: Sequence[Guest]) -> Floats:
-    return np.array([100 if metric == "cpu" else guest.ram_mb for guest in guests], dtype=float)
+def shares_of_hosts(snapshot: Snapshot, metric: Metric) -> tuple[Floats, Floats]:
+    """Each guest's weight and each host's size: a weighted sum over a size is a percentage."""
+    vcpus = {flavor.name: flavor.vcpus for flavor in snapshot.flavors}
+    weights = [
+        0 if guest.state == "stopped" else vcpus[guest.flavor] if metric == "cpu" else 100
+        for guest in snapshot.instances
+    ]
+    sizes = [host.vcpus if metric == "cpu" else host.memory_mb for host in snapshot.hosts]
+    return np.array(weights, dtype=float), np.maximum(np.array(sizes, dtype=float), 1e-9)
+
+
+def _with_lowest_loads(
+    snapshot: Snapshot, found: Mapping[Metric, Moment], seconds: int
+) -> list[Host]:
+    if not seconds:
+        return [replace(h, lowest_load=None) if h.lowest_load else h for h in snapshot.hosts]
+    index_of = {host.name: index for index, host in enumerate(snapshot.hosts)}
+    hosts = np.array([index_of[guest.host] for guest in snapshot.instances], dtype=np.intp)
+    columns = []
+    for metric in METRICS:
+        weights, sizes = shares_of_hosts(snapshot, metric)
+        columns.append(found[metric].lowest_sums(seconds, hosts, weights, len(sizes)) / sizes)
+    return [
+        replace(host, lowest_load=LowestLoad(seconds, cpu, ram))
+        for host, (cpu, ram) in zip(snapshot.hosts, np.transpose(columns).tolist(), strict=True)
+    ]
 
 
 def _known(values: Floats) -> list[float | None]:
     return [None if math.isnan(value) else value for value in values.tolist()]
 
 
-def _doubts(metric: Metric, summary: _Summary, guests: Sequence[Guest]) -> list[str]:
-    notes, known = [], ~np.isnan(summary.mean)
+def _doubts(metric: Metric, moment: Moment, guests: Sequence[Guest]) -> list[str]:
+    notes, known = [], ~np.isnan(moment.mean)
     check = f"Readings must be in {_UNITS[metric]}."
-    if len(summary.impossible.guest):
-        which = _culprits(summary.impossible, guests)
+    if len((impossible := moment.impossible()).guest):
+        which = _culprits(impossible, guests)
         notes.append(f"impossible {metric.upper()} readings count as unknown, for {which}. {check}")
-    tiny = summary.mean[known] <= _sizes(metric, guests)[known] / 100
+    tiny = moment.mean[known] <= sizes_of(metric, guests)[known] / 100
     if len(tiny) >= _ENOUGH_TO_DOUBT_UNITS and tiny.all():
         notes.append(f"no guest uses more than 1% of its {metric.upper()}. {check}")
     return notes
@@ -160,12 +157,12 @@ def _no_samples(
     source: Source,
     readings: Readings,
     lacking: list[Metric],
-    found: dict[Metric, _Summary],
+    found: Mapping[Metric, Moment],
     guests: Sequence[Guest],
 ) -> NoSamplesError:
     def cause(metric: Metric) -> str:
-        if len(found[metric].impossible.guest):
-            which = _culprits(found[metric].impossible, guests)
+        if len((impossible := found[metric].impossible()).guest):
+            which = _culprits(impossible, guests)
             return f"Every reading is impossible, for {which}. They must be in {_UNITS[metric]}."
         if (samples := readings.samples.get(metric)) and len(samples.time):
             minutes = math.ceil((readings.end - samples.time.max()) / 60)

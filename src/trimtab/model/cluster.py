@@ -91,6 +91,15 @@ class Cluster:
             self.move(guest, self.host_named[guest.host])
         self._moved_to.clear()
 
+    def settle(self, guest: Instance) -> None:
+        """Make a move part of what `reset` returns to. `guest` is its record from now on."""
+        destination = self.host_named[guest.host]
+        self.move(self.instances[guest.id], destination)
+        del self._moved_to[guest.id]
+        self.instances[guest.id] = destination.guests[guest.id] = guest
+        if guest.scheduler_hints:
+            self.__dict__.pop("hinted_by", None)
+
     def start(self, migration: Migration) -> None:
         """The guest is on both hosts until `finish`."""
         guest = self.instances[migration.instance]

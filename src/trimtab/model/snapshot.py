@@ -106,6 +106,14 @@ class Capabilities(Record, frozen=True):
     stats: dict[str, Any] = {}
 
 
+class LowestLoad(Record, frozen=True):
+    """The least that a host's guests have added up to of late, in percent of the host."""
+
+    seconds: Count
+    cpu_percent: Load = 0.0
+    ram_percent: Load = 0.0
+
+
 class Host(Record, frozen=True):
     name: Name  # The compute service's host.
     vcpus: Count
@@ -124,6 +132,7 @@ class Host(Record, frozen=True):
     capabilities: Capabilities = field(default_factory=Capabilities)
     cell: str | None = None
     storage_domain: str | None = None
+    lowest_load: LowestLoad | None = None  # Only if an audit asked for it.
 
     @property
     def in_service(self) -> bool:
@@ -174,6 +183,8 @@ class Usage(Record, frozen=True):
     ram_mb: Load | None = None  # Resident.
     cpu_percent_peak: Load | None = None
     ram_mb_peak: Load | None = None
+    cpu_percent_deviation: Load | None = None  # Standard, of the samples that the peak is of.
+    ram_mb_deviation: Load | None = None
 
 
 class Instance(Record, frozen=True):

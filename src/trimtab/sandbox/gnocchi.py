@@ -9,7 +9,7 @@ from msgspec import Struct, field
 
 from trimtab.cloud.protocol import Refused
 from trimtab.metrics.readings import USUAL_POLLING
-from trimtab.metrics.usage import PEAK_SECONDS
+from trimtab.metrics.series import PEAK_SECONDS
 from trimtab.sandbox.web import Call, Json, Routes, converted
 
 routes = Routes("/metric/v1")

@@ -112,4 +112,5 @@ def _resized(usage: Usage, old: Flavor, new: Flavor) -> Usage:
         return None if megabytes is None else min(megabytes, float(new.ram_mb))
 
     peaks = cpu(usage.cpu_percent_peak), ram(usage.ram_mb_peak)
-    return Usage(cpu(usage.cpu_percent), ram(usage.ram_mb), *peaks)
+    deviations = cpu(usage.cpu_percent_deviation), ram(usage.ram_mb_deviation)
+    return Usage(cpu(usage.cpu_percent), ram(usage.ram_mb), *peaks, *deviations)

@@ -1,6 +1,6 @@
 """Every guest of a snapshot as a row of arrays, so that sums over hosts take one call."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from operator import attrgetter
 
 import numpy as np
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from trimtab.filters.reach import Indexes
 from trimtab.model.cluster import Cluster
 from trimtab.model.demand import Demand
+from trimtab.model.snapshot import Instance
 
 Floats = NDArray[np.float64]
 
@@ -30,12 +31,37 @@ class Census:
         numbers = np.zeros(count, np.intp)
         numbers[examples] = np.arange(len(examples))
         self.demand: Indexes = numbers[like]
-        self._by_host = np.argsort(self.host, kind="stable")
-        self._starts = np.searchsorted(self.host[self._by_host], np.arange(len(index_of) + 1))
+        self._sort_by_host()
+        self._measured: Mapping[str, Floats] | None = None
         self.in_flight: dict[str, int] = {}  # The rows of guests that someone is moving.
         if cluster.in_flight:
             rows = enumerate(self.guests)
             self.in_flight = {each.id: row for row, each in rows if each.id in cluster.in_flight}
+
+    def usage(self, field: str) -> Floats:
+        """A field of each guest's `usage`. NaN is unknown."""
+        if self._measured is not None:
+            return self._measured[field]
+        return np.array(list(map(attrgetter(f"usage.{field}"), self.guests)), dtype=float)
+
+    def lowest_load(self, field: str, seconds: int) -> Floats:
+        """A field of each host's `lowest_load`. NaN if it is absent, or of another time."""
+        if self._measured is not None:
+            return self._measured[f"lowest_{field}"]
+        found = (host.record.lowest_load for host in self.cluster.hosts)
+        fitting = [getattr(it, field) if it and it.seconds == seconds else None for it in found]
+        return np.array(fitting, dtype=float)
+
+    def remeasure(self, columns: Mapping[str, Floats]) -> None:
+        """These stand in for the records' fields from now on, which spares a record for each."""
+        self._measured = columns
+
+    def settle(self, guests: Mapping[int, Instance]) -> None:
+        """New records for the guests in these rows, which have moved."""
+        self.guests = list(self.guests)
+        for row, guest in guests.items():
+            self.guests[row], self.host[row] = guest, self.cluster.host_named[guest.host].index
+        self._sort_by_host()
 
     def rows_on(self, host: int) -> Indexes:
         return self._by_host[self._starts[host] : self._starts[host + 1]]
@@ -61,6 +87,11 @@ class Census:
             if host := self.cluster.host_named.get(self.cluster.in_flight[ident].destination or ""):
                 hosts[row] = host.index
         return self._sums(hosts, values)
+
+    def _sort_by_host(self) -> None:
+        self._by_host = np.argsort(self.host, kind="stable")
+        every = np.arange(len(self.cluster.hosts) + 1)
+        self._starts = np.searchsorted(self.host[self._by_host], every)
 
     def _sums(self, hosts: Indexes, values: Floats) -> Floats:
         return np.bincount(hosts, values, len(self.cluster.hosts)).astype(float)

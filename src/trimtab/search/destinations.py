@@ -15,8 +15,13 @@ _USES_OF_A_SHORTLIST = 48
 
 
 class Destinations:
-    def __init__(self, heat: Heat) -> None:
+    def __init__(
+        self, heat: Heat, spare: Floats | None = None, amounts: Floats | None = None
+    ) -> None:
+        """Coolness is by the load, or by other `amounts` of guests and what they leave `spare`."""
         self._heat = heat
+        self._spare = heat.spare if spare is None else spare
+        self._amounts = heat.goal.load.high if amounts is None else amounts
         self._shortlists: dict[HostSet, tuple[Indexes, int]] = {}
 
     def coolest(self, piece: Piece, *, harmless: bool = False) -> int | None:
@@ -65,14 +70,15 @@ class Destinations:
 
     def _percent_after(self, piece: Piece, hosts: Indexes) -> Floats:
         """Less the threshold."""
-        return (load_of(piece) - self._heat.spare[hosts]) / self._heat.sizes[hosts]
+        return (self._amounts.item(piece.row) - self._spare[hosts]) / self._heat.sizes[hosts]
 
     def _shortlist(self, hosts: HostSet) -> Indexes:
         shortlist, uses = self._shortlists.get(hosts, (hosts.indexes, 0))
         if uses == 0:
             heat, indexes = self._heat, hosts.indexes
             # With a guest of a usual size on it, since that warms a small host more.
-            warmth = (heat.limits[indexes].mean() / 4 - heat.spare[indexes]) / heat.sizes[indexes]
+            usual = heat.limits[indexes].mean() / 4
+            warmth = (usual - self._spare[indexes]) / heat.sizes[indexes]
             shortlist = indexes[warmth <= np.partition(warmth, _SHORTLIST)[_SHORTLIST]]
             shortlist, uses = shortlist[: 2 * _SHORTLIST], _USES_OF_A_SHORTLIST
         self._shortlists[hosts] = shortlist, uses - 1

@@ -14,9 +14,13 @@ class Effort:
         clock: Callable[[], float] = time.monotonic,
         *,
         hasty: bool = False,
+        advises: bool = True,
     ) -> None:
-        """`hasty` asks for the first plan that is found, with no search for a better one."""
-        self.hasty = hasty
+        """`hasty` asks for the first plan that is found, with no search for a better one.
+
+        Without `advises`, nothing is spent on what else might have helped.
+        """
+        self.hasty, self.advises = hasty, advises and not hasty
         self.timed = time_limit is not None
         self._limit, self._clock = time_limit or 0.0, clock
         self._began = clock() if self.timed else 0.0

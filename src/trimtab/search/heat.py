@@ -14,7 +14,7 @@ from trimtab.search.board import FIRST_CEILING, Board, Ceiling, Piece
 from trimtab.search.census import Census
 from trimtab.search.loads import Load
 
-OTHER, LOAD = FIRST_CEILING, FIRST_CEILING + 1  # Columns of `Board.room`.
+GUESTS, OTHER, LOAD = range(FIRST_CEILING - 1, FIRST_CEILING + 2)  # Columns of `Board.room`.
 NOISE = 5e-10  # Points. Rounding does not make a host hot.
 SAME_EXCESS = 1e-7  # Points.
 
@@ -28,6 +28,7 @@ class Goal(NamedTuple):
     min_gain: float = 1.0  # In points, for a move off a host that stays hot.
     most_moves: float = math.inf
     mind_soft_groups: bool = True
+    closed: Mask | None = None  # Hosts that take no guest, whatever leaves them.
 
 
 class Score(NamedTuple):
@@ -57,6 +58,8 @@ class Heat(Board):
             other_limits = (goal.other_ceiling + NOISE) * other.size
         ceilings = [Ceiling(other.high, other_limits), Ceiling(load.high, self.limits)]
         super().__init__(census, manager, index, held_back, ceilings)
+        if goal.closed is not None:
+            self.room[goal.closed, GUESTS] = -len(census.guests)
         self.spare = self.room[:, LOAD]  # What a destination can still take.
         self.sizes = np.maximum(load.size, 1e-9)
         levels = census.per_host_once_landed(load.low)
@@ -67,7 +70,7 @@ class Heat(Board):
         # Plain lists, since the search reads them one number at a time.
         self.size: list[float] = self.sizes.tolist()
         self.over: list[float] = (levels - self.limits).tolist()
-        self._was_hot = frozenset(self.hot)
+        self.was_hot = frozenset(self.hot)
         self._ranked: dict[int, list[tuple[float, int]]] = {}
 
     def piece(self, row: int) -> Piece | None:
@@ -83,7 +86,7 @@ class Heat(Board):
         return self._ranked[host]
 
     def is_hot(self, host: int) -> bool:
-        return self.over[host] > 0 and host in self._was_hot
+        return self.over[host] > 0 and host in self.was_hot
 
     def percent(self, host: int) -> float:
         return self.goal.threshold + NOISE + self.over[host] / self.size[host]
@@ -112,7 +115,7 @@ class Heat(Board):
             if self.is_hot(host):
                 if not self.is_worthwhile(load_of(piece), host):
                     self.recall(piece)
-            elif self.over[host] + load_of(piece) <= 0 or host not in self._was_hot:
+            elif self.over[host] + load_of(piece) <= 0 or host not in self.was_hot:
                 mark = self.mark()
                 self.shift(piece, host)
                 if not self.is_sound(host):

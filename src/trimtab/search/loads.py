@@ -1,15 +1,13 @@
 """How much of one resource each guest uses, and how much each host has."""
 
-from dataclasses import dataclass
-from operator import attrgetter
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from trimtab.filters.reach import Mask
+from trimtab.model.plausible import MOST_CPU_PERCENT, most_ram_mb
 from trimtab.search.census import Census, Floats
 
-# QEMU's own threads and memory take a guest somewhat past its size. Far past it, units are wrong.
-_MOST_FACTOR, _QEMU_RAM_MB = 1.5, 512
 _USES_NOTHING = frozenset({"stopped", "suspended", "shelved", "shelved_offloaded"})
 
 
@@ -24,21 +22,25 @@ class Load:
     size: Floats  # For each host.
     unknown: Mask
     impossible: Mask  # Those of the unknown that have a reading which cannot be true.
+    field: str | None = None  # Of `Usage`, if it is measured.
+    scale: Floats | float = 1.0  # From that field's unit to a load.
 
 
 def measured_cpu(census: Census, *, peaks: bool = False) -> Load:
     vcpus = census.column(lambda demand: demand.flavor.vcpus)
-    readings = _readings(census, "usage.cpu_percent", peaks) * vcpus
+    readings = _readings(census, "cpu_percent", peaks) * vcpus
     sizes = [host.record.vcpus for host in census.cluster.hosts]
-    return _measured(census, "CPU", readings, 100 * vcpus, 100 * _MOST_FACTOR * vcpus, sizes)
+    load = _measured(census, "CPU", readings, 100 * vcpus, MOST_CPU_PERCENT * vcpus, sizes)
+    return replace(load, field="cpu_percent", scale=vcpus)
 
 
 def measured_ram(census: Census, *, peaks: bool = False) -> Load:
     ram = census.column(lambda demand: demand.flavor.ram_mb)
-    readings = 100 * _readings(census, "usage.ram_mb", peaks)
-    most = 100 * (_MOST_FACTOR * ram + _QEMU_RAM_MB)
+    readings = 100 * _readings(census, "ram_mb", peaks)
+    most = 100 * most_ram_mb(ram)
     sizes = [host.record.memory_mb for host in census.cluster.hosts]
-    return _measured(census, "RAM", readings, 100 * ram, most, sizes)
+    load = _measured(census, "RAM", readings, 100 * ram, most, sizes)
+    return replace(load, field="ram_mb", scale=100.0)
 
 
 def allocated_vcpus(census: Census) -> Load:
@@ -50,10 +52,10 @@ def allocated_ram(census: Census) -> Load:
 
 
 def _readings(census: Census, field: str, peaks: bool) -> Floats:
-    values = np.array(list(map(attrgetter(field), census.guests)), dtype=float)  # None is NaN.
+    values = census.usage(field)
     if peaks:
-        values = np.fmax(values, _readings(census, f"{field}_peak", peaks=False))
-    return np.clip(values, -1e30, 1e30, out=values)
+        values = np.fmax(values, census.usage(f"{field}_peak"))
+    return np.clip(values, -1e30, 1e30)
 
 
 def _measured(

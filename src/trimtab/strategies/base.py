@@ -30,6 +30,7 @@ class MetricsWanted(NamedTuple):
     period: int = 300
     granularity: int = 300
     dispensable: bool = False  # If the source cannot be read, there is a plan all the same.
+    sustained: int = 0  # Seconds over which each host's lowest load is wanted.
 
 
 @dataclass

@@ -10,6 +10,7 @@ from trimtab.model.host_state import HostState
 from trimtab.model.request import Request
 from trimtab.search.board import Piece
 from trimtab.search.heat import OTHER, Heat, load_of
+from trimtab.search.outlook import Precaution
 from trimtab.text import counted, listed
 
 _GUESTS_EXPLAINED = 3
@@ -33,6 +34,16 @@ def reason_to_move(heat: Heat, piece: Piece) -> str:
     return (
         f"Takes {load_of(piece) / heat.size[piece.home]:.1f} points off {source}, which goes from "
         f"{heat.before[piece.home]:.1f}% to {heat.percent(piece.home):.1f}%; {ending}."
+    )
+
+
+def reason_for_precaution(heat: Heat, precaution: Precaution) -> str:
+    piece = precaution.piece
+    return (
+        f"Ahead of the load: swings like the last hour's would take {heat.hosts[piece.home].name} "
+        f"to {precaution.feared:.1f}%. It goes from {heat.before[piece.home]:.1f}% to "
+        f"{heat.percent(piece.home):.1f}%; {heat.hosts[piece.at].name} ends at "
+        f"{heat.percent(piece.at):.1f}%."
     )
 
 

@@ -7,15 +7,20 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from msgspec import Meta
 
+from trimtab.errors import MetricsError
+from trimtab.filters.reach import Mask
 from trimtab.model.plan import HostLoad, Unresolved
 from trimtab.planner.schedule import Relocation
 from trimtab.search import loads
 from trimtab.search.balance import balance
+from trimtab.search.board import Piece
 from trimtab.search.bound import Bound
 from trimtab.search.greedy import Greedy
-from trimtab.search.heat import Goal, Heat
+from trimtab.search.heat import NOISE, Goal, Heat
+from trimtab.search.outlook import Outlook, Precaution, past_of
 from trimtab.strategies.base import MetricsWanted, Proposal, Strategy
-from trimtab.strategies.heat_reasons import HotReasons, reason_to_move
+from trimtab.strategies.heat_reasons import HotReasons, reason_for_precaution, reason_to_move
+from trimtab.strategies.heat_summary import summary_of, waiting
 from trimtab.strategies.load_warnings import load_warnings, require_samples
 from trimtab.strategies.parameters import AtLeastOne, Parameters, Window, about
 from trimtab.text import counted
@@ -28,6 +33,7 @@ _LOADS = {
     "allocated_ram": (loads.allocated_ram, loads.allocated_vcpus),
 }
 _HOSTS_REPLANNED = 10_000  # In all, while looking for a threshold that would help.
+_NO_HISTORY = "anticipate has nothing to go by: no guest has a history in which its load changed."
 
 
 class BalanceParameters(Parameters, frozen=True, kw_only=True):
@@ -50,8 +56,21 @@ class BalanceParameters(Parameters, frozen=True, kw_only=True):
     max_migrations: Annotated[
         AtLeastOne | None, about("Keep only this many moves, the most useful ones.")
     ] = None
+    sustained: Annotated[
+        int,
+        Meta(ge=0, le=86_400),
+        about("Seconds for which a host must have been hot before it is relieved."),
+    ] = 0
+    anticipate: Annotated[
+        bool, about("Also relieve hosts that swings like the last hour's would make hot.")
+    ] = False
 
     def __post_init__(self) -> None:
+        if self.sustained and self.anticipate:
+            raise ValueError("sustained waits for overload and anticipate does not; give only one")
+        if (self.sustained or self.anticipate) and self.metrics.startswith("allocated"):
+            name = "sustained" if self.sustained else "anticipate"
+            raise ValueError(f"{name} goes by measured load, and metrics={self.metrics} has none")
         if not 1 <= self.threshold <= 100:
             meant = f" Did you mean {100 * self.threshold:g}?" * (0.01 <= self.threshold < 1)
             raise ValueError(
@@ -71,59 +90,94 @@ class WorkloadBalance(Strategy[BalanceParameters]):
         if parameters.metrics.startswith("allocated"):
             return None
         need: Literal["cpu", "ram"] = "cpu" if "cpu" in parameters.metrics else "ram"
-        return MetricsWanted((need,), parameters.period, parameters.granularity)
+        window = parameters.period, parameters.granularity
+        return MetricsWanted((need,), *window, sustained=parameters.sustained)
 
     @classmethod
     def for_part(cls, given: Mapping[str, Any], hosts: Container[str]) -> dict[str, Any] | None:
         return None if given["max_migrations"] else dict(given)
 
     def propose(self) -> Proposal:
-        given, census = self.parameters, self.census
-        load, other = (measure(census) for measure in _LOADS[given.metrics])
-        require_samples(census, load, self.in_service)
-        goal = Goal(
-            load,
-            given.threshold,
-            other,
-            given.other_threshold or math.inf,
-            self.in_service,
-            given.min_gain,
-            given.max_migrations or math.inf,
-            mind_soft_groups=not given.ignore_soft_groups,
-        )
-        heat = self._heat(goal)
+        given = self.parameters
+        heat = self._heat(self._goal())
         found = balance(heat, self.effort, given.seed, self.progress)
+        sequence, precautions, warnings = self._by_history(heat, found.sequence)
         still_hot = sorted(filter(heat.is_hot, heat.hot), key=heat.excess, reverse=True)
         reasons = HotReasons(heat, self.refusals)
         unresolved = [
             Unresolved(host=heat.hosts[host].name, reason=reasons.why_hot(host))
             for host in still_hot
         ]
-        summary = _summary(heat, len(still_hot))
-        if still_hot and not found.sequence and not found.cut_short and not self.effort.hasty:
+        summary = summary_of(heat, len(sequence), len(still_hot), precautions, given.sustained)
+        if still_hot and not heat.moved and not found.cut_short and self.effort.advises:
             summary += f" {(advice := self._advice(heat))}"
             first = unresolved[0]
             unresolved[0] = Unresolved(host=first.host, reason=f"{first.reason} {advice}")
-        warnings = load_warnings(census, load, self.in_service, picks=True)
-        if heat.hot and given.other_threshold:
-            warnings += load_warnings(census, other, self.in_service, picks=False)
         if found.cut_short:
             warnings.append("The time limit cut the search short, before every host had its turn.")
-        touched = {*heat.hot, *(host for p in found.sequence for host in (p.home, p.at))}
+        moves = [(piece, reason_to_move(heat, piece)) for piece in sequence]
+        moves += [(each.piece, reason_for_precaution(heat, each)) for each in precautions]
+        touched = {*heat.hot, *waiting(heat), *(at for p in heat.moved for at in (p.home, p.at))}
         return Proposal(
             summary,
-            moves=[
-                Relocation(piece.request, heat.hosts[piece.at], reason_to_move(heat, piece))
-                for piece in found.sequence
-            ],
+            moves=[Relocation(piece.request, heat.hosts[piece.at], why) for piece, why in moves],
             unresolved=unresolved,
-            warnings=warnings,
+            warnings=self._load_warnings(heat) + warnings,
             metric=given.metrics,
             loads=[_host_load(heat, host) for host in sorted(touched)],
-            lower_bound=found.lower_bound,
-            optimal=found.is_optimal,
-            efficacy=_efficacy(len(found.sequence), int(self.in_service[census.host].sum())),
+            # The bound knows nothing of precautions.
+            lower_bound=None if precautions else found.lower_bound,
+            optimal=None if precautions else found.is_optimal,
+            efficacy=_efficacy(len(moves), int(self.in_service[self.census.host].sum())),
         )
+
+    def _goal(self) -> Goal:
+        given = self.parameters
+        load, other = (measure(self.census) for measure in _LOADS[given.metrics])
+        require_samples(self.census, load, self.in_service)
+        closed = self._briefly_hot(load) if given.sustained else None
+        return Goal(
+            load,
+            given.threshold,
+            other,
+            given.other_threshold or math.inf,
+            self.in_service if closed is None else self.in_service & ~closed,
+            given.min_gain,
+            given.max_migrations or math.inf,
+            mind_soft_groups=not given.ignore_soft_groups,
+            closed=closed,
+        )
+
+    def _briefly_hot(self, load: loads.Load) -> Mask:
+        seconds, limit = self.parameters.sustained, self.parameters.threshold + NOISE
+        lowest = self.census.lowest_load(f"{load.label.lower()}_percent", seconds)
+        if np.isnan(lowest[self.in_service]).any():
+            raise MetricsError(
+                f"sustained={seconds} needs the load of the last {seconds:,} s, which a snapshot "
+                "does not hold. Give --metrics FILE.csv, or plan from the cloud."
+            )
+        is_over = self.census.per_host_once_landed(load.low) > limit * load.size
+        return self.in_service & is_over & (lowest <= limit)
+
+    def _by_history(
+        self, heat: Heat, sequence: list[Piece]
+    ) -> tuple[list[Piece], list[Precaution], list[str]]:
+        """The same number of moves, chosen by peaks; any precautions; and warnings."""
+        anticipate = self.parameters.anticipate
+        if not (sequence or anticipate):
+            return sequence, [], []
+        if (past := past_of(self.census, heat.goal.load)) is None:
+            return sequence, [], [_NO_HISTORY] * anticipate
+        outlook = Outlook(heat, past)
+        sequence = outlook.steady(sequence)
+        return sequence, outlook.anticipate() if anticipate else [], []
+
+    def _load_warnings(self, heat: Heat) -> list[str]:
+        census, goal = self.census, heat.goal
+        warnings = load_warnings(census, goal.load, self.in_service, picks=True)
+        if (heat.hot or heat.moved) and self.parameters.other_threshold:
+            warnings += load_warnings(census, goal.other, self.in_service, picks=False)
+        return warnings
 
     def _heat(self, goal: Goal) -> Heat:
         return Heat(self.census, self.filter_manager, self.reach_index, self.held_back, goal)
@@ -151,27 +205,6 @@ class WorkloadBalance(Strategy[BalanceParameters]):
         left, threshold, moves = best
         result = f"leave {counted(left, 'host')} hot" if left else "clear every host"
         return f"With threshold={threshold:g}, {counted(moves, 'move')} would {result}."
-
-
-def _summary(heat: Heat, still_hot: int) -> str:
-    limit = f"{heat.goal.threshold:g}% {heat.goal.load.label}"
-    in_scope = heat.goal.counted[heat.census.host]
-    hot, moves = len(heat.hot), counted(len(heat.moved), "move")
-    if not hot and (unknown := int((heat.goal.load.unknown & in_scope).sum())):
-        return f"No host is known to be over {limit}, with {counted(unknown, 'guest')} unmeasured."
-    if not hot:
-        return f"No host is over {limit}."
-    if not heat.moved:
-        mean = f"the mean is {heat.mean:.1f}%"
-        verb = "is" if hot == 1 else "are"
-        return f"{counted(hot, 'host')} {verb} over {limit} ({mean}), and no move helps."
-    verb = "brings" if len(heat.moved) == 1 else "bring"
-    if not still_hot:
-        return f"{moves} {verb} {'all ' * (hot > 1)}{counted(hot, 'hot host')} under {limit}."
-    return (
-        f"{moves} {verb} {hot - still_hot:,} of {counted(hot, 'hot host')} under {limit}; "
-        f"{still_hot:,} {'stays' if still_hot == 1 else 'stay'} hot."
-    )
 
 
 def _host_load(heat: Heat, host: int) -> HostLoad:

@@ -23,7 +23,7 @@ def usage(cpu=(), ram=(), lag=0, cloud=CLOUD, **options):
 def test_the_mean_is_of_the_period_and_the_peak_of_the_hour():
     cpu = [(0, -3600, 99), (0, 0, 10), (0, -600, 80), (0, -300, 21.111), (1, 0, 0)]
     first, second = usage(cpu, [(0, 0, 100.4), (0, -900, 300)], period=600).instances
-    assert first.usage == Usage(15.56, 100, 80, 300)
+    assert first.usage == Usage(15.56, 100, 80, 300, 37.62, 141)
     assert second.usage == Usage(cpu_percent=0)
 
 

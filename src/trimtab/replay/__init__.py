@@ -1,0 +1,1 @@
+"""Run audits over recorded load."""

@@ -1,0 +1,132 @@
+"""Audit at one sample after another, and make each plan's moves before the next."""
+
+import math
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import numpy as np
+from msgspec.structs import asdict, replace
+
+from trimtab.audit.pipeline import Auditor
+from trimtab.errors import MetricsError
+from trimtab.metrics.readings import Floats, Indexes
+from trimtab.metrics.usage import without_remarks
+from trimtab.model.plan import Plan
+from trimtab.model.replay import Course, Run, TimedMove
+from trimtab.model.scope import Scope
+from trimtab.model.snapshot import Instance, Snapshot
+from trimtab.replay.recording import Recording, Round
+from trimtab.search.effort import Effort
+from trimtab.search.heat import NOISE
+from trimtab.text import Progress, counted
+
+STRATEGY = "workload_balance"
+_HOUR = timedelta(hours=1)
+_A_MOVE_TAKES = timedelta(seconds=1)  # It ends after its audit, so its cooldown does too.
+
+
+def at_rest(snapshot: Snapshot) -> Snapshot:
+    """Its migrations and cooldowns are of the time when it was taken, not of the history's."""
+    guests = [replace(g, last_moved_at=None) if g.last_moved_at else g for g in snapshot.instances]
+    return replace(
+        snapshot, instances=guests, migrations=[], warnings=without_remarks(snapshot.warnings)
+    )
+
+
+class Player:
+    """The history at one threshold."""
+
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        parameters: Mapping[str, Any],
+        scope: Scope | None,
+        added_filters: Sequence[str],
+    ) -> None:
+        self.auditor = Auditor(snapshot, STRATEGY, parameters, scope, added_filters)
+        self.moves: list[TimedMove] = []
+        self.threshold: float = self.auditor.parameters["threshold"]
+        chosen = self.auditor.selection.hosts
+        self.counted = np.array(
+            [host.in_service and host.name in chosen for host in snapshot.hosts]
+        )
+        self._row_of = {guest.id: row for row, guest in enumerate(snapshot.instances)}
+        self._arrived: dict[int, Instance] = {}
+        self._ram_copied_mb = self._moved_again = self._beyond_help = 0
+
+    def play(self, recording: Recording, interval: float | None, progress: Progress) -> Run:
+        census = self.auditor.census
+        at_first, audited_at = census.host.copy(), -math.inf
+        balanced, untouched, moves_by_sample = [], [], []
+        for number, sample in enumerate(recording.rounds, 1):
+            progress(
+                f"threshold {self.threshold:g}: sample {number:,} of {len(recording.rounds):,}, "
+                f"{counted(len(self.moves), 'move')}"
+            )
+            now, before = datetime.fromtimestamp(sample.end, UTC), len(self.moves)
+            self.auditor.advance(now, self._arrived)
+            self._arrived = {}
+            loads = np.nan_to_num(recording.loads(sample))
+            untouched.append(self._percents(recording, loads, at_first))
+            balanced.append(self._percents(recording, loads, census.host))
+            if sample.end - audited_at >= (interval or 0):
+                audited_at = sample.end
+                if plan := self._audit(recording, sample):
+                    self._note_helpless(plan, balanced[-1])
+                    self._carry_out(plan, now)
+            moves_by_sample.append(len(self.moves) - before)
+        return Run(
+            threshold=self.threshold,
+            balanced=self._course(balanced),
+            untouched=self._course(untouched),
+            beyond_help=self._beyond_help,
+            move_count=len(self.moves),
+            moves_by_sample=moves_by_sample,
+            ram_copied_mb=self._ram_copied_mb,
+            moved_again=self._moved_again,
+        )
+
+    def _audit(self, recording: Recording, sample: Round) -> Plan | None:
+        census = self.auditor.census
+        census.remeasure(recording.seen_at(sample.end, census.host))
+        with suppress(MetricsError):  # No guest in the scope has a sample now.
+            return self.auditor.audit(Effort(advises=False))[0]
+        return None
+
+    def _carry_out(self, plan: Plan, now: datetime) -> None:
+        cluster, offset = self.auditor.cluster, len(self.moves)
+        first_step = (self.moves[-1].step or 0) + 1 if self.moves else 0
+        # Ids are numbers within a plan, and must stay distinct within a replay.
+        ids = {move.id: f"move-{number}" for number, move in enumerate(plan.moves, offset + 1)}
+        for move in plan.moves:
+            guest = cluster.instances[move.instance]
+            self._ram_copied_mb += cluster.flavors[guest.flavor].ram_mb
+            self._moved_again += bool(guest.last_moved_at and now - guest.last_moved_at < _HOUR)
+            self._arrived[self._row_of[guest.id]] = replace(
+                guest, host=move.destination, last_moved_at=now + _A_MOVE_TAKES
+            )
+            renumbered = replace(
+                move,
+                step=first_step + (move.step or 0),
+                id=ids[move.id],
+                parents=tuple(ids[parent] for parent in move.parents or ()),
+            )
+            self.moves.append(TimedMove(**asdict(renumbered), at=now))
+
+    def _note_helpless(self, plan: Plan, percents: Floats) -> None:
+        hosts, sources = self.auditor.cluster.host_named, {move.source for move in plan.moves}
+        stuck = [
+            hosts[it.host].index for it in plan.unresolved if it.host and it.host not in sources
+        ]
+        self._beyond_help += int((percents[stuck] > self.threshold + NOISE).sum())
+
+    def _percents(self, recording: Recording, loads: Floats, hosts: Indexes) -> Floats:
+        sums = np.bincount(hosts, loads, len(recording.sizes))
+        return np.where(self.counted, sums / recording.sizes, 0.0)
+
+    def _course(self, percents: list[Floats]) -> Course:
+        hot = [int((each > self.threshold + NOISE).sum()) for each in percents]
+        hottest = [round(float(each.max()), 2) for each in percents]
+        return Course(overload=sum(hot), hot_hosts=hot, hottest=hottest)

@@ -1,0 +1,122 @@
+"""A source's samples over a long time, to be shown to audits one moment after another."""
+
+import math
+import time
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+import numpy as np
+
+from trimtab.errors import NoSamplesError
+from trimtab.filters.reach import Mask
+from trimtab.metrics.csv_file.source import CsvFile
+from trimtab.metrics.readings import METRICS, Floats, Indexes, Metric, Request, Source
+from trimtab.metrics.series import Moment, Series, history_for
+from trimtab.metrics.usage import guests_of, remarks, shares_of_hosts
+from trimtab.model.snapshot import Snapshot
+from trimtab.strategies.base import MetricsWanted
+from trimtab.text import Progress
+
+_FIELDS: Mapping[Metric, str] = {"cpu": "cpu_percent", "ram": "ram_mb"}
+
+
+class Round(NamedTuple):
+    """One sample of the cloud: guests may report at different times within it, but only once."""
+
+    after: float
+    end: float
+
+
+class Recording:
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        source: Source,
+        wanted: MetricsWanted,
+        end: float | None,
+        span: float,
+        progress: Progress,
+    ) -> None:
+        """Raises InputError, or MetricsError if there is nothing to replay."""
+        guests, self._wanted = guests_of(snapshot), wanted
+        if not guests:
+            raise NoSamplesError("the snapshot has no guest, so there is nothing to replay")
+        self.metric = wanted.needs[0]
+        now, reach = time.time(), span + history_for(wanted.sustained, wanted.period)
+        if isinstance(source, CsvFile):  # It ends where it ends, whatever is asked.
+            request = Request(guests, now, math.inf, wanted.granularity, wanted.needs, progress)
+        else:
+            until = min(end or now, now)
+            request = Request(guests, until, reach, wanted.granularity, wanted.needs, progress)
+        readings = source.read(request)
+        self._series = {name: Series(name, readings.samples.get(name), guests) for name in METRICS}
+        self._lag = readings.lag
+        whole = {n: Moment(series, readings.end, 0, math.inf) for n, series in self._series.items()}
+        self.warnings = remarks(source, readings, whole, guests, wanted.needs)
+        last = min(end or math.inf, readings.end)
+        self.rounds = [each for each in self._rounds() if last - span < each.end <= last]
+        if not self.rounds:
+            times = self._series[self.metric].samples.time
+            raise NoSamplesError(
+                f"{source.name} has no sample in the time to replay. Those that were read are "
+                f"from {_in_words(times[0])} to {_in_words(times[-1])}."
+            )
+        self._stopped = np.array([guest.state == "stopped" for guest in snapshot.instances])
+        self.weights, self.sizes = shares_of_hosts(snapshot, self.metric)
+
+    def loads(self, sample: Round) -> Floats:
+        """Each guest's share of its host's load. NaN if it did not report."""
+        found = np.full(len(self.weights), np.nan)
+        some = self._series[self.metric].between(*sample)
+        found[some.guest] = some.value
+        return np.where(self._stopped, 0.0, found * self.weights)
+
+    def seen_at(self, end: float, hosts: Indexes) -> "Sight":
+        """What an audit would have been told then, with the guests on these hosts."""
+        moments = {
+            metric: Moment(series, end, self._lag, self._wanted.period)
+            for metric, series in self._series.items()
+        }
+        lowest = {}
+        if seconds := self._wanted.sustained:
+            sums = moments[self.metric].lowest_sums(seconds, hosts, self.weights, len(self.sizes))
+            lowest[f"lowest_{self.metric}_percent"] = sums / self.sizes
+        return Sight(moments, self._stopped, lowest)
+
+    def _rounds(self) -> Iterator[Round]:
+        """A round ends when a guest reports again, so later samples change no earlier round."""
+        guest, times, _ = self._series[self.metric].samples
+        starts = np.flatnonzero(np.diff(times, prepend=-math.inf)).tolist()
+        last_round = np.full(self._series[self.metric].count, -1)
+        number, after = 0, -math.inf
+        for first, last in zip(starts, [*starts[1:], len(times)], strict=True):
+            if (last_round[guest[first:last]] == number).any():
+                yield Round(after, times.item(first - 1))
+                number, after = number + 1, times.item(first - 1)
+            last_round[guest[first:last]] = number
+        yield Round(after, times.item(-1))
+
+
+class Sight(dict[str, Floats]):
+    """The fields of `Usage` as columns, each worked out only if an audit asks for it."""
+
+    def __init__(
+        self, moments: Mapping[Metric, Moment], stopped: Mask, known: Mapping[str, Floats]
+    ) -> None:
+        super().__init__(known)
+        self._moments, self._stopped = moments, stopped
+
+    def __missing__(self, field: str) -> Floats:
+        metric = next(name for name, stem in _FIELDS.items() if field.startswith(stem))
+        moment, figure = self._moments[metric], field.removeprefix(_FIELDS[metric])
+        if figure:
+            values = {"_peak": moment.peak, "_deviation": moment.deviation}[figure]()
+        else:
+            values = moment.mean
+        self[field] = np.where(self._stopped, np.nan if figure else 0.0, values)
+        return self[field]
+
+
+def _in_words(seconds: float) -> str:
+    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M} UTC"

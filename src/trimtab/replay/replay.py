@@ -1,0 +1,96 @@
+"""From a snapshot and a source of history to what balancing would have done."""
+
+import math
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+
+from trimtab.errors import InputError
+from trimtab.metrics.readings import Source
+from trimtab.model.replay import Replay, Run
+from trimtab.model.scope import Scope
+from trimtab.model.snapshot import Snapshot
+from trimtab.replay.player import STRATEGY, Player, at_rest
+from trimtab.replay.recording import Recording
+from trimtab.strategies.base import MetricsWanted
+from trimtab.strategies.parameters import parse_parameters
+from trimtab.strategies.workload_balance import BalanceParameters, WorkloadBalance
+from trimtab.text import Progress, counted, listed, no_progress
+
+
+def metrics_to_replay(parameters: Sequence[Mapping[str, Any]]) -> MetricsWanted:
+    """Checks every run's parameters. Raises InputError."""
+    given = [parse_parameters(BalanceParameters, each, STRATEGY) for each in parameters]
+    if (wanted := WorkloadBalance.metrics_wanted(given[0])) is None:
+        raise InputError(
+            f"metrics={given[0].metrics} does not change over a history, so there is nothing to "
+            "replay; use instance_cpu_usage or instance_ram_usage"
+        )
+    return wanted
+
+
+def replay_history(
+    snapshot: Snapshot,
+    source: Source,
+    parameters: Sequence[Mapping[str, Any]],
+    *,
+    interval: float | None = None,
+    end: float | None = None,
+    span: float = math.inf,
+    scope: Scope | None = None,
+    added_filters: Sequence[str] = ("AllHostsFilter",),
+    progress: Progress = no_progress,
+) -> Replay:
+    """One run for each set of parameters, which differ only in `threshold`."""
+    wanted, snapshot = metrics_to_replay(parameters), at_rest(snapshot)
+    first = Player(snapshot, parameters[0], scope, added_filters)  # A wrong scope fails early.
+    recording = Recording(snapshot, source, wanted, end, span, progress)
+    warnings = [*first.auditor.caveats, *recording.warnings, *_gaps(first, recording)]
+    runs = [first.play(recording, interval, progress)]
+    for each in parameters[1:]:
+        runs.append(
+            Player(snapshot, each, scope, added_filters).play(recording, interval, progress)
+        )
+    return Replay(
+        strategy=STRATEGY,
+        summary=_summary(runs[0], recording),
+        cloud=snapshot.cloud,
+        parameters=first.auditor.parameters,
+        rules=first.auditor.rules,
+        metric=first.auditor.parameters["metrics"],
+        hosts=int(first.counted.sum()),
+        interval=interval,
+        times=[datetime.fromtimestamp(each.end, UTC) for each in recording.rounds],
+        runs=runs,
+        warnings=warnings,
+        moves=first.moves,
+    )
+
+
+def _gaps(player: Player, recording: Recording) -> list[str]:
+    census = player.auditor.census
+    missed = sum(np.isnan(recording.loads(each)).astype(int) for each in recording.rounds)
+    missed = np.where(player.counted[census.host], missed, 0)
+    if not missed.any():
+        return []
+    labels = [census.guests[row].label for row in np.argsort(-missed, kind="stable")[:4].tolist()]
+    count = int(np.count_nonzero(missed))
+    names = listed(labels[: min(count, 3)]) + ", ..." * (count > 3)
+    return [
+        f"{counted(int(missed.sum()), 'sample')} missing, for {counted(count, 'guest')} ({names}). "
+        "Overload is counted without them, so there may have been more. Audits do not move a "
+        "guest that has no sample, and count it as fully busy on a destination."
+    ]
+
+
+def _summary(run: Run, recording: Recording) -> str:
+    limit, over = f"{run.threshold:g}% {recording.metric.upper()}", run.untouched.overload
+    samples, moves = counted(len(recording.rounds), "sample"), counted(run.move_count, "move")
+    if not over and not run.move_count:
+        return f"In {samples}, no host was seen over {limit}, and nothing would have moved."
+    return (
+        f"In {samples}, a host was over {limit} {counted(over, 'time')}. "
+        f"With {moves}, it would have been {counted(run.balanced.overload, 'time')}."
+    )

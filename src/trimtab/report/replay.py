@@ -1,0 +1,40 @@
+"""A replay as text."""
+
+from trimtab.model.replay import Replay
+from trimtab.report.page import Page
+from trimtab.text import counted
+
+_HEADER = ("threshold", "overload", "doing nothing", "moves", "RAM copied", "moved again")
+
+
+def write_replay(page: Page, replay: Replay) -> None:
+    page.paragraph(replay.summary or "")
+    first, last = replay.times[0], replay.times[-1]
+    audits = f"at most every {replay.interval:,g} s" if replay.interval else "at every sample"
+    page.heading(
+        f"{counted(replay.hosts, 'host')}, from {first:%Y-%m-%d %H:%M} to {last:%Y-%m-%d %H:%M} "
+        f"UTC, with an audit {audits}"
+    )
+    rows = [
+        (
+            f"{run.threshold:g}%",
+            f"{run.balanced.overload:,}",
+            f"{run.untouched.overload:,}",
+            f"{run.move_count:,}",
+            f"{run.ram_copied_mb / 1024:,.0f} GiB",
+            f"{run.moved_again:,}",
+        )
+        for run in replay.runs
+    ]
+    page.table(_HEADER, rows)
+    page.heading(
+        "Overload counts each host at each sample at which it is over the threshold. "
+        '"Moved again" counts moves within an hour of the guest\'s last.'
+    )
+    stuck = [
+        f"At {run.threshold:g}%: {run.beyond_help:,} of the {run.balanced.overload:,}."
+        for run in replay.runs
+        if run.beyond_help
+    ]
+    page.bullets("Overload for which the audit found no move (`trimtab plan` says why)", stuck)
+    page.bullets("Warnings", replay.warnings)
