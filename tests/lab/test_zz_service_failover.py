@@ -169,10 +169,45 @@ def test_a_plan_and_the_audits_outlive_a_kill_a_freeze_and_restarts(lab, guests,
         assert pair.any.call("PATCH", f"/v1/audits/{audit}", [CANCEL]).ok
 
 
-def test_notifications_arrive_again_after_rabbitmq_and_nova_restart(lab, pair):
+def actions_of(pair, plan):
+    actions = fetch(pair.any, f"actions/detail?action_plan_uuid={plan}")["actions"]
+    return {action["input_parameters"]["resource_id"]: action for action in actions}
+
+
+def test_a_plan_the_audits_and_the_notifications_outlive_a_restart_of_rabbitmq(lab, pair):
     aggregate, numbers = lab.aggregate("rack"), count()
-    # With all of Nova, which would otherwise wait a minute for the replies that were lost.
-    restart(lab, ["rabbitmq", "nova-api", "nova-conductor", "nova-scheduler", *lab.hosts])
+    caught = lab.boot("caught", "compute-3", metadata=UNTIL_FORCED, wait=False)
+    waiting = lab.boot("waiting", "compute-3", wait=False)
+    later = lab.boot("later", "compute-5", wait=False)
+    lab.wait(caught, waiting, later)
+    repeating = [new_audit(pair.any, "dummy", "dummy", "CONTINUOUS", interval="3") for _ in "ab"]
+    plan = pair.start_moving([caught, waiting], "compute-3", "compute-4")
+    running_migration(lab, caught)
+
+    lab.run("down", "rabbitmq")
+    try:
+        only_plan(pair.any, new_audit(pair.any, "unclassified", "policy_repair"))
+        pair.wait_for_more_runs(repeating)
+        assert fetch(pair.any, f"action_plans/{plan}")["state"] == "ONGOING"
+    finally:
+        # With all of Nova, which would otherwise wait a minute for each reply that was lost.
+        restart(lab, ["nova-api", "nova-conductor", "nova-scheduler", *lab.hosts])
+
+    finished, actions = ended(pair.any, "action_plans", plan), actions_of(pair, plan)
+    # A host that restarts gives up the migration that it was sending.
+    assert finished["state"] == "FAILED"
+    assert "the guest is on compute-3" in finished["status_message"]
+    for guest, state, records in ((caught, "FAILED", ["error"]), (waiting, "CANCELLED", [])):
+        assert actions[guest]["state"] == state
+        assert [each["status"] for each in lab.migrations(guest)] == records
+        assert lab.host_of(guest) == "compute-3"
+
+    pair.wait_for_more_runs(repeating)
+    for audit in repeating:
+        assert pair.any.call("PATCH", f"/v1/audits/{audit}", [CANCEL]).ok
+    finished = ended(pair.any, "action_plans", pair.start_moving([later], "compute-5", "compute-6"))
+    assert finished["state"] == "SUCCEEDED", finished["status_message"]
+    assert lab.host_of(later) == "compute-6"
 
     def is_heard():
         """What Nova sends before the listener is back is lost, so it is made to send more."""
