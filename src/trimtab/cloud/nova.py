@@ -117,9 +117,6 @@ class Nova:
             found |= part
         return found
 
-    def migrations_of(self, server_id: str) -> dict[str, Migration]:
-        return self._migrations({"instance_uuid": server_id})
-
     def migration_records(
         self, query: Query, convert: Callable[[Json], Record]
     ) -> dict[str, Record]:

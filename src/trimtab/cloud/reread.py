@@ -1,6 +1,6 @@
 """Read one guest or one host again, in a few calls, just as `read_cloud` would read it.
 
-`Nova` has the rest: `groups`, `aggregates`, `migrations`, `migrations_of` and `ids_on`.
+`Nova` has the rest: `groups`, `aggregates`, `migrations` and `ids_on`.
 """
 
 from msgspec.structs import replace
