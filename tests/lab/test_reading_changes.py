@@ -102,7 +102,9 @@ def test_the_changes_that_nova_does_not_report(lab, ids):
             f"/servers/{ids[name]}", json={"server": {"pinned_availability_zone": zone}}
         )
     lab.compute.delete(f"/servers/{ids['member']}/metadata/a")
-    assert Nova(connection.compute).guests_changed(before.taken_at) == {}
+    # Nova's periodic tasks may touch others meanwhile.
+    changed = Nova(connection.compute).guests_changed(before.taken_at)
+    assert not {ids["member"], ids["idle"]} & changed.keys()
 
     yesterdays = replace(before, taken_at=before.taken_at - timedelta(days=1))
     guests = {guest.name: guest for guest in read_cloud(connection, previous=yesterdays).instances}
