@@ -14,7 +14,8 @@ if TYPE_CHECKING:
     from trimtab.model.plan import Plan
     from trimtab.model.snapshot import Snapshot
 
-EXAMPLES = options.examples("trimtab demo --hosts 200 -o cloud.json")
+EXAMPLES = options.examples("trimtab demo --hosts 200 -o cloud.json --metrics day.csv")
+_MOST_HOSTS_WITH_A_DAY = 5000
 
 
 def demo(
@@ -24,6 +25,10 @@ def demo(
     output: Annotated[
         Path | None,
         Option("--output", "-o", metavar="FILE", help="Also write the cloud, as a snapshot."),
+    ] = None,
+    metrics: Annotated[
+        Path | None,
+        Option("--metrics", metavar="FILE", help="Also write a day of its load, to replay."),
     ] = None,
     html: options.Html = None,
     style: options.OutputFormat = Format.TEXT,
@@ -35,17 +40,22 @@ def demo(
     from trimtab.audit.pipeline import make_plan
     from trimtab.cli.output import check_output_paths, new_page, print_json, progress_line
     from trimtab.cli.planning import parameters_from, write_report
+    from trimtab.demo.day import generate_day
     from trimtab.demo.generate import generate_cloud
-    from trimtab.model.files import write_json
+    from trimtab.model.files import replace_file, write_json
     from trimtab.report.contents import contents
     from trimtab.report.plan import write_plan
 
     check_output_paths(output, html)
+    _check_day(metrics, hosts, output, html)
     given = parameters_from(parameters)
     with progress_line() as progress:
         progress("making up a cloud")
         snapshot = generate_cloud(hosts, seed)
         plan = make_plan(snapshot, parameters=given, progress=progress)
+        if metrics:
+            progress("making up a day")
+            replace_file(metrics, "".join(generate_day(snapshot, seed).csv_parts()).encode())
     if output:
         write_json(output, snapshot)
     if html:
@@ -64,6 +74,8 @@ def demo(
     guest = plan.moves[0].instance_name if plan.moves else snapshot.instances[0].name
     page.paragraph(f"trimtab explain {file} {guest}", "  ")
     page.paragraph(f"trimtab plan {file} -p threshold=22 -o plan.json", "  ")
+    if metrics:
+        page.paragraph(f"trimtab replay {file} --metrics {shlex.quote(str(metrics))}", "  ")
     if report := html or _cached_report(snapshot, plan):
         page.heading("See this plan in a browser")
         print(page)
@@ -71,6 +83,19 @@ def demo(
     else:
         page.paragraph(f"trimtab plan {file} --html plan.html", "  ")
         print(page)
+
+
+def _check_day(path: Path | None, hosts: int, *others: Path | None) -> None:
+    from trimtab.cli.output import check_output_path
+
+    check_output_path(path)
+    if path and os.path.realpath(path) in [os.path.realpath(each) for each in others if each]:
+        raise InputError(f"{path}: is given for two outputs; choose two files")
+    if path and hosts > _MOST_HOSTS_WITH_A_DAY:
+        raise InputError(
+            f"--metrics: a day takes 0.4 MB for each host, so --hosts must be at most "
+            f"{_MOST_HOSTS_WITH_A_DAY:,}"
+        )
 
 
 def _cached_report(snapshot: "Snapshot", plan: "Plan") -> Path | None:
