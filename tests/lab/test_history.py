@@ -1,16 +1,21 @@
 """A day of changing loads, read from a real Gnocchi and a real Prometheus."""
 
+import json
 import random
 import time
 import uuid
 from dataclasses import replace
+from datetime import UTC, datetime
 from itertools import accumulate
 
 import pytest
+from typer.testing import CliRunner
 
+from tests.support.clouds import Cloud
 from tests.support.gnocchi import post_measures
 from tests.support.loads import STEP
 from tests.support.prometheus import prometheus
+from trimtab.cli.main import app
 from trimtab.cloud.connection import connect
 from trimtab.config.settings import PrometheusOptions, Settings
 from trimtab.metrics import gnocchi, promql
@@ -116,3 +121,35 @@ def test_every_store_gives_the_history_that_it_holds(
                 ((g, at), value) for g, at, value in zip(*readings.samples[metric], strict=True)
             ]
             assert sorted(rows) == sorted(expected(metric, stamps).items()), (name, metric)
+
+
+@pytest.mark.usefixtures("sources")
+@pytest.mark.parametrize(("metric", "threshold"), [("cpu", 40), ("ram", 14)])
+def test_every_source_gives_the_same_replay(url, tmp_path, metric, threshold):
+    """Of four hours with no gap: only in a store does an older sample stand in for a lost one."""
+    cloud = Cloud("a", "b", "c", "d")
+    for position, guest in enumerate(GUESTS):
+        cloud.guest(guest.id, "ab"[position % 2], None, vcpus=4, gib=4)
+    (snapshot := tmp_path / "cloud.json").write_text(json.dumps(cloud.data))
+    (config := tmp_path / "trimtab.conf").write_text(f"[prometheus]\nurl = {url}\n")
+    cpu = expected("cpu", STAMPS)
+    rows = (
+        f"{at},{GUESTS[position].id},{cpu.get((position, at), '')},{size}\n"
+        for (position, at), size in expected("ram", STAMPS).items()
+    )
+    (csv := tmp_path / "day.csv").write_text("time,instance,cpu_percent,ram_mb\n" + "".join(rows))
+    until = datetime.fromtimestamp(MOVED_AT + 6 * 3600, UTC).isoformat()
+
+    def replay(*source):
+        options = ["--until", until, "--hours", 4, "--format", "json"]
+        options += ["-p", f"metrics=instance_{metric}_usage", "-p", f"threshold={threshold}"]
+        command = list(map(str, ["replay", snapshot, *source, *options]))
+        result = CliRunner().invoke(app, command, catch_exceptions=False)
+        assert result.exit_code == 0, result.output
+        return json.loads(result.stdout) | {"warnings": None}  # A file's say how old it is.
+
+    from_file = replay("--metrics", csv)
+    assert len(from_file["times"]) == 48
+    assert len({move["at"] for move in from_file["moves"]}) > 1
+    assert replay("--os-cloud", "lab") == from_file
+    assert replay("--config", config) == from_file

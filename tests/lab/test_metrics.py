@@ -30,7 +30,13 @@ LOADS = {
     guest(7): Load(1, 800, 4e9),
 }
 CLOUD = cloud_of({id: load.vcpus for id, load in LOADS.items()})
-EXPECTED = [Usage(cpu, ram, cpu, ram) for _, cpu, ram in list(LOADS.values())[:-1]] + [Usage()]
+
+
+def steady(cpu, ram):
+    return Usage(cpu, ram, cpu, ram, *(None if each is None else 0 for each in (cpu, ram)))
+
+
+EXPECTED = [steady(cpu, ram) for _, cpu, ram in list(LOADS.values())[:-1]] + [Usage()]
 
 MOVED, POLLED, STRANGER, FROZEN = map(guest, range(10, 14))
 
@@ -88,7 +94,7 @@ def test_every_source_gives_the_same_usage(lab, url, tmp_path):
 @pytest.mark.parametrize("period", [300, 1500])
 def test_prometheus_counts_a_moved_guest_once(url, period):
     (moved,) = from_prometheus(url, cloud_of({MOVED: 2}), period).instances
-    assert moved.usage == Usage(25, 2000, 25, 2000)
+    assert moved.usage == steady(25, 2000)
 
 
 def test_the_operators_own_query(url):
