@@ -96,5 +96,11 @@ def cloud_of(snapshot):
         "flavors": {each.name: each for each in snapshot.flavors if each.name in flavors},
         "images": {each.id: each for each in snapshot.images if each.id in images},
         "groups": {g.id: replace(g, members=set(g.members)) for g in snapshot.server_groups},
-        "instances": {each.id: each for each in snapshot.instances},
+        "instances": {each.id: _without_deviations(each) for each in snapshot.instances},
     }
+
+
+def _without_deviations(guest):
+    """They follow from the history that the sandbox makes up of a mean and a peak."""
+    usage = replace(guest.usage, cpu_percent_deviation=None, ram_mb_deviation=None)
+    return replace(guest, usage=usage)
