@@ -10,8 +10,6 @@ from tests.support.lab import BIN
 from tests.support.sandbox import environment_for
 from tests.support.served import announced, running
 
-SLOW = {"timeout": 180_000}  # For what the engine does.
-
 
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
@@ -44,7 +42,7 @@ def new_plan(page, parameters):
     press(page, "New audit", "link")
     page.get_by_label("Parameters, one").fill(parameters)
     press(page, "Run the audit")
-    page.locator("#plans tbody a").click(**SLOW)  # It comes with no reload.
+    page.locator("#plans tbody a").click()  # It comes with no reload.
     expect(page.locator("#state")).to_have_text("Recommended")
 
 
@@ -55,7 +53,7 @@ def test_from_the_login_to_the_measured_load(demo, visit):
     expect(page.get_by_role("alert")).to_contain_text("Keystone refused")
     visit.expect_problem("401")
     log_in(page, user, password)
-    expect(page.locator(".zone .cells i")).to_have_count(96, **SLOW)
+    expect(page.locator(".zone .cells i")).to_have_count(96)
     assert page.evaluate("document.cookie") == ""
 
     page.get_by_label("Reason for the pause").fill("<b>upgrade</b>")
@@ -67,6 +65,11 @@ def test_from_the_login_to_the_measured_load(demo, visit):
     expect(page.locator("#automation .badge")).to_have_text("On")
 
     new_plan(page, "")
+    page.context.set_offline(True)
+    expect(page.get_by_role("alert")).to_contain_text("stopped updating")
+    page.context.set_offline(False)
+    expect(page.locator("#offline")).to_be_hidden()
+    visit.expect_problem("ERR_INTERNET_DISCONNECTED")
     press(page, "Cancel the plan")
     expect(page.locator("#state")).to_have_text("Cancelled")
 
@@ -93,9 +96,9 @@ def test_from_the_login_to_the_measured_load(demo, visit):
     expect(page.locator("#state")).to_be_visible()
     page.evaluate("window.isSamePage = true")
     page.get_by_role("link", name="Download its report").focus()
-    expect(page.locator("#state")).to_have_text("Succeeded", **SLOW)
+    expect(page.locator("#state")).to_have_text("Succeeded")
     expect(rows.locator(".badge")).to_have_text(["Succeeded", "Succeeded", "Skipped"])
-    expect(page.locator("#measurement")).to_contain_text("Measured at", **SLOW)
+    expect(page.locator("#measurement")).to_contain_text("Measured at")
     expect(page.get_by_role("link", name="Download its report")).to_be_focused()
     assert page.evaluate("window.isSamePage")
     loads = [row.split("\t") for row in page.locator("#load-rows tbody tr").all_inner_texts()]
@@ -111,4 +114,4 @@ def test_from_the_login_to_the_measured_load(demo, visit):
     other = page.context.new_page()
     other.goto(f"{address}plans")
     press(page, "Log out")
-    expect(other.locator("h1")).to_have_text("Log in", **SLOW)
+    expect(other.locator("h1")).to_have_text("Log in")

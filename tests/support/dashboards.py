@@ -12,6 +12,7 @@ from werkzeug.test import Client
 from werkzeug.wrappers import Request, Response
 
 PASSWORD = "hunter2-é"
+_PARSED = 100_000  # Characters. Only the test of sizes has more, and parsing is slow.
 
 
 class Page(HTMLParser):
@@ -22,7 +23,7 @@ class Page(HTMLParser):
         self.status, self.headers, self.html = reply.status_code, reply.headers, reply.text
         self.location = reply.headers.get("Location")
         self.tags, self._words = [], []
-        self.feed(reply.text)
+        self.feed(reply.text[:_PARSED])
         self.text = " ".join(" ".join(self._words).split())
         self.forms = [a["action"] for _, a in self.tags if a.get("method") == "post"]
         self.csrf = next((a["value"] for _, a in self.tags if a.get("name") == "csrf"), None)

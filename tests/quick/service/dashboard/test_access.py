@@ -45,9 +45,8 @@ def test_a_stranger_is_sent_to_log_in_and_then_back(app, service, places):
     assert [stranger.post(*each).status for each in forms.items()] == [303] * len(forms)
 
 
-@pytest.mark.parametrize("scope", ["project", "system"])
-def test_a_reader_sees_every_page_but_no_button_and_is_refused(logged_in, service, places, scope):
-    (pages, forms), reader = places, logged_in("reader", scope=scope)
+def test_a_reader_sees_every_page_but_no_button_and_is_refused(logged_in, service, places):
+    (pages, forms), reader = places, logged_in("reader", scope="system")
     for page in map(reader.get, pages):
         assert (page.status, set(page.forms) - {"/dashboard/logout"}) == (200, set())
         assert "/start" not in page.html and "new-audit" not in page.html

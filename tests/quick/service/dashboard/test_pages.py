@@ -195,7 +195,7 @@ def test_5000_hosts_in_many_aggregates_fit_in_5_mb(admin, service):
         survey = Survey(service.now(), {"allocated_ram": hosts}, [])
         put_document(session, CLOUD, "survey", pack(survey))
     page = admin.get("/?by=aggregate&metric=allocated_ram")
-    assert "Too many to draw" in page.text and len(page.html.encode()) < 5_000_000
+    assert "Too many to draw" in page.html and len(page.html.encode()) < 5_000_000
 
 
 def test_names_stay_text(cloud, serve, logged_in):
