@@ -52,7 +52,8 @@ def test_the_core_has_none_of_the_servers_dependencies(built, core):
     installed = core.python(listing).lower().replace("_", "-").split()
     server = project(built)["optional-dependencies"]["server"]
     assert "numpy" in installed
-    assert {re.match(r"[\w.-]+", each)[0] for each in server}.isdisjoint(installed)
+    names = {re.match(r"[\w.-]+", each)[0] for each in server}
+    assert names.intersection(installed) <= {"cryptography"}  # openstacksdk needs it too.
 
 
 def test_all_but_the_service_imports_with_the_core_alone(built, core):
