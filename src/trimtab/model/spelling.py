@@ -38,9 +38,12 @@ def strays(data: bytes, kind: type[Struct]) -> Iterator[Stray]:
         name, path, record = found[1], found[2] or "", kind
         for step in re.findall(r"\.(\w+)", path):
             record = _inner_records(record)[step][0]
-        seen[record].append(name)
         place = f"{path}.{name[:60]}".removeprefix(".")
-        yield Stray(place, record, _closest(name, record.__struct_fields__))
+        shown = place if place.isprintable() else repr(place)
+        yield Stray(shown, record, _closest(name, record.__struct_fields__))
+        if re.search(r'[\\"\0-\x1f]', name):  # msgspec cannot be told to let such a name pass.
+            return
+        seen[record].append(name)
 
 
 def misspelt(data: bytes, kind: type[Struct], long_lists: tuple[str, ...]) -> list[str]:

@@ -54,3 +54,9 @@ def test_checking_a_plan_points_out_its_near_misses(saved):
     assert result.json()["warnings"] == [
         "rules.limits.leavign is unknown, and ignored. Did you mean 'leaving'?"
     ]
+
+
+def test_a_name_with_a_control_character_is_shown_escaped(saved):
+    assert read_snapshot(saved(Cloud("a").guest("g", "a", **{"locked\t": True}).data)).warnings == [
+        r"'instances[0].locked\t' is unknown, and ignored. Did you mean 'locked'?"
+    ]
