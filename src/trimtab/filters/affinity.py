@@ -69,7 +69,11 @@ class ServerGroupAffinityFilter(Filter):
 
     def pins(self, request: Request) -> str | None:
         group = _group(request, "affinity")
-        if group and set(self.cluster.hosts_of(group.members)) == {request.source}:
+        if group is None:
+            return None
+        # Member by member, so that a large group that is spread out is soon seen to be.
+        hosts = (host for member in group.members for host in self.cluster.hosts_of((member,)))
+        if next(hosts, None) is request.source and all(host is request.source for host in hosts):
             return f"its affinity group {group.name or group.id} is all on this host"
         return None
 

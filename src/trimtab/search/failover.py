@@ -18,6 +18,7 @@ from trimtab.filters.counts import AggregateNumInstancesFilter, NumInstancesFilt
 from trimtab.filters.manager import FilterManager, judge
 from trimtab.filters.placement import Capacity
 from trimtab.filters.reach import HostSet, Indexes, Mask, ReachIndex
+from trimtab.limits import GROUP_MEMBERS
 from trimtab.model.cluster import Cluster
 from trimtab.model.demand import Demand
 from trimtab.model.host_state import HostState
@@ -30,7 +31,7 @@ Amounts = tuple[float, ...]  # vCPUs, MB, GB and guests.
 
 _STOP_AN_EVACUATION = frozenset(
     {"group_filter_not_enabled", "group_weigher_not_enabled", "bad_request"}
-    | {"accelerator", "unverified", "unreadable"}
+    | {"accelerator", "unverified", "unreadable", "huge_group"}
 )
 _COUNTING = (NumInstancesFilter, AggregateNumInstancesFilter)
 _BUILT_IN = {*ALWAYS, *BUILT_IN.values()}
@@ -246,7 +247,8 @@ class Failover:
     def _obstacles(self, request: Request) -> list[Refusal]:
         """Those that stop an evacuation, which guests of one flavor and image mostly share."""
         guest, policy = request.instance, request.group and request.group.policy
-        key = (request.demand, policy, guest.unverified, guest.unreadable)
+        is_huge = request.group and len(request.group.members) > GROUP_MEMBERS
+        key = (request.demand, policy, is_huge, guest.unverified, guest.unreadable)
         if (found := self._barred.get(key)) is None:
             found = [o for o in self._manager.obstacles(request) if o.rule in _STOP_AN_EVACUATION]
             if request.demand.setting("tpm_version"):

@@ -4,6 +4,7 @@ import time
 from datetime import UTC, datetime, timedelta, timezone
 
 import pytest
+from msgspec.structs import astuple
 
 from tests.support.loads import cloud_of, means
 from trimtab.config.settings import Settings
@@ -34,7 +35,8 @@ def read(tmp_path):
 
 
 def usages(snapshot):
-    return [guest.usage for guest in snapshot.instances]
+    """Means and peaks. test_usage.py has the rest of the arithmetic."""
+    return [Usage(*astuple(guest.usage)[:4]) for guest in snapshot.instances]
 
 
 def headed(header):
