@@ -55,7 +55,8 @@ test-browser: $(READY)
 bench: $(READY)
 	$(BIN)/python -m benchmarks.run $(if $(ONLY),--only $(ONLY)) \
 		$(if $(SNAPSHOTS),--snapshots $(SNAPSHOTS)) $(if $(HOSTS),--hosts $(HOSTS)) \
-		$(if $(LIMIT),--limit $(LIMIT)) $(if $(SEED),--seed $(SEED))
+		$(if $(LIMIT),--limit $(LIMIT)) $(if $(SEED),--seed $(SEED)) \
+		$(if $(DAYS),--days $(DAYS))
 
 bench-page: $(READY)
 	$(BIN)/python -m benchmarks.page

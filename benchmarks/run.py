@@ -13,7 +13,7 @@ import time
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import peers, strategies, tables, targets
+from benchmarks import calm, peers, strategies, tables, targets
 from benchmarks.environments import BenchError, needs, peer_python
 from benchmarks.page import RESULTS, saved_results
 from benchmarks.workbench import HOSTS, SECONDS, Workbench, given_cloud, say
@@ -27,9 +27,11 @@ SECTIONS = {
     "scale": targets.scale,
     "strategies": strategies.timed,
     "watcher": strategies.beside_watcher,
+    "calm": calm.on_generated_days,
 }
 _BOTH = ("watcher", "rebalancer")
-_PEERS_NEEDED = {"peers": _BOTH, "snapshots": _BOTH, "watcher": ("watcher",)}
+_PEERS_NEEDED = {"peers": _BOTH, "snapshots": _BOTH}
+_PEERS_NEEDED |= dict.fromkeys(("watcher", "calm", "days"), ("watcher",))
 
 
 def arguments(argv):
@@ -37,6 +39,7 @@ def arguments(argv):
     what = parser.add_mutually_exclusive_group()
     what.add_argument("--only", nargs="+", choices=SECTIONS, default=list(SECTIONS))
     what.add_argument("--snapshots", nargs="+", type=Path, help="in place of generated clouds")
+    what.add_argument("--days", nargs="+", type=Path, help="snapshots, each with its CSV file")
     parser.add_argument("--hosts", type=int, default=HOSTS, help="all sizes scale with this one")
     parser.add_argument("--limit", type=int, default=SECONDS, help="seconds for each search")
     parser.add_argument("--seed", type=int, default=1)
@@ -67,6 +70,9 @@ def run(given):
     if given.snapshots:
         clouds = [given_cloud(path) for path in given.snapshots]
         sections = {"snapshots": lambda bench: peers.on_snapshots(bench, clouds)}
+    if given.days:
+        days = [calm.given_day(path) for path in given.days]
+        sections = {"days": lambda bench: calm.on_given_days(bench, days)}
     for peer in (peer for name in sections for peer in _PEERS_NEEDED.get(name, ())):
         peer_python(peer)  # What is missing is said now, not minutes into the run.
     results, missed = saved_results(given.results), 0

@@ -23,6 +23,7 @@ def table(header, rows):
 
 def section_text(section):
     parts = [_contest(contest) for contest in section.get("contests", ())]
+    parts += [_day(day) for day in section.get("days", ())]
     if "title" in section:
         parts.append(f"**{section['title']}**")
     if checks := section.get("checks"):
@@ -46,6 +47,27 @@ def _contest(contest):
     return f"**{contest['case']}** ({contest['about']})\n\n{table(header, rows)}"
 
 
+def _day(day):
+    header = ["policy", "overload", "moves", "GiB copied", "moved again within an hour"]
+    rows = []
+    for policy, row in day["rows"].items():
+        copied = round(row["ram_copied_mb"] / 1024)
+        figures = (row["overload"], row["moves"], copied, row["moved_again"])
+        rows.append([policy, *map(figure, figures)])
+    title = f"**{day['case'].capitalize()}** ({day['about']}; floor {day['floor']:,})"
+    return f"{title}\n\n{table(header, rows)}"
+
+
+def _wins_over_a_day(day):
+    ours, theirs = (day["rows"].get(policy) for policy in ("trimtab", "Watcher"))
+    if not theirs:
+        return []
+    caveat = " (but achieves less)" * (theirs["overload"] > ours["overload"])
+    measures = {"overload": "overload", "moves": "moves", "ram_copied_mb": "RAM copied"}
+    wins = [label + caveat for key, label in measures.items() if theirs[key] < ours[key]]
+    return [[f"a day of {day['case']}", "Watcher", "; ".join(wins)]] if wins else []
+
+
 def peers_wins(results):
     """Every measure on which some run of a peer beat trimtab, whatever else that run did."""
     rows = []
@@ -61,6 +83,8 @@ def peers_wins(results):
                     wins.append(label + min((_caveat(row, ours, goal) for row in better), key=len))
             if wins:
                 rows.append([contest["case"], planner, "; ".join(wins)])
+    for day in (day for section in results.values() for day in section.get("days", ())):
+        rows += _wins_over_a_day(day)
     return table(["case", "peer", "does better on"], rows) if rows else "Nowhere, in this run."
 
 

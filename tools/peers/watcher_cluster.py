@@ -1,7 +1,10 @@
 """A snapshot as Watcher's cluster model and datasource."""
 
+import csv
 import math
 import uuid
+from collections import defaultdict
+from datetime import datetime
 
 
 class BadInput(ValueError):
@@ -40,6 +43,23 @@ def with_defaults(record, defaults):
     return {**defaults, **{key: value for key, value in record.items() if value is not None}}
 
 
+def read_samples(file):
+    """A CSV file as [(timestamp, {guest id: CPU percent})], oldest first."""
+    rows, samples = filter(None, csv.reader(file)), defaultdict(dict)
+    header, needed = next(rows, []), ("timestamp", "instance", "cpu_percent")
+    if not set(needed) <= set(header):
+        raise BadInput(f"the metrics need the columns {', '.join(needed)}")
+    time, guest, cpu = map(header.index, needed)
+    for row in rows:
+        if len(row) != len(header):
+            raise BadInput(f"the metrics row {row} does not match the header")
+        if row[cpu]:
+            samples[row[time]][row[guest]] = float(row[cpu])
+    if not samples:
+        raise BadInput("the metrics have no sample")
+    return sorted(samples.items(), key=lambda sample: datetime.fromisoformat(sample[0]))
+
+
 class Cluster:
     """The snapshot as it stands between audits."""
 
@@ -75,6 +95,13 @@ class Cluster:
 
     def fingerprint(self):
         return hash(tuple(self.location.values()))
+
+    def cpu_readings(self, percents):
+        """Like `readings`, for one sample of the guests' CPU. A stopped guest uses none."""
+        return {
+            (ident, "instance_cpu_usage"): 0.0 if g["state"] == "stopped" else percents.get(ident)
+            for ident, g in self.guests.items()
+        }
 
     def readings(self):
         """Map (guest id or host name, Watcher meter) to a value in Watcher's units."""
