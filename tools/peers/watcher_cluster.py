@@ -123,6 +123,13 @@ class Cluster:
             table[name, "host_ram_usage"] = ram_mb[name] * 1024  # KiB
         return table
 
+    def relist(self, model, host):
+        """List the host's guests as a newly built model would: that order breaks Watcher's ties."""
+        node = stable_uuid("host", host)
+        for ident in (ident for ident, place in self.location.items() if place == host):
+            model.unmap_instance(ident, node)
+            model.map_instance(ident, node)
+
     def watcher_model(self, exclude_unmovable):
         """The model that Watcher's Nova collector would build from this cloud."""
         from watcher.decision_engine.model import element, model_root
