@@ -10,7 +10,7 @@ from trimtab.cloud.api import Version, dotted
 from trimtab.cloud.census import Census
 from trimtab.cloud.connection import Connection
 from trimtab.cloud.guests import HINTS_FROM, PINS_FROM, records_of, with_allocations
-from trimtab.cloud.hosts import Node, Provider, Resources, host_from
+from trimtab.cloud.hosts import Node, Resources, host_from
 from trimtab.cloud.images import with_images
 from trimtab.cloud.nova import Nova
 from trimtab.cloud.placement import Placement
@@ -72,9 +72,11 @@ def read_cloud(
         for each in instances
     ]
 
-    if lost := estate.nodes.keys() - services.keys():
+    deleted = estate.nodes.keys() - services.keys()
+    if lost := deleted.intersection(each.host for each in instances):  # Nova deletes no such host.
         cause = f"no service for {listed(sorted(lost))}; was it deleted during the read?"
         raise nova.api.unusable("/os-services", cause)
+    estate.leave_out(deleted)
     return Snapshot(
         version=SNAPSHOT_VERSION,
         taken_at=started,
@@ -105,11 +107,13 @@ class _Estate:
             if not node.bare_metal:
                 self.nodes.setdefault(node.host, []).append(node)
         trees = placement.trees()
-        self.providers = workers.each(
+        found = workers.each(
             lambda host: placement.providers(trees[self.nodes[host][0].id]),
             [host for host, own in self.nodes.items() if len(own) == 1 and own[0].id in trees],
             "hosts' resources",
         )
+        self.providers = {host: tree for host, tree in found.items() if tree}
+        self._deleted: set[str] = set()
         others = sorted(trees.keys() - {node.id for node in nodes})  # Such as shared storage.
         self._elsewhere = workers.each(placement.allocations, others).values()
 
@@ -127,12 +131,15 @@ class _Estate:
 
     def read_allocations_again(self, hosts: Iterable[str]) -> None:
         """So that a guest that left during the read does not look like a leak."""
+        found = self._workers.each(
+            lambda host: self._placement.with_fresh_allocations(self.providers[host]),
+            (host for host in hosts if host in self.providers),
+        )
+        self.providers = {host: tree for host, tree in (self.providers | found).items() if tree}
 
-        def again(host: str) -> list[Provider]:
-            read = self._placement.allocations
-            return [replace(each, allocations=read(each.id)) for each in self.providers[host]]
-
-        self.providers |= self._workers.each(again, (h for h in hosts if h in self.providers))
+    def leave_out(self, deleted: set[str]) -> None:
+        self._deleted = deleted
+        self.nodes = {host: own for host, own in self.nodes.items() if host not in deleted}
 
     def warnings(self, services: Iterable[str]) -> Iterator[str]:
         several = {host for host, nodes in self.nodes.items() if len(nodes) > 1}
@@ -142,6 +149,7 @@ class _Estate:
             (several, "Nova has several hypervisors", "No guest will be moved there"),
             (unplaced, "Placement has no provider", "No guest will be moved there"),
             (nodeless, "Nova has no hypervisor", "The snapshot leaves them out"),
+            (self._deleted, "Nova no longer has a service", "The snapshot leaves them out"),
         ):
             if hosts:
                 names = listed(sorted(hosts))

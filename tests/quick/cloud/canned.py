@@ -202,7 +202,7 @@ class CannedCloud:
                         if provider["root"] == query.get("in_tree", provider["root"])
                     ]
                 }
-            case ["resource_providers", uuid, part]:
+            case ["resource_providers", uuid, part] if uuid in self.providers:
                 return {part: self.providers[uuid][part]}
             case ["allocations", consumer]:
                 held = {uuid: p["allocations"].get(consumer) for uuid, p in self.providers.items()}
