@@ -16,9 +16,9 @@ from trimtab.applier.rulebook import (
 from trimtab.applier.tasks import Task
 from trimtab.applier.traffic import is_busy
 from trimtab.cloud.protocol import Cloud
-from trimtab.filters.placement import DISABLED_TRAIT
 from trimtab.model.actions import Migrate, Nop, ServiceState, Stop
 from trimtab.model.snapshot import Snapshot
+from trimtab.planner.effects import host_after, service_action
 
 
 def rehearse(
@@ -98,6 +98,6 @@ class _Stage:
         host = self._cluster.host_named.get(change.host)
         verdict = judge_service(host.record if host else None, change)
         if host and not verdict:
-            traits = tuple(trait for trait in host.record.traits if trait != DISABLED_TRAIT)
-            host.record = replace(host.record, status=change.state, traits=traits)
+            action = service_action(change.host, change.state, change.disabled_reason)
+            self._cluster.amend(host, host_after(host.record, action))
         return verdict or Outcome("done")

@@ -171,3 +171,15 @@ def test_a_dry_run_says_what_a_run_then_does():
     assert (bench.requests(), bench.journal) == ([], [])
     assert rehearsed == bench.apply(plan)
     assert set(rehearsed.values()) == {"done", "skipped", "not_started", "already"}
+
+
+@pytest.mark.parametrize(("expected", "status"), [("fan", "done"), ("disk", "skipped")])
+def test_a_dry_run_knows_why_the_plan_itself_disabled_a_host(expected, status):
+    kind = "change_nova_service_state"
+    plan = plan_of(
+        action(kind, "off", resource_name="A", state="disabled", disabled_reason="fan"),
+        action(kind, "on", ["off"], resource_name="A", state="enabled", disabled_reason=expected),
+    )
+    bench = Bench(Cloud("A"))
+    rehearsed = {ident: each.status for ident, each in bench.job(plan).rehearse().items()}
+    assert rehearsed == bench.apply(plan) == {"off": "done", "on": status}
