@@ -66,12 +66,14 @@ class Job:
         if self._allow_old or not made or not self.tasks:
             return None
         since = min(in_utc(at).timestamp() for at in made)
+        most, what = self._context.options.max_plan_age, "the cloud was read for this plan"
         if self.earlier:
-            since = max(since, self.earlier.last_active)
-        age, most = self._context.now() - since, self._context.options.max_plan_age
-        if age <= most:
+            # A run that came too late, and only finished what was in flight, renews nothing.
+            lapses = [start for start, end in self.earlier.breaks if end - start > most]
+            since = max(since, min(lapses, default=self.earlier.last_active))
+            what = "the plan was broken off" if lapses else "the plan's last run was"
+        if (age := self._context.now() - since) <= most:
             return None
-        what = "the plan's last run was" if self.earlier else "the cloud was read for this plan"
         return (
             f"{what} {_span(age)} ago, and the limit is {_span(most)}; "
             "make a new plan, or insist with --allow-old"

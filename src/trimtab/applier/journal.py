@@ -77,6 +77,8 @@ class Unfinished:
     outcomes: dict[str, Outcome] = field(default_factory=dict)  # In the order that they came.
     intents: dict[str, Intent] = field(default_factory=dict)  # Those with no outcome.
     notes: dict[str, dict[str, float]] = field(default_factory=dict)  # When each step last came.
+    # From a run's last step to the start of the next run, since an action was last begun.
+    breaks: list[tuple[float, float]] = field(default_factory=list)
 
 
 def unfinished(journal: Journal) -> Unfinished | None:
@@ -87,12 +89,15 @@ def unfinished(journal: Journal) -> Unfinished | None:
         elif not isinstance(entry, Opened):
             run = run or Unfinished(entry.at)
             _replay(run, entry)
+        elif run:
+            run.breaks.append((run.last_active, entry.at))
     return run
 
 
 def _replay(run: Unfinished, entry: Intent | Note | Result) -> None:
     if isinstance(entry, Intent):
         run.intents[entry.action], run.notes[entry.action] = entry, {}
+        run.breaks.clear()
     elif isinstance(entry, Result):
         run.intents.pop(entry.action, None)
         run.outcomes[entry.action] = entry.outcome

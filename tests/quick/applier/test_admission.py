@@ -112,6 +112,24 @@ def test_a_resumed_run_counts_its_age_from_its_last_step(bench, pause, second):
     assert bench.apply(plan) == {"good": "done", "move-2": second}
 
 
+def test_a_run_that_came_too_late_and_was_interrupted_does_not_renew_the_plan(bench):
+    plan = plan_of({**GOOD, "migration_type": "cold"}, move("g2", "A", "B"), created_at=MADE)
+    bench.fail("migrate", Crash(), effect=True)
+    with pytest.raises(Crash):
+        bench.apply(plan)
+    bench.clock.sleep(3 * 86400)
+    late = bench.job(plan)
+    late.interrupt()
+    assert [outcome.status for outcome in late.run().values()] == ["done", "not_started"]
+    with pytest.raises(InputError, match="the plan was broken off 3 days ago"):
+        bench.job(plan)
+
+    bench.fail("migrate", Crash(), effect=False)
+    with pytest.raises(Crash):
+        bench.apply(plan, allow_old=True)
+    assert bench.apply(plan) == {"good": "done", "move-2": "done"}  # The operator has insisted.
+
+
 def test_a_torn_last_line_is_dropped(tmp_path):
     journal = FileJournal(tmp_path / "new" / "journal")
     journal.append(Opened(1.0, 1))
