@@ -5,10 +5,12 @@ It shares no code with trimtab, so that tests do not judge the product by itself
 
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 import time
 import uuid
+import warnings
 from pathlib import Path
 
 from keystoneauth1.adapter import Adapter
@@ -51,15 +53,29 @@ class Lab:
     # The lab's processes
 
     def run(self, verb, *args, check=True):
-        """Run tools/lab/openstack-lab on this lab."""
-        path = f"{BIN}{os.pathsep}{os.environ.get('PATH', os.defpath)}"  # It installs with uv.
-        command = [sys.executable, SCRIPT, verb, "--dir", self.directory, *map(str, args)]
-        done = subprocess.run(
-            command, env={**os.environ, "PATH": path}, capture_output=True, text=True
-        )
+        """Run tools/lab/openstack-lab on this lab. A start that fails gets one more try."""
+        done = self._run_once(verb, args)
+        if verb == "up" and done.returncode:  # Under load, Nova can lose a race as it starts.
+            self._warn_of_failed_start(done)
+            done = self._run_once(verb, args)
         if check and done.returncode:
             raise RuntimeError(f"openstack-lab {verb} failed:\n{done.stdout}{done.stderr}")
         return done
+
+    def _warn_of_failed_start(self, done):
+        logs, kept = self.directory / "log", self.directory / "log-of-failed-start"
+        message = f"openstack-lab up failed, and is tried once more:\n{done.stdout}{done.stderr}"
+        if logs.is_dir():  # --fresh erases them.
+            shutil.copytree(logs, kept, dirs_exist_ok=True)
+            message += f"Its logs are kept in {kept}"
+        warnings.warn(message, RuntimeWarning, stacklevel=3)
+
+    def _run_once(self, verb, args):
+        path = f"{BIN}{os.pathsep}{os.environ.get('PATH', os.defpath)}"  # It installs with uv.
+        command = [sys.executable, SCRIPT, verb, "--dir", self.directory, *map(str, args)]
+        return subprocess.run(
+            command, env={**os.environ, "PATH": path}, capture_output=True, text=True
+        )
 
     def start(self, fresh):
         if fresh or self.run("status", check=False).returncode:
