@@ -48,6 +48,7 @@ FORMS = {
     "bom and crlf": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
     "utf-16 with tabs": CLEAN.replace(",", "\t").replace(WEB, "web é").encode("utf-16"),
+    "decomposed accents": CLEAN.replace(WEB, "web e\u0301"),
     "gzip": gzip.compress(CLEAN.encode()),
     "decimal commas": CLEAN.replace(",", ";").replace(".", ",").replace("3072", "3.072"),
     "thousands": CLEAN.replace("3072", '"3,072"').replace("1024", "1 024"),
@@ -134,6 +135,18 @@ def test_bare_numbers_for_each_guest_are_the_metric_that_is_needed(read):
         read(text)
 
 
+def test_a_guest_that_moved_may_have_two_columns(read):
+    text = f"Time,db,db,{WEB}\n{LATE},5,12,30\n"
+    assert means(read(text, needs=("cpu",)))[:2] == [(30, None), (12, None)]
+
+
+@pytest.mark.parametrize("name", ["server", "vm", "Instance"])
+def test_a_guest_may_be_named_like_a_column(tmp_path, name):
+    (path := tmp_path / "loads.csv").write_text(f"Time,{name},db\n{LATE},5%,12%\n")
+    cloud = cloud_of({WEB: 2, DB: 4}, [name, "db"])
+    assert means(with_usage(cloud, open_source(Settings(), csv=path))) == [(5, None), (12, None)]
+
+
 def test_a_file_for_one_guest_is_named_after_it(read):
     text = (
         "Timestamp [ms];\tCPU cores;\tCPU usage [MHZ];\tCPU usage [%];\t"
@@ -159,6 +172,9 @@ def test_a_file_for_one_guest_is_named_after_it(read):
         (headed("timestamp,instance,cpu_precent,ram_mb"), "Did you mean 'cpu_percent'"),
         (headed("timestamp,instance,cpu,cpu_percent"), "keep one"),
         ('"timestamp","granularity","value"\n', "read Gnocchi itself"),
+        (f"time,vm,Metric,value\n{LATE},db,cpu,5%\n{LATE},db,mem,95%", "line 1.*'Metric' may mix"),
+        (f"Time,db,db\n{LATE},5%,95%", "both 'db' and 'db' could be one guest's use of CPU"),
+        (f"Time,db cpu,disk {DB}\n{LATE},5%,95%", "both 'db cpu' and 'disk 056"),
         (CLEAN.replace("7.25", "7,25"), "line 5: the row has 5 cells"),
         (CLEAN.replace("7.25", "high"), "line 5: column 'cpu_percent': 'high' is not a number"),
         (CLEAN.replace("7.25", "1.2.3"), "line 5.*not a number"),

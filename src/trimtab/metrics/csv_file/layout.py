@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ _GUEST = (
     *("resourceid", "uuid", "instance", "resource", "server", "vm", "guest", "series"),
     *("instancename", "servername", "vmname", "id", "name"),
 )
+_KINDS_OF_VALUE = ("metric", "metricname", "meter", "countername", "measurement", "field")
 _METRIC_WORDS: dict[str, Metric] = {"cpu": "cpu", "ram": "ram", "mem": "ram", "memory": "ram"}
 _FILLERS = {"usage", "used", "use", "util", "utilization", "utilisation", "resident", "rss", "in"}
 _UNITS = {unit for scales in SCALES.values() for unit in scales}
@@ -50,14 +52,14 @@ class Names:
         self._ids = {guest.id.lower(): at for at, guest in enumerate(guests)}
         self._names: dict[str, int | None] = {}
         for at, guest in enumerate(guests):
-            if name := (guest.name or "").strip():
+            if name := _comparable(guest.name or ""):
                 self._names[name] = None if name in self._names else at
 
     def is_shared(self, text: str) -> bool:
-        return self._names.get(text.strip(), 0) is None
+        return self._names.get(_comparable(text), 0) is None
 
     def exact(self, text: str) -> int | None:
-        text = text.strip()
+        text = _comparable(text)
         return self._ids.get(text.lower(), self._names.get(text))
 
     def series(self, text: str) -> Named:
@@ -93,7 +95,14 @@ def layout_of(header: list[str], names: Names, file_stem: str) -> Layout | None:
         return Layout(header, time, None, _unlabelled(header, time, keys, names, file_stem))
     columns = _measures(header)
     if not columns and "value" in keys:
+        if kind := next((header[keys.index(key)] for key in _KINDS_OF_VALUE if key in keys), None):
+            raise ValueError(
+                f"the column {kind!r} may mix several measures in one column of values; "
+                f"give each its own, as in {EXPECTED}"
+            )
         columns = [Column(keys.index("value"))]
+    if not columns and names.exact(header[guest]) is not None:  # A guest called `server`.
+        return Layout(header, time, None, _unlabelled(header, time, keys, names, file_stem))
     others = [cell for at, cell in enumerate(header) if at not in {c.at for c in columns}]
     for metric, name in zip(METRICS, EXPECTED.split(",")[2:], strict=True):
         if all(c.metric != metric for c in columns) and (hint := _misspelt(name, others)):
@@ -135,6 +144,11 @@ def _measures(header: list[str]) -> list[Column]:
                 )
             found[metric] = Column(at, metric, unit)
     return list(found.values())
+
+
+def _comparable(name: str) -> str:
+    """macOS may save an accented letter as two characters."""
+    return unicodedata.normalize("NFC", name.strip())
 
 
 def _words(text: str) -> list[str]:

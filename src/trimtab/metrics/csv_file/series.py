@@ -1,5 +1,6 @@
 """Work out whose values each cell holds, and what they measure."""
 
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -54,6 +55,7 @@ class Series:
             each = [(column.metric, column.unit) for column in self._layout.columns]
         else:
             each = [(self._metric(at, needs), x.unit) for at, (_, x) in enumerate(self._found)]
+            self._check_unmixed(each)
         self.measures = list(dict.fromkeys(each))
         self._measure = np.array(list(map(self.measures.index, each)), dtype=np.intp)
 
@@ -61,6 +63,23 @@ class Series:
         """For each cell, its guest's position or -1, and its place in `measures`."""
         measure = self._measure if self._header_tells else self._measure[series]
         return np.broadcast_to(self._guests[series], shape), np.broadcast_to(measure, shape)
+
+    def _check_unmixed(self, measures: list[Measure]) -> None:
+        """A guest that moved has two series of one measure. If most have, they are two measures."""
+        groups: defaultdict[tuple[int, Metric], list[tuple[str, Named]]] = defaultdict(list)
+        for (text, named), (metric, _) in zip(self._found, measures, strict=True):
+            if metric and named.position is not None:
+                groups[named.position, metric].append((text, named))
+        for metric in METRICS:
+            own = [group for (_, its), group in groups.items() if its == metric]
+            mixed = [g for g in own if len(g) > 1 and not all(named.metric for _, named in g)]
+            if 2 * len(mixed) > len(own):
+                (first, _), (second, _) = mixed[0][:2]
+                raise InputError(
+                    f"{self._path}: both {first[:80]!r} and {second[:80]!r} could be one guest's "
+                    f"use of {metric.upper()}; add `cpu` or `ram` to each series' name, and "
+                    "export no other series"
+                )
 
     def _add(self, text: str, line: int) -> int:
         named = Named(self._names.exact(text)) if self._header_tells else self._names.series(text)
