@@ -18,9 +18,7 @@ EXAMPLES = options.examples(
 def check(
     snapshot: options.SnapshotFile,
     plan: Annotated[Path | None, Argument(metavar="PLAN", help="A plan file.")] = None,
-    allow_unverified: Annotated[
-        bool, Option("--allow-unverified", help="Take it that what no API confirms will fit.")
-    ] = False,
+    allow_unverified: options.AllowUnverified = False,
     failover: Annotated[
         bool,
         Option("--failover", help="List the hosts whose guests could not all restart elsewhere."),

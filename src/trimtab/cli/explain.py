@@ -33,9 +33,7 @@ def explain(
     kind: Annotated[
         Kind | None, Option("--migration-type", help="By default live, or cold if it is stopped.")
     ] = None,
-    allow_unverified: Annotated[
-        bool, Option("--allow-unverified", help="Take it that what no API confirms will fit.")
-    ] = False,
+    allow_unverified: options.AllowUnverified = False,
     config: options.Config = None,
     nova_conf: options.NovaConf = None,
     style: options.OutputFormat = Format.TEXT,

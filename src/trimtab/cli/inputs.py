@@ -33,7 +33,8 @@ class Inputs:
 
     @property
     def files(self) -> tuple[Path | None, ...]:
-        return self.snapshot_file, self.nova_conf, self.config, self.metrics
+        configured_files = self.settings.nova_conf, self.settings.metrics.file
+        return self.snapshot_file, self.nova_conf, self.config, self.metrics, *configured_files
 
     @cached_property
     def settings(self) -> Settings:

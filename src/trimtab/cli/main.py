@@ -1,10 +1,11 @@
 """The `trimtab` command. Each command imports what it needs when it runs, so help is instant."""
 
+import errno
 import gc
 import io
 import os
 import sys
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -27,7 +28,7 @@ from trimtab.cli import (
     topology,
     undo,
 )
-from trimtab.errors import TrimtabError
+from trimtab.errors import InputError, TrimtabError
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -96,10 +97,24 @@ def run() -> None:
         finally:
             sys.stdout.flush()
     except TrimtabError as error:
-        from trimtab.cli.output import note
-
-        note(f"trimtab: error: {error}")
-        sys.exit(error.exit_status)
-    except BrokenPipeError:  # As after `| head`. Python would complain again when it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _fail(error)
+    except BrokenPipeError:  # As after `| head`.
+        _drop_output()
         sys.exit(141)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        _drop_output()
+        _fail(InputError(f"{error.filename or 'the output'} cannot be written: {error.strerror}"))
+
+
+def _fail(error: TrimtabError) -> NoReturn:
+    from trimtab.cli.output import note
+
+    note(f"trimtab: error: {error}")
+    sys.exit(error.exit_status)
+
+
+def _drop_output() -> None:
+    """Or Python would try to write the rest as it exits, and complain again."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

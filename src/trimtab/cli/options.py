@@ -34,6 +34,9 @@ OutputFormat = Annotated[
     Format, Option("--format", help="With json, nothing else goes to standard output.")
 ]
 Everything = Annotated[bool, Option("--all", help="Do not cut long listings short.")]
+AllowUnverified = Annotated[
+    bool, Option("--allow-unverified", help="Take it that what no API confirms will fit.")
+]
 PlanOutput = Annotated[
     Path | None, Option("--output", "-o", metavar="FILE", help="Also write the plan as JSON.")
 ]

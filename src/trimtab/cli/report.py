@@ -41,10 +41,12 @@ def report(
     The plan is checked against the snapshot. If it breaks a rule or is for another cloud, the
     page says so and the exit status is 1.
     """
+    from msgspec.structs import replace
+
     from trimtab.cli.inputs import Inputs
     from trimtab.cli.output import check_output_path, new_page, progress_line
     from trimtab.cli.planning import parameters_from
-    from trimtab.model.files import read_plan, replace_file
+    from trimtab.model.files import read_plan, replace_file, stray_fields
     from trimtab.report.html.report import report_page
     from trimtab.strategies.parameters import parse_parameters
     from trimtab.strategies.workload_balance import BalanceParameters, WorkloadBalance
@@ -53,6 +55,8 @@ def report(
     inputs = Inputs(snapshot, nova_conf=nova_conf, config=config, metrics=metrics)
     check_output_path(output, plan, *inputs.files)
     given, document = parameters_from(parameters), read_plan(plan) if plan else None
+    if plan and document:
+        document = replace(document, warnings=document.warnings + stray_fields(plan))
     if others := given.keys() - set(_PARAMETERS):
         hint = did_you_mean(min(others), _PARAMETERS)
         raise InputError(f"-p {min(others)}: a report takes {', '.join(_PARAMETERS)}.{hint}")

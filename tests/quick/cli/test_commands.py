@@ -194,3 +194,23 @@ def test_strategies_lists_parameters():
     (found,) = trimtab("strategies", "workload_balance", "--format", "json").json()
     assert {"name": "threshold", "default": "25.0"}.items() <= found["parameters"][1].items()
     assert "workload_balance" in trimtab("strategies").out
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+@pytest.mark.parametrize("style", ["text", "json"])
+def test_a_full_disk_behind_standard_output_is_named(style):
+    code = "from trimtab.cli.main import main; main()"
+    command = [sys.executable, "-c", code, "check", "cloud.json", "--format", style]
+    with open("/dev/full", "wb") as full:
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True, check=False)
+    last = "trimtab: error: the output cannot be written: No space left on device"
+    assert (done.returncode, done.stderr.splitlines()[-1]) == (2, last)
+
+
+@pytest.mark.parametrize("option", ["[DEFAULT]\nnova_conf", "[metrics]\nfile"])
+def test_a_file_that_the_configuration_names_is_not_overwritten(option):
+    Path("kept").write_text("[DEFAULT]\n")
+    Path("trimtab.conf").write_text(f"{option} = kept\n")
+    done = trimtab("plan", "cloud.json", "--config", "trimtab.conf", "-o", "kept")
+    assert (done.status, "is also an input" in done.err) == (2, True)
+    assert Path("kept").read_text() == "[DEFAULT]\n"

@@ -56,6 +56,13 @@ def test_an_illegal_plan_gets_its_page_and_a_status_of_1():
     assert (done.status, done.out.startswith("Do not apply"), page().tone) == (1, True, "bad")
 
 
+def test_a_misspelt_field_of_the_plan_is_on_the_page():
+    text = Path("bare.json").read_text().replace('"source"', '"migration_typ":"cold","source"')
+    Path("bare.json").write_text(text)
+    trimtab("report", "cloud.json", "bare.json", "-o", "page.html")
+    assert "moves[0].migration_typ is unknown" in Path("page.html").read_text(encoding="utf-8")
+
+
 def test_a_plan_made_with_a_metrics_file():
     loads = {"fixed": 80, "web": 80, "db": 10}
     rows = [f"2026-01-05T10:00:00Z,{guest},{cpu},512" for guest, cpu in loads.items()]

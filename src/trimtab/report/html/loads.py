@@ -180,7 +180,7 @@ def cloud_load(
 def plan_load(plan: Plan) -> CloudLoad:
     """With no snapshot: the plan's own figures, for the hosts that it touches or leaves hot."""
     hosts = [HostLoads(e.host, "", (), Reading(e.before), Reading(e.after)) for e in plan.loads]
-    label = _METRICS[plan.metric][0] if plan.metric in _METRICS else plan.metric or "load"
+    label = metric_label(plan.metric) or plan.metric or "load"
     return CloudLoad(hosts, label, threshold_of(plan), has_after=bool(plan.moves))
 
 
