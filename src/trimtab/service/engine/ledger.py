@@ -10,7 +10,7 @@ import msgspec
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from trimtab.applier.journal import WITHDRAWN, Deferred, Entry, Intent, Note, Result
+from trimtab.applier.journal import WITHDRAWN, Closed, Deferred, Entry, Intent, Note, Opened, Result
 from trimtab.applier.outcomes import Outcome, Status
 from trimtab.service.engine.brakes import standstill
 from trimtab.service.engine.plans import RUNNING, take_turn
@@ -58,14 +58,15 @@ class Ledger:
         return [*skips, *self._entries]
 
     def append(self, entry: Entry) -> None:
-        if not isinstance(entry, Intent | Note | Result):
-            return  # A plan runs once, so its journal never starts anew.
+        # A plan runs once, so its journal never starts anew. A resumption counts for its age.
+        if isinstance(entry, Closed) or (isinstance(entry, Opened) and not self._entries):
+            return
         with self.fenced(in_turn=isinstance(entry, Intent)) as (session, plan):
             if isinstance(entry, Intent):
                 self._claim(session, plan, entry.action)
             elif isinstance(entry, Result):
                 self.settle(session, entry.action, entry.outcome)
-            elif entry.step == WITHDRAWN:
+            elif isinstance(entry, Note) and entry.step == WITHDRAWN:
                 self._change(session, entry.action, [State.ONGOING], state=State.PENDING)
             position = len(self._entries)
             session.add(JournalEntry(plan_uuid=self._uuid, position=position, entry=entry))

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from datetime import timedelta
+from unittest.mock import Mock
 
 import pytest
 from sqlalchemy import event
@@ -11,6 +12,7 @@ from tests.support.applying import Crash
 from tests.support.lab import wait_for
 from trimtab.config.settings import Settings
 from trimtab.service.engine.group import Group
+from trimtab.service.engine.plan_run import PlanRun
 
 MOVES = [("a1", "a", "b"), ("a2", "a", "b")]
 REQUESTS = [("a1", "b", "live"), ("a2", "b", "live")]
@@ -39,6 +41,20 @@ def test_a_death_around_the_request_gives_one_migration(service, was_sent):
     service.tick(31)
     assert service.states(plan) == DONE
     assert service.statuses("a1") == service.statuses("a2") == ["completed"]
+
+
+def test_an_engine_that_came_too_late_and_died_does_not_renew_the_plan(service):
+    service.start(plan := service.moving(*MOVES))
+    service.crash_after(5)
+    service.engine = service.new_engine("two")
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(Crash):
+        patch.setattr(PlanRun, "_finish", Mock(side_effect=Crash))
+        service.tick(3 * 86400)
+    service.engine = service.new_engine("three")
+    service.tick(31)
+    assert service.states(plan) == ("FAILED", ["SUCCEEDED", "CANCELLED"])
+    assert "broken off 3 days ago" in service.fresh(plan).status_message
+    assert service.requests() == REQUESTS[:1]
 
 
 @pytest.mark.parametrize("frozen", ["before its claim", "after its claim"])
