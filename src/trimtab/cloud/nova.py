@@ -113,7 +113,7 @@ class Nova:
             lambda status: self._migrations({"status": status}), IN_FLIGHT_STATUSES
         )
         # Last, since it has any record that changed its status between the calls above.
-        for part in (*by_status.values(), self._migrations({"changes-since": _stamp(since)})):
+        for part in (*by_status.values(), self._migrations({"changes-since": stamp(since)})):
             found |= part
         return found
 
@@ -127,7 +127,7 @@ class Nova:
 
     def guest(self, server_id: str) -> Guest | None:
         """None if the server is gone or on no host."""
-        path = f"/servers/{quote(server_id, safe='')}"
+        path = server_path(server_id)
         if (reply := self.api.find(path)) is None:
             return None
         with self.api.expecting(path):
@@ -139,7 +139,7 @@ class Nova:
 
     def guests_changed(self, since: datetime) -> dict[str, Guest | None]:
         """None stands for a server that is now deleted or on no host."""
-        return self._servers({"changes-since": _stamp(since)})
+        return self._servers({"changes-since": stamp(since)})
 
     def ids_on(self, host: str) -> set[str]:
         """Much cheaper than `guests_on`."""
@@ -184,7 +184,12 @@ class Nova:
             return [convert(reply) for reply in replies]
 
 
-def _stamp(moment: datetime) -> str:
+def server_path(server_id: str) -> str:
+    return f"/servers/{quote(server_id, safe='')}"
+
+
+def stamp(moment: datetime) -> str:
+    """As `changes-since` takes it."""
     return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 

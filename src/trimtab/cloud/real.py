@@ -1,14 +1,14 @@
 """The `Cloud` protocol over Nova's API."""
 
 from collections.abc import Collection
-from datetime import UTC, datetime
+from datetime import datetime
 from urllib.parse import quote
 
 from keystoneauth1.identity.base import BaseIdentityPlugin
 
 from trimtab.cloud.api import CallError, Json, Query
 from trimtab.cloud.connection import Connection
-from trimtab.cloud.nova import IN_FLIGHT_STATUSES, Nova
+from trimtab.cloud.nova import IN_FLIGHT_STATUSES, Nova, server_path, stamp
 from trimtab.cloud.protocol import MigrationRecord, Refused, bare_host
 from trimtab.cloud.reader import read_cloud
 from trimtab.cloud.real_part import PartReader
@@ -68,7 +68,7 @@ class RealCloud:
         return [record for records in by_status.values() for record in records]
 
     def migrations_changed(self, since: datetime) -> list[MigrationRecord]:
-        return self._records({"changes-since": f"{since.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"})
+        return self._records({"changes-since": stamp(since)})
 
     def migrations_of(self, guest_id: str) -> list[MigrationRecord]:
         if not (records := self._records({"instance_uuid": guest_id})):
@@ -76,7 +76,7 @@ class RealCloud:
         return records
 
     def failure_reason(self, record: MigrationRecord) -> str | None:
-        path = f"{_server(record.instance)}/os-instance-actions"
+        path = f"{server_path(record.instance)}/os-instance-actions"
         with self._api.expecting(path):
             listing = self._api.find(path)
             if not listing or not (request := action_behind(record, listing["instanceActions"])):
@@ -94,10 +94,10 @@ class RealCloud:
         self._act(guest_id, {"confirmResize": None})
 
     def abort(self, record: MigrationRecord) -> None:
-        self._request("DELETE", f"{_server(record.instance)}/migrations/{record.id}")
+        self._request("DELETE", f"{server_path(record.instance)}/migrations/{record.id}")
 
     def force_complete(self, record: MigrationRecord) -> None:
-        path = f"{_server(record.instance)}/migrations/{record.id}/action"
+        path = f"{server_path(record.instance)}/migrations/{record.id}/action"
         self._request("POST", path, {"force_complete": None})
 
     def stop(self, guest_id: str) -> None:
@@ -118,7 +118,7 @@ class RealCloud:
         return list(self._nova.migration_records(query, record_from).values())
 
     def _act(self, guest_id: str, body: Json) -> None:
-        self._request("POST", f"{_server(guest_id)}/action", body)
+        self._request("POST", f"{server_path(guest_id)}/action", body)
 
     def _request(self, method: str, path: str, body: Json | None = None) -> None:
         try:
@@ -128,7 +128,3 @@ class RealCloud:
             if error.status and error.status < 500:
                 raise Refused(str(error), error.status, error.retry_after) from None
             raise CloudError(str(error)) from None
-
-
-def _server(guest_id: str) -> str:
-    return f"/servers/{quote(guest_id, safe='')}"

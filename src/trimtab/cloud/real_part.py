@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from trimtab.cloud.connection import Connection
 from trimtab.cloud.guests import Guest, records_of, with_allocations
-from trimtab.cloud.nova import Nova
+from trimtab.cloud.nova import Nova, server_path
 from trimtab.cloud.placement import Placement
 from trimtab.cloud.protocol import bare_host, named_in_hints
 from trimtab.cloud.relations import group_from
@@ -76,7 +76,7 @@ class PartReader:
         return replace(guest, instance=instance)
 
     def _groups_of(self, guest_id: str) -> list[ServerGroup]:
-        api, path = self._nova.api, f"/servers/{quote(guest_id, safe='')}"
+        api, path = self._nova.api, server_path(guest_id)
         with api.expecting(path):
             reply = api.find(path)
             ids = reply["server"]["server_groups"] if reply else ()

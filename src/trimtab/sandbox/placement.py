@@ -8,6 +8,7 @@ from trimtab.cloud.disclosure import disclosure_of
 from trimtab.cloud.protocol import Refused
 from trimtab.model.host_facts import Stock
 from trimtab.model.snapshot import Host
+from trimtab.sandbox.nova.hosts import node_name
 from trimtab.sandbox.web import Call, Json, Routes
 from trimtab.sandbox.world import stable_id
 
@@ -91,7 +92,7 @@ def _host(call: Call, provider: str) -> Host:
 def _view(provider: str, host: Host) -> Json:
     return {
         "uuid": provider,
-        "name": host.capabilities.hypervisor_hostname or host.name,
+        "name": node_name(host),
         "generation": 1,
         "parent_provider_uuid": None,
         "root_provider_uuid": provider,

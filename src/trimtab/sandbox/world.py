@@ -8,7 +8,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from trimtab.cloud.protocol import Clock, Refused
-from trimtab.cloud.twin.cloud import Twin
+from trimtab.cloud.twin.cloud import MOVABLE_STATES, Twin
 from trimtab.cloud.twin.migrations import Fate
 from trimtab.model.snapshot import Aggregate, Image, Instance, Migration, Record, Snapshot, in_utc
 from trimtab.sandbox.flavor_shelf import FlavorShelf, Listing
@@ -133,8 +133,7 @@ class World(Twin):
 
     def movable(self, server_id: str, order: Order, verb: str) -> Instance:
         """The checks of Nova's API."""
-        states = ("active", "paused") if order.kind == "live" else ("active", "stopped")
-        guest = self._idle(server_id, verb, states)
+        guest = self._idle(server_id, verb, MOVABLE_STATES[order.kind])
         if order.kind == "cold" and self.estate.hosts[guest.host].state != "up":
             raise Refused("Service is unavailable at this time.", 409)
         if order.host and order.host not in self.estate.hosts:

@@ -22,7 +22,7 @@ from trimtab.model.snapshot import (
     in_utc,
 )
 
-_STATES = {"live": ("active", "paused"), "cold": ("active", "stopped")}
+MOVABLE_STATES = {"live": ("active", "paused"), "cold": ("active", "stopped")}
 
 
 class Twin:
@@ -106,7 +106,7 @@ class Twin:
     def migrate(
         self, guest_id: str, host: str, migration_type: MigrationType, user_id: str | None = None
     ) -> None:
-        guest = self._idle(guest_id, "migrate", _STATES[migration_type])
+        guest = self._idle(guest_id, "migrate", MOVABLE_STATES[migration_type])
         if host not in self.estate.hosts:
             raise Refused(f"Compute host {host} could not be found.", 400)
         if migration_type == "cold" and host == guest.host:
