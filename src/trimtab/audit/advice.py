@@ -134,8 +134,9 @@ class _Adviser:
         hosts = {source, *named, *lead.hosts[:_HOSTS_OF_A_PART]}
         if guest := cluster.instances.get(entry.instance or ""):
             group = cluster.group_of.get(guest.id)
-            mates = group.members if group and group.policy == "affinity" else ()
-            hosts.update(cluster.hosts_of([*mates, *guest.hint("same_host")]))
+            if group and group.policy == "affinity":
+                hosts.update(cluster.headcount(group))
+            hosts.update(cluster.hosts_of(guest.hint("same_host")))
         names = {host.name for host in hosts}
         can_be_cut = self._planner.for_part(self._plan.parameters, names) is not None
         return frozenset(hosts) if can_be_cut else None

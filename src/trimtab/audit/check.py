@@ -59,6 +59,6 @@ def check_cloud(snapshot: Snapshot) -> Findings:
 def _split(cluster: Cluster, group: ServerGroup) -> list[Refusal]:
     if group.policy != "affinity":
         return []
-    hosts = sorted({host.name for host in cluster.hosts_of(group.members)})
+    hosts = sorted({host.name for host in cluster.headcount(group)})
     reason = f"its affinity group {group.name or group.id} is spread over {listed(hosts)}"
     return [Refusal("group_split", reason)] if len(hosts) > 1 else []

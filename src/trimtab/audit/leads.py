@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from copy import copy
 from functools import cached_property
+from itertools import islice
 from typing import Any, NamedTuple
 
 from trimtab.audit.changes import setting
@@ -44,6 +45,7 @@ class Leads:
     def __init__(self, planner: Strategy[Any]) -> None:
         self._planner, self._cluster = planner, planner.cluster
         self._nearby: dict[Membership, list[HostState]] = {}
+        self._misfits: dict[str, list[Refusal]] = {}  # A group's entries all ask about its mates.
         self.work = 0  # Questions to the filter chain.
 
     def for_entry(self, entry: Unresolved) -> list[Lead]:
@@ -74,7 +76,7 @@ class Leads:
         cluster = self._cluster
         if entry.instance in cluster.instances:
             guest = cluster.instances[entry.instance or ""]
-            return [guest, *self._mates_elsewhere(guest)[:_MATES]]
+            return [guest, *islice(self._mates_elsewhere(guest), _MATES)]
         if (host := cluster.host_named.get(entry.host or "")) is None:
             return []
         by_freedom: dict[bool, list[Instance]] = {True: [], False: []}
@@ -82,25 +84,28 @@ class Leads:
             by_freedom[not self._planner.held_back(cluster.request(guest))].append(guest)
         return [guest for own in by_freedom.values() for guest in own[:_GUESTS_OF_A_HOST]]
 
-    def _mates_elsewhere(self, guest: Instance) -> list[Instance]:
+    def _mates_elsewhere(self, guest: Instance) -> Iterator[Instance]:
         """A split affinity group is mended as well if the others come to the guest."""
         cluster, group = self._cluster, self._cluster.group_of.get(guest.id)
-        members = group.members if group and group.policy == "affinity" else ()
-        mates = (cluster.instances[ident] for ident in members if ident in cluster.instances)
-        return [mate for mate in mates if cluster.host_of(mate) is not cluster.host_of(guest)]
+        if group and group.policy == "affinity" and len(cluster.headcount(group)) > 1:
+            own = cluster.host_of(guest)
+            yield from (mate for mate in cluster.members(group) if cluster.host_of(mate) is not own)
 
     def _for_guest(self, guest: Instance) -> Iterator[tuple[tuple[Change, ...], HostState]]:
         planner = self._planner
         is_cold = isinstance(planner, Relocating) and guest.id in planner.move_cold()
         request = self._cluster.request(guest, "cold" if is_cold else None)
-        if misfits := planner.filter_manager.violations(guest):
+        if guest.id not in self._misfits:
+            self._misfits[guest.id] = planner.filter_manager.violations(guest)
+        if misfits := self._misfits[guest.id]:
             for change in self._memberships(request, request.source, misfits):
                 yield (change,), request.source
         freeing = [_freeing(guest, refusal) for refusal in planner.held_back(request)]
         if None in freeing:
             return
-        tied = self._cluster.hosts_of(request.group.members) if request.group else []
-        for host in dict.fromkeys([*self._near(request.source), *tied[:_SAMPLE_OF_A_KIND]]):
+        mates = self._cluster.members(request.group) if request.group else ()
+        tied = map(self._cluster.host_of, islice(mates, _SAMPLE_OF_A_KIND))
+        for host in dict.fromkeys([*self._near(request.source), *tied]):
             if host is not request.source and (opening := self._opening(request, host)) is not None:
                 yield tuple(dict.fromkeys(each for each in freeing + opening if each)), host
 

@@ -10,7 +10,7 @@ from trimtab.model.request import Request
 from trimtab.model.snapshot import ServerGroup
 from trimtab.text import listed
 
-_SMALL_GROUP = 32
+SMALL_GROUP = 32  # Members. Up to here, a walk through them all costs next to nothing.
 
 
 def present(host: HostState, ids: Iterable[str]) -> list[str]:
@@ -20,11 +20,12 @@ def present(host: HostState, ids: Iterable[str]) -> list[str]:
 
 def members_present(cluster: Cluster, host: HostState, group: ServerGroup) -> list[str]:
     """`present`, in a time that does not grow with the group."""
-    is_large = len(group.members) > max(len(host.guests), _SMALL_GROUP)
+    is_large = len(group.members) > max(len(host.guests), SMALL_GROUP)
     # A caller may have made its own copy of a group, which the cluster's index knows nothing of.
     if not is_large or cluster.group_of.get(group.members[0]) is not group:
         return present(host, group.members)
-    return present(host, (each for each in host.guests if cluster.group_of.get(each) is group))
+    group_of = cluster.group_of.get
+    return [guest.label for ident, guest in host.guests.items() if group_of(ident) is group]
 
 
 def _group(request: Request, policy: str) -> ServerGroup | None:
@@ -58,22 +59,18 @@ class ServerGroupAffinityFilter(Filter):
         group = _group(request, "affinity")
         if group is None or members_present(self.cluster, host, group):
             return None
-        elsewhere = {each.name for each in self.cluster.hosts_of(group.members)} - {host.name}
+        elsewhere = {each.name for each in self.cluster.headcount(group)} - {host.name}
         if not elsewhere:
             return None
         return f"its affinity group {group.name or group.id} is on {listed(sorted(elsewhere))}"
 
     def only_hosts(self, request: Request) -> list[HostState] | None:
         group = _group(request, "affinity")
-        return self.cluster.hosts_of(group.members) if group else None
+        return list(self.cluster.headcount(group)) if group else None
 
     def pins(self, request: Request) -> str | None:
         group = _group(request, "affinity")
-        if group is None:
-            return None
-        # Member by member, so that a large group that is spread out is soon seen to be.
-        hosts = (host for member in group.members for host in self.cluster.hosts_of((member,)))
-        if next(hosts, None) is request.source and all(host is request.source for host in hosts):
+        if group and self.cluster.headcount(group).keys() == {request.source}:
             return f"its affinity group {group.name or group.id} is all on this host"
         return None
 

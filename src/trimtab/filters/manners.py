@@ -117,6 +117,7 @@ def soft_group_harm(request: Request, host: HostState) -> int:
     group = request.group
     if group is None or not group.policy.startswith("soft-"):
         return 0
-    others = [member for member in group.members if member != request.instance.id]
-    joined = len(present(host, others)) - len(present(request.source, others))
+    mover = {request.instance.id}
+    there, here = (len((at.guests.keys() & group.members) - mover) for at in (host, request.source))
+    joined = there - here
     return joined if group.policy == "soft-anti-affinity" else -joined

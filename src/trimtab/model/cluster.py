@@ -1,5 +1,7 @@
 """A snapshot, indexed, with the guests where the moves so far have left them."""
 
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 
 import msgspec
@@ -9,7 +11,7 @@ from trimtab.model.demand import Demand, demand_of
 from trimtab.model.host_facts import Cpu, Membership, Stock
 from trimtab.model.host_state import HostState
 from trimtab.model.request import Request
-from trimtab.model.snapshot import Host, Instance, Migration, MigrationType, Snapshot
+from trimtab.model.snapshot import Host, Instance, Migration, MigrationType, ServerGroup, Snapshot
 from trimtab.text import did_you_mean, listed
 
 HINTS_ABOUT_GUESTS = ("different_host", "same_host")
@@ -33,6 +35,7 @@ class Cluster:
             member: group for group in snapshot.server_groups for member in group.members
         }
         self._moved_to: dict[str, HostState] = {}
+        self._headcounts: dict[str, Counter[HostState]] = {}  # By group, once asked for.
         self._amended: set[HostState] = set()
         self._restated: dict[str, Instance] = {}
         self.in_flight: dict[str, Migration] = {}
@@ -60,15 +63,32 @@ class Cluster:
     def host_of(self, guest: Instance) -> HostState:
         return self._moved_to.get(guest.id) or self.host_named[guest.host]
 
-    def hosts_of(self, ids: tuple[str, ...] | list[str]) -> list[HostState]:
+    def hosts_of(self, ids: Iterable[str]) -> list[HostState]:
         """One entry for each of these guests that exists."""
         return [self.host_of(self.instances[ident]) for ident in ids if ident in self.instances]
+
+    def members(self, group: ServerGroup) -> Iterator[Instance]:
+        """Those that exist."""
+        return (self.instances[ident] for ident in group.members if ident in self.instances)
+
+    def headcount(self, group: ServerGroup) -> Mapping[HostState, int]:
+        """The hosts that hold members, in no set order, and how many each holds.
+
+        For the snapshot's own groups it is kept up as guests move, so asking again costs nothing.
+        """
+        is_own = bool(group.members) and self.group_of.get(group.members[0]) is group
+        if is_own and group.id in self._headcounts:
+            return self._headcounts[group.id]
+        counts = Counter(self.hosts_of(dict.fromkeys(group.members)))
+        if is_own:
+            self._headcounts[group.id] = counts
+        return counts
 
     def move(self, guest: Instance, destination: HostState) -> None:
         """Checks nothing."""
         self.host_of(guest).remove(guest)
         destination.add(guest)
-        self._moved_to[guest.id] = destination
+        self._note_host(guest, destination)
 
     def amend(self, host: HostState, record: Host) -> None:
         """For a change of its service's status. Masks that were made before do not show it."""
@@ -86,6 +106,7 @@ class Cluster:
             host = self._amended.pop()
             host.record = self.snapshot.hosts[host.index]
         self.instances.update(self._restated)
+        self._restated.clear()
         for ident in list(self._moved_to):
             guest = self.instances[ident]
             self.move(guest, self.host_named[guest.host])
@@ -120,7 +141,16 @@ class Cluster:
             host.unsettled -= {guest.id}
             if host is not end:
                 host.remove(guest)
-        self._moved_to[guest.id] = end
+        self._note_host(guest, end)
+
+    def _note_host(self, guest: Instance, host: HostState) -> None:
+        group = self.group_of.get(guest.id)
+        if group and (counts := self._headcounts.get(group.id)):
+            counts[host] += 1
+            counts[left := self.host_of(guest)] -= 1
+            if not counts[left]:
+                del counts[left]
+        self._moved_to[guest.id] = host
 
     def _ends(self, migration: Migration) -> set[HostState]:
         names = (migration.source or "", migration.destination or "")

@@ -1,11 +1,12 @@
 """Get these guests off their hosts: the hardest first, and making room if need be."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
+from trimtab.filters.affinity import SMALL_GROUP, ServerGroupAntiAffinityFilter
 from trimtab.filters.reach import Indexes, Mask
+from trimtab.model.snapshot import ServerGroup
 from trimtab.search.backtracking import Backtracker
 from trimtab.search.board import CLASSES, Board, Piece
 from trimtab.search.census import Floats
@@ -113,13 +114,12 @@ class Evacuation:
         hosts = self.board.with_room(piece, self._candidates(piece))
         if but is not None:
             hosts = hosts[hosts != but]
+        hosts = self._not_crowded(piece, hosts)
         costs = (cost or self.cost)(piece, hosts)
         group = piece.request.group
         if self._mind_soft_groups and group and group.policy.startswith("soft-"):
             each = _SOFT_GROUP_COST * (1 if group.policy == "soft-anti-affinity" else -1)
-            harm = np.zeros(len(hosts))
-            for host, members in Counter(self.board.cluster.hosts_of(group.members)).items():
-                harm += (hosts == host.index) * (each * members)
+            harm = each * self._members_on(hosts, group)
             if self._strained:
                 harm[self._strained(piece, hosts)] = harm.max(initial=0.0)
             costs = costs + harm
@@ -138,7 +138,7 @@ class Evacuation:
     def make_room(self, piece: Piece) -> bool:
         """Send others away from some host until it fits there, with few extra moves."""
         board = self.board
-        hosts = self._candidates(piece)
+        hosts = self._not_crowded(piece, self._candidates(piece), _MOST_EVICTIONS)
         lack = (np.maximum(piece.needs - board.room[hosts], 0) / self._scale).sum(axis=1)
         mark, moves = board.mark(), len(board.moved)
         best: tuple[int, int] | None = None
@@ -168,6 +168,19 @@ class Evacuation:
         hosts = self.board.candidates(piece)
         usable: Indexes = hosts[self.open[hosts] & (hosts != piece.home)]
         return usable
+
+    def _not_crowded(self, piece: Piece, hosts: Indexes, evictions: int = 0) -> Indexes:
+        """A large anti-affinity group may fill most hosts, and the chain refuses one at a time."""
+        group, rules = piece.request.group, map(type, piece.reach.changing)
+        if group and len(group.members) > SMALL_GROUP and ServerGroupAntiAffinityFilter in rules:
+            staying = self._members_on(hosts, group) - evictions
+            hosts = hosts[staying < group.rules.max_server_per_host]
+        return hosts
+
+    def _members_on(self, hosts: Indexes, group: ServerGroup) -> Floats:
+        headcount, counts = self.board.cluster.headcount(group), np.zeros(len(self.open))
+        counts[[host.index for host in headcount]] = list(headcount.values())
+        return counts[hosts]
 
     def _has_hope(self, piece: Piece) -> bool:
         hosts = piece.reach.hosts.indexes

@@ -5,7 +5,7 @@ from copy import copy
 
 import numpy as np
 
-from trimtab.filters.affinity import ServerGroupAffinityFilter
+from trimtab.filters.affinity import ServerGroupAffinityFilter, ServerGroupAntiAffinityFilter
 from trimtab.filters.base import Filter, Refusal
 from trimtab.filters.capabilities import ComputeCapabilitiesFilter
 from trimtab.filters.counts import IoOpsFilter, NumInstancesFilter
@@ -43,6 +43,7 @@ class Repair:
         self._suspects: dict[int, list[int]] = {}  # Rows, by host.
         self._misplaced: list[int] = []  # Rows that no other guest's move can help.
         self._row_of: dict[str, int] = {}
+        self._only_grouped: set[str] = set()  # Ids. An anti-affinity group is all that ties them.
 
     def faults(self, guest: Instance) -> list[Refusal]:
         found = self._hosting.violations(guest)
@@ -99,9 +100,9 @@ class Repair:
     def mend_soft(self, group: ServerGroup) -> None:
         """Only by direct moves, which heat no host."""
         board, apart = self._board, group.policy == "soft-anti-affinity"
-        company = Counter(self._cluster.hosts_of(group.members))
         if not self.is_unkept(group):
             return
+        company = Counter(self._cluster.headcount(group))
 
         def order(piece: Piece) -> tuple[int, int]:
             members = company[piece.request.source]
@@ -121,13 +122,12 @@ class Repair:
                     break
 
     def is_split(self, group: ServerGroup) -> bool:
-        return group.policy == "affinity" and len(set(self._cluster.hosts_of(group.members))) > 1
+        return group.policy == "affinity" and len(self._cluster.headcount(group)) > 1
 
     def is_unkept(self, group: ServerGroup) -> bool:
-        hosts = self._cluster.hosts_of(group.members)
         if group.policy == "soft-anti-affinity":
-            return len(set(hosts)) < len(hosts)
-        return group.policy == "soft-affinity" and len(set(hosts)) > 1
+            return max(self._cluster.headcount(group).values(), default=0) > 1
+        return group.policy == "soft-affinity" and len(self._cluster.headcount(group)) > 1
 
     def still_wrong(self) -> list[tuple[int, list[Refusal]]]:
         """Rows, with their faults."""
@@ -161,6 +161,8 @@ class Repair:
             coming = [piece for piece in pieces if piece.at != host.index]
             if members + len(coming) < company.total() or host.index in unfit:
                 continue
+            if not self._could_hold(host.index, coming):
+                continue
             board.confine(coming, np.arange(len(board.hosts)) == host.index)
             if evacuation.place_all(coming):
                 name = group.name or group.id
@@ -169,46 +171,84 @@ class Repair:
             for piece, reach in zip(pieces, reaches, strict=True):
                 piece.reach = reach
 
+    def _could_hold(self, host: int, pieces: list[Piece]) -> bool:
+        """With no other guest on it."""
+        wanted = np.sum([piece.takes for piece in pieces], axis=0)
+        whole = self._board.room[host] + self._board.held_on(host)
+        return bool((wanted <= np.maximum(whole, 0)).all())
+
     def _mend_one(self, at: int) -> bool:
         """Move the guest whose leaving mends most."""
-        board, host = self._board, self._board.hosts[at]
-        guests = (board.census.guests[row] for row in self._suspects[at])
-        faults = {g.id: found for g in guests if g.id in host.guests and (found := self.faults(g))}
-        if not faults:
+        host, evacuation = self._board.hosts[at], self._evacuation
+        if all(piece.moved for piece in self._board.pieces_from(at)):
             return False
-        tied = [host.guests[ident] for ident, found in faults.items() if self._not_of_room(found)]
-        pieces, evacuation = self._most_helpful(host, tied), self._evacuation
+        faulty, tied = self._at_fault(host)
+        if not faulty:
+            return False
+        pieces = self._most_helpful(host, tied)
         for attempt, few in ((evacuation.send, pieces), (evacuation.make_room, pieces[:3])):
-            if piece := next(filter(attempt, few), None):
-                found = faults.get(piece.request.instance.id) or next(iter(faults.values()))
-                self.mended[piece] = (
-                    f"Mends {host.name}, where {ties[0]}"
-                    if (ties := self._not_of_room(found))
-                    else f"Relieves {host.name}, which is overfull ({found[0].rule})"
-                )
-                return True
+            for piece in few:
+                found = self.faults(piece.request.instance) or self.faults(faulty[0])
+                if attempt(piece):
+                    self.mended[piece] = (
+                        f"Mends {host.name}, where {ties[0]}"
+                        if (ties := self._not_of_room(found))
+                        else f"Relieves {host.name}, which is overfull ({found[0].rule})"
+                    )
+                    return True
         return False
+
+    def _at_fault(self, host: HostState) -> tuple[list[Instance], list[Instance]]:
+        """The guests that break a rule there, and those of them that more room would not help."""
+        faulty, tied = [], []
+        for row in self._suspects[host.index]:
+            if (guest := self._board.census.guests[row]).id not in host.guests:
+                continue
+            if self._is_in_a_crowd(guest, host):
+                faulty.append(guest)
+                tied.append(guest)
+            elif found := self.faults(guest):
+                faulty.append(guest)
+                if ties := self._not_of_room(found):
+                    tied.append(guest)
+                    self._note_if_only_grouped(guest, ties)
+        return faulty, tied
+
+    def _note_if_only_grouped(self, guest: Instance, ties: list[Refusal]) -> None:
+        if [each.rule for each in ties] == [ServerGroupAntiAffinityFilter.__name__]:
+            changing = self._board.index.reach(self._cluster.request(guest)).changing
+            if all(rule.monotone for rule in changing):
+                self._only_grouped.add(guest.id)
+
+    def _is_in_a_crowd(self, guest: Instance, host: HostState) -> bool:
+        """Then it has one fault, whichever other guest leaves, and the chain need not be asked."""
+        if guest.id not in self._only_grouped:
+            return False
+        group = self._cluster.group_of[guest.id]
+        return self._cluster.headcount(group).get(host, 0) > group.rules.max_server_per_host + 1
 
     def _most_helpful(self, host: HostState, tied: list[Instance]) -> list[Piece]:
         """By the faults of these guests that its leaving ends, and then by the room it frees."""
         board, cluster = self._board, self._cluster
+        crowd = {guest.id for guest in tied if self._is_in_a_crowd(guest, host)}
+        others = [guest for guest in tied if guest.id not in crowd]
 
-        def ties(view: HostState) -> int:
+        def ties(*gone: str) -> int:
             found = (
-                judge(self._hosting.filters, cluster.request(guest), view.without([guest.id]))
-                for guest in tied
-                if guest.id in view.guests
+                judge(self._hosting.filters, cluster.request(each), host.without([*gone, each.id]))
+                for each in others
+                if each.id not in gone
             )
             return sum(len(self._not_of_room(refusals)) for refusals in found)
 
-        lack, at_first, ranked = np.maximum(-board.room[host.index], 0), ties(host), []
+        lack, at_first, ranked = np.maximum(-board.room[host.index], 0), ties(), []
         near = {guest.id for guest in tied}.union(*map(cluster.partners, tied))
         for piece in board.pieces_from(host.index):
             guest = piece.request.instance
             if piece.moved:
                 continue
             matters = guest.id in near or len(tied) <= _FEW_FAULTS or cluster.partners(guest)
-            cured = at_first - ties(host.without([guest.id])) if matters else 0
+            cured = at_first - ties(guest.id) + (guest.id in crowd) if matters else 0
             relief = float(np.minimum(piece.frees[lack > 0] / lack[lack > 0], 1).sum())
             if cured > 0 or (relief and cured == 0):
                 ranked.append(((-cured, -relief, piece.request.flavor.ram_mb, piece.row), piece))

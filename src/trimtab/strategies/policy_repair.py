@@ -33,7 +33,7 @@ class PolicyRepair(Relocating[UrgentParameters]):
         groups = [
             group
             for group in cluster.snapshot.server_groups
-            if any(host.name in chosen for host in cluster.hosts_of(group.members))
+            if any(host.name in chosen for host in cluster.headcount(group))
         ]
         repair.mend(groups)
         soft = [] if self.parameters.ignore_soft_groups else list(filter(repair.is_unkept, groups))
@@ -43,7 +43,7 @@ class PolicyRepair(Relocating[UrgentParameters]):
         wrong = dict(repair.still_wrong())
         unresolved = [self._unmended(row, found, evacuation.open) for row, found in wrong.items()]
         for group in filter(repair.is_split, groups):
-            rows = [repair.row_of(ident) for ident in group.members if ident in cluster.instances]
+            rows = [repair.row_of(guest.id) for guest in cluster.members(group)]
             rows = [row for row in rows if row not in wrong]
             unresolved += self._apart(group, rows, evacuation.open)
         warnings = []
@@ -59,7 +59,7 @@ class PolicyRepair(Relocating[UrgentParameters]):
     def _apart(self, group: ServerGroup, rows: list[int], open_hosts: Mask) -> list[Unresolved]:
         """Every member of a split group breaks its rule, as `check` counts."""
         cluster, found = self.cluster, []
-        hosts = sorted(set(cluster.hosts_of(group.members)), key=lambda host: host.name)
+        hosts = sorted(cluster.headcount(group), key=lambda host: host.name)
         names = listed(host.name for host in hosts)
         split = f"its affinity group {group.name or group.id} is spread over {names}"
         faults = [Refusal("group_split", split)]
