@@ -53,8 +53,11 @@ class Selection:
         # Guests come and go, so a kept scope may hold an id that is gone. A name may be a typo.
         if name in self._cluster.instances or not (ident := _as_uuid(name)):
             return self._cluster.find_instance(name).id
-        if str(ident) not in self._cluster.instances:
-            self.warnings.append(f"The scope excludes instance {name}, which does not exist.")
+        if str(ident) in self._cluster.instances:
+            return str(ident)
+        if any(guest.name == name for guest in self._cluster.snapshot.instances):
+            return self._cluster.find_instance(name).id  # Tools often name a guest by a UUID.
+        self.warnings.append(f"The scope excludes instance {name}, which does not exist.")
         return str(ident)
 
     def _project_ids(self) -> set[str | None]:
