@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from trimtab.audit.pipeline import make_plan
 from trimtab.audit.undo import disabled_by, plan_undo
+from trimtab.model.cluster import Cluster
 from trimtab.model.plan import Plan, Unresolved
 from trimtab.model.scope import Scope
 from trimtab.model.snapshot import Snapshot
@@ -51,7 +52,7 @@ def plan_waves(
         usual = {name: plan.parameters[name] for name in MaintenanceParameters.__struct_fields__}
         after = snapshot_after(snapshot, plan)
         done = {host.name for host in after.hosts if host.status == "disabled"}
-        done -= {guest.host for guest in after.instances}
+        done -= {host.name for host in Cluster(after).hosts if host.guests}  # Or on their way.
         if not (group := [name for name in waiting if name in done]):
             break
         rounds.append(Round(group, replace(plan, parameters=usual | {"maintenance_node": group})))

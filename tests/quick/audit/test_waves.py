@@ -67,3 +67,10 @@ def test_a_blocked_host_is_left_out_whole_and_a_disabled_one_stays_disabled():
     after = walk(cloud.snapshot(), waves)
     assert after.hosts == cloud.snapshot().hosts
     assert {guest.host for guest in after.instances} == {"A"}
+
+
+def test_a_disabled_host_that_a_guest_is_migrating_to_is_not_ready():
+    cloud = Cloud(*"AB").host("C", status="disabled").guest("g", "A").migration("g", "A", "C")
+    waves = plan_waves(cloud.snapshot(), ["B", "C"])
+    assert ([each.hosts for each in waves.rounds], waves.left_out) == ([["B"]], ["C"])
+    assert "being migrated to C" in waves.unresolved[0].reason
