@@ -27,6 +27,7 @@ def plan_undo(snapshot: Snapshot, plan: Plan, progress: Progress = no_progress) 
         "ignore_hints": plan.parameters.get("ignore_hints") is True,
         "max_leaving": rules.limits.leaving,
         "max_arriving": rules.limits.arriving,
+        "parallel_total": rules.limits.total,
     }
     made = make_plan(
         snapshot, Undo, parameters, added_filters=rules.added_filters, progress=progress

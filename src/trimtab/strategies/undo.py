@@ -8,11 +8,12 @@ from msgspec import Struct, field
 
 from trimtab.filters.base import Refusal
 from trimtab.model.host_state import HostState
-from trimtab.model.plan import Action, Unresolved
+from trimtab.model.plan import Action, Limits, Unresolved
 from trimtab.model.request import Request
 from trimtab.planner.effects import enabled, service_action
 from trimtab.search.board import Piece
 from trimtab.strategies.base import MetricsWanted, Proposal
+from trimtab.strategies.parameters import AtLeastOne
 from trimtab.strategies.relocating import RamCeiling, Relocating, UrgentParameters, tally
 from trimtab.text import counted, listed
 
@@ -29,9 +30,13 @@ class UndoParameters(UrgentParameters, frozen=True, kw_only=True):
     trips: dict[str, Trip] = field(default_factory=dict)  # By guest.
     disabled: dict[str, str | None] = field(default_factory=dict)  # Each host, with its reason.
     ram_ceiling: RamCeiling = None  # The guests were there before. A short host gets a warning.
+    parallel_total: AtLeastOne | None = None
 
     def manners(self) -> tuple[str, ...]:
         return self.manners_of_a_named_move()
+
+    def limits(self) -> Limits:
+        return Limits(self.max_leaving, self.max_arriving, self.parallel_total)
 
 
 class Undo(Relocating[UndoParameters]):
@@ -52,7 +57,7 @@ class Undo(Relocating[UndoParameters]):
         return super().refusals(request, host)
 
     def propose(self) -> Proposal:
-        proposal = Proposal("")
+        proposal = Proposal("", most_at_once=self.parameters.parallel_total)
         enabling = enable_again(self, self.parameters.disabled, proposal)
         board, origins = self.board, self._origins(proposal)
         going: dict[int, list[Piece]] = {}

@@ -84,3 +84,13 @@ def test_the_wrong_snapshot_is_noticed():
     assert "Take a new one" in plan_undo(tight().snapshot(), plan).warnings[0]
     with pytest.raises(InputError, match="another cloud"):
         plan_undo(replace(now, cloud=CloudIdentity("x")), replace(plan, cloud=CloudIdentity("y")))
+
+
+def test_the_way_back_keeps_the_plans_pace():
+    cloud = Cloud(*"ABCD").guest("a", "A").guest("b", "B")
+    routes = [{"src_node": "A", "dst_node": "C"}, {"src_node": "B", "dst_node": "D"}]
+    given = {"compute_nodes": routes, "parallel_total": 1}
+    plan = make_plan(cloud.snapshot(), "zone_migration", given)
+    back = plan_undo(snapshot_after(cloud.snapshot(), plan), plan)
+    assert back.rules.limits == plan.rules.limits
+    assert back.steps() == [[0], [1]]
