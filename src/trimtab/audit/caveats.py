@@ -3,30 +3,21 @@
 from collections import Counter
 from collections.abc import Iterable
 
-import numpy as np
-
-from trimtab.filters.movability import unverifiable_needs
+from trimtab.config.overlay import unnamed_filters_warning
+from trimtab.filters.movability import shared_needs
 from trimtab.model.cluster import Cluster
 from trimtab.model.plan import Move
-from trimtab.model.request import Request
 from trimtab.model.scope import Selection
 from trimtab.model.snapshot import Instance, Snapshot
 from trimtab.search.census import Census
 from trimtab.text import counted, listed
-
-_UNSTATED = Snapshot(version=1, hosts=[], flavors=[], instances=[]).scheduler
 
 
 def snapshot_warnings(snapshot: Snapshot) -> list[str]:
     settings, warnings = snapshot.scheduler, list(snapshot.warnings)
     if ignored := [name for name in settings.enabled_filters if name in settings.ignored_filters]:
         warnings.append(f"Not checked, as configured: {listed(ignored)}. Nova may refuse moves.")
-    keys = {key for aggregate in snapshot.aggregates for key in aggregate.metadata}
-    if settings is _UNSTATED and keys - {"availability_zone"}:
-        warnings.append(
-            "The snapshot names no filters, so only Nova's defaults are assumed, and those do not "
-            "read the aggregates' metadata. Give --nova-conf."
-        )
+    warnings += unnamed_filters_warning(snapshot)
     if held := [guest.label for guest in snapshot.instances if guest.unreadable]:
         warnings.append(
             f"Hints or metadata that cannot be read keep {counted(len(held), 'guest')} in place: "
@@ -36,16 +27,10 @@ def snapshot_warnings(snapshot: Snapshot) -> list[str]:
 
 
 def unverified_guests(census: Census, selection: Selection) -> list[Instance]:
-    cluster, guests = census.cluster, census.guests
-    doubtful = np.array([bool(guest.unverified) for guest in guests], dtype=bool)
-    for number, demand in enumerate(census.demands):
-        host = cluster.hosts[0]
-        typical = Request(
-            Instance("any", host.name, demand.flavor.name), demand, None, host, "live"
-        )
-        if unverifiable_needs(cluster, typical):
-            doubtful |= census.demand == number
-    found = (guests[row] for row in np.flatnonzero(doubtful).tolist())
+    settings = census.cluster.settings
+    by_demand = census.column(lambda demand: bool(shared_needs(demand, settings))).tolist()
+    pairs = zip(census.guests, by_demand, strict=True)
+    found = (guest for guest, has_needs in pairs if has_needs or guest.unverified)
     return [guest for guest in found if guest.host in selection.hosts]
 
 
@@ -65,9 +50,7 @@ def soft_group_warnings(cluster: Cluster, moves: Iterable[Move]) -> list[str]:
     worse: dict[str, list[str]] = {"soft-anti-affinity": [], "soft-affinity": []}
     for group in touched.values():
         if group.policy in worse:
-            members = [
-                cluster.instances[each] for each in group.members if each in cluster.instances
-            ]
+            members = list(cluster.members(group))
             before = _pairs_together(guest.host for guest in members)
             after = _pairs_together(ends.get(guest.id, guest.host) for guest in members)
             if after < before if group.policy == "soft-affinity" else after > before:

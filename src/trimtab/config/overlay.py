@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from trimtab.config.settings import Settings
 from trimtab.errors import InputError
-from trimtab.model.snapshot import NOVA_DEFAULT_FILTERS, Host, Snapshot
+from trimtab.model.snapshot import NOVA_DEFAULT_FILTERS, UNSTATED, Host, Snapshot
 from trimtab.text import did_you_mean
 
 ASSUMED_EXTRA_FILTERS = (
@@ -24,6 +24,10 @@ _ASSUMED_MARK = "The cloud's filters are unknown"
 ASSUMED_FILTERS_WARNING = (
     f"{_ASSUMED_MARK}, so Nova's defaults are assumed, plus {', '.join(ASSUMED_EXTRA_FILTERS)}. "
     "Give --nova-conf, or set [filter_scheduler] enabled_filters."
+)
+_UNNAMED_FILTERS_WARNING = (
+    "The snapshot names no filters, so only Nova's defaults are assumed, and those do not read the "
+    "aggregates' metadata. Give --nova-conf."
 )
 _AGGREGATE = "aggregate:"
 
@@ -42,17 +46,30 @@ def configured(
         warnings = [warning for warning in warnings if not warning.startswith(_ASSUMED_MARK)]
         if not fresh and warnings == snapshot.warnings:
             stated["enabled_filters"] = _union(scheduler.enabled_filters, stated["enabled_filters"])
+        warnings = [warning for warning in warnings if warning != _UNNAMED_FILTERS_WARNING]
     elif fresh:
         stated["enabled_filters"] = NOVA_DEFAULT_FILTERS + ASSUMED_EXTRA_FILTERS
         notes.append(ASSUMED_FILTERS_WARNING)
     if settings.ignored_filters:
         stated["ignored_filters"] = _union(scheduler.ignored_filters, settings.ignored_filters)
-    scheduler = replace(scheduler, **stated)
+    if stated and "enabled_filters" not in stated:  # The result will no longer show it by itself.
+        notes += unnamed_filters_warning(snapshot)
+    result = replace(scheduler, **stated)
+    if result != scheduler or (stated and scheduler is UNSTATED):
+        scheduler = result
     warnings = warnings + [note for note in notes if note not in warnings]
     hosts = _placed(snapshot, settings)
-    if (scheduler, warnings) == (snapshot.scheduler, snapshot.warnings) and hosts is snapshot.hosts:
+    is_same = scheduler is snapshot.scheduler and hosts is snapshot.hosts
+    if is_same and warnings == snapshot.warnings:
         return snapshot
     return replace(snapshot, scheduler=scheduler, warnings=warnings, hosts=hosts)
+
+
+def unnamed_filters_warning(snapshot: Snapshot) -> list[str]:
+    """One, if it says nothing of the scheduler and has metadata that other filters would read."""
+    keys = {key for aggregate in snapshot.aggregates for key in aggregate.metadata}
+    matters = snapshot.scheduler is UNSTATED and keys - {"availability_zone"}
+    return [_UNNAMED_FILTERS_WARNING] if matters else []
 
 
 def carried_over(

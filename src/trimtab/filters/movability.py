@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from trimtab.filters.base import Refusal
 from trimtab.limits import GROUP_MEMBERS
 from trimtab.model.cluster import Cluster
+from trimtab.model.demand import Demand
 from trimtab.model.request import Request
+from trimtab.model.snapshot import SchedulerSettings
 from trimtab.text import listed
 
 TENANTS_OBSTACLES = ("unreadable", "huge_group")  # trimtab's own: Nova might move such a guest.
@@ -29,10 +31,15 @@ def obstacles(cluster: Cluster, request: Request, allow_unverified: bool) -> lis
 
 
 def unverifiable_needs(cluster: Cluster, request: Request) -> list[str]:
-    needs, settings = list(request.instance.unverified), cluster.settings
-    if request.demand.needs_numa:
+    return [*request.instance.unverified, *shared_needs(request.demand, cluster.settings)]
+
+
+def shared_needs(demand: Demand, settings: SchedulerSettings) -> list[str]:
+    """Those of the unverifiable needs that every guest of a flavor and image has."""
+    needs = []
+    if demand.needs_numa:
         needs.append("a NUMA fit (pinned CPUs, huge pages or NUMA nodes)")
-    if request.flavor.extra_specs.get("pci_passthrough:alias"):
+    if demand.flavor.extra_specs.get("pci_passthrough:alias"):
         needs.append("free PCI devices")
     if settings.query_placement_for_routed_network_aggregates:
         needs.append("a host on its ports' network segments")

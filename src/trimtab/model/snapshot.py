@@ -81,6 +81,10 @@ class SchedulerSettings(Record, frozen=True):
     build_failure_weight_multiplier: Multiplier = 1_000_000.0
 
 
+UNSTATED = SchedulerSettings()
+"""A snapshot that says nothing of the scheduler has this very object. An equal one was stated."""
+
+
 class Reserved(Record, frozen=True):
     vcpus: Count = 0
     memory_mb: Count = 0
@@ -235,7 +239,7 @@ class Snapshot(Record, frozen=True, kw_only=True):
     taken_at: datetime | None = None
     cloud: CloudIdentity | None = None
     microversion: str | None = None  # Nova's, when it was read. A refresh needs the same.
-    scheduler: SchedulerSettings = SchedulerSettings()
+    scheduler: SchedulerSettings = UNSTATED
     warnings: list[str] = []
     hosts: list[Host]
     aggregates: list[Aggregate] = []

@@ -1,6 +1,7 @@
 import pytest
 from msgspec.structs import replace
 
+from trimtab.audit.caveats import snapshot_warnings
 from trimtab.config.overlay import ASSUMED_EXTRA_FILTERS, configured
 from trimtab.config.settings import Settings
 from trimtab.errors import InputError
@@ -89,3 +90,21 @@ def test_cells_and_storage_domains():
 def test_host_sets_that_cannot_be_meant(cells, message):
     with pytest.raises(InputError, match=message):
         configured(CLOUD, Settings(cells=cells), fresh=False)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        Settings(),
+        Settings(cells={"one": ("a-*",)}),
+        Settings(ignored_filters=("Other",)),
+        Settings(stated_scheduler={"max_io_ops_per_host": 2}),
+    ],
+    ids=["nothing", "cells", "ignored filters", "another option"],
+)
+def test_a_snapshot_that_names_no_filters_is_warned_of_until_they_are_stated(settings):
+    pooled = replace(CLOUD, aggregates=[Aggregate("ssd", ("b-1",), {"disk": "ssd"})], warnings=[])
+    result = configured(pooled, settings, fresh=False)
+    (warning,) = snapshot_warnings(result)
+    assert "names no filters" in warning
+    assert snapshot_warnings(configured(result, LISTED, fresh=False)) == []
