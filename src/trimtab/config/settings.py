@@ -1,7 +1,7 @@
 """What trimtab.conf can say. docs/configuration.md describes the file.
 
 A section is a `Section` record and one field of `Settings`. An option's description is its help
-text, and its type tells `conf_file.py` how to read it. A section's `__post_init__` may raise
+text, and its type tells `values.py` how to read it. A section's `__post_init__` may raise
 ValueError with a sentence for the operator.
 """
 

@@ -75,15 +75,6 @@ class ReachIndex:
         reasons = ((rule.name, rule.pins(request)) for rule in reach.changing)
         return [Refusal(name, reason) for name, reason in reasons if reason]
 
-    def accepted_by(self, rule: Filter, request: Request) -> Mask | None:
-        """The allowed hosts that one rule accepts. None if it has no say, or changes its mind."""
-        self.reach(request)
-        try:
-            number = self._known[self.rules.index(rule)].get(rule.request_key(request))
-        except Exception:
-            return None
-        return None if number is None else self._masks[number]
-
     def _mask_number(self, rule: Filter, request: Request) -> int | None:
         if (facts := rule.host_facts(request)) is None:
             return None

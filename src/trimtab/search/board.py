@@ -95,6 +95,19 @@ class Board:
         )
         return np.array([*(state.used.get(c, 0) for c in CLASSES), len(state.guests), *loads])
 
+    def touched(self) -> list[int]:
+        """The hosts that give or take a guest, in order."""
+        return sorted({host for piece in self.moved for host in (piece.home, piece.at)})
+
+    def before_and_after(self, amounts: Floats) -> tuple[Floats, Floats]:
+        """For each host, the sum of its guests' amounts without the moves, and with them."""
+        before = self.census.per_host_once_landed(amounts)
+        after = before.copy()
+        for piece in self.moved:
+            after[piece.home] -= amounts[piece.row]
+            after[piece.at] += amounts[piece.row]
+        return before, after
+
     def shift(self, piece: Piece, host: int) -> None:
         """Checks nothing. `undo` takes it back."""
         if host != piece.at:

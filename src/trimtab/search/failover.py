@@ -16,6 +16,7 @@ from trimtab.filters.base import Filter, Refusal
 from trimtab.filters.catalogue import ALWAYS, BUILT_IN
 from trimtab.filters.counts import AggregateNumInstancesFilter, NumInstancesFilter
 from trimtab.filters.manager import FilterManager, judge
+from trimtab.filters.movability import TENANTS_OBSTACLES
 from trimtab.filters.placement import Capacity
 from trimtab.filters.reach import HostSet, Indexes, Mask, ReachIndex
 from trimtab.limits import GROUP_MEMBERS
@@ -31,7 +32,7 @@ Amounts = tuple[float, ...]  # vCPUs, MB, GB and guests.
 
 _STOP_AN_EVACUATION = frozenset(
     {"group_filter_not_enabled", "group_weigher_not_enabled", "bad_request"}
-    | {"accelerator", "unverified", "unreadable", "huge_group"}
+    | {"accelerator", "unverified", *TENANTS_OBSTACLES}
 )
 _COUNTING = (NumInstancesFilter, AggregateNumInstancesFilter)
 _BUILT_IN = {*ALWAYS, *BUILT_IN.values()}

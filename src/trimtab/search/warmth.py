@@ -89,12 +89,7 @@ class Warmth(Board):
 
     def percents(self) -> tuple[Floats, Floats]:
         """Of `metric`, for each host, before and after the moves. Only what is known counts."""
-        amounts = self._loads[0].low
-        before = self.census.per_host_once_landed(amounts)
-        after = before.copy()
-        for piece in self.moved:
-            after[piece.home] -= amounts[piece.row]
-            after[piece.at] += amounts[piece.row]
+        before, after = self.before_and_after(self._loads[0].low)
         return before / self._sizes[0], np.maximum(after, 0) / self._sizes[0]
 
     def confine(self, pieces: list[Piece], wanted: Mask) -> None:

@@ -13,7 +13,8 @@ from trimtab.planner.effects import host_after, stopped
 from trimtab.planner.schedule import Relocation
 from trimtab.strategies.base import MetricsWanted, Proposal
 from trimtab.strategies.parameters import about
-from trimtab.strategies.relocating import Relocating, UrgentParameters, clauses
+from trimtab.strategies.relocating import Relocating, UrgentParameters
+from trimtab.strategies.wording import clauses
 from trimtab.text import counted
 
 _NOT_SUPPORTED = ("resize", "shelve", "delete", "volume_migrate", "change_node_power_state")

@@ -122,14 +122,9 @@ class Consolidating(Strategy[Own]):
 
     def _loads(self, board: Board) -> list[HostLoad]:
         ram = loads.allocated_ram(self.census)
-        before = self.census.per_host_once_landed(ram.low)
-        after, sizes = before.copy(), np.maximum(ram.size, 1e-9)
-        for piece in board.moved:
-            after[piece.home] -= ram.low[piece.row]
-            after[piece.at] += ram.low[piece.row]
-        touched = sorted({host for piece in board.moved for host in (piece.home, piece.at)})
+        (before, after), sizes = board.before_and_after(ram.low), np.maximum(ram.size, 1e-9)
         percents = np.round([before / sizes, after / sizes], 4).T.tolist()
-        return [HostLoad(board.hosts[host].name, *percents[host]) for host in touched]
+        return [HostLoad(board.hosts[host].name, *percents[host]) for host in board.touched()]
 
 
 def _achievement(moves: int, freed: int, hosts: int) -> str:

@@ -13,7 +13,7 @@ from trimtab.search.board import FIRST_CEILING, Piece
 from trimtab.search.census import Floats
 from trimtab.search.consolidation import Consolidation
 from trimtab.search.freeing import Freed
-from trimtab.strategies.heat_reasons import worded
+from trimtab.strategies.wording import worded
 from trimtab.text import counted, listed
 
 _GUESTS_EXPLAINED = 3

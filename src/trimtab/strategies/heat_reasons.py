@@ -11,18 +11,11 @@ from trimtab.model.request import Request
 from trimtab.search.board import Piece
 from trimtab.search.heat import OTHER, Heat, load_of
 from trimtab.search.outlook import Precaution
+from trimtab.strategies.wording import worded
 from trimtab.text import counted, listed
 
 _GUESTS_EXPLAINED = 3
 _NEAR_MISSES_WEIGHED = 3
-SWITCHES = {
-    "other_zone": "cross_zones",
-    "special_pool": "enter_special_pools",
-    "newer_hypervisor": "allow_newer_hypervisor",
-    "different_host_hint": "ignore_hints",
-    "same_host_hint": "ignore_hints",
-    "unverified": "allow_unverified",
-}
 
 
 def reason_to_move(heat: Heat, piece: Piece) -> str:
@@ -122,9 +115,3 @@ class HotReasons:
                 "(other_threshold)"
             )
         return faults
-
-
-def worded(refusal: Refusal) -> str:
-    if refusal.rule in SWITCHES:
-        return f"{refusal.reason} ({SWITCHES[refusal.rule]}=true would allow it)"
-    return refusal.reason if refusal.rule in refusal.reason else str(refusal)

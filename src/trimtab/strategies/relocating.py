@@ -20,9 +20,9 @@ from trimtab.search.board import Piece
 from trimtab.search.evacuation import PATIENCE, Evacuation
 from trimtab.search.warmth import STRAINED, Warmth
 from trimtab.strategies.base import MetricsWanted, Proposal, Strategy
-from trimtab.strategies.heat_reasons import worded
 from trimtab.strategies.parameters import Parameters, Seconds, about
 from trimtab.strategies.resident_ram import ResidentRam
+from trimtab.strategies.wording import clauses, worded
 from trimtab.text import counted, listed
 
 _NEAR_MISSES_WEIGHED = 6
@@ -134,11 +134,10 @@ class Relocating(Strategy[Own]):
         """Adds the load of each host that the moves touch."""
         board = self.board
         before, after = board.percents()
-        touched = sorted({host for piece in board.moved for host in (piece.home, piece.at)})
         proposal.metric = board.metric
         proposal.loads = [
             HostLoad(board.hosts[at].name, round(before.item(at), 4), round(after.item(at), 4))
-            for at in touched
+            for at in board.touched()
         ]
         crowded = [load.host for load in proposal.loads if load.after > max(load.before, STRAINED)]
         if crowded and board.is_measured:
@@ -212,10 +211,6 @@ class Relocating(Strategy[Own]):
         own = {each.name for each in source.membership.aggregates}
         ranked = sorted(kinds, key=lambda k: len(own ^ {each.name for each in k[0].aggregates}))
         return [kinds[kind] for kind in ranked[:_NEAR_MISSES_WEIGHED]]
-
-
-def clauses(refusals: list[Refusal]) -> str:
-    return " and ".join(map(worded, refusals[:2]))
 
 
 def tally(moves: list[Relocation]) -> str:

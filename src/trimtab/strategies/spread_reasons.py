@@ -12,7 +12,7 @@ from trimtab.model.request import Request
 from trimtab.search.board import Piece
 from trimtab.search.census import Floats
 from trimtab.search.spread import Spread
-from trimtab.strategies.heat_reasons import worded
+from trimtab.strategies.wording import worded
 from trimtab.text import counted
 
 Refusals = Callable[[Request, HostState], list[Refusal]]

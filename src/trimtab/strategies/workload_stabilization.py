@@ -126,7 +126,6 @@ class WorkloadStabilization(Strategy[StabilizationParameters]):
             warnings += load_warnings(census, load, self.in_service, picks=metric in given.chosen)
         if not finished:
             warnings.append("The time limit cut the search short.")
-        touched = sorted({host for piece in board.moved for host in (piece.home, piece.at)})
         percents = np.round(100 * np.maximum([levels, spread.levels[0]], 0), 4).T.tolist()
         moves, guests = len(board.moved), int(self.in_service[census.host].sum())
         weights = [aim.weight for aim in aims]
@@ -139,7 +138,7 @@ class WorkloadStabilization(Strategy[StabilizationParameters]):
             unresolved=why_uneven(spread, self.refusals, finished=finished),
             warnings=warnings,
             metric=given.chosen[0],
-            loads=[HostLoad(board.hosts[host].name, *percents[host]) for host in touched],
+            loads=[HostLoad(board.hosts[host].name, *percents[host]) for host in board.touched()],
             efficacy={
                 "instance_migrations_count": moves,
                 "instances_count": guests,

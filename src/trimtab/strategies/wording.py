@@ -1,0 +1,23 @@
+"""A refusal in a plan's sentences, with the parameter that would lift it."""
+
+from trimtab.filters.base import Refusal
+
+# For a rule, the parameter that turns it off.
+SWITCHES = {
+    "other_zone": "cross_zones",
+    "special_pool": "enter_special_pools",
+    "newer_hypervisor": "allow_newer_hypervisor",
+    "different_host_hint": "ignore_hints",
+    "same_host_hint": "ignore_hints",
+    "unverified": "allow_unverified",
+}
+
+
+def worded(refusal: Refusal) -> str:
+    if refusal.rule in SWITCHES:
+        return f"{refusal.reason} ({SWITCHES[refusal.rule]}=true would allow it)"
+    return refusal.reason if refusal.rule in refusal.reason else str(refusal)
+
+
+def clauses(refusals: list[Refusal]) -> str:
+    return " and ".join(map(worded, refusals[:2]))
