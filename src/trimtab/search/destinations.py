@@ -1,6 +1,6 @@
 """Choose where a guest goes, on a `Heat` board. The guest must be at home."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -13,15 +13,14 @@ from trimtab.search.heat import Heat, load_of
 _SHORTLIST = 192  # Hosts. Looking at these alone keeps a move's cost the same in any size of cloud.
 _USES_OF_A_SHORTLIST = 48
 
+# Of each host, with the guest of that row on it. With None, a guest of a usual size.
+Warmth = Callable[[int | None, Indexes], Floats]
+
 
 class Destinations:
-    def __init__(
-        self, heat: Heat, spare: Floats | None = None, amounts: Floats | None = None
-    ) -> None:
-        """Coolness is by the load, or by other `amounts` of guests and what they leave `spare`."""
-        self._heat = heat
-        self._spare = heat.spare if spare is None else spare
-        self._amounts = heat.goal.load.high if amounts is None else amounts
+    def __init__(self, heat: Heat, warmth: Warmth | None = None) -> None:
+        """Unless another measure is given, a host's warmth is its load."""
+        self._heat, self._warmth = heat, warmth or self._percent_after
         self._shortlists: dict[HostSet, tuple[Indexes, int]] = {}
 
     def coolest(self, piece: Piece, *, harmless: bool = False) -> int | None:
@@ -39,7 +38,7 @@ class Destinations:
         harms = [max(0, soft_group_harm(piece.request, heat.hosts[host])) for host in options]
         if not options or (harmless and min(harms)):
             return None
-        after = self._percent_after(piece, np.array(options)).tolist()
+        after = self._warmth(piece.row, np.array(options)).tolist()
         return min(zip(harms, after, options, strict=True))[2]
 
     def tightest(self, piece: Piece) -> int | None:
@@ -66,19 +65,20 @@ class Destinations:
 
     def _accepting(self, piece: Piece, hosts: Indexes) -> Iterator[int]:
         hosts = self._heat.with_room(piece, hosts)
-        return self._heat.accepting(piece, hosts, self._percent_after(piece, hosts))
+        return self._heat.accepting(piece, hosts, self._warmth(piece.row, hosts))
 
-    def _percent_after(self, piece: Piece, hosts: Indexes) -> Floats:
+    def _percent_after(self, row: int | None, hosts: Indexes) -> Floats:
         """Less the threshold."""
-        return (self._amounts.item(piece.row) - self._spare[hosts]) / self._heat.sizes[hosts]
+        heat = self._heat
+        load = heat.limits[hosts].mean() / 4 if row is None else heat.goal.load.high.item(row)
+        percents: Floats = (load - heat.spare[hosts]) / heat.sizes[hosts]
+        return percents
 
     def _shortlist(self, hosts: HostSet) -> Indexes:
         shortlist, uses = self._shortlists.get(hosts, (hosts.indexes, 0))
         if uses == 0:
-            heat, indexes = self._heat, hosts.indexes
-            # With a guest of a usual size on it, since that warms a small host more.
-            usual = heat.limits[indexes].mean() / 4
-            warmth = (usual - self._spare[indexes]) / heat.sizes[indexes]
+            indexes = hosts.indexes
+            warmth = self._warmth(None, indexes)  # A guest warms a small host more.
             shortlist = indexes[warmth <= np.partition(warmth, _SHORTLIST)[_SHORTLIST]]
             shortlist, uses = shortlist[: 2 * _SHORTLIST], _USES_OF_A_SHORTLIST
         self._shortlists[hosts] = shortlist, uses - 1

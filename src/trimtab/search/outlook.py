@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from trimtab.filters.reach import Indexes
 from trimtab.search.board import Piece
 from trimtab.search.census import Census, Floats
 from trimtab.search.destinations import Destinations
@@ -105,6 +106,16 @@ class Outlook:
         found = (each for row in rows if (each := heat.piece(row)) and not each.moved)
         return [each for _, each in zip(range(_GUESTS_WEIGHED), found, strict=False)]
 
+    def _nearness(self, row: int | None, hosts: Indexes) -> Floats:
+        """How far each host's peaks would be over the threshold, in its standard deviations."""
+        if row is None:
+            peak, variance = self._heat.limits[hosts].mean() / 4, self._variance.max()
+        else:
+            peak, variance = self._peak.item(row), self._variance.item(row)
+        swing = np.sqrt(self._variances[hosts] + variance)
+        nearness: Floats = (peak - self._spare[hosts]) / np.maximum(swing, 1e-9)
+        return nearness
+
     def _cost(self, piece: Piece, host: int) -> float:
         """How much the move adds to the risk of its two hosts."""
         peak = self._peak.item(piece.row)
@@ -148,7 +159,7 @@ class Outlook:
         self._variances = heat.census.per_host(self._variance)
         for piece in heat.moved:
             self._carry(piece.row, piece.home, piece.at)
-        self._destinations = Destinations(heat, self._spare, self._peak)
+        self._destinations = Destinations(heat, self._nearness)
 
     def _shift(self, piece: Piece, host: int) -> None:
         self._carry(piece.row, piece.at, host)

@@ -42,6 +42,14 @@ def test_a_guest_lands_where_peaks_are_lowest_though_another_host_is_cooler_now(
     assert [host for _, host in moves(plan_after(made, now))] == [spiky]
 
 
+def test_small_guests_are_steadier_company_than_a_large_one_that_is_a_little_cooler():
+    made, small = cloud(a="x y", b="large", c=""), [f"small-{number}" for number in range(8)]
+    for name in small:
+        made.guest(name, "c", vcpus=1)
+    history = {"x": [40, 60], "y": [30, 50], "large": [10, 10]} | dict.fromkeys(small, (12, 12))
+    assert [host for _, host in moves(plan_after(made, history))] == ["c"]
+
+
 @pytest.mark.parametrize("spiky", "xyz")
 def test_of_guests_that_would_do_the_one_that_peaks_goes(spiky):
     history = {name: [70 if name == spiky else 36, 36] for name in "xyz"}
