@@ -76,7 +76,7 @@ class Moment:
         A guest with no sample counts as idle. If the samples do not go back that far, all is 0.
         """
         step = max(self._period, seconds / _MOST_WINDOWS)
-        lowest = np.full(count, np.inf)
+        lowest: Floats = np.full(count, np.inf)
         for number in range(math.ceil(history_for(seconds, self._period) / step)):
             mean = self._mean(number * step, step)
             if np.isnan(mean).all():  # Samples are further apart than the period.

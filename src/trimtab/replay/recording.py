@@ -16,7 +16,7 @@ from trimtab.metrics.series import Moment, Series, history_for
 from trimtab.metrics.usage import guests_of, remarks, shares_of_hosts
 from trimtab.model.snapshot import Snapshot
 from trimtab.strategies.base import MetricsWanted
-from trimtab.text import Progress
+from trimtab.text import Progress, counted
 
 _FIELDS: Mapping[Metric, str] = {"cpu": "cpu_percent", "ram": "ram_mb"}
 
@@ -62,6 +62,7 @@ class Recording:
                 f"{source.name} has no sample in the time to replay. Those that were read are "
                 f"from {_in_words(times[0])} to {_in_words(times[-1])}."
             )
+        self.warnings += self._silences(source, last - span, last)
         self._stopped = np.array([guest.state == "stopped" for guest in snapshot.instances])
         self.weights, self.sizes = shares_of_hosts(snapshot, self.metric)
 
@@ -83,6 +84,21 @@ class Recording:
             sums = moments[self.metric].lowest_sums(seconds, hosts, self.weights, len(self.sizes))
             lowest[f"lowest_{self.metric}_percent"] = sums / self.sizes
         return Sight(moments, self._stopped, lowest)
+
+    def _silences(self, source: Source, start: float, end: float) -> list[str]:
+        """Stores drop old samples, and collectors stop, without a word."""
+        ends = [each.end for each in self.rounds]
+        spacing = np.median(np.diff(ends)) if len(ends) > 1 else self._wanted.granularity
+        marks = np.array([start if math.isfinite(start) else ends[0], *ends, end])
+        lengths = np.diff(marks)
+        if not (count := int((lengths > 3 * spacing + self._lag).sum())):
+            return []
+        longest = int(lengths.argmax())
+        others = f", nor in {counted(count - 1, 'other period')}" * (count > 1)
+        return [
+            f"{source.name} has no sample between {_in_words(marks[longest])} and "
+            f"{_in_words(marks[longest + 1])}{others}. That time is not replayed."
+        ]
 
     def _rounds(self) -> Iterator[Round]:
         """A round ends when a guest reports again, so later samples change no earlier round."""

@@ -134,6 +134,24 @@ def test_a_span_replays_only_its_samples():
         played(pair(), CHASED, end=START - 1)
 
 
+@pytest.mark.parametrize(
+    ("missing", "span", "between"),
+    [
+        ((), 4800, None),
+        ((5,), 4800, None),
+        ((), 7200, "2026-01-04 23:15 UTC and 2026-01-05 00:00 UTC."),
+        (range(12, 16), 4800, "2026-01-05 00:55 UTC and 2026-01-05 01:15 UTC."),
+        (range(2, 8), 7200, "00:00 UTC, nor in 1 other period."),
+    ],
+)
+def test_a_time_with_no_sample_at_all_is_named(missing, span, between):
+    rows = [(g, START + 300 * n, 10) for n in range(16) if n not in missing for g in range(3)]
+    source = source_of({"cpu": Samples.of(rows)}, end=START + 4500)
+    replay = replay_history(pair().snapshot(), source, [{}], span=span)
+    notes = [note for note in replay.warnings if "has no sample between" in note]
+    assert [between in note for note in notes] == [True] * bool(between)
+
+
 def test_guests_that_report_at_their_own_seconds_make_one_sample():
     rows = [
         (g, START + 300 * n + 7 * g, load) for n in range(3) for g, load in enumerate((50, 60, 0))
