@@ -27,12 +27,13 @@ def check_failover(
 ) -> list[Exposure]:
     """As the cloud stands now, or after a legal plan, the worst host first.
 
-    Raises InputError if a filter is unknown.
+    Raises InputError if a filter, or a guest or host of the plan, is unknown.
     """
     plan = plan or Plan(moves=[])
     cluster = cluster_after(snapshot, plan.actions)
     for move in (plan.moves[position] for step in plan.steps() for position in step):
-        cluster.move(cluster.instances[move.instance], cluster.host_named[move.destination])
+        guest = cluster.instances[cluster.find_instance(move.instance).id]
+        cluster.move(guest, cluster.find_host(move.destination))
     failover, found = Failover(cluster, allow_unverified=allow_unverified), []
     for host in cluster.hosts:
         if stranded := failover.restart(host.index).stranded:

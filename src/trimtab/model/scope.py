@@ -38,15 +38,17 @@ class Selection:
             self._projects = self._project_ids() if scope.exclude_projects else set()
         except InputError as error:
             raise InputError(f"scope: {error}") from None
+        self.warnings += [
+            f"The scope excludes metadata {key}={value}, which no guest has."
+            for key, value in scope.exclude_metadata
+            if not any(_is_marked(guest, key, value) for guest in cluster.snapshot.instances)
+        ]
 
     def excludes(self, guest: Instance) -> bool:
         return (
             guest.id in self._instances
             or guest.project_id in self._projects
-            or any(
-                key in guest.metadata and guest.metadata[key].lower() == value.lower()
-                for key, value in self._scope.exclude_metadata
-            )
+            or any(_is_marked(guest, key, value) for key, value in self._scope.exclude_metadata)
         )
 
     def _instance(self, name: str) -> str:
@@ -101,6 +103,10 @@ class Selection:
             hint = did_you_mean(str(name), (each.name for each in every))
             raise InputError(f"the aggregate {name!r} matches nothing.{hint}")
         return found
+
+
+def _is_marked(guest: Instance, key: str, value: str) -> bool:
+    return key in guest.metadata and guest.metadata[key].lower() == value.lower()
 
 
 def _as_uuid(text: str) -> UUID | None:

@@ -8,7 +8,16 @@ import pytest
 from typer.testing import CliRunner
 
 from tests.support.clouds import Cloud
-from trimtab.api import Proposal, Strategy, check_failover, make_plan, write_json
+from trimtab.api import (
+    InputError,
+    Move,
+    Plan,
+    Proposal,
+    Strategy,
+    check_failover,
+    make_plan,
+    write_json,
+)
 from trimtab.cli.main import app
 
 
@@ -198,3 +207,10 @@ def test_the_command_judges_the_cloud_now_or_after_a_plan(tmp_path):
     found = json.loads(check(str(plan), "--format", "json").stdout)
     assert (found["rejected"], found["hosts"], found["exposed"]) == (0, 4, 1)
     assert found["exposures"][0]["stranded"][0]["reason"] == "capacity:MEMORY_MB"
+
+
+@pytest.mark.parametrize(("guest", "host"), [("gone", "B"), ("a", "gone")])
+def test_a_plan_for_another_cloud_is_bad_input(guest, host):
+    plan = Plan(moves=[Move(instance=guest, source="A", destination=host)])
+    with pytest.raises(InputError, match=r"there is no \w+ 'gone'"):
+        check_failover(Cloud("A", "B").guest("a", "A").snapshot(), plan)
