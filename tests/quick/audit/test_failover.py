@@ -10,7 +10,6 @@ from typer.testing import CliRunner
 from tests.support.clouds import Cloud
 from trimtab.api import (
     InputError,
-    Move,
     Plan,
     Proposal,
     Strategy,
@@ -19,6 +18,7 @@ from trimtab.api import (
     write_json,
 )
 from trimtab.cli.main import app
+from trimtab.model.plan import Move
 
 
 def stranded(cloud, **options):
