@@ -23,6 +23,7 @@ _PATIENCE_FOR_EACH_HOST = 250  # Steps without a gain, for each host that falls 
 _LEAST_PATIENCE = 1500
 _MOST_WORK = 400_000
 _CHOICES_SOLVED_EXACTLY = 600
+_MANY_HOSTS, _WIDESPREAD = 12, 0.07  # Room is priced if so many, or this share, fall short.
 
 # With a time limit.
 _CHOICES_GIVEN_TIME = 12_000
@@ -84,7 +85,7 @@ class _Balancer:
         rebuilder = Rebuilder(heat, self._bound, packer, self._rng)
         hosts = np.flatnonzero(heat.goal.counted).tolist()
         choices = choices_among(heat, hosts)
-        is_tight = 5 * len(rebuilder.trouble()) > len(heat.hot)
+        is_tight = self._is_tight(len(rebuilder.trouble()), len(hosts))
         if is_tight and choices > _CHOICES_SOLVED_EXACTLY and not self._bound.is_capped:
             self._start_again_tightly(packer)
         self._rebuild_while_it_helps(rebuilder)
@@ -99,6 +100,11 @@ class _Balancer:
             if not self._rebuild_while_it_helps(rebuilder):
                 self._solve_a_hard_part(rebuilder, packer)
         return False
+
+    def _is_tight(self, troubled: int, hosts: int) -> bool:
+        """Pricing looks at every host, so for one full corner it costs much and gains little."""
+        is_widespread = troubled >= min(_MANY_HOSTS, hosts * _WIDESPREAD)
+        return 5 * troubled > len(self._heat.hot) and (is_widespread or self._effort.timed)
 
     def _start_again_tightly(self, packer: Packer) -> None:
         """Spreading guests over cool hosts has left no large gap anywhere."""
