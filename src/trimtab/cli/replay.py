@@ -104,7 +104,7 @@ def replay(
         return
     page = new_page(everything)
     write_replay(page, result)
-    for what, path in (("The moves are", output), ("The report is", html)):
+    for what, path in (("The figures and moves are", output), ("The report is", html)):
         if path:
             page.heading(f"{what} in {path}.")
     print(page)

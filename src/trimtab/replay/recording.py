@@ -54,7 +54,7 @@ class Recording:
         self._lag = readings.lag
         whole = {n: Moment(series, readings.end, 0, math.inf) for n, series in self._series.items()}
         self.warnings = remarks(source, readings, whole, guests, wanted.needs)
-        last = min(end or math.inf, readings.end)
+        last = end or readings.end
         self.rounds = [each for each in self._rounds() if last - span < each.end <= last]
         if not self.rounds:
             times = self._series[self.metric].samples.time
@@ -62,7 +62,9 @@ class Recording:
                 f"{source.name} has no sample in the time to replay. Those that were read are "
                 f"from {_in_words(times[0])} to {_in_words(times[-1])}."
             )
-        self.warnings += self._silences(source, last - span, last)
+        self.warnings += self._silences(source, last - span, min(last, now))
+        if len(self.rounds) == 1:
+            self.warnings.append("One sample cannot show a gain: moves take effect after it.")
         self._stopped = np.array([guest.state == "stopped" for guest in snapshot.instances])
         self.weights, self.sizes = shares_of_hosts(snapshot, self.metric)
 

@@ -67,7 +67,7 @@ def test_a_shorter_history_changes_no_earlier_decision():
 
 def test_the_figures_follow_from_the_samples_and_the_moves():
     snapshot, day = generated(6)
-    replay = replay_history(snapshot, day_source(snapshot, day), [{"threshold": 19}])
+    replay = replay_history(snapshot, day_source(snapshot, day), [{"threshold": 22}])
     flavors = {flavor.name: flavor for flavor in snapshot.flavors}
     flavor_of = {guest.id: flavors[guest.flavor] for guest in snapshot.instances}
 
@@ -77,7 +77,7 @@ def test_the_figures_follow_from_the_samples_and_the_moves():
             load = defaultdict(float)
             for ident, percent in zip(day.ids, percents, strict=True):
                 load[host_of[ident]] += percent * flavor_of[ident].vcpus
-            counts.append(sum(h.in_service and load[h.name] > 19 * h.vcpus for h in snapshot.hosts))
+            counts.append(sum(h.in_service and load[h.name] > 22 * h.vcpus for h in snapshot.hosts))
             host_of |= {move.instance: move.destination for move in moves if move.at == now}
         return counts
 
@@ -132,6 +132,15 @@ def test_a_span_replays_only_its_samples():
     assert [time.timestamp() - START for time in replay.times] == [600, 900, 1200]
     with pytest.raises(MetricsError, match=r"no sample in the time .* from 2026-01-05 00:00 UTC"):
         played(pair(), CHASED, end=START - 1)
+
+
+def test_an_end_after_the_last_sample_does_not_shift_the_span():
+    replay = played(pair(), CHASED, end=START + 7200, span=3000)
+    assert [time.timestamp() - START for time in replay.times] == [4500]
+    assert "between 2026-01-05 01:15 UTC and 2026-01-05 02:00 UTC" in " ".join(replay.warnings)
+    assert any(note.startswith("One sample cannot show a gain") for note in replay.warnings)
+    with pytest.raises(MetricsError, match="no sample in the time to replay"):
+        played(pair(), CHASED, end=START + 86400, span=3600)
 
 
 @pytest.mark.parametrize(
