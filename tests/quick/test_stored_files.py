@@ -7,7 +7,7 @@ import msgspec
 import pytest
 
 from trimtab.api import check_plan, read_plan, read_snapshot
-from trimtab.model.files import stray_fields
+from trimtab.model.files import read_moves, stray_fields
 from trimtab.model.replay import Replay
 from trimtab.sandbox.server import Sandbox
 from trimtab.sandbox.state import read_state
@@ -41,7 +41,8 @@ def test_a_plan_of_version_1(name):
 def test_a_replay_of_version_1():
     path = FIXTURES / "replay-1.json"
     assert holds(msgspec.json.decode(path.read_bytes(), type=Replay), json.loads(path.read_text()))
-    plan = read_plan(path)  # So that `check` takes it.
+    plan, is_replay = read_moves(path)  # So that `check` takes it.
+    assert is_replay
     assert (len(plan.moves), check_plan(read_snapshot(FIXTURES / "snapshot-1.json"), plan)) == (
         1,
         [],

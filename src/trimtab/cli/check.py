@@ -17,7 +17,7 @@ EXAMPLES = options.examples(
 
 def check(
     snapshot: options.SnapshotFile,
-    plan: Annotated[Path | None, Argument(metavar="PLAN", help="A plan file.")] = None,
+    plan: Annotated[Path | None, Argument(metavar="PLAN", help="A plan, or a replay.")] = None,
     allow_unverified: options.AllowUnverified = False,
     failover: Annotated[
         bool,
@@ -39,8 +39,9 @@ def check(
     from trimtab.audit.failover import check_failover
     from trimtab.cli.inputs import Inputs
     from trimtab.cli.output import new_page, print_json, progress_line
-    from trimtab.model.files import read_plan, stray_fields
+    from trimtab.model.files import read_moves, stray_fields
     from trimtab.model.plan import Plan
+    from trimtab.model.replay import Replay
     from trimtab.report import findings
     from trimtab.report.failover import failover_json, write_failover
 
@@ -49,23 +50,24 @@ def check(
         cloud = Inputs(snapshot, nova_conf=nova_conf, config=config).read(None, progress)
         warnings = snapshot_warnings(cloud)
         progress("checking")
-        document, result, faulty = Plan(moves=[]), {}, False
+        document, noun, result, faulty = Plan(moves=[]), "plan", {}, False
         if plan is None and not failover:
             found = check_cloud(cloud)
             faulty = bool(found.violations or found.leaks)
             result = findings.findings_json(len(cloud.instances), found)
             findings.write_findings(page, len(cloud.instances), found)
         elif plan is not None:
-            document = read_plan(plan)
-            warnings += stray_fields(plan)
+            document, was_replayed = read_moves(plan)
+            noun = "replay" if was_replayed else "plan"
+            warnings += stray_fields(plan, Replay if was_replayed else Plan)
             if document.cloud and cloud.cloud and document.cloud.id != cloud.cloud.id:
-                warnings.append("The plan was made for another cloud than the snapshot's.")
+                warnings.append(f"The {noun} was made for another cloud than the snapshot's.")
             rejections = check_plan(cloud, document, allow_unverified=allow_unverified)
             faulty = bool(rejections)
             result = findings.rejections_json(len(document.moves), rejections)
-            findings.write_rejections(page, len(document.moves), rejections)
+            findings.write_rejections(page, noun, len(document.moves), rejections)
         if failover and faulty:
-            warnings.append("Failover was not checked, since the plan cannot run as it is.")
+            warnings.append(f"Failover was not checked, since the {noun} cannot run as it is.")
         elif failover:
             unverified = allow_unverified or document.rules.allow_unverified
             exposures = check_failover(cloud, document, allow_unverified=unverified)

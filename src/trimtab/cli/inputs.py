@@ -58,22 +58,19 @@ class Inputs:
         from trimtab.metrics.sources import open_source
 
         self._check_files()
+        snapshot = self._snapshot_for_history(progress)
         named = self.cloud or self.region or not self.snapshot_file
         connection = self.connect(progress) if named else None
         source = open_source(self.settings, csv=self.metrics, connection=connection)
         if source is None:
-            raise InputError(
-                "no history was found: give --metrics FILE.csv, a --config that names Prometheus, "
-                "or --os-cloud for a cloud with Gnocchi or Aetos"
-            )
-        if self.snapshot_file:
-            return self._read_file(self.snapshot_file, progress), source
+            raise InputError(f"no history was found: {_ways_to_history(connection is not None)}")
+        if snapshot:
+            return snapshot, source
         assert connection is not None
         return self._read_cloud(connection, progress, None), source
 
     def connect(self, progress: Progress) -> "Connection":
-        in_environment = any(os.environ.get(name) for name in ("OS_CLOUD", "OS_AUTH_URL"))
-        if not self.cloud and not in_environment:
+        if not self.cloud and not _is_cloud_in_environment():
             raise InputError(
                 "no cloud is named: give --os-cloud NAME or set OS_* variables, or give a "
                 "snapshot file where the command takes one. `trimtab demo` needs neither."
@@ -83,6 +80,18 @@ class Inputs:
         self._check_files()
         progress("logging in")
         return connect(self.cloud, region=self.region)
+
+    def _snapshot_for_history(self, progress: Progress) -> Snapshot | None:
+        """Read before any history is looked for, which may have been given in its place."""
+        if (path := self.snapshot_file) is None:
+            return None
+        try:
+            return self._read_file(path, progress)
+        except InputError as error:
+            if ".csv" not in map(str.lower, path.suffixes) or not str(error).startswith(f"{path}:"):
+                raise
+            hint = f"It was given as the snapshot; a history goes after --metrics: --metrics {path}"
+            raise InputError(f"{error}. {hint}") from None
 
     def _read_file(self, path: Path, progress: Progress) -> Snapshot:
         progress(f"reading {path}")
@@ -122,6 +131,23 @@ class Inputs:
         from trimtab.metrics.measuring import measured
 
         return measured(snapshot, wanted, self.settings, self.metrics, connection, progress)
+
+
+def _is_cloud_in_environment() -> bool:
+    return any(os.environ.get(name) for name in ("OS_CLOUD", "OS_AUTH_URL"))
+
+
+def _ways_to_history(is_connected: bool) -> str:
+    others = "--metrics FILE.csv or a --config that names Prometheus"
+    if is_connected:
+        return f"the cloud's catalogue has neither Gnocchi nor Aetos, so give {others}"
+    if _is_cloud_in_environment():
+        name = os.environ.get("OS_CLOUD") or "envvars"
+        return (
+            "beside a snapshot file, OS_* variables alone are not used. To read the cloud's "
+            f"Gnocchi or Aetos, leave out the snapshot or give --os-cloud {name}. Or give {others}"
+        )
+    return f"give {others}, or --os-cloud for a cloud with Gnocchi or Aetos"
 
 
 def _warned(snapshot: Snapshot, warning: str) -> Snapshot:

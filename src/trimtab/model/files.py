@@ -14,6 +14,7 @@ from trimtab.errors import InputError
 from trimtab.model.decoding import as_utf8, decoded
 from trimtab.model.integrity import check_snapshot
 from trimtab.model.plan import Action, Move, Plan
+from trimtab.model.replay import Replay, TimedMove, is_replay
 from trimtab.model.snapshot import Snapshot
 from trimtab.model.spelling import misspelt, strays
 from trimtab.model.tenant_input import screened
@@ -36,17 +37,31 @@ def read_snapshot(path: str | os.PathLike[str]) -> Snapshot:
 
 def read_plan(path: str | os.PathLike[str]) -> Plan:
     """Raises InputError, with the place and the cause, unless the file is a plan."""
+    plan, was_replayed = read_moves(path)
+    if was_replayed:
+        raise InputError(
+            f"{path}: this is a replay, not a plan: its moves answered load that is past, each at "
+            "its own time (`at`). `trimtab plan` makes a plan for now, and `trimtab replay --html "
+            "FILE` writes a replay's page."
+        )
+    return plan
+
+
+def read_moves(path: str | os.PathLike[str]) -> tuple[Plan, bool]:
+    """A plan or a replay, and whether it is a replay: its moves are to check, never to make."""
     data = read_bytes(path, limits.JSON_BYTES)
     with _naming(path):
-        return decoded(as_utf8(data), Plan)
+        data = as_utf8(data)
+        return decoded(data, Plan), is_replay(data)
 
 
-def stray_fields(path: str | os.PathLike[str]) -> list[str]:
-    """A sentence for each field of a valid plan that looks misspelt, or is unknown in a step."""
+def stray_fields(path: str | os.PathLike[str], kind: type[Plan | Replay] = Plan) -> list[str]:
+    """A sentence for each field of a valid file that looks misspelt, or is unknown in a step."""
     if not os.path.isfile(path):  # A pipe is read once.
         return []
-    found = strays(as_utf8(read_bytes(path, limits.JSON_BYTES)), Plan)
-    return sorted(str(stray) for stray in found if stray.meant or stray.record in (Move, Action))
+    found = strays(as_utf8(read_bytes(path, limits.JSON_BYTES)), kind)
+    steps = Move, TimedMove, Action
+    return sorted(str(stray) for stray in found if stray.meant or stray.record in steps)
 
 
 def write_json(path: str | os.PathLike[str], record: object) -> None:

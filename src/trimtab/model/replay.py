@@ -3,8 +3,10 @@
 from datetime import datetime
 from typing import Any
 
-from msgspec import Struct
+import msgspec
+from msgspec import Raw, Struct
 
+from trimtab.errors import InputError
 from trimtab.model.plan import Move, Rules
 from trimtab.model.snapshot import CloudIdentity
 
@@ -50,3 +52,22 @@ class Replay(Struct, frozen=True, kw_only=True):
     runs: list[Run] = []
     warnings: list[str] = []
     moves: list[TimedMove]  # Those of the first run. Steps count on from audit to audit.
+
+
+class _Stamp(Struct):
+    at: Raw = Raw(b"null")
+
+
+class _Marks(Struct):
+    moves: list[_Stamp]
+    runs: Raw = Raw()
+    times: Raw = Raw()
+
+
+def is_replay(data: bytes) -> bool:
+    """Of JSON that reads as a plan, as every replay does. One timed move is enough."""
+    try:
+        marks = msgspec.json.decode(data, type=_Marks)
+    except msgspec.DecodeError as error:
+        raise InputError(f"not a valid plan: {error}") from None
+    return bool(marks.runs and marks.times) or any(bytes(m.at) != b"null" for m in marks.moves)
