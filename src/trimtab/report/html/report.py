@@ -19,7 +19,13 @@ from trimtab.report.html.listing import Column, listing
 from trimtab.report.html.load_tables import groups_table, hosts_table
 from trimtab.report.html.loads import cloud_load
 from trimtab.report.html.moves import moves_table
-from trimtab.report.html.verdict import Verdict, review_cloud, review_new_plan, review_plan
+from trimtab.report.html.verdict import (
+    Verdict,
+    cut_short,
+    review_cloud,
+    review_new_plan,
+    review_plan,
+)
 from trimtab.report.plan import action_text
 
 # Bytes. Of a page's 5 MB, one is kept for the moves that are shown and for what is unresolved.
@@ -38,9 +44,11 @@ def report_page(
     is_new: bool = False,
     metric: str | None = None,
     threshold: float | None = None,
+    shortfall: str = "",
 ) -> Report:
     """A plan is checked against the snapshot, unless it `is_new`: just made from it.
 
+    `shortfall` is a sentence on how much of it is not carried out.
     Raises InputError if its rules cannot be checked.
     """
     load = cloud_load(snapshot, plan, metric=metric, threshold=threshold)
@@ -48,6 +56,8 @@ def report_page(
         review = review_cloud(load)
     else:
         review = review_new_plan(plan, load) if is_new else review_plan(snapshot, plan, load)
+    if shortfall:
+        review = review._replace(verdict=cut_short(review.verdict, shortfall))
     shown = plan or Plan(moves=[])
     rules = replace(shown.rules, scheduler=snapshot.scheduler)
     warnings = shown.warnings + snapshot_warnings(snapshot)
@@ -69,6 +79,7 @@ def report_page(
         plan=shown,
         has_plan=plan is not None,
         review=review,
+        shortfall=shortfall,
         load=review.load,
         cloud=cloud_name(snapshot.cloud),
         contents=contents(snapshot),

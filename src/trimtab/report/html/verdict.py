@@ -106,6 +106,12 @@ def review_plan(snapshot: Snapshot, plan: Plan, load: CloudLoad) -> Review:
     return Review(Verdict("caution", badge, sentence, detail), load, is_borne_out=False)
 
 
+def cut_short(verdict: Verdict, shortfall: str) -> Verdict:
+    """Of a plan that is not carried out in full, which solves less than it says."""
+    detail = f"{shortfall} {verdict.detail}".rstrip()
+    return Verdict("caution", "Incomplete", f"Planned: {verdict.sentence}", detail)
+
+
 def _fault(snapshot: Snapshot, plan: Plan, rejections: tuple[Rejection, ...]) -> str | None:
     if plan.cloud and snapshot.cloud and plan.cloud.id != snapshot.cloud.id:
         return "The plan was made for another cloud than this snapshot's."

@@ -9,7 +9,9 @@ from trimtab.service.api.listing import lists, stored, stored_page
 from trimtab.service.api.plans import UNSTARTED
 from trimtab.service.api.routes import Call, Fields, Routes, times
 from trimtab.service.api.versions import require_version
+from trimtab.service.engine.shortfall import shortfall, without_shortfall
 from trimtab.service.store.database import Condition
+from trimtab.service.store.skips import BY_A_PERSON
 from trimtab.service.store.states import State
 from trimtab.service.store.tables import Action, ActionPlan
 
@@ -17,7 +19,6 @@ routes = Routes()
 _ONE = "/v1/actions/{identity}"
 _BRIEF = ("uuid", "state", "action_plan_uuid", "action_type", "parents")
 _SORTABLE = ("uuid", "state", "action_type", "description", "status_message")
-_SKIPPED = "Action skipped by user."
 
 
 class _Patchable(Body, kw_only=True):
@@ -65,10 +66,13 @@ def skip_action(call: Call, identity: str) -> Fields:
         if plan.state not in UNSTARTED:
             raise ApiError(409, f"The plan is {plan.state}, so its actions cannot be changed.")
         if reason := changes.get("status_message"):
-            action.status_message = f"{_SKIPPED} Reason: {reason}"
+            action.status_message = f"{BY_A_PERSON} Reason: {reason}"
         elif action.state != state or "status_message" in changes:
-            action.status_message = _SKIPPED
+            action.status_message = BY_A_PERSON
         action.state = state
+        session.flush()
+        if caveat := shortfall(session, plan):  # Until it starts, its status has its summary.
+            plan.status_message = f"{caveat} {without_shortfall(plan.status_message)}".rstrip()
     return _fields(call, action)
 
 

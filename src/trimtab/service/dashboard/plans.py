@@ -17,7 +17,7 @@ from trimtab.service.dashboard.paging import PAGE_ROWS, filters, slice_of
 from trimtab.service.dashboard.visit import go_to, page, visit
 from trimtab.service.engine.answers import kept_plan, kept_snapshot
 from trimtab.service.engine.filing import undone
-from trimtab.service.engine.ledger import IDLE_KINDS
+from trimtab.service.engine.shortfall import MISSED, lost_actions, shortfall, without_shortfall
 from trimtab.service.store.database import Condition
 from trimtab.service.store.states import State
 from trimtab.service.store.tables import Action, ActionPlan, Audit
@@ -42,6 +42,7 @@ def plan_page(identity: str) -> Response:
     with visit.store.reading() as session:
         query = select(Action.state, func.count()).where(own).group_by(Action.state)
         counts = Counter({each[0]: each[1] for each in session.execute(query)})
+        caveat = shortfall(session, row) if any(counts[state] for state in MISSED) else ""
     # What runs or has failed must not be on some later page.
     urgency = case({State.ONGOING: 0, State.FAILED: 1}, value=Action.state, else_=2)
     order = [urgency, Action.id] if counts.total() > PAGE_ROWS else [Action.id]
@@ -51,6 +52,7 @@ def plan_page(identity: str) -> Response:
         plan=plan,
         audit=visit.store.get(Audit, row.audit_uuid) if visit.may("audit:get") else None,
         counts=counts,
+        shortfall=caveat,
         remark=_remark(row, plan),
         actions=slice_of(Action, own, *_searched(), order=order),
         reasons={move.id: move.reason for move in plan.moves},
@@ -65,7 +67,10 @@ def report(identity: str) -> Response:
     """To save, not to show: it carries its own script."""
     visit.require("data_model:get_all")
     row, plan = plan_named(identity)
-    html = report_page(kept_snapshot(visit.store, row.uuid), plan, is_new=True).html
+    with visit.store.reading() as session:
+        caveat = shortfall(session, row)
+    snapshot = kept_snapshot(visit.store, row.uuid)
+    html = report_page(snapshot, plan, is_new=True, shortfall=caveat).html
     saved = {"Content-Disposition": f'attachment; filename="plan-{row.uuid}.html"'}
     return Response(html, headers=saved, content_type="text/html; charset=utf-8")
 
@@ -77,7 +82,9 @@ def confirmation(identity: str) -> Response:
     if row.state != State.RECOMMENDED:
         return go_to(url_for("plans.plan_page", identity=row.uuid))
     actions = visit.store.find(Action, Action.plan_uuid == row.uuid)
-    running = {action.key: action for action in _will_run(actions)}
+    with visit.store.reading() as session:
+        lost = lost_actions(session, row.uuid)
+    running = {a.key: a for a in actions if a.state == State.PENDING and not lost.get(a.uuid)}
     moves = [move for move in plan.moves if move.id in running]
     planned = {move.id for move in moves}
     skipped = sum(action.state == State.SKIPPED for action in actions)
@@ -130,7 +137,7 @@ def plan_named(identity: str) -> tuple[ActionPlan, Plan]:
 
 def _remark(row: ActionPlan, plan: Plan) -> str:
     """What its status says beyond its document, which the page shows in full."""
-    text = row.status_message or ""
+    text = without_shortfall(row.status_message)
     for known in ("\n".join(undone(plan)), plan.summary or ""):
         text = text.removesuffix(known).rstrip()
     return " ".join(text.splitlines())
@@ -146,16 +153,6 @@ def _searched() -> list[Condition]:
         or_(*(column.icontains(word, autoescape=True) for column in columns))
         for word in request.args.get("q", "")[:200].split()[:10]
     ]
-
-
-def _will_run(actions: list[Action]) -> list[Action]:
-    """Neither skipped, nor in need of one that is. They are stored with parents first."""
-    lost: set[str] = set()
-    for action in actions:
-        is_gap = action.state == State.SKIPPED and action.action_type not in IDLE_KINDS
-        if is_gap or lost.intersection(action.parents):
-            lost.add(action.uuid)
-    return [each for each in actions if each.state == State.PENDING and each.uuid not in lost]
 
 
 def _interrupts(action: Action) -> bool:

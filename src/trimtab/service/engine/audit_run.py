@@ -4,6 +4,7 @@ import logging
 from contextlib import suppress
 from typing import Any
 
+from msgspec.structs import replace
 from sqlalchemy import select
 from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
@@ -13,7 +14,7 @@ from trimtab.errors import TrimtabError
 from trimtab.model.scope import Scope
 from trimtab.model.scope_file import parse_scope
 from trimtab.service.engine.answers import data_model
-from trimtab.service.engine.brakes import restrained
+from trimtab.service.engine.brakes import restrained, sparing
 from trimtab.service.engine.filing import Draft
 from trimtab.service.engine.site import no_cloud
 from trimtab.service.engine.timetable import run_after
@@ -69,6 +70,7 @@ class AuditRun:
             snapshot = site.read(data_model(place.store), self._progress)
             if wanted := kind.metrics_wanted(given):
                 snapshot = site.measured(snapshot, wanted, self._progress)
+        scope, warnings = sparing(place, audit, scope, snapshot)
         plan = make_plan(
             snapshot,
             name,
@@ -77,6 +79,7 @@ class AuditRun:
             added_filters=settings.filters_for(name),
             progress=self._progress,
         )
+        plan = replace(plan, warnings=[*warnings, *plan.warnings])
         return Draft(place, audit, plan, snapshot, self._began)
 
     def _progress(self, _message: str) -> None:

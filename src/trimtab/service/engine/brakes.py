@@ -3,14 +3,17 @@
 from datetime import datetime, timedelta
 from typing import Any
 
+from msgspec.structs import replace
 from sqlalchemy.orm import Session
 
 from trimtab.applier.tasks import Task
 from trimtab.config.engine_settings import AutomationOptions
 from trimtab.model.actions import Migrate, Stop
+from trimtab.model.scope import Scope
 from trimtab.model.snapshot import FAILED_STATUSES, Snapshot, in_utc
 from trimtab.service.engine.workplace import Workplace
 from trimtab.service.store.changes import automation
+from trimtab.service.store.skips import HEEDED_HOURS, spared_guests, spared_in_plan
 from trimtab.service.store.states import AuditType
 from trimtab.service.store.tables import Audit
 from trimtab.strategies.parameters import Parameters
@@ -38,6 +41,28 @@ def restrained(audit: Audit, given: Parameters, options: AutomationOptions) -> d
     return found
 
 
+def sparing(
+    place: Workplace, audit: Audit, scope: Scope, snapshot: Snapshot
+) -> tuple[Scope, list[str]]:
+    """The scope without the guests whose moves people have skipped, and a warning of them."""
+    if not audit.auto_trigger:
+        return scope, []
+    with place.store.reading() as session:
+        spared = spared_guests(session, place.now())
+    if not (guests := [guest for guest in snapshot.instances if guest.id in spared]):
+        return scope, []
+    excluded = (*scope.exclude_instances, *(guest.id for guest in guests))
+    why = _skipped([guest.label for guest in guests])
+    warning = f"With auto-trigger, the scope leaves out {counted(len(guests), 'guest')}: {why}."
+    return replace(scope, exclude_instances=excluded), [warning]
+
+
+def overruled(place: Workplace, session: Session, plan_uuid: str) -> str | None:
+    """Why a plan may not start by itself after all: a skip came while it was made, or since."""
+    names = spared_in_plan(session, plan_uuid, place.now())
+    return _skipped(names) if names else None
+
+
 def objection(
     audit: Audit, tasks: list[Task], snapshot: Snapshot, options: AutomationOptions
 ) -> str | None:
@@ -51,6 +76,10 @@ def objection(
         if names := [m.resource_name or m.resource_id for m in moves if m.resource_id in warm]:
             return f"{listed(names)} moved or failed to within the cooldown of {seconds:,} seconds"
     return None
+
+
+def _skipped(names: list[str]) -> str:
+    return f"an operator skipped a move of {listed(names)} in the last {HEEDED_HOURS} hours"
 
 
 def _cooldown(audit: Audit, options: AutomationOptions) -> int:

@@ -7,8 +7,9 @@ from sqlalchemy import delete, exists, func, or_, select
 from trimtab.service.engine.workplace import Workplace
 from trimtab.service.store.changes import delete_plan, end_unstarted_plan
 from trimtab.service.store.database import Condition
+from trimtab.service.store.skips import heeded_skips
 from trimtab.service.store.states import ACTIVE, AuditType, State
-from trimtab.service.store.tables import ActionPlan, Audit, DocumentPart, Login, Member
+from trimtab.service.store.tables import Action, ActionPlan, Audit, DocumentPart, Login, Member
 
 _AT_A_TIME = 200  # Each in a transaction of its own, so that the API never waits long.
 _ENDED = ActionPlan.state.not_in((*ACTIVE, State.RECOMMENDED))
@@ -41,7 +42,8 @@ def _purge_snapshots(place: Workplace) -> None:
 def _purge_records(place: Workplace) -> None:
     limit = place.now() - timedelta(seconds=place.settings.engine.keep_records)
     old = func.coalesce(ActionPlan.updated_at, ActionPlan.created_at) < limit
-    for uuid in _plans(place, old, _ENDED):
+    still_heeded = select(Action.plan_uuid).where(*heeded_skips(place.now()))
+    for uuid in _plans(place, old, _ENDED, ActionPlan.uuid.not_in(still_heeded)):
         with place.store.writing() as session:
             delete_plan(session, uuid)
     spent = (

@@ -6,7 +6,7 @@ from collections.abc import Container, Iterator
 from sqlalchemy import select
 from sqlalchemy.orm import Session, undefer
 
-from trimtab.service.engine.brakes import standstill
+from trimtab.service.engine.brakes import overruled, standstill
 from trimtab.service.engine.filing import ANY_HOST
 from trimtab.service.engine.roster import Roster
 from trimtab.service.engine.workplace import Workplace
@@ -48,7 +48,9 @@ def _admit(place: Workplace, session: Session) -> Iterator[str]:
     for plan in [plan for plan in active if plan.state == State.PENDING]:
         pending = ActionPlan.uuid == plan.uuid, ActionPlan.state == State.PENDING
         rival = next((other for other in ahead if _share_hosts(plan, other)), None)
-        if plan.automatic and (held := standstill(place, session)):
+        if plan.automatic and (
+            held := standstill(place, session) or overruled(place, session, plan.uuid)
+        ):
             message = f"It did not start by itself: {held}. {plan.status_message}"
             values = {"state": State.RECOMMENDED, "automatic": False, "status_message": message}
             swap(session, ActionPlan, *pending, **values)
