@@ -88,3 +88,10 @@ def test_a_replay_with_no_samples():
 def test_names_stay_text(name, shown):
     page = Reader(replay_page(made_up_replay(samples=2, guest=name)))
     assert page.row("2026-01-05")[1] == f"{shown} id-1"
+
+
+def test_overload_with_no_move_is_called_what_the_manual_calls_it():
+    replay = made_up_replay(samples=2)
+    runs = [replace(replay.runs[0], threshold=each, beyond_help=1) for each in (40, 50)]
+    text = Reader(replay_page(replace(replay, runs=runs))).text
+    assert "No move found" in text and "no move found for 1" in text
