@@ -143,7 +143,7 @@ def _against_nothing(case, sums):
     ours, untouched = sums[_ACROSS], sums[_NOTHING]["overload"]
     left, what = ours["overload"] - ours["beyond_help"], "overload ÷ that of doing nothing"
     overload = _a_part(case, what, left, untouched, 10)
-    overload["detail"] += f", leaving aside {ours['beyond_help']:,} beyond help"
+    overload["detail"] += f", leaving aside {ours['beyond_help']:,} with no move found"
     return [
         overload,
         check(case, "moves refused", ours["refused"], 0, detail=f"of {ours['moves']:,}"),
