@@ -3,9 +3,10 @@
 from contextlib import ExitStack, closing
 
 import pytest
+from sqlalchemy import create_engine, text
 
 from tests.support.dashboards import Visitor
-from tests.support.served import login_options, mariadb_database
+from tests.support.served import login_options, mariadb_database, mariadb_server
 from trimtab.config.conf_file import read_settings
 from trimtab.service.dashboard.app import create_service
 from trimtab.service.dashboard.logins import Cookie, token_of
@@ -71,6 +72,35 @@ def test_a_reader_only_reads_and_logging_out_revokes_the_token(lab, store, log_i
     assert reader.post(*PAUSE).status == 403
     reader.post("/logout")
     assert lab.keystone.get("/auth/tokens", headers=about, raise_exc=False).status_code == 404
+
+
+def require_a_second_factor(lab, user_id):
+    rules = {"multi_factor_auth_enabled": True, "multi_factor_auth_rules": [["password", "token"]]}
+    lab.keystone.patch(f"/users/{user_id}", json={"user": {"options": rules}})
+
+
+def expire_the_password(lab, user_id):
+    """No API does this."""
+    engine = create_engine(f"{mariadb_server(lab)}/keystone")
+    owner = "SELECT id FROM local_user WHERE user_id = :user"
+    expiry = text(f"UPDATE password SET expires_at_int = 1 WHERE local_user_id = ({owner})")
+    with engine.begin() as connection:
+        connection.execute(expiry, {"user": user_id})
+    engine.dispose()
+
+
+@pytest.mark.parametrize(
+    ("hinder", "cause"),
+    [(require_a_second_factor, "second factor"), (expire_the_password, "has expired")],
+)
+def test_only_the_right_password_learns_what_else_is_in_the_way(lab, app, hinder, cause):
+    user = {"name": "hindered", "password": "right", "domain_id": "default"}
+    user_id = lab.keystone.post("/users", json={"user": user}).json()["user"]["id"]
+    hinder(lab, user_id)
+    right, wrong = (Visitor(app).log_in("hindered", password) for password in ("right", "wrong"))
+    lab.keystone.delete(f"/users/{user_id}")
+    assert (right.status, cause in right.text) == (401, True)
+    assert (wrong.status, cause in wrong.text) == (401, False)
 
 
 def test_a_member_and_a_wrong_password_get_nothing(app, log_in):

@@ -67,9 +67,10 @@ def log_in() -> Response:
     if not (guard := visit.guard):
         return go_to(url_for("cloud.overview"))
     account = Account(*(request.form.get(name, "").strip()[:255] for name in Account._fields))
-    if not (found := guard.identity.log_in(account, request.form.get("password", ""))):
+    found = guard.identity.log_in(account, request.form.get("password", ""))
+    if isinstance(found, str):
         LOG.info("Keystone refused a login")  # No name: people type passwords into that field.
-        return _form(account, 401, "Keystone refused this user, password, domain or scope.")
+        return _form(account, 401, found)
     secret, token = found
     request.environ[USER_KEY] = token.user.id
     allowed = [e for rule, e in _FIRST_PAGES.items() if guard.policy.allows(rule, token.caller)]

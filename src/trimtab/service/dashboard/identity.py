@@ -75,8 +75,8 @@ class Identity:
         cert, key = stated.get("certfile"), stated.get("keyfile")
         self._cert = (cert, key) if cert and key else cert
 
-    def log_in(self, account: Account, password: str) -> tuple[str, Token] | None:
-        """None if Keystone refuses."""
+    def log_in(self, account: Account, password: str) -> tuple[str, Token] | str:
+        """The token, or a sentence on why Keystone gave none."""
         user = {"name": account.user, "domain": {"name": account.domain}, "password": password}
         home = {"name": account.project_domain or account.domain}
         scope: dict[str, Any] = {"project": {"name": account.project, "domain": home}}
@@ -86,7 +86,7 @@ class Identity:
         }
         reply = self._ask("POST", json={"auth": auth})
         if reply.status_code in (400, 401, 403):
-            return None
+            return _refusal(reply)
         token = _token(reply)
         return reply.headers["X-Subject-Token"], token
 
@@ -117,6 +117,15 @@ class Identity:
 
 def _about(token: str) -> dict[str, str]:
     return {"X-Auth-Token": token, "X-Subject-Token": token}
+
+
+def _refusal(reply: requests.Response) -> str:
+    """Keystone tells these two causes only to someone who knows the password."""
+    if "Openstack-Auth-Receipt" in reply.headers:
+        return "Keystone wants a second factor from this user, and the dashboard cannot send one."
+    if "password is expired" in reply.text:
+        return "This password has expired. Change it at Keystone first."
+    return "Keystone refused this user, password, domain or scope."
 
 
 def _token(reply: requests.Response) -> Token:
