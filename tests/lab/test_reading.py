@@ -8,11 +8,14 @@ from msgspec.structs import replace
 from tests.support.lab import HOSTS
 from trimtab.cloud.connection import connect
 from trimtab.cloud.guests import guests_of
+from trimtab.cloud.hosts import Node, Service, host_from
+from trimtab.cloud.placement import Placement
 from trimtab.cloud.reader import read_cloud
 from trimtab.cloud.reread import read_guest, read_host
 from trimtab.errors import CloudError
 from trimtab.model.files import read_snapshot, write_json
-from trimtab.model.snapshot import Inventory, Reserved
+from trimtab.model.host_facts import Stock
+from trimtab.model.snapshot import Capabilities, Inventory, Reserved
 
 
 def add_gpu(lab, host):
@@ -87,6 +90,27 @@ def test_allocated_is_placements_usage(lab, cloud):
             lab.placement.get(f"{lab.provider(name)}/usages").json()["usages"].items()
         ):
             assert host.allocated.get(kind, 0) == used
+
+
+def test_room_ends_where_placements_candidates_do(lab):
+    uuid = lab.placement.post("/resource_providers", json={"name": "odd"}).json()["uuid"]
+    path, placement = f"/resource_providers/{uuid}", Placement(connect("lab").placement)
+    service = Service("odd", "nova", enabled=True, up=True, disabled_reason=None)
+    node = Node(uuid, "odd", "odd", (0, 0, 0), Capabilities())
+
+    def is_offered(amount):
+        query = f"in_tree={uuid}&resources=VCPU:{amount}"
+        return bool(
+            lab.placement.get(f"/allocation_candidates?{query}").json()["provider_summaries"]
+        )
+
+    for generation, tenths in enumerate(range(5, 35)):
+        stock = {"VCPU": {"total": 44, "reserved": 4, "allocation_ratio": tenths / 10}}
+        body = {"resource_provider_generation": generation, "inventories": stock}
+        lab.placement.put(f"{path}/inventories", json=body)
+        room = int(Stock(host_from(service, node, placement.providers([uuid]))).capacity["VCPU"])
+        assert (is_offered(room), is_offered(room + 1)) == (True, False), stock
+    lab.placement.delete(path)
 
 
 def test_only_servers_on_a_host_are_guests(cloud):

@@ -1,5 +1,6 @@
 """Turn a service, a hypervisor and its providers into a Host. Makes no call."""
 
+from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
@@ -91,6 +92,7 @@ def host_from(service: Service, node: Node, tree: Sequence[Provider]) -> Host:
         for resources in provider.allocations.values():
             allocated.update(resources)
     traits = tree[0].traits if tree else ()
+    usable = {name: _as_mysql_counts(inventory) for name, inventory in inventories.items()}
     supported = supported_instances(node.capabilities, traits)
     return Host(
         name=service.host,
@@ -107,8 +109,10 @@ def host_from(service: Service, node: Node, tree: Sequence[Provider]) -> Host:
         traits=traits,
         inventories={
             name: inventory
-            for name, inventory in inventories.items()
-            if name not in STANDARD_CLASSES or _has_unit_limits(inventory)
+            for name, inventory in usable.items()
+            if name not in STANDARD_CLASSES
+            or _has_unit_limits(inventory)
+            or inventory != inventories[name]
         },
         allocated=dict(sorted(allocated.items())),
         capabilities=replace(node.capabilities, supported_instances=supported),
@@ -161,6 +165,14 @@ def _sum(parts: Sequence[Inventory]) -> Inventory:
 def _most(inventory: Inventory) -> int:
     """Placement's default `max_unit` is 2**31 - 1, which says nothing about one device."""
     return max(inventory.total, int(inventory.total * inventory.allocation_ratio))
+
+
+def _as_mysql_counts(inventory: Inventory) -> Inventory:
+    """MySQL keeps a ratio in single precision, so Placement offers 51 of 40 vCPUs at 1.3."""
+    size, shown = inventory.total - inventory.reserved, inventory.allocation_ratio
+    stored = array("f", [shown])[0]
+    loses_a_unit = size * stored // 1 < size * shown // 1
+    return replace(inventory, allocation_ratio=stored) if loses_a_unit else inventory
 
 
 def _has_unit_limits(inventory: Inventory) -> bool:

@@ -11,6 +11,7 @@ from trimtab.cloud.connection import connect
 from trimtab.cloud.guests import guests_of
 from trimtab.cloud.hosts import supported_instances
 from trimtab.cloud.reread import read_guest, read_host
+from trimtab.model.host_facts import Stock
 from trimtab.model.integrity import check_snapshot
 from trimtab.model.snapshot import Capabilities, Inventory
 
@@ -154,6 +155,14 @@ def test_resources_outside_the_root_provider(canned, read):
         "VGPU": Inventory(6, max_unit=4),
     }
     assert snapshot.hosts[0].allocated["VGPU"] == 1
+
+
+@pytest.mark.parametrize(("ratio", "room"), [(1.3, 51), (0.9, 35), (1.2, 48), (1.33, 53), (4, 160)])
+def test_a_host_holds_what_placement_offers_on_mysql(canned, read, ratio, room):
+    canned.providers["rp-a"]["inventories"]["VCPU"] = {"total": 40, "allocation_ratio": ratio}
+    host = read().hosts[0]
+    assert (host.cpu_allocation_ratio, int(Stock(host).capacity["VCPU"])) == (ratio, room)
+    assert bool(host.inventories) == (room < int(40 * ratio))
 
 
 @pytest.mark.parametrize(
