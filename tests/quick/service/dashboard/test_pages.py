@@ -1,5 +1,7 @@
 """What the pages say, and what their forms do."""
 
+import re
+
 import pytest
 
 from tests.support.stored_records import add_plan
@@ -86,8 +88,9 @@ def test_a_plan_is_reviewed_started_and_measured(admin, service):
     admin.post(f"/actions/{skipped.uuid}/skip")
     question = admin.get(f"{path}/start").text
     assert "move 1 guest from 1 host to 1 host" in question and "Skipped: 1 action" in question
-    assert kept.input_parameters["resource_name"] in question
-    assert skipped.input_parameters["resource_name"] not in question
+    words = re.findall(r"\w+", question)  # A name such as a2 can be part of a random id.
+    assert kept.input_parameters["resource_name"] in words
+    assert skipped.input_parameters["resource_name"] not in words
     assert service.fresh(plan).state == "RECOMMENDED"
 
     admin.post(f"{path}/start")
