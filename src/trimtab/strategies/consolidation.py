@@ -15,9 +15,9 @@ from trimtab.search.consolidation import Consolidation
 from trimtab.search.freeing import free_hosts
 from trimtab.strategies.base import Proposal, Strategy
 from trimtab.strategies.consolidation_reasons import KeptReasons
+from trimtab.strategies.consolidation_summary import FreedHosts, achievement, not_counted
 from trimtab.strategies.load_warnings import load_warnings, require_samples
 from trimtab.strategies.parameters import Parameters, about, without_effect
-from trimtab.text import counted
 
 DISABLED_REASON = "watcher_disabled"  # Tools that power hosts off look for it.
 _WITHOUT_TELEMETRY = "-p ceiling=null packs by allocation alone."
@@ -64,7 +64,7 @@ class Consolidating(Strategy[Own]):
         hosts, moves = int(self.in_service.sum()), len(found.sequence)
         peaks = {at: self._peak_use(board, at) for at in {piece.at for piece in found.sequence}}
         return Proposal(
-            f"{_achievement(moves, len(freed), hosts)} {reasons.in_brief()}".strip(),
+            _summary(packing, freed, moves, reasons.in_brief()),
             moves=[self._relocation(board, p, actions, peaks[p.at]) for p in found.sequence],
             actions=list(actions.values()),
             unresolved=reasons.unresolved,
@@ -106,7 +106,7 @@ class Consolidating(Strategy[Own]):
             return ""
         rows = [*self.census.rows_on(host).tolist(), *(p.row for p in board.arrivals[host])]
         cpu, ram = (
-            f"{'up to ' * bool(load.unknown[rows].any())}"
+            f"{'up to ' if load.unknown[rows].any() else ''}"
             f"{max(held, 0) / max(load.size[host], 1e-9):.1f}% {load.label}"
             for load, held in zip(self._peaks, board.held_on(host)[FIRST_CEILING:], strict=True)
         )
@@ -127,8 +127,19 @@ class Consolidating(Strategy[Own]):
         return [HostLoad(board.hosts[host].name, *percents[host]) for host in board.touched()]
 
 
-def _achievement(moves: int, freed: int, hosts: int) -> str:
-    share = f"{freed:,} of {counted(hosts, 'host')}"
-    if moves:
-        return f"{counted(moves, 'move')} {'frees' if moves == 1 else 'free'} {share}."
-    return f"{share} can be freed with no move." if freed else "No host can be freed."
+def _summary(packing: Consolidation, freed: list[int], moves: int, kept: str) -> str:
+    board, had_guests, usable = packing.board, packing.guests > 0, int(packing.usable.sum())
+    names = [host.name for host in board.hosts]
+    if freed:
+        hosts = FreedHosts(
+            emptied=[names[host] for host in freed if had_guests[host]],
+            already_empty=[names[host] for host in freed if not had_guests[host]],
+        )
+        filled = {names[piece.at] for piece in board.moved if not had_guests[piece.at]}
+        sentences = achievement(hosts, sorted(filled), moves, usable)
+    elif packing.cut_short:
+        sentences = ["The time limit ended the search before it found a host to free."]
+    else:
+        sentences = ["No host can be freed."]
+    idle = int(packing.closed.sum()) - len(freed)
+    return " ".join(filter(None, [*sentences, kept, *not_counted(idle, len(names) - usable)]))

@@ -14,9 +14,9 @@ from trimtab.search.census import Floats
 from trimtab.search.consolidation import Consolidation
 from trimtab.search.freeing import Freed
 from trimtab.strategies.wording import worded
-from trimtab.text import counted, listed
+from trimtab.text import listed
 
-_GUESTS_EXPLAINED = 3
+_CAUSES_EXPLAINED = 3
 _GUESTS_SAMPLED = 6  # To learn which hosts are like a host.
 
 
@@ -81,10 +81,13 @@ class KeptReasons:
                 cause = worded(board.why_fixed(row)[0])
             else:
                 cause = f"no other host is allowed{self._near_miss(piece, '; ')}"
-            by_cause.setdefault(cause, []).append(board.census.guests[row].label)
-        clauses = [f"{listed(labels, 3)}: {cause}" for cause, labels in by_cause.items()]
-        if (more := len(clauses) - _GUESTS_EXPLAINED) > 0:
-            clauses[_GUESTS_EXPLAINED:] = [f"and {counted(more, 'other cause')}"]
+            guest = board.census.guests[row]
+            label = guest.id if guest.label == guest.id else f"{guest.label} ({guest.id})"
+            by_cause.setdefault(cause, []).append(label)
+        causes = list(by_cause.items())
+        clauses = [f"{', '.join(labels)}: {cause}" for cause, labels in causes[:_CAUSES_EXPLAINED]]
+        if others := [label for _, labels in causes[_CAUSES_EXPLAINED:] for label in labels]:
+            clauses.append(f"{', '.join(others)}: other causes, which `trimtab explain` gives")
         return "; ".join(clauses) or "A guest is migrating to it"
 
     def _example(self) -> str:
