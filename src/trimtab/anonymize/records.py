@@ -259,4 +259,5 @@ def _guest(guest: Instance, names: Names, conditions: Conditions) -> Instance:
         # Scopes compare these values without regard to case.
         metadata=_metadata(guest.metadata, names, lambda _, text: names.word(text.lower())),
         unverified=_all(names.word, guest.unverified),
+        allocated_on=_all(names.host, guest.allocated_on),
     )

@@ -58,6 +58,14 @@ class Unresolved(Struct, frozen=True, omit_defaults=True, kw_only=True):
     instance: str | None = None
     reason: str
     suggestions: tuple[Suggestion, ...] = ()
+    next_step: str | None = None  # If there is no suggestion. No new plan has proved it.
+
+
+class Alert(Struct, frozen=True):
+    """A host that needs attention after the plan, whatever the plan was for."""
+
+    host: str
+    kind: Literal["down", "overloaded"]
 
 
 class Limits(Struct, frozen=True):
@@ -103,6 +111,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     moves: list[Move]
     actions: list[Action] = []
     unresolved: list[Unresolved] = []
+    alerts: list[Alert] = []
     warnings: list[str] = []
     unverified: list[str] = []  # The ids of guests whose needs no API can confirm.
     efficacy: dict[str, float] = {}  # Watcher's indicators, by name.

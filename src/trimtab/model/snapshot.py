@@ -209,6 +209,7 @@ class Instance(Record, frozen=True):
     last_moved_at: datetime | None = None
     unverified: tuple[str, ...] = ()  # What it needs that no API can confirm, such as "a vGPU".
     unreadable: tuple[TenantField, ...] = ()  # Part of these was absurd, and is left out.
+    allocated_on: tuple[str, ...] = ()  # The hosts where Placement has it, unless just its own.
 
     @property
     def label(self) -> str:
