@@ -3,9 +3,9 @@
 from collections import Counter
 
 from trimtab.applier.outcomes import SUCCESSES, Outcome
-from trimtab.applier.tasks import Task
 from trimtab.model.actions import Migrate
 from trimtab.model.plan import Limits
+from trimtab.planner.tasks import Task
 
 
 class Backlog:

@@ -8,11 +8,11 @@ from trimtab.applier.journal import Intent
 from trimtab.applier.outcomes import Outcome, Wait
 from trimtab.applier.picker import pick
 from trimtab.applier.rulebook import Rulebook, judge_arrival, judge_departure
-from trimtab.applier.tasks import Task
 from trimtab.filters.manager import FilterManager
 from trimtab.model.actions import Migrate
 from trimtab.model.cluster import Cluster
 from trimtab.model.snapshot import Instance
+from trimtab.planner.tasks import Task
 from trimtab.text import counted, listed
 
 WHOLE_READING_LASTS = 300.0  # Seconds. It only suggests hosts: each is then read afresh.

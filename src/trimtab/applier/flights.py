@@ -5,10 +5,10 @@ from collections.abc import Callable
 from trimtab.applier.context import Context
 from trimtab.applier.journal import Intent, Note
 from trimtab.applier.outcomes import Outcome, Wait
-from trimtab.applier.tasks import Task
 from trimtab.cloud.protocol import Refused
 from trimtab.errors import CloudError
 from trimtab.model.actions import ServiceState, Sleep, Stop
+from trimtab.planner.tasks import Task
 
 DOUBT = 60.0  # A request that has left no trace this many seconds later never arrived.
 LONGEST_REQUEST = 120.0

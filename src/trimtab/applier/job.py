@@ -6,12 +6,12 @@ from trimtab.applier.outcomes import Listener, Outcome
 from trimtab.applier.rehearsal import rehearse
 from trimtab.applier.rulebook import Rulebook
 from trimtab.applier.runner import Runner
-from trimtab.applier.tasks import tasks_of
 from trimtab.cloud.protocol import Clock, Cloud
 from trimtab.config.settings import Settings
 from trimtab.errors import InputError
 from trimtab.model.plan import Plan
 from trimtab.model.snapshot import CloudIdentity, in_utc
+from trimtab.planner.tasks import tasks_of
 
 
 class Job:

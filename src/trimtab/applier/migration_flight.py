@@ -4,12 +4,12 @@ from trimtab.applier.context import Context
 from trimtab.applier.flights import ACCEPTED, DELETED, DOUBT, LONGEST_REQUEST, PAUSE, Flight
 from trimtab.applier.journal import Intent
 from trimtab.applier.outcomes import Outcome, Wait
-from trimtab.applier.tasks import Task
 from trimtab.applier.traffic import is_busy, newer
 from trimtab.cloud.protocol import MigrationRecord
 from trimtab.errors import CloudError
 from trimtab.model.actions import Migrate
 from trimtab.model.snapshot import Instance, Migration
+from trimtab.planner.tasks import Task
 
 SETTLING = 30.0  # Seconds for which a guest may disagree with a record that has ended.
 REASON_LAG = 5.0  # Nova writes why a migration failed just after it ends the record.

@@ -5,11 +5,11 @@ from collections.abc import Container
 
 from trimtab.applier.outcomes import Outcome, Wait
 from trimtab.applier.rulebook import judge_arrival, judge_departure
-from trimtab.applier.tasks import Task
 from trimtab.filters.manager import FilterManager
 from trimtab.filters.manners import soft_group_harm
 from trimtab.model.actions import Migrate
 from trimtab.model.host_state import HostState
+from trimtab.planner.tasks import Task
 from trimtab.text import counted, listed
 
 

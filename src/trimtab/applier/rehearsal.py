@@ -13,12 +13,12 @@ from trimtab.applier.rulebook import (
     judge_service,
     judge_stop,
 )
-from trimtab.applier.tasks import Task
 from trimtab.applier.traffic import is_busy
 from trimtab.cloud.protocol import Cloud
 from trimtab.model.actions import Migrate, Nop, ServiceState, Stop
 from trimtab.model.snapshot import Snapshot
 from trimtab.planner.effects import host_after, service_action
+from trimtab.planner.tasks import Task
 
 
 def rehearse(

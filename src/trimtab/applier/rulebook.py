@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from trimtab.applier.outcomes import Outcome, Wait
-from trimtab.applier.tasks import Task
 from trimtab.applier.traffic import is_busy
 from trimtab.config.overlay import configured
 from trimtab.config.settings import Settings
@@ -15,6 +14,7 @@ from trimtab.model.actions import Migrate, Nop, ServiceState
 from trimtab.model.cluster import Cluster
 from trimtab.model.plan import Rules
 from trimtab.model.snapshot import Host, Instance, Migration, Snapshot
+from trimtab.planner.tasks import Task
 
 GONE = Outcome("skipped", "the guest does not exist, or is on no host")
 

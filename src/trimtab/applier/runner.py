@@ -22,9 +22,9 @@ from trimtab.applier.journal import (
 from trimtab.applier.migration_flight import MigrationFlight
 from trimtab.applier.outcomes import Outcome, Status, Wait
 from trimtab.applier.rulebook import Rulebook, judge_nop, judge_service, judge_stop
-from trimtab.applier.tasks import Task
 from trimtab.errors import CloudError
 from trimtab.model.actions import Migrate, Nop, ServiceState, Sleep, Stop
+from trimtab.planner.tasks import Task
 from trimtab.text import counted
 
 _FLIGHTS: dict[str, type[Flight]] = {

@@ -11,13 +11,13 @@ from msgspec.structs import replace
 from trimtab.applier.job import Job
 from trimtab.applier.journal_file import FileJournal, cloud_lock, journal_path, left_in_flight
 from trimtab.applier.outcomes import succeeded
-from trimtab.applier.tasks import tasks_of
 from trimtab.cli.apply_output import TextOutput
 from trimtab.cli.inputs import Inputs
 from trimtab.cli.output import note, progress_line
 from trimtab.cloud.protocol import Clock, Cloud, SystemClock
 from trimtab.errors import InputError
 from trimtab.model.files import read_plan, stray_fields
+from trimtab.planner.tasks import tasks_of
 
 
 def apply_plan(

@@ -6,11 +6,11 @@ from typing import Any
 from msgspec.structs import replace
 from sqlalchemy.orm import Session
 
-from trimtab.applier.tasks import Task
 from trimtab.config.engine_settings import AutomationOptions
 from trimtab.model.actions import Migrate, Stop
 from trimtab.model.scope import Scope
 from trimtab.model.snapshot import FAILED_STATUSES, Snapshot, in_utc
+from trimtab.planner.tasks import Task
 from trimtab.service.engine.workplace import Workplace
 from trimtab.service.store.changes import automation
 from trimtab.service.store.skips import HEEDED_HOURS, spared_guests, spared_in_plan

@@ -8,10 +8,10 @@ from msgspec.structs import asdict, replace
 from sqlalchemy import insert, select
 from sqlalchemy.orm import Session
 
-from trimtab.applier.tasks import Task, tasks_of
 from trimtab.model.actions import Migrate, ServiceState, Stop
 from trimtab.model.plan import Plan
 from trimtab.model.snapshot import Snapshot
+from trimtab.planner.tasks import Task, tasks_of
 from trimtab.service.engine.brakes import objection, standstill
 from trimtab.service.engine.hindsight import doubts_of
 from trimtab.service.engine.workplace import Workplace
