@@ -19,13 +19,14 @@ from trimtab.metrics.readings import (
     Source,
 )
 from trimtab.metrics.series import Moment, Series, history_for, sizes_of
+from trimtab.model.plausible import UNITS
 from trimtab.model.snapshot import Host, LowestLoad, Snapshot, Usage
 from trimtab.text import Progress, counted, listed, no_progress
 
-_ENOUGH_TO_DOUBT_UNITS = 10  # Guests.
+# A few guests may all be idle, but a running guest always holds some memory.
+_GUESTS_TO_DOUBT_UNITS = {"cpu": 10, "ram": 1}
 
 _MARK = "Metrics: "  # Starts each warning, so that a later read can replace those of this one.
-_UNITS = {"cpu": "percent of the guest's own vCPUs", "ram": "MB"}
 
 
 def with_usage(
@@ -137,12 +138,12 @@ def _known(values: Floats) -> list[float | None]:
 
 def _doubts(metric: Metric, moment: Moment, guests: Sequence[Guest]) -> list[str]:
     notes, known = [], ~np.isnan(moment.mean)
-    check = f"Readings must be in {_UNITS[metric]}."
+    check = f"Readings must be in {UNITS[metric]}."
     if len((impossible := moment.impossible()).guest):
         which = _culprits(impossible, guests)
         notes.append(f"impossible {metric.upper()} readings count as unknown, for {which}. {check}")
     tiny = moment.mean[known] <= sizes_of(metric, guests)[known] / 100
-    if len(tiny) >= _ENOUGH_TO_DOUBT_UNITS and tiny.all():
+    if len(tiny) >= _GUESTS_TO_DOUBT_UNITS[metric] and tiny.all():
         notes.append(f"no guest uses more than 1% of its {metric.upper()}. {check}")
     return notes
 
@@ -163,7 +164,7 @@ def _no_samples(
     def cause(metric: Metric) -> str:
         if len((impossible := found[metric].impossible()).guest):
             which = _culprits(impossible, guests)
-            return f"Every reading is impossible, for {which}. They must be in {_UNITS[metric]}."
+            return f"Every reading is impossible, for {which}. They must be in {UNITS[metric]}."
         if (samples := readings.samples.get(metric)) and len(samples.time):
             minutes = math.ceil((readings.end - samples.time.max()) / 60)
             return (

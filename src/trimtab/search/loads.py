@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from trimtab.filters.reach import Mask
-from trimtab.model.plausible import MOST_CPU_PERCENT, most_ram_mb
+from trimtab.model.plausible import MOST_CPU_PERCENT, most_ram_mb, ram_in_wrong_unit
 from trimtab.search.census import Census, Floats
 
 _USES_NOTHING = frozenset({"stopped", "suspended", "shelved", "shelved_offloaded"})
@@ -37,7 +37,8 @@ def measured_cpu(census: Census, *, peaks: bool = False) -> Load:
 def measured_ram(census: Census, *, peaks: bool = False) -> Load:
     ram = census.column(lambda demand: demand.flavor.ram_mb)
     readings = 100 * _readings(census, "ram_mb", peaks)
-    most = 100 * most_ram_mb(ram)
+    # No reading in the wrong unit is possible, however small.
+    most = np.where(ram_in_wrong_unit(census.usage("ram_mb"), ram), -1, 100 * most_ram_mb(ram))
     sizes = [host.record.memory_mb for host in census.cluster.hosts]
     load = _measured(census, "RAM", readings, 100 * ram, most, sizes)
     return replace(load, field="ram_mb", scale=100.0)

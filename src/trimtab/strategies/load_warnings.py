@@ -4,6 +4,7 @@ import numpy as np
 
 from trimtab.errors import MetricsError
 from trimtab.filters.reach import Mask
+from trimtab.model.plausible import UNITS
 from trimtab.search.census import Census
 from trimtab.search.loads import Load
 from trimtab.text import counted, listed
@@ -21,10 +22,13 @@ def require_samples(
     measured = (census.guests[row] for row in np.flatnonzero(rows & ~load.unknown))
     if any(guest.state in ("active", "paused") for guest in measured):
         return
-    cause = " Its readings are impossible." if (load.impossible & rows).any() else ""
+    cause = ""
+    if (load.impossible & rows).any():
+        cause = f" Its readings are impossible. They must be in {UNITS[load.label.lower()]}."
     raise MetricsError(
         f"no running guest has a {load.label} sample, so the load is unknown.{cause} "
-        f"Give --metrics FILE.csv or configure a source. With no telemetry, {otherwise}"
+        "Configure a source under [metrics], or run `trimtab plan --metrics FILE.csv`. "
+        f"With no telemetry, {otherwise}"
     )
 
 
@@ -34,6 +38,7 @@ def load_warnings(census: Census, load: Load, hosts: Mask, *, picks: bool) -> li
     if (impossible := load.impossible & rows).any():
         warnings.append(
             f"Impossible {load.label} readings count as unknown, for {_guests(census, impossible)}."
+            f" Readings must be in {UNITS[load.label.lower()]}."
         )
     if (unknown := load.unknown & rows).any():
         effect = (

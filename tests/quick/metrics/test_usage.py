@@ -73,8 +73,8 @@ def test_no_sample_is_an_error(given, message):
 def test_a_second_read_replaces_the_first():
     first = usage(ram=[(0, 0, 5)], cloud=replace(CLOUD, warnings=["Other."]))
     assert "no CPU samples" in first.warnings[1]
-    second = usage([(1, 0, 7)], [(1, 0, 9)], cloud=first)
-    assert (means(second), second.warnings) == ([(None, None), (7, 9)], ["Other."])
+    second = usage([(1, 0, 7)], [(1, 0, 900)], cloud=first)
+    assert (means(second), second.warnings) == ([(None, None), (7, 900)], ["Other."])
 
 
 def test_a_cloud_with_no_guests_needs_no_samples():
