@@ -5,14 +5,29 @@ from typing import Literal
 import pytest
 from msgspec import defstruct, inspect
 
-from tests.support.surface import recorded, signature_facts, surface, type_facts
+from tests.support.surface import broken, recorded, signature_facts, surface, type_facts
 
 
 def test_nothing_is_removed_or_changed():
     promised = recorded()
     assert len(promised) > 1000
-    broken = "\n".join(sorted(promised - surface()))
-    assert not broken, f"tests/fixtures/surface.txt promises:\n{broken}"
+    lost = "\n".join(sorted(broken(promised, surface())))
+    assert not lost, f"tests/fixtures/surface.txt promises:\n{lost}"
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "is_kept"),
+    [
+        ("strategy s.n: int ge=1 le=9", "strategy s.n: int ge=0", True),
+        ("strategy s.n: int ge=1 le=9", "strategy s.n: int ge=0 le=8", False),
+        ("strategy s.n: int ge=1", "strategy s.n: int ge=2", False),
+        ("strategy s.n: int ge=1", "strategy s.m: int ge=0", False),
+        ("command c --f: path", "command c --f: path, repeatable", True),
+        ("command c --f: path, repeatable", "command c --f: path", False),
+    ],
+)
+def test_an_input_may_only_accept_more(before, after, is_kept):
+    assert (not broken({before}, {after})) == is_kept
 
 
 NAME, SIZE, KIND = ("name", str), ("size", int, 1), ("kind", Literal["a", "b"], "a")

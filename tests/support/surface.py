@@ -6,6 +6,7 @@ is all on one line.
 
 import dataclasses
 import inspect as python
+import re
 from pathlib import Path
 
 import msgspec
@@ -53,6 +54,23 @@ def surface():
 
 def recorded():
     return set(RECORD.read_text().splitlines())
+
+
+def broken(promised, facts):
+    """A strategy may widen a range, and a flag may become repeatable."""
+    kept = facts | {fact.replace(", repeatable", "") for fact in facts}
+    ranges = {found[0]: found[1:] for found in map(_range, facts) if found}
+
+    def is_widened(fact):
+        old = _range(fact)
+        return old and (new := ranges.get(old[0])) and new[0] <= old[1] and old[2] <= new[1]
+
+    return {fact for fact in promised - kept if not is_widened(fact)}
+
+
+def _range(fact):
+    found = re.fullmatch(r"(strategy .*: (?:int|float))(?: ge=(\S+))?(?: le=(\S+))?", fact)
+    return found and (found[1], float(found[2] or "-inf"), float(found[3] or "inf"))
 
 
 def _api():
@@ -121,8 +139,10 @@ def _commands(command, path):
     arguments = [each for each in command.params if each.param_type_name == "argument"]
     for each in command.params:
         kind = "switch" if getattr(each, "is_flag", False) else _value_kind(each.type)
-        kind += ", repeatable" * (each.multiple or each.nargs == -1)
-        kind += f" = {each.default}" * (each.default not in (None, False))
+        if each.multiple or each.nargs == -1:
+            kind += ", repeatable"
+        if each.default not in (None, False):
+            kind += f" = {each.default}"
         is_argument = each in arguments
         spellings = [f"argument {arguments.index(each)}"] if is_argument else each.opts
         for spelling in (*spellings, *each.secondary_opts):

@@ -24,6 +24,7 @@ _EXCLUDE = {
     "projects": ("exclude_projects", ("uuid",)),
     "instance_metadata": ("exclude_metadata", ()),
 }
+_OTHER_SCOPES = {"storage": "Cinder volumes", "baremetal": "Ironic nodes"}
 
 
 def read_scope(path: Path) -> Scope:
@@ -61,6 +62,9 @@ def parse_scope(tree: Any) -> Scope:
                 _add(fields, _EXCLUDE, kind, entries)
         else:
             _add(fields, _INCLUDE, name, value, "exclude")
+    included = [name for name, (field, _) in _INCLUDE.items() if field in fields]
+    if included and not (fields["aggregates"] or fields["zones"]):
+        raise InputError(f"{included[0]}: the list is empty, so it matches nothing")
     return Scope(**{field: tuple(values) for field, values in fields.items()})
 
 
@@ -82,10 +86,18 @@ def _plain(node: Any, allowance: list[int]) -> Any:
 
 
 def _rules(tree: Any) -> Iterator[tuple[str, Any]]:
-    for name, value in _pairs(tree, "the scope"):
+    """The rules for compute. Those for what trimtab never touches are passed over."""
+    pairs = list(_pairs(tree, "the scope"))
+    if pairs and all(name in _OTHER_SCOPES for name, _ in pairs):
+        name = pairs[0][0]
+        raise InputError(
+            f"trimtab does not act on {_OTHER_SCOPES[name]}, so a {name} scope would limit "
+            "nothing. Add a compute scope."
+        )
+    for name, value in pairs:
         if name == "compute":
             yield from _pairs(value, "compute")
-        else:
+        elif name not in _OTHER_SCOPES:
             yield name, value
 
 
@@ -108,13 +120,11 @@ def _add(
         hint = did_you_mean(name, known) or f" The rules here are {', '.join(known)}."
         raise InputError(f"unknown rule {name!r}.{hint}")
     field, keys = rules[name]
-    pairs = list(_pairs(entries, name))
-    if not pairs and rules is _INCLUDE:
-        raise InputError(f"{name}: the list is empty, so it matches nothing")
-    for key, value in pairs:
+    values = fields[field]
+    for key, value in _pairs(entries, name):
         if keys and key not in keys:
             raise InputError(f"{name}: expected {' or '.join(keys)}, not {key!r}")
         if not isinstance(value, str | int | float):
             raise InputError(f"{name}: {key} must be one value")
         text = value if isinstance(value, str) else json.dumps(value)
-        fields[field].append(text if keys else (key, text))
+        values.append(text if keys else (key, text))

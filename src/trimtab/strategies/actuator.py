@@ -2,10 +2,10 @@
 
 from typing import Annotated, Any
 
-from msgspec import Meta, Struct, field
+from msgspec import Struct, field
 
 from trimtab.errors import InputError
-from trimtab.model.actions import Inputs, Migrate, ServiceState, Stop, inputs_of
+from trimtab.model.actions import KINDS, Inputs, Migrate, ServiceState, Stop, inputs_of
 from trimtab.model.host_state import HostState
 from trimtab.model.plan import Action, Unresolved
 from trimtab.model.request import Request
@@ -35,7 +35,6 @@ class Wish(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
 class ActuatorParameters(UrgentParameters, frozen=True, kw_only=True):
     actions: Annotated[
         tuple[Wish, ...],
-        Meta(min_length=1),
         about("A list of `action_type`, `resource_id` and `input_parameters`, to run in order."),
     ]
 
@@ -48,7 +47,10 @@ class ActuatorParameters(UrgentParameters, frozen=True, kw_only=True):
         for at, wish in enumerate(self.actions):
             place = f"parameter actions[{at}]"
             if wish.action_type in _NOT_SUPPORTED:
-                raise InputError(f"{place}: the action {wish.action_type} is not supported")
+                raise InputError(
+                    f"{place}: the action {wish.action_type} is not supported. "
+                    f"trimtab has the actions {', '.join(KINDS)}."
+                )
             found.append(inputs_of(place, Action(wish.action_type, wish.inputs)))
         return found
 

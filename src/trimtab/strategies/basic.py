@@ -2,8 +2,6 @@
 
 from typing import Annotated
 
-from msgspec import Meta
-
 from trimtab.strategies.base import MetricsWanted
 from trimtab.strategies.consolidation import Consolidating, ConsolidationParameters
 from trimtab.strategies.parameters import Window, about
@@ -13,9 +11,7 @@ from trimtab.strategies.watcher_parameters import Aggregation
 class BasicParameters(ConsolidationParameters, frozen=True, kw_only=True):
     period: Annotated[Window, about("Seconds of samples in which to look for peaks.")] = 7200
     granularity: Annotated[Window, about("Seconds between two samples.")] = 300
-    migration_attempts: Annotated[
-        int, Meta(ge=0), about("No effect: --time-limit bounds the search.")
-    ] = 0
+    migration_attempts: Annotated[int, about("No effect.")] = 0
     aggregation_method: Annotated[Aggregation, about("No effect: peaks count.")] = Aggregation()
 
 

@@ -9,7 +9,7 @@ from trimtab.strategies.parameters import about
 
 class NodeParameters(ConsolidationParameters, frozen=True, kw_only=True):
     host_choice: Annotated[
-        Literal["auto", "specify"], about("No effect: every move names its destination.")
+        Literal["auto", "specify"] | str, about("No effect: every move names its destination.")
     ] = "auto"
 
 

@@ -15,6 +15,9 @@ Seconds = Annotated[int, Meta(ge=0, le=10**8)]
 Window = Annotated[int, Meta(ge=1, le=10**8)]
 AtLeastOne = Annotated[int, Meta(ge=1, le=10**9)]
 
+# Watcher takes fractions for these. Here they are whole numbers, so a fraction is rounded up.
+_ROUNDED_UP = ("period", "granularity", "retry_count", "migration_attempts")
+
 
 def about(description: str) -> Meta:
     return Meta(description=description)
@@ -117,7 +120,9 @@ def without_effect(given: Parameters, *names: str) -> list[str]:
     """A warning, if any of these parameters, which only Watcher acts on, is not at its default."""
     usual = type(given)()
     changed = [name for name in names if getattr(given, name) != getattr(usual, name)]
-    return [f"Accepted as in Watcher, but of no effect here: {', '.join(changed)}."] * bool(changed)
+    if not changed:
+        return []
+    return [f"Accepted as in Watcher, but of no effect here: {', '.join(changed)}."]
 
 
 def _converted(name: str, value: Any, kind: Any) -> Any:
@@ -127,6 +132,8 @@ def _converted(name: str, value: Any, kind: Any) -> Any:
             readings.append(msgspec.json.decode(value))
         except (msgspec.DecodeError, ValueError, RecursionError):
             readings.append({"yes": True, "no": False}.get(value.lower(), value))
+    if name in _ROUNDED_UP and isinstance(last := readings[-1], float) and math.isfinite(last):
+        readings.append(math.ceil(last))
     problem = ""
     for reading in readings:
         try:

@@ -4,7 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-_Method = Literal["", "mean", "max", "min", "sum", "count", "last", "median"]
+# Watcher takes any text, such as "rate:mean".
+_Method = Literal["", "mean", "max", "min", "sum", "count", "last", "median"] | str
 
 
 class Section(Struct, frozen=True, forbid_unknown_fields=True):

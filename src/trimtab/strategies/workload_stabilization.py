@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 import numpy as np
 from msgspec import Meta
 
+from trimtab.errors import InputError
 from trimtab.model.plan import HostLoad
 from trimtab.planner.schedule import Relocation
 from trimtab.search import loads
@@ -17,7 +18,6 @@ from trimtab.strategies.parameters import (
     AtLeastOne,
     Parameters,
     Seconds,
-    Window,
     about,
     without_effect,
 )
@@ -27,6 +27,7 @@ from trimtab.strategies.watcher_parameters import Aggregation, Section
 Metric = Literal["instance_cpu_usage", "instance_ram_usage"]
 _Deviation = Annotated[float, Meta(ge=0, le=1)]
 _Weight = Annotated[float, Meta(ge=0, le=10**6)]
+_PERIOD, _GRANULARITY = 720, 300
 _IGNORED = ("host_choice", "retry_count", "instance_metrics", "aggregation_method")
 
 
@@ -40,20 +41,22 @@ class Weights(Section, frozen=True):
     instance_ram_usage_weight: _Weight = 1.0
 
 
-class HostMetrics(Section, frozen=True):
+class HostMetrics(Section, frozen=True, forbid_unknown_fields=False):
+    """Watcher takes any keys here."""
+
     instance_cpu_usage: str = "host_cpu_usage"
     instance_ram_usage: str = "host_ram_usage"
 
 
 class Periods(Section, frozen=True):
-    instance: Window = 720
+    instance: Seconds = _PERIOD
     compute_node: Seconds = 600
     node: Seconds = 0
 
 
 class StabilizationParameters(Parameters, frozen=True, kw_only=True):
     metrics: Annotated[
-        Annotated[tuple[Metric, ...], Meta(min_length=1)] | Metric,
+        tuple[Metric, ...] | Metric,
         about("instance_cpu_usage, instance_ram_usage, or a list of both."),
     ] = ("instance_cpu_usage",)
     thresholds: Annotated[
@@ -69,19 +72,15 @@ class StabilizationParameters(Parameters, frozen=True, kw_only=True):
     periods: Annotated[
         Periods, about("`instance` is the seconds of samples to average. The rest has no effect.")
     ] = Periods()
-    granularity: Annotated[Window, about("Seconds between two samples.")] = 300
+    granularity: Annotated[Seconds, about("Seconds between two samples.")] = _GRANULARITY
     host_choice: Annotated[
-        Literal["retry", "cycle", "fullsearch"], about("No effect: every host is weighed.")
+        Literal["retry", "cycle", "fullsearch"] | str, about("No effect: every host is weighed.")
     ] = "retry"
     retry_count: Annotated[AtLeastOne, about("No effect.")] = 1
     instance_metrics: Annotated[
         HostMetrics, about("No effect: a host's load is the sum of its guests'.")
     ] = HostMetrics()
     aggregation_method: Annotated[Aggregation, about("No effect: the mean counts.")] = Aggregation()
-
-    def __post_init__(self) -> None:
-        if not any(map(self.weight_of, self.chosen)):
-            raise ValueError("weights: at least one of the metrics needs a weight above 0")
 
     @property
     def chosen(self) -> list[str]:
@@ -102,10 +101,14 @@ class WorkloadStabilization(Strategy[StabilizationParameters]):
     def metrics_wanted(cls, parameters: StabilizationParameters) -> MetricsWanted:
         needs: list[Literal["cpu", "ram"]]
         needs = ["cpu" if "cpu" in metric else "ram" for metric in parameters.chosen]
-        return MetricsWanted(tuple(needs), parameters.periods.instance, parameters.granularity)
+        # Watcher allows 0 for both, which can only stand for the default.
+        period, granularity = parameters.periods.instance, parameters.granularity
+        return MetricsWanted(tuple(needs), period or _PERIOD, granularity or _GRANULARITY)
 
     def propose(self) -> Proposal:
         given, census = self.parameters, self.census
+        if not any(map(given.weight_of, given.chosen)):  # Watcher stores such an audit too.
+            raise InputError("parameter weights: at least one of `metrics` needs a weight above 0")
         measured = {
             "instance_cpu_usage": loads.measured_cpu(census),
             "instance_ram_usage": loads.measured_ram(census),
@@ -129,8 +132,11 @@ class WorkloadStabilization(Strategy[StabilizationParameters]):
         percents = np.round(100 * np.maximum([levels, spread.levels[0]], 0), 4).T.tolist()
         moves, guests = len(board.moved), int(self.in_service[census.host].sum())
         weights = [aim.weight for aim in aims]
+        headline = summary(spread, before)
+        if given.thresholds == Thresholds():
+            headline += " These are the default thresholds."
         return Proposal(
-            summary(spread, before),
+            headline,
             moves=[
                 Relocation(piece.request, board.hosts[piece.at], reason_to_move(spread, piece))
                 for piece in board.moved

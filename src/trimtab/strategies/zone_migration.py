@@ -16,13 +16,14 @@ from trimtab.model.snapshot import Name
 from trimtab.planner.schedule import Relocation
 from trimtab.search.board import Piece
 from trimtab.strategies.base import Proposal
-from trimtab.strategies.parameters import AtLeastOne, about
+from trimtab.strategies.parameters import AtLeastOne, about, without_effect
 from trimtab.strategies.relocating import Relocating, UrgentParameters, tally
 from trimtab.text import counted, listed
 
 _PER_NODE = 2
 _SIZES = {"vcpu_num": "vcpus", "mem_size": "ram_mb", "disk_size": "disk_gb"}
-_NO_STORAGE = "not supported: trimtab moves instances, and no volumes"
+_Order = Literal["vcpu_num", "mem_size", "disk_size", "created_at"]
+_AtOnce = Annotated[int, Meta(ge=0, le=10**9)]
 
 
 class Route(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -31,11 +32,17 @@ class Route(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True)
 
 
 class Priority(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """Watcher takes one word for `compute` and for `storage`."""
+
     project: tuple[str, ...] = ()
     compute_node: tuple[str, ...] = ()
-    compute: tuple[Literal["vcpu_num", "mem_size", "disk_size", "created_at"], ...] = ()
+    compute: tuple[_Order, ...] | _Order = ()
     storage_pool: tuple[str, ...] = ()
-    storage: tuple[str, ...] = ()
+    storage: tuple[str, ...] | str = ()
+
+    @property
+    def orders(self) -> tuple[str, ...]:
+        return (self.compute,) if isinstance(self.compute, str) else self.compute
 
 
 class ZoneParameters(UrgentParameters, frozen=True, kw_only=True):
@@ -43,36 +50,25 @@ class ZoneParameters(UrgentParameters, frozen=True, kw_only=True):
         tuple[Route, ...],
         about('`[{"src_node": "a", "dst_node": "b"}]`. With no dst_node, any host will do.'),
     ] = ()
-    parallel_total: Annotated[AtLeastOne, about("Moves that may run at once.")] = 6
-    parallel_per_node: Annotated[AtLeastOne, about("Moves that may leave one host at once.")] = (
+    parallel_total: Annotated[_AtOnce, about("Moves that may run at once.")] = 6
+    parallel_per_node: Annotated[_AtOnce, about("Moves that may leave one host at once.")] = (
         _PER_NODE
     )
     priority: Annotated[
         Priority,
         about(
-            "Who goes first: lists under `project` (ids), `compute_node`, and `compute` "
-            "(vcpu_num, mem_size or disk_size, the largest first)."
+            "Which guests go first: `project` (a list of ids), `compute_node` (a list of hosts) "
+            "and `compute` (vcpu_num, mem_size or disk_size; the largest goes first)."
         ),
     ] = Priority()
-    storage_pools: Annotated[tuple[Any, ...], about("Not supported.")] = ()
-    parallel_per_pool: Annotated[Annotated[int, Meta(ge=0)] | None, about("Not supported.")] = None
-    with_attached_volume: Annotated[bool, about("Not supported.")] = False
+    storage_pools: Annotated[tuple[Any, ...], about("Must be empty: no volume is moved.")] = ()
+    parallel_per_pool: Annotated[Annotated[int, Meta(ge=0)] | None, about("No effect.")] = None
+    with_attached_volume: Annotated[bool, about("No effect.")] = False
     max_leaving: Annotated[AtLeastOne, about("Another name for parallel_per_node.")] = _PER_NODE
 
     def __post_init__(self) -> None:
-        for name, given in (
-            ("storage_pools", self.storage_pools),
-            ("parallel_per_pool", self.parallel_per_pool is not None),
-            ("with_attached_volume", self.with_attached_volume),
-            ("priority.storage_pool", self.priority.storage_pool),
-            ("priority.storage", self.priority.storage),
-        ):
-            if given:
-                raise ValueError(f"{name}: {_NO_STORAGE}")
-        if "created_at" in self.priority.compute:
-            raise ValueError("priority.compute: created_at is not supported")
-        if not self.compute_nodes:
-            raise ValueError('compute_nodes: expected a list such as [{"src_node": "node-1"}]')
+        if self.storage_pools:
+            raise ValueError("storage_pools: not supported: trimtab moves no Cinder volumes")
         for route in self.compute_nodes:
             if route.src_node == route.dst_node:
                 raise ValueError(f"compute_nodes: {route.src_node} is its own dst_node")
@@ -84,7 +80,18 @@ class ZoneParameters(UrgentParameters, frozen=True, kw_only=True):
 
     def limits(self) -> Limits:
         leaving = min({self.parallel_per_node, self.max_leaving} - {_PER_NODE} or {_PER_NODE})
-        return Limits(leaving, self.max_arriving, self.parallel_total)
+        return Limits(max(leaving, 1), self.max_arriving, max(self.parallel_total, 1))
+
+    def warnings(self) -> list[str]:
+        """About what is accepted for Watcher's sake and has no effect."""
+        found = without_effect(self, "with_attached_volume")
+        if self.priority.storage or self.priority.storage_pool:
+            found.append("The priority of volumes has no effect, since trimtab moves no volumes.")
+        if "created_at" in self.priority.orders:
+            found.append(
+                "The priority created_at has no effect: trimtab does not read the age of guests."
+            )
+        return found
 
 
 class ZoneMigration(Relocating[ZoneParameters]):
@@ -112,6 +119,12 @@ class ZoneMigration(Relocating[ZoneParameters]):
             routes.setdefault(source, []).append(target)
         return routes
 
+    def held_back(self, request: Request) -> list[Refusal]:
+        for name in ("parallel_total", "parallel_per_node"):
+            if getattr(self.parameters, name) == 0:
+                return [Refusal(name, f"{name}=0 allows no move")]
+        return super().held_back(request)
+
     def refusals(self, request: Request, host: HostState) -> list[Refusal]:
         targets = self._routes.get(request.source, [None])
         if host not in targets and (None not in targets or host in self._routes):
@@ -120,6 +133,9 @@ class ZoneMigration(Relocating[ZoneParameters]):
 
     def propose(self) -> Proposal:
         board, routes = self.board, self._routes
+        if not routes:
+            summary = "No guest moves, because the parameter compute_nodes names no host."
+            return Proposal(summary, efficacy=_efficacy([], []))
         for name in self.parameters.priority.compute_node:
             self.host_in_scope(name, "priority.compute_node")
         evacuation = self.evacuation(may_displace=False)
@@ -148,7 +164,8 @@ class ZoneMigration(Relocating[ZoneParameters]):
         summary = f"{len(moves):,} of {counted(len(rows), 'guest')} can leave {names}"
         summary = f"{summary}, in {tally(moves)}." if moves else f"{summary}."
         proposal = Proposal(summary if rows else f"There is no guest on {names}.", moves)
-        proposal.unresolved, proposal.most_at_once = unresolved, self.parameters.parallel_total
+        proposal.unresolved, proposal.most_at_once = unresolved, self.parameters.limits().total
+        proposal.warnings += self.parameters.warnings()
         proposal.efficacy = _efficacy([self.census.guests[row].state for row in rows], moves)
         return self.with_loads(proposal)
 
@@ -168,7 +185,7 @@ class ZoneMigration(Relocating[ZoneParameters]):
         return (
             _position(priority.project, request.instance.project_id),
             _position(priority.compute_node, request.source.name),
-            *(-getattr(request.flavor, _SIZES[size]) for size in priority.compute),
+            *(-getattr(request.flavor, _SIZES[each]) for each in priority.orders if each in _SIZES),
         )
 
 

@@ -236,10 +236,8 @@ def test_parameters_without_effect_are_accepted_and_named():
 @pytest.mark.parametrize(
     ("strategy", "given", "message"),
     [
-        (NODE, {"host_choice": "specfy"}, "Did you mean 'specify'"),
         (NODE, {"ceiling": "0.8"}, "ceiling=0.8: expected a number >= 1"),
         (NODE, {"ceiling": "101"}, "ceiling=101"),
-        ("basic", {"migration_attempts": "-1"}, "migration_attempts=-1"),
         ("basic", {"aggregation_method": '{"instanse": "mean"}'}, "unknown field `instanse`"),
         ("vm_workload_consolidation", {"period": "0"}, "period=0"),
     ],

@@ -146,9 +146,7 @@ def test_what_crashes_watcher_is_accepted():
 @pytest.mark.parametrize(
     ("given", "message"),
     [
-        ({"host_choice": "fulsearch"}, "Did you mean 'fullsearch'"),
         ({"metrics": '["cpu_util"]'}, "cpu_util"),
-        ({"metrics": "[]"}, "length >= 1"),
         ({"thresholds": '{"instance_cpu_usage": 20}'}, "expected a number <= 1"),
         ({"thresholds": '{"cpu": 0.2}'}, "unknown field `cpu`"),
         ({"thresholds": "0.2"}, "thresholds=0.2: expected `object`"),

@@ -78,14 +78,26 @@ def test_priority_orders_the_moves():
     assert [move.instance for move in plan.moves] == ["vip", "wide", "deep"]
 
 
+def test_priority_takes_one_word_as_in_watcher():
+    cloud = Cloud(*"AB").guest("small", "A").guest("large", "A", gib=32)
+    plan = migrate(cloud, "AB", priority='{"compute": "mem_size"}')
+    assert [move.instance for move in plan.moves] == ["large", "small"]
+    plan = migrate(cloud, "AB", priority={"compute": "created_at"})
+    assert len(plan.moves) == 2
+    assert any("created_at has no effect" in warning for warning in plan.warnings)
+
+
+@pytest.mark.parametrize("limit", ["parallel_total", "parallel_per_node"])
+def test_a_limit_of_zero_moves_nothing_and_says_why(limit):
+    plan = migrate(eight_each("A"), "AB", **{limit: 0})
+    assert (plan.outcome, plan.moves, len(plan.unresolved)) == ("blocked", [], 8)
+    assert f"{limit}=0 allows no move" in plan.unresolved[0].reason
+
+
 @pytest.mark.parametrize(
     ("routes", "parameters", "message"),
     [
         ([], {"storage_pools": '[{"src_pool": "a"}]'}, "storage_pools: not supported"),
-        (["AB"], {"with_attached_volume": True}, "with_attached_volume: not supported"),
-        (["AB"], {"parallel_per_pool": 2}, "parallel_per_pool: not supported"),
-        (["AB"], {"priority": {"storage": ["size"]}}, "priority.storage: not supported"),
-        ([], {}, "compute_nodes: expected a list"),
         (["AA"], {}, "A is its own dst_node"),
         (["AZ"], {}, "compute_nodes: there is no host 'Z'"),
     ],

@@ -77,9 +77,11 @@ def create_audit(call: Call) -> Fields:
     given = {k: v for k, v in msgspec.structs.asdict(body).items() if v is not None}
     if bool(body.goal) == bool(body.audit_template_uuid):
         raise InputError("Give either a goal or an audit_template_uuid.")
-    if body.audit_type != AuditType.CONTINUOUS:
+    if body.audit_type == AuditType.ONESHOT:
         for name in {"interval", *_TIMES} & given.keys():
             raise InputError(f"Only a CONTINUOUS audit takes {name}.")
+    if body.audit_type == AuditType.EVENT:  # Watcher accepts these, and never reads them.
+        given = {name: value for name, value in given.items() if name not in ("interval", *_TIMES)}
     if body.audit_template_uuid:
         template = _template(call, body.audit_template_uuid)
         given = _over(template, given)
@@ -142,11 +144,13 @@ def _template(call: Call, identity: str) -> AuditTemplate:
 
 
 def _over(template: AuditTemplate, given: Fields) -> Fields:
-    if template.scope and "scope" in given:  # It could only widen what the template excludes.
+    scope = given.get("scope", template.scope)
+    if template.scope and scope != template.scope:  # It could widen what the template excludes.
         raise InputError("The template has a scope, so the audit cannot have another.")
     strategy = given.get("strategy") and offered("strategy", given["strategy"], 400)
     defaults = template.parameters if strategy in (None, "", template.strategy) else {}
-    return {"scope": template.scope, **given} | {
+    return given | {
+        "scope": scope,
         "goal": template.goal,
         "strategy": strategy or template.strategy,
         "parameters": defaults | given.get("parameters", {}),
