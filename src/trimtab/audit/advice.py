@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
 from trimtab.audit.changes import changed, in_words, setting, settings_of
 from trimtab.audit.leads import Lead, Leads
+from trimtab.audit.next_steps import NONE_FOUND, NOT_SEARCHED, next_step
 from trimtab.audit.part import part_of
 from trimtab.errors import InputError, MetricsError
 from trimtab.model.host_state import HostState
@@ -26,30 +27,52 @@ _FOR_A_PLAN, _FOR_A_MOVE, _FOR_A_QUESTION = 150, 25, 4
 _GUESTS_PLANNED_WHOLE = 400  # In a larger cloud, only the hosts in question are planned again.
 _HOSTS_OF_A_PART = 5
 _LEADS_TRIED = 4
+_OTHER_THRESHOLDS = (95, 100)
 
 
 class _OutOfWorkError(Exception):
     pass
 
 
+class _Result(NamedTuple):
+    left: set[Subject]  # Unresolved.
+    loads: dict[str, float]  # Of hosts, after the plan.
+
+
 def with_suggestions(plan: Plan, planner: Strategy[Any], replan: Replan) -> Plan:
-    """The planner's cluster must be as the plan leaves it."""
-    adviser, entries, warnings = _Adviser(plan, planner, replan), list(plan.unresolved), []
+    """Each entry gets suggestions or a next step. The cluster must be as the plan leaves it."""
+    adviser, entries, warnings = _Adviser(plan, planner, replan), [], list[str]()
     for position, entry in enumerate(plan.unresolved):
         found: list[Suggestion] = []
         try:
-            found.extend(adviser.suggestions(entry))
+            found.extend(() if warnings else adviser.suggestions(entry))
         except _OutOfWorkError:
             label = adviser.label(entry)
-            rest = counted(len(entries) - position, "unresolved entry", "unresolved entries")
+            rest = len(plan.unresolved) - position
             warnings.append(
-                f"The search for what would unblock them ran out of work at {label}, with {rest} "
-                "to go. A narrower scope leaves more for each."
+                f"The search for what would unblock them ran out of work at {label}, with "
+                f"{counted(rest, 'unresolved entry', 'unresolved entries')} to go. "
+                "A narrower scope leaves more for each."
             )
-        entries[position] = replace(entry, suggestions=tuple(found))
-        if warnings:
-            break
+        step = entry.next_step
+        if not found and not step:
+            step = next_step(planner, entry) or (NOT_SEARCHED if warnings else NONE_FOUND)
+        entries.append(replace(entry, suggestions=tuple(found), next_step=step))
     return replace(plan, unresolved=entries, warnings=plan.warnings + warnings)
+
+
+def with_headline_advice(plan: Plan, last_resort: str) -> Plan:
+    """A plan that only a higher threshold would unblock says so. Any other change comes first."""
+    if not last_resort:
+        return plan
+    for entry in plan.unresolved:
+        for each in entry.suggestions:
+            if any(change.parameter != "threshold" for change in each.changes):
+                advice = f"What would help {entry.host}: {each.text}"
+                return replace(plan, summary=f"{plan.summary} {advice}")
+    first, *rest = plan.unresolved
+    first = replace(first, reason=f"{first.reason} {last_resort}")
+    return replace(plan, summary=f"{plan.summary} {last_resort}", unresolved=[first, *rest])
 
 
 class _Adviser:
@@ -60,7 +83,7 @@ class _Adviser:
         self._known = set(map(_subject, plan.unresolved))
         self._loads = {load.host: load.after for load in plan.loads}
         self._is_small = len(self._cluster.instances) <= _GUESTS_PLANNED_WHOLE
-        self._results: dict[object, set[Subject] | None] = {}
+        self._results: dict[object, _Result | None] = {}
 
     def label(self, entry: Unresolved) -> str:
         guest = self._cluster.instances.get(entry.instance or "")
@@ -69,30 +92,54 @@ class _Adviser:
     def suggestions(self, entry: Unresolved) -> Iterator[Suggestion]:
         """The smallest change that works, and the lowest threshold that does."""
         self._spend(_FOR_A_QUESTION)
-        leads = self._leads.for_entry(entry)[:_LEADS_TRIED] + self._looser_limits()
+        leads = self._leads.for_entry(entry)[:_LEADS_TRIED] + self._looser_limits(entry)
         if lead := next((lead for lead in leads if self._holds(entry, lead)), None):
             yield self._worded(lead.changes)
-        if (threshold := self._lowest_threshold(entry)) is not None:
-            yield self._worded((setting("threshold", threshold),))
+        threshold = self._lowest_threshold(entry, Lead(()), self._loads.get(entry.host or ""))
+        if threshold is None:
+            return
+        if not lead and (changes := self._partial_help(entry, leads, threshold)):
+            yield self._worded(changes)
+        yield self._worded((setting("threshold", threshold),))
+
+    def _partial_help(
+        self, entry: Unresolved, leads: list[Lead], otherwise: int
+    ) -> tuple[Change, ...]:
+        """A change that lowers the host's load, with the lower threshold that is then enough."""
+        host = entry.host or ""
+        for lead in leads:
+            result = self._replanned(lead.changes, self._part(entry, lead))
+            load = result.loads.get(host) if result else None
+            if load is not None and load < self._loads[host]:
+                threshold = self._lowest_threshold(entry, lead, load)
+                if threshold is not None and threshold < otherwise:
+                    return (*lead.changes, setting("threshold", threshold))
+        return ()
 
     def _worded(self, changes: tuple[Change, ...]) -> Suggestion:
         return Suggestion(in_words(self._cluster, changes), changes)
 
-    def _looser_limits(self) -> list[Lead]:
+    def _looser_limits(self, entry: Unresolved) -> list[Lead]:
         given, found = self._plan.parameters, []
         if given.get("max_migrations") == len(self._plan.moves):
             found.append(setting("max_migrations", None))
         if given.get("keep_failover"):
             found.append(setting("keep_failover", False))
-        return [Lead((change,)) for change in found]
+        leads = [Lead((change,)) for change in found]
+        if "(other_threshold)" in entry.reason:
+            higher = (n for n in _OTHER_THRESHOLDS if n > (given.get("other_threshold") or 100))
+            hosts = self._leads.destinations(entry)
+            leads += [Lead((setting("other_threshold", n),), hosts) for n in higher]
+        return leads
 
-    def _lowest_threshold(self, entry: Unresolved) -> int | None:
-        threshold, load = self._plan.parameters.get("threshold"), self._loads.get(entry.host or "")
+    def _lowest_threshold(self, entry: Unresolved, base: Lead, load: float | None) -> int | None:
+        """Together with the changes of `base`, which leave the host at this load."""
+        threshold = self._plan.parameters.get("threshold")
         if not isinstance(threshold, float) or load is None or entry.instance:
             return None
 
         def lead(value: int) -> Lead:
-            return Lead((setting("threshold", value),))
+            return Lead((*base.changes, setting("threshold", value)), base.hosts)
 
         def lowest(low: int, high: int, works: Callable[[Unresolved, Lead], bool]) -> int | None:
             if high <= low or not works(entry, lead(high)):
@@ -145,6 +192,12 @@ class _Adviser:
         self, changes: tuple[Change, ...], hosts: frozenset[HostState] | None, *, hasty: bool = True
     ) -> set[Subject] | None:
         """What a plan leaves unresolved with these changes. None if there is no plan."""
+        result = self._replanned(changes, hosts, hasty=hasty)
+        return result.left if result else None
+
+    def _replanned(
+        self, changes: tuple[Change, ...], hosts: frozenset[HostState] | None, *, hasty: bool = True
+    ) -> _Result | None:
         if (key := (changes, hosts, hasty)) in self._results:
             return self._results[key]
         snapshot, scope, given = self._cluster.snapshot, self._plan.scope, self._plan.parameters
@@ -158,11 +211,12 @@ class _Adviser:
             plan = self._replan(
                 changed(snapshot, changes), given | settings_of(changes), scope, hasty
             )
-            left = set(map(_subject, plan.unresolved))
+            loads = {load.host: load.after for load in plan.loads}
+            result = _Result(set(map(_subject, plan.unresolved)), loads)
         except (InputError, MetricsError):
-            left = None
-        self._results[key] = left
-        return left
+            result = None
+        self._results[key] = result
+        return result
 
     def _spend(self, work: int) -> None:
         self._work += work

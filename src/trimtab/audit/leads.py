@@ -62,6 +62,11 @@ class Leads:
         )
         return [Lead(changes, tuple(found[changes] | as_it_is)) for changes in ranked]
 
+    def destinations(self, entry: Unresolved) -> tuple[HostState, ...]:
+        """Cool hosts that are like the entry's own."""
+        host = self._cluster.host_named.get(entry.host or "")
+        return tuple(self._near(host)) if host else ()
+
     def _freeing_all(self, entry: Unresolved) -> tuple[Change, ...]:
         """For a host that needs several guests to leave."""
         host = self._cluster.host_named.get(entry.host or "")
@@ -93,7 +98,7 @@ class Leads:
 
     def _for_guest(self, guest: Instance) -> Iterator[tuple[tuple[Change, ...], HostState]]:
         planner = self._planner
-        is_cold = isinstance(planner, Relocating) and guest.id in planner.move_cold()
+        is_cold = isinstance(planner, Relocating) and planner.moves_cold(guest)
         request = self._cluster.request(guest, "cold" if is_cold else None)
         if guest.id not in self._misfits:
             self._misfits[guest.id] = planner.filter_manager.violations(guest)

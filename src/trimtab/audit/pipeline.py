@@ -8,13 +8,15 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from trimtab.audit.advice import with_suggestions
+from trimtab.audit.advice import with_headline_advice, with_suggestions
+from trimtab.audit.alerts import Notice, down_notices, overload_notices
 from trimtab.audit.caveats import (
     snapshot_warnings,
     soft_group_warnings,
     unverified_guests,
     unverified_warnings,
 )
+from trimtab.audit.idle_hosts import idle_host_warnings
 from trimtab.audit.keep_failover import keeping_failover
 from trimtab.errors import InputError, PlanningError
 from trimtab.filters.manager import FilterManager
@@ -54,16 +56,18 @@ def make_plan(
     progress(f"planning for {counted(len(snapshot.hosts), 'host')}")
     auditor = Auditor(snapshot, strategy, parameters or {}, scope, added_filters)
     plan, planner = auditor.audit(effort, progress)
+    plan = replace(plan, warnings=plan.warnings + idle_host_warnings(plan, planner))
     if not (suggest and plan.unresolved):
-        return plan
+        return with_headline_advice(plan, planner.last_resort())
     progress("looking for what would unblock it")
 
     def replan(
         cloud: Snapshot, given: Mapping[str, Any], within: Scope | None, hasty: bool
     ) -> Plan:
-        return Auditor(cloud, strategy, given, within, added_filters).audit(Effort(hasty=hasty))[0]
+        again = Auditor(cloud, strategy, given, within, added_filters)
+        return again.audit(Effort(hasty=hasty, advises=False))[0]
 
-    return with_suggestions(plan, planner, replan)
+    return with_headline_advice(with_suggestions(plan, planner, replan), planner.last_resort())
 
 
 class Auditor:
@@ -92,6 +96,7 @@ class Auditor:
         self.census = Census(self.cluster)
         self._unverified = unverified_guests(self.census, self.selection)
         self.caveats = [*snapshot_warnings(snapshot), *self.selection.warnings]
+        self.down = down_notices(self.cluster, self.selection.hosts)
         self._reach: ReachIndex | None = None
 
     def audit(self, effort: Effort, progress: Progress = no_progress) -> tuple[Plan, Strategy[Any]]:
@@ -117,6 +122,8 @@ class Auditor:
                 f"{self._name} proposed to move {move.instance} to {move.destination}, but "
                 f"{refusals[0]}. No plan was made. This is a fault in the strategy or in a filter."
             )
+        if not effort.hasty:
+            plan = _with_notices(plan, self.down + overload_notices(planner, moves))
         return plan, planner
 
     def advance(self, now: datetime, moved: Mapping[int, Instance]) -> None:
@@ -169,6 +176,15 @@ def check_time_limit(seconds: float | None) -> None:
         raise InputError(f"--time-limit must be a number of seconds from 0 up, not {seconds:g}")
 
 
+def _with_notices(plan: Plan, notices: list[Notice]) -> Plan:
+    return replace(
+        plan,
+        summary=" ".join([plan.summary or "", *(notice.summary for notice in notices)]),
+        alerts=list(dict.fromkeys(alert for notice in notices for alert in notice.alerts)),
+        warnings=[*(notice.warning for notice in notices), *plan.warnings],
+    )
+
+
 def _outcome(proposal: Proposal) -> Outcome:
     only_disables = all(a.input_parameters.get("state") == "disabled" for a in proposal.actions)
     if proposal.unresolved and not proposal.moves and only_disables:
@@ -184,5 +200,5 @@ def _quality(proposal: Proposal) -> str | None:
     if proposal.lower_bound is None:
         return None
     extra = counted(len(proposal.moves) - proposal.lower_bound, "move")
-    caveat = ", though another might leave less undone" * bool(proposal.unresolved)
+    caveat = ", though another might leave less undone" if proposal.unresolved else ""
     return f"The plan has at most {extra} more than the best possible{caveat}."

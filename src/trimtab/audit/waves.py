@@ -12,6 +12,7 @@ from trimtab.model.plan import Plan, Unresolved
 from trimtab.model.scope import Scope
 from trimtab.model.snapshot import Snapshot
 from trimtab.planner.effects import snapshot_after
+from trimtab.strategies.drain_alone import DrainAlone
 from trimtab.strategies.host_maintenance import MaintenanceParameters
 from trimtab.strategies.wave import Wave
 from trimtab.text import Progress, counted, no_progress
@@ -26,7 +27,8 @@ class Waves(NamedTuple):
     rounds: list[Round]
     finish: Plan | None  # Enables the hosts of the last round.
     left_out: list[str]
-    unresolved: list[Unresolved]  # Why.
+    unresolved: list[Unresolved]  # What blocks each of those hosts by itself.
+    warnings: list[str]
 
 
 def plan_waves(
@@ -63,16 +65,20 @@ def plan_waves(
         disabling = [each for each in last.actions if each.input_parameters["state"] == "disabled"]
         finish = plan_undo(snapshot, replace(last, moves=[], actions=disabling))
         snapshot = snapshot_after(snapshot, finish)
-    return Waves(rounds, finish, waiting, _blockers(snapshot, waiting, usual, options))
+    plans, unresolved = [each.plan for each in rounds], []
+    if waiting:
+        progress("looking for what blocks the hosts that are left out")
+        alone = make_plan(snapshot, DrainAlone, usual | {"maintenance_node": waiting}, **options)
+        plans, unresolved = [*plans, alone], _blockers(alone, waiting)
+    warnings = list(dict.fromkeys(warning for plan in plans for warning in plan.warnings))
+    return Waves(rounds, finish, waiting, unresolved, warnings)
 
 
-def _blockers(
-    snapshot: Snapshot, hosts: list[str], given: dict[str, Any], options: dict[str, Any]
-) -> list[Unresolved]:
-    if not hosts:
-        return []
-    plan = make_plan(snapshot, "host_maintenance", given | {"maintenance_node": hosts}, **options)
-    explained = {entry.host for entry in plan.unresolved}
-    reason = "{} fits in no wave. Once the waves have run, plan a drain of it alone."
-    others = (name for name in hosts if name not in explained)
-    return plan.unresolved + [Unresolved(host=name, reason=reason.format(name)) for name in others]
+def _blockers(alone: Plan, hosts: list[str]) -> list[Unresolved]:
+    explained = {entry.host for entry in alone.unresolved}
+    step = "Once the waves have run, plan a drain of it alone."
+    return alone.unresolved + [
+        Unresolved(host=name, reason=f"{name} fits in no wave.", next_step=step)
+        for name in hosts
+        if name not in explained
+    ]

@@ -7,7 +7,7 @@ from trimtab.limits import GROUP_MEMBERS
 from trimtab.model.cluster import Cluster
 from trimtab.model.demand import Demand
 from trimtab.model.request import Request
-from trimtab.model.snapshot import SchedulerSettings
+from trimtab.model.snapshot import Instance, SchedulerSettings
 from trimtab.text import listed
 
 TENANTS_OBSTACLES = ("unreadable", "huge_group")  # trimtab's own: Nova might move such a guest.
@@ -49,16 +49,24 @@ def shared_needs(demand: Demand, settings: SchedulerSettings) -> list[str]:
     return needs
 
 
+def already_moving(guest: Instance) -> Refusal:
+    if guest.state == "resized":
+        return Refusal("already_moving", "its last move is not confirmed yet")
+    return Refusal("already_moving", "it is already being migrated")
+
+
 def _by_state(cluster: Cluster, request: Request) -> Iterator[Refusal]:
     guest, kind = request.instance, request.migration_type
-    if guest.state not in ("active", "paused", "stopped"):
+    if guest.state == "resized":
+        yield Refusal("state", "its state is resized, so someone must confirm or revert its move")
+    elif guest.state not in ("active", "paused", "stopped"):
         yield Refusal("state", f"its state is {guest.state}")
     elif guest.state not in _STATES[kind]:
         yield Refusal("migration_type", f"it is {guest.state}, so it cannot move {kind}")
     if guest.task_state:
         yield Refusal("task_state", f"it is busy: {guest.task_state}")
     elif guest.id in cluster.in_flight:
-        yield Refusal("already_moving", "it is already being migrated")
+        yield already_moving(guest)
     if guest.locked:
         yield Refusal("locked", "it is locked")
     if guest.metadata and guest.metadata.get("optimize", "").strip().lower() == "false":

@@ -11,6 +11,8 @@ _UNRESOLVED_SHOWN = 5
 
 def write_plan(page: Page, plan: Plan) -> None:
     outcome = (plan.outcome or "plan").replace("_", " ").capitalize()
+    if plan.alerts and plan.outcome == "nothing_to_do":
+        outcome = "Needs attention"
     quality = plan.quality if plan.moves else None
     page.paragraph(f"{outcome}: {plan.summary or ''} {quality or ''}")
     page.bullets("Actions", [action_text(each) for each in plan.actions])
@@ -28,6 +30,10 @@ def write_unresolved(page: Page, entries: list[Unresolved]) -> None:
     page.heading("Left unresolved")
     for entry in page.first(entries, _UNRESOLVED_SHOWN):
         page.paragraph(entry.reason, "  - ", "    ")
+        if entry.instance:
+            page.paragraph(f"Id: {entry.instance}", "    ")
+        if entry.next_step:
+            page.paragraph(f"Next step: {entry.next_step}", "    ", "      ")
         for number, suggestion in enumerate(entry.suggestions):
             opening = "Or" if number else "What would unblock it"
             page.paragraph(f"{opening}: {suggestion.text}", "    ", "      ")

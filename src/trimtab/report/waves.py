@@ -22,13 +22,14 @@ def waves_json(waves: Waves) -> dict[str, Any]:
         "end": waves.finish,
         "left_out": waves.left_out,
         "unresolved": waves.unresolved,
+        "warnings": waves.warnings,
     }
 
 
 def write_waves(page: Page, waves: Waves) -> None:
     rounds = waves.rounds
     hosts, moves = sum(len(r.hosts) for r in rounds), sum(len(r.plan.moves) for r in rounds)
-    left = f" Left out: {listed(waves.left_out)}." * bool(waves.left_out)
+    left = f" Left out: {listed(waves.left_out)}." if waves.left_out else ""
     page.paragraph(
         f"{counted(hosts, 'host')} can be emptied in {counted(len(rounds), 'wave')}, with "
         f"{counted(moves, 'move')}.{left}"
@@ -41,4 +42,4 @@ def write_waves(page: Page, waves: Waves) -> None:
         page.rest(len(names))
     page.rest(len(rounds))
     write_unresolved(page, waves.unresolved)
-    page.bullets("Warnings", [*dict.fromkeys(w for each in rounds for w in each.plan.warnings)])
+    page.bullets("Warnings", waves.warnings)

@@ -16,11 +16,14 @@ from trimtab.model.request import Request
 from trimtab.model.scope import Selection
 from trimtab.model.snapshot import Instance
 from trimtab.planner.schedule import Relocation
+from trimtab.search import loads
 from trimtab.search.census import Census
 from trimtab.search.effort import Effort
 from trimtab.strategies.history import History
 from trimtab.strategies.parameters import Parameters
 from trimtab.text import Progress
+
+OVERLOADED = 90.0  # Percent of measured CPU or RAM, where no parameter says otherwise.
 
 Own = TypeVar("Own", bound=Parameters)
 
@@ -31,6 +34,15 @@ class MetricsWanted(NamedTuple):
     granularity: int = 300
     dispensable: bool = False  # If the source cannot be read, there is a plan all the same.
     sustained: int = 0  # Seconds over which each host's lowest load is wanted.
+
+
+class LoadLimit(NamedTuple):
+    """A plan names the hosts that it leaves over this limit."""
+
+    load: loads.Load
+    percent: float
+    parameter: str | None = None  # That sets it.
+    only_disabled: bool = False
 
 
 @dataclass
@@ -84,6 +96,15 @@ class Strategy(Generic[Own]):
 
     def propose(self) -> Proposal:
         raise NotImplementedError
+
+    def load_limits(self) -> list[LoadLimit]:
+        """Those that the strategy does not report on itself. Asked after `propose`."""
+        measures = loads.measured_cpu, loads.measured_ram
+        return [LoadLimit(measure(self.census), OVERLOADED) for measure in measures]
+
+    def last_resort(self) -> str:
+        """Advice for a plan that nothing else would unblock. Asked after `propose`."""
+        return ""
 
     def verify_destination(self, instance: Instance, host: HostState) -> bool:
         """Whether the guest may move there now: by the rules, the manners and the scope."""

@@ -11,7 +11,7 @@ from trimtab.model.request import Request
 from trimtab.search.board import Piece
 from trimtab.search.heat import OTHER, Heat, load_of
 from trimtab.search.outlook import Precaution
-from trimtab.strategies.wording import worded
+from trimtab.strategies.wording import identified, worded
 from trimtab.text import counted, listed
 
 _GUESTS_EXPLAINED = 3
@@ -59,7 +59,7 @@ class HotReasons:
         ]
         by_cause: dict[str, list[str]] = {}
         for load, row in useful[:_GUESTS_EXPLAINED]:
-            guest = f"{heat.census.guests[row].label} ({load / heat.size[host]:.1f} points)"
+            guest = f"{identified(heat.census.guests[row])} ({load / heat.size[host]:.1f} points)"
             by_cause.setdefault(self._why_it_stays(row), []).append(guest)
         clauses = [f"{' or '.join(guests)}: {cause}" for cause, guests in by_cause.items()]
         if len(useful) > _GUESTS_EXPLAINED:

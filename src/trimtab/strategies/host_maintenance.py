@@ -17,8 +17,9 @@ from trimtab.search.board import Piece
 from trimtab.search.census import Floats
 from trimtab.search.evacuation import Evacuation
 from trimtab.strategies.base import Proposal
+from trimtab.strategies.in_flight import in_flight_entries
 from trimtab.strategies.parameters import about
-from trimtab.strategies.relocating import Relocating, UrgentParameters, tally
+from trimtab.strategies.relocating import Relocating, UrgentParameters, blocked_summary, tally
 from trimtab.text import counted, listed
 
 REASON = "watcher_maintaining"  # Watcher's, which operators' scripts look for.
@@ -135,18 +136,13 @@ class HostMaintenance(Relocating[MaintenanceParameters]):
             return f"{'Leaves' if source.guests else 'Empties'} {source.name}"
 
         moves = self.relocations(evacuation, purpose, after)
-        unresolved = [
-            self.left_behind(row, evacuation.open)
-            for host in self.draining
-            for row in self.census.rows_on(host.index).tolist()
-            if self.census.guests[row].id in host.guests
-        ] + self._arriving()
+        unresolved = self.blockers(evacuation)
         own = sum(move.request.source in self.draining for move in moves)
         names, extra = listed((host.name for host in self.draining), 3), len(moves) - own
-        room = f", {extra:,} of them to make room" * bool(extra)
+        room = f", {extra:,} of them to make room" if extra else ""
         if unresolved:
-            summary = f"{counted(len(unresolved), 'guest')} cannot leave {names}."
-            summary += f" The others leave in {tally(moves)}{room}." * bool(moves)
+            summary = blocked_summary(self.draining, unresolved, moves).removesuffix(".")
+            summary += f"{room}."
         elif moves:
             summary = f"{names} can be emptied in {tally(moves)}{room}."
         else:
@@ -156,6 +152,15 @@ class HostMaintenance(Relocating[MaintenanceParameters]):
         if moves and not unresolved:
             proposal.lower_bound, proposal.optimal = own, not extra
         return self.with_loads(proposal)
+
+    def blockers(self, evacuation: Evacuation) -> list[Unresolved]:
+        """The guests that the moves so far leave on the hosts that are being emptied."""
+        return [
+            self.left_behind(row, evacuation.open)
+            for host in self.draining
+            for row in self.census.rows_on(host.index).tolist()
+            if self.census.guests[row].id in host.guests
+        ] + in_flight_entries(self.cluster, self.draining)
 
     def _backup(self) -> HostState | None:
         if not self.parameters.backup_node:
@@ -171,20 +176,9 @@ class HostMaintenance(Relocating[MaintenanceParameters]):
         names = [host.name for host in self.draining if host.record.status == "enabled"]
         return {name: service_action(name, "disabled", REASON) for name in names}
 
-    def _arriving(self) -> list[Unresolved]:
-        return [
-            Unresolved(
-                host=host.name,
-                instance=guest.id,
-                reason=f"{guest.label} is being migrated to {host.name}; plan again once it lands.",
-            )
-            for host in self.draining
-            for guest in host.guests.values()
-            if guest.host != host.name
-        ]
-
     def _stop_everything(self) -> Proposal:
-        disabling, stops, unresolved = self._disabling(), [], self._arriving()
+        disabling, stops = self._disabling(), []
+        unresolved = in_flight_entries(self.cluster, self.draining)
         for host in self.draining:
             first = tuple(a.id for a in [disabling.get(host.name)] if a and a.id)
             for guest in host.guests.values():
@@ -197,4 +191,7 @@ class HostMaintenance(Relocating[MaintenanceParameters]):
                     stops.append(stop_action(guest, first))
         names = listed((host.name for host in self.draining), 3)
         summary = f"No guest moves. The plan stops {counted(len(stops), 'guest')} on {names}."
+        if unresolved:
+            blocked = listed(dict.fromkeys(entry.host for entry in unresolved))
+            summary += f" It cannot stop {counted(len(unresolved), 'guest')} on {blocked}."
         return Proposal(summary, [], [*disabling.values(), *stops], unresolved)

@@ -9,8 +9,10 @@ from trimtab.filters.base import Refusal
 from trimtab.filters.reach import Mask
 from trimtab.model.plan import Unresolved
 from trimtab.model.snapshot import ServerGroup
+from trimtab.planner.schedule import Relocation
 from trimtab.search.repair import Repair
 from trimtab.strategies.base import Proposal
+from trimtab.strategies.left_alone import left_alone
 from trimtab.strategies.relocating import Relocating, UrgentParameters, tally
 from trimtab.text import counted, listed
 
@@ -49,12 +51,23 @@ class PolicyRepair(Relocating[UrgentParameters]):
         warnings = []
         if unkept := [group.name or group.id for group in soft if repair.is_unkept(group)]:
             warnings.append(f"No move was found that keeps these soft groups: {listed(unkept)}.")
-        left = f"{counted(len(unresolved), 'guest')} cannot be brought within the rules."
-        if moves:
-            summary = f"{left if unresolved else 'Every rule holds.'} The plan has {tally(moves)}."
-        else:
-            summary = left if unresolved else "Every guest is within its rules."
+        summary = self._summary(moves, unresolved)
         return self.with_loads(Proposal(summary, moves, [], unresolved, warnings))
+
+    def _summary(self, moves: list[Relocation], unresolved: list[Unresolved]) -> str:
+        chosen = self.selection.hosts
+        remarks = [] if self.effort.hasty else left_alone(self.filter_manager, chosen)
+        where = " in the scope" if len(chosen) < len(self.cluster.hosts) else ""
+        if unresolved:
+            verdict = f"{counted(len(unresolved), 'guest')} cannot be brought within the rules."
+        elif remarks:
+            verdict = f"No {'other ' if moves else ''}guest{where} needs a repair."
+        else:
+            verdict = (
+                f"Every rule holds{where}." if moves else f"Every guest{where} is within its rules."
+            )
+        count = [f"The plan has {tally(moves)}."] if moves else []
+        return " ".join([verdict, *count, *remarks])
 
     def _apart(self, group: ServerGroup, rows: list[int], open_hosts: Mask) -> list[Unresolved]:
         """Every member of a split group breaks its rule, as `check` counts."""

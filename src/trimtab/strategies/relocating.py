@@ -65,6 +65,13 @@ class Relocating(Strategy[Own]):
         """The ids of running guests that are not to move live."""
         return ()
 
+    def moves_cold(self, guest: Instance) -> bool:
+        return guest.id in self._cold
+
+    @cached_property
+    def _cold(self) -> Container[str]:
+        return self.move_cold()
+
     @cached_property
     def resident_ram(self) -> ResidentRam:
         return ResidentRam(self.census, self.parameters.ram_ceiling)
@@ -142,6 +149,8 @@ class Relocating(Strategy[Own]):
         crowded = [load.host for load in proposal.loads if load.after > max(load.before, STRAINED)]
         if crowded and board.is_measured:
             proposal.warnings.append(f"The moves take {listed(crowded)} over {STRAINED:g}% CPU.")
+        if proposal.unresolved and self.effort.expired():
+            proposal.warnings.append("The time limit ran out. A longer search may move more.")
         proposal.warnings += self.resident_ram.warnings(move[:2] for move in proposal.moves)
         return proposal
 
@@ -187,7 +196,13 @@ class Relocating(Strategy[Own]):
         for at in sorted(self._leaving.keys() & allowed):
             host, leaving = self.cluster.hosts[at], self._leaving[at]
             if judge(rules, request, host) and not judge(rules, request, host.without(leaving)):
-                labels = listed((self.cluster.instances[each].label for each in leaving), 3)
+                guests = [self.cluster.instances[each] for each in leaving]
+                if unconfirmed := [guest.label for guest in guests if guest.state == "resized"]:
+                    return (
+                        f". {host.name} holds room for {listed(unconfirmed, 3)} until someone "
+                        "confirms the move, so plan again after that"
+                    )
+                labels = listed((guest.label for guest in guests), 3)
                 return (
                     f". Waiting would help: {labels} {'is' if len(leaving) == 1 else 'are'} "
                     f"already leaving {host.name}, so plan again after that"
@@ -211,6 +226,20 @@ class Relocating(Strategy[Own]):
         own = {each.name for each in source.membership.aggregates}
         ranked = sorted(kinds, key=lambda k: len(own ^ {each.name for each in k[0].aggregates}))
         return [kinds[kind] for kind in ranked[:_NEAR_MISSES_WEIGHED]]
+
+
+def blocked_summary(
+    hosts: Iterable[HostState], unresolved: list[Unresolved], moves: list[Relocation]
+) -> str:
+    """The headline for hosts that are to be emptied, of which some keep guests."""
+    names, stuck = [host.name for host in hosts], {entry.host for entry in unresolved}
+    guests = counted(len({entry.instance for entry in unresolved}), "guest")
+    sentences = [f"{guests} cannot leave {listed(name for name in names if name in stuck)}."]
+    if emptied := [name for name in names if name not in stuck]:
+        sentences.append(f"{listed(emptied)} will be empty.")
+    if moves:
+        sentences.append(f"The others leave in {tally(moves)}.")
+    return " ".join(sentences)
 
 
 def tally(moves: list[Relocation]) -> str:

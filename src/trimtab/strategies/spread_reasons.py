@@ -12,7 +12,7 @@ from trimtab.model.request import Request
 from trimtab.search.board import Piece
 from trimtab.search.census import Floats
 from trimtab.search.spread import Spread
-from trimtab.strategies.wording import worded
+from trimtab.strategies.wording import identified, worded
 from trimtab.text import counted
 
 Refusals = Callable[[Request, HostState], list[Refusal]]
@@ -69,7 +69,7 @@ def _causes(spread: Spread, aim: int, host: int, refusals: Refusals) -> str:
     by_cause: dict[str, list[str]] = {}
     for row in rows[:_GUESTS_EXPLAINED]:
         cause = _why_it_stays(spread, row, refusals)
-        by_cause.setdefault(cause, []).append(board.census.guests[row].label)
+        by_cause.setdefault(cause, []).append(identified(board.census.guests[row]))
     clauses = [f"{' or '.join(labels)}: {cause}" for cause, labels in by_cause.items()]
     return f"Cannot move {'; '.join(clauses) or 'a guest that is arriving'}"
 

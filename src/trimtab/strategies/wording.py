@@ -1,6 +1,7 @@
 """A refusal in a plan's sentences, with the parameter that would lift it."""
 
 from trimtab.filters.base import Refusal
+from trimtab.model.snapshot import Instance
 
 # For a rule, the parameter that turns it off.
 SWITCHES = {
@@ -17,6 +18,11 @@ def worded(refusal: Refusal) -> str:
     if refusal.rule in SWITCHES:
         return f"{refusal.reason} ({SWITCHES[refusal.rule]}=true would allow it)"
     return refusal.reason if refusal.rule in refusal.reason else str(refusal)
+
+
+def identified(guest: Instance) -> str:
+    """Its name and its id, since names need not be unique."""
+    return guest.id if guest.label == guest.id else f"{guest.label} [{guest.id}]"
 
 
 def clauses(refusals: list[Refusal]) -> str:

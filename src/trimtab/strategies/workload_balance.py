@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Container, Mapping
+from functools import cached_property
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -18,9 +19,9 @@ from trimtab.search.bound import Bound
 from trimtab.search.greedy import Greedy
 from trimtab.search.heat import NOISE, Goal, Heat
 from trimtab.search.outlook import Outlook, Precaution, past_of
-from trimtab.strategies.base import MetricsWanted, Proposal, Strategy
+from trimtab.strategies.base import LoadLimit, MetricsWanted, Proposal, Strategy
 from trimtab.strategies.heat_reasons import HotReasons, reason_for_precaution, reason_to_move
-from trimtab.strategies.heat_summary import summary_of, waiting
+from trimtab.strategies.heat_summary import about_default, summary_of, waiting, why_no_move
 from trimtab.strategies.load_warnings import load_warnings, require_samples
 from trimtab.strategies.parameters import AtLeastOne, Parameters, Window, about
 from trimtab.text import counted
@@ -32,6 +33,7 @@ _LOADS = {
     "allocated_vcpus": (loads.allocated_vcpus, loads.allocated_ram),
     "allocated_ram": (loads.allocated_ram, loads.allocated_vcpus),
 }
+_DEFAULT_THRESHOLD = 25.0
 _HOSTS_REPLANNED = 10_000  # In all, while looking for a threshold that would help.
 _NO_HISTORY = "anticipate has nothing to go by: no guest has a history in which its load changed."
 
@@ -41,7 +43,7 @@ class BalanceParameters(Parameters, frozen=True, kw_only=True):
         Literal["instance_cpu_usage", "instance_ram_usage", "allocated_vcpus", "allocated_ram"],
         about("instance_cpu_usage, instance_ram_usage, allocated_vcpus or allocated_ram."),
     ] = "instance_cpu_usage"
-    threshold: Annotated[float, about("A host above this percentage is hot.")] = 25.0
+    threshold: Annotated[float, about("A host above this percentage is hot.")] = _DEFAULT_THRESHOLD
     period: Annotated[Window, about("Seconds of samples to average.")] = 300
     granularity: Annotated[Window, about("Seconds between two samples.")] = 300
     other_threshold: Annotated[
@@ -84,6 +86,7 @@ class WorkloadBalance(Strategy[BalanceParameters]):
     name = "workload_balance"
     goal = "workload_balancing"
     parameters_type = BalanceParameters
+    _threshold_advice = ""
 
     @classmethod
     def metrics_wanted(cls, parameters: BalanceParameters) -> MetricsWanted | None:
@@ -108,11 +111,15 @@ class WorkloadBalance(Strategy[BalanceParameters]):
             Unresolved(host=heat.hosts[host].name, reason=reasons.why_hot(host))
             for host in still_hot
         ]
-        summary = summary_of(heat, len(sequence), len(still_hot), precautions, given.sustained)
-        if still_hot and not heat.moved and not found.cut_short and self.effort.advises:
-            summary += f" {(advice := self._advice(heat))}"
-            first = unresolved[0]
-            unresolved[0] = Unresolved(host=first.host, reason=f"{first.reason} {advice}")
+        ran_out = found.cut_short or self.effort.expired()
+        no_move = why_no_move(proved=found.is_optimal, ran_out=ran_out)
+        summary = summary_of(
+            heat, len(sequence), len(still_hot), precautions, given.sustained, no_move
+        )
+        if given.threshold == _DEFAULT_THRESHOLD:
+            summary += f" {about_default(heat)}"
+        if still_hot and not heat.moved and not ran_out and self.effort.advises:
+            self._threshold_advice = self._advice(heat)
         if found.cut_short:
             warnings.append("The time limit cut the search short, before every host had its turn.")
         moves = [(piece, reason_to_move(heat, piece)) for piece in sequence]
@@ -131,9 +138,22 @@ class WorkloadBalance(Strategy[BalanceParameters]):
             efficacy=_efficacy(len(moves), int(self.in_service[self.census.host].sum())),
         )
 
+    def load_limits(self) -> list[LoadLimit]:
+        given, (load, other) = self.parameters, self._loads
+        limits = [LoadLimit(load, given.threshold, "threshold", only_disabled=True)]
+        if given.other_threshold:
+            limits.append(LoadLimit(other, given.other_threshold, "other_threshold"))
+        return limits
+
+    def last_resort(self) -> str:
+        return self._threshold_advice
+
+    @cached_property
+    def _loads(self) -> list[loads.Load]:
+        return [measure(self.census) for measure in _LOADS[self.parameters.metrics]]
+
     def _goal(self) -> Goal:
-        given = self.parameters
-        load, other = (measure(self.census) for measure in _LOADS[given.metrics])
+        given, (load, other) = self.parameters, self._loads
         require_samples(self.census, load, self.in_service)
         closed = self._briefly_hot(load) if given.sustained else None
         return Goal(

@@ -1,0 +1,84 @@
+"""What an operator can do about an unresolved entry for which no suggestion was proved."""
+
+import shlex
+from typing import Any
+
+from trimtab.filters.base import Refusal
+from trimtab.model.plan import Unresolved
+from trimtab.model.request import Request
+from trimtab.strategies.base import Strategy
+from trimtab.strategies.relocating import Relocating
+
+NONE_FOUND = "No next step was found."
+NOT_SEARCHED = "No next step was found, because the search for one ran out of work."
+_WAIT = "Wait until Nova has finished with it, and plan again."
+_CONFIRM = (
+    "Ask its owner to confirm the move (`openstack server resize confirm {id}`) or to revert it. "
+    "Then plan again."
+)
+_AFFINITY = (
+    "Nova does not migrate a guest whose affinity group is all on one host. Ask the owner to "
+    "shelve every member (`openstack server shelve {id}`), and to unshelve them once the host is "
+    "disabled. That stops the guests."
+)
+_COLD = "Ask its owner to stop it, and plan again. A stopped guest moves cold."
+# By the rule that holds the guest in place.
+_STEPS = {
+    "source_down": "Bring its host back. Or power the host off, and evacuate the guest "
+    "(`openstack server evacuate {id}`).",
+    "locked": "Unlock it (`openstack server unlock {id}`), and plan again.",
+    "optimize": "Remove optimize=false (`openstack server unset --property optimize {id}`), "
+    "and plan again.",
+    "scope": "Plan with a scope that includes it.",
+    "task_state": _WAIT,
+    "already_moving": _WAIT,
+    "unverified": "If other hosts have what it needs, plan with -p allow_unverified=true.",
+    "cooldown": "Plan again later, or with -p cooldown=0.",
+    "failure_cooldown": "Find out why its last move failed. Then plan with -p failure_cooldown=0.",
+    "disable_live_migration": "Plan with -p disable_live_migration=false.",
+    "disable_cold_migration": "Plan with -p disable_cold_migration=false.",
+    "pci_passthrough": _COLD,
+    "memory_encryption": _COLD,
+    "vtpm": _COLD,
+    "same_host_hint": "If the guests may be parted, plan with -p ignore_hints=true.",
+}
+_STEPS_BY_STATE = {
+    "error": "Repair it (`openstack server show {id}` gives the fault), and plan again.",
+    "suspended": "Resume it (`openstack server resume {id}`), and plan again.",
+    "rescued": "End the rescue (`openstack server unrescue {id}`), and plan again.",
+    "shelved": "Offload it (`openstack server shelve --offload {id}`), and plan again.",
+    "building": _WAIT,
+}
+
+
+def next_step(planner: Strategy[Any], entry: Unresolved) -> str | None:
+    """By what holds the entry's guest in place. None if there is no usual remedy for that."""
+    cluster = planner.cluster
+    if (guest := cluster.instances.get(entry.instance or "")) is None:
+        host = cluster.host_named.get(entry.host or "")
+        is_down = host is not None and host.record.state == "down"
+        return "Bring the host back, and plan again." if is_down else None
+    is_cold = isinstance(planner, Relocating) and planner.moves_cold(guest)
+    request = cluster.request(guest, "cold" if is_cold else None)
+    if request.source.record.state == "down":
+        steps = [_STEPS["source_down"]]
+    elif guest.state == "resized":
+        steps = [_CONFIRM]
+    else:
+        steps = _steps(planner, request)
+    return " ".join(dict.fromkeys(steps)).format(id=shlex.quote(guest.id)) or None
+
+
+def _steps(planner: Strategy[Any], request: Request) -> list[str]:
+    group, index = request.group, planner.reach_index
+    is_together = group and planner.cluster.headcount(group).keys() == {request.source}
+    if group and group.policy == "affinity" and is_together:
+        return [_AFFINITY]
+
+    def step(refusal: Refusal) -> str | None:
+        if refusal.rule == "state":
+            return _STEPS_BY_STATE.get(request.instance.state)
+        return _STEPS.get(refusal.rule)
+
+    refusals = planner.held_back(request) or index.pins(request, index.reach(request))
+    return list(filter(None, map(step, refusals)))
