@@ -25,6 +25,12 @@ CSV_IDLE_LINES = 5_000_000  # In a row. A spreadsheet may save a million empty o
 GZIP_RATIO = 300
 GZIP_GRACE = 64 * MIB  # Up to this size, any ratio is harmless.
 
+# For the service and the sandbox.
+CONNECTIONS = 2_000  # Of one process.
+IDLE_SECONDS = 75  # Longer than a proxy's, or a request can meet a closing connection.
+REQUEST_HEADER_BYTES = MIB // 4
+REQUEST_BODY_BYTES = MIB
+
 OUT_OF_MEMORY = "it is too large for the memory that trimtab may use"
 
 

@@ -1,20 +1,21 @@
 """Serve a snapshot on loopback, in a thread."""
 
+import os
 import socket
 import sys
 import threading
-from contextlib import suppress
 from email.utils import format_datetime
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from operator import itemgetter
 from pathlib import Path
-from socketserver import TCPServer
-from typing import Any, Self
+from typing import Self
 
 import msgspec
+from werkzeug import Request, Response
 
 from trimtab.cloud.protocol import Clock, SystemClock
 from trimtab.errors import InputError
+from trimtab.http_server import HttpServer, allow_more_open_files
+from trimtab.limits import REQUEST_BODY_BYTES
 from trimtab.model.snapshot import Snapshot
 from trimtab.sandbox.dispatch import answer, fault
 from trimtab.sandbox.keystone import PASSWORD, REGION
@@ -24,7 +25,8 @@ from trimtab.sandbox.web import Reply
 from trimtab.sandbox.world import USER, Extras, World
 
 LOOPBACK = "127.0.0.1"  # There is no way to choose another address.
-_LARGEST_BODY = 2**20
+_METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
+_TOO_LARGE = "The request is too large."
 _SAVE_EVERY = 0.5  # Seconds.
 _THE_FIRST: TieBreak = itemgetter(0)
 
@@ -49,17 +51,19 @@ class Sandbox:
         self.world = World(snapshot, extras or Extras(), clock or SystemClock(), break_tie)
         self.lock, self._state, self._is_saved = threading.Lock(), state, False
         try:
-            self._server = _Server(port, self)
+            self._listener = socket.create_server((LOOPBACK, port))
         except OSError as error:
-            raise InputError(f"cannot listen on port {port}: {error.strerror}") from None
-        self.url = f"http://{LOOPBACK}:{self._server.server_address[1]}"
+            cause = os.strerror(error.errno or 0)
+            raise InputError(f"cannot listen on port {port}: {cause}") from None
+        self.url = f"http://{LOOPBACK}:{self._listener.getsockname()[1]}"
+        self._server: HttpServer | None = None
         self._stopping = threading.Event()
         self._threads: list[threading.Thread] = []
         self._complaint = ""
         try:
             self._save()
         except InputError:
-            self._server.server_close()
+            self._listener.close()
             raise
 
     @property
@@ -76,7 +80,10 @@ class Sandbox:
         }
 
     def start(self) -> Self:
-        for work in (lambda: self._server.serve_forever(0.02), self._keep_saving):
+        allow_more_open_files()
+        app = Request.application(self._handle)
+        self._server = HttpServer(app, self._listener, _refusal, "trimtab-sandbox")
+        for work in (self._keep_serving, self._keep_saving):
             self._threads.append(threading.Thread(target=work, name="sandbox", daemon=True))
             self._threads[-1].start()
         return self
@@ -84,11 +91,14 @@ class Sandbox:
     def stop(self) -> None:
         """Raises InputError if the last changes cannot be saved."""
         self._stopping.set()
-        if self._threads:
-            self._server.shutdown()
-        self._server.server_close()
+        if self._server:
+            self._server.wake()
         while self._threads:
             self._threads.pop().join()
+        if self._server:
+            self._server.close()
+        self._server = None
+        self._listener.close()
         self._save()
 
     def __enter__(self) -> Self:
@@ -107,6 +117,22 @@ class Sandbox:
         if method != "GET":  # So that the file is current when the client's command ends.
             self._save_or_warn()
         return reply._replace(headers={**reply.headers, "Date": format_datetime(now, True)})
+
+    def _handle(self, request: Request) -> Response:
+        if request.method not in _METHODS:
+            reply = fault(405, f"Unsupported method ({request.method!r})")
+        elif (request.content_length or 0) > REQUEST_BODY_BYTES:
+            reply = fault(413, _TOO_LARGE)
+        else:
+            headers = {name.lower(): value for name, value in request.headers}
+            target = request.environ["REQUEST_URI"]  # Not decoded: a name can hold a slash.
+            reply = self.respond(request.method, target, headers, request.get_data())
+        data = b"" if reply.body is None else msgspec.json.encode(reply.body)
+        return Response(data, reply.status, reply.headers, content_type="application/json")
+
+    def _keep_serving(self) -> None:
+        while self._server and not self._stopping.is_set():
+            self._server.poll(1)
 
     def _save(self) -> None:
         with self.lock:
@@ -129,71 +155,10 @@ class Sandbox:
             self._save_or_warn()
 
 
-class _Server(ThreadingHTTPServer):
-    request_queue_size = 128
-
-    def __init__(self, port: int, sandbox: Sandbox) -> None:
-        self.sandbox = sandbox
-        self.connections: set[socket.socket] = set()
-        super().__init__((LOOPBACK, port), _Handler)
-
-    def server_bind(self) -> None:
-        TCPServer.server_bind(self)  # HTTPServer's own would look the address up in DNS.
-
-    def server_close(self) -> None:
-        super().server_close()
-        for connection in list(self.connections):  # Clients keep theirs open.
-            with suppress(OSError):
-                connection.shutdown(socket.SHUT_RDWR)
-
-
-class _Handler(BaseHTTPRequestHandler):
-    server: _Server
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-    wbufsize = -1  # One write for the headers and a short body.
-
-    def handle(self) -> None:
-        self.server.connections.add(self.connection)
-        try:
-            with suppress(OSError):  # The client went away.
-                super().handle()
-        finally:
-            self.server.connections.discard(self.connection)
-
-    def handle_expect_100(self) -> bool:
-        super().handle_expect_100()
-        self.wfile.flush()
-        return True
-
-    def _serve(self) -> None:
-        headers = {name.lower(): value for name, value in self.headers.items()}
-        length = headers.get("content-length", "0")
-        if "transfer-encoding" in headers or not (length.isascii() and length.isdecimal()):
-            self.send_error(411, "The request must state its length.")
-        elif len(length) > 9 or int(length) > _LARGEST_BODY:
-            self.send_error(413, "The request is too large.")
-        else:
-            data = self.rfile.read(int(length))
-            self._send(self.server.sandbox.respond(self.command, self.path, headers, data))
-
-    do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = _serve
-
-    def send_error(self, code: int, message: str | None = None, explain: str | None = None) -> None:
-        self.close_connection = True
-        reply = fault(405 if code >= 500 else code, message or "The request cannot be read.")
-        self._send(reply._replace(headers={"Connection": "close"}))
-
-    def _send(self, reply: Reply) -> None:
-        data = b"" if reply.body is None else msgspec.json.encode(reply.body)
-        self.send_response_only(reply.status)
-        for name, value in reply.headers.items():
-            self.send_header(name, value)
-        self.send_header("Server", "trimtab-sandbox")
-        self.send_header("Content-Type", "application/json")
-        self.send_header("Content-Length", str(len(data)))
-        self.end_headers()
-        self.wfile.write(data)
-
-    def log_message(self, format: str, *args: Any) -> None:
-        """Clients show their own calls, with --debug."""
+def _refusal(status: int, cause: str) -> tuple[int, object]:
+    """For a request that the HTTP server could not read."""
+    if status == 413:
+        cause = _TOO_LARGE
+    elif "Content-Length" in cause or "Transfer-Encoding" in cause:
+        status, cause = 411, "The request must state its length."
+    return status, fault(status, cause).body

@@ -8,10 +8,12 @@ import msgspec
 from msgspec import UNSET, Meta, Struct
 
 from trimtab.errors import InputError
+from trimtab.limits import REQUEST_BODY_BYTES
 from trimtab.service.api.errors import ApiError, shown
 from trimtab.text import did_you_mean
 
-LARGEST_BODY = 2**20
+LARGEST_BODY = REQUEST_BODY_BYTES
+TOO_LARGE = f"A body may have at most {LARGEST_BODY:,} bytes."
 DEEPEST_BODY = 32
 
 # Clients print these to a terminal, so they hold no control characters.
@@ -39,7 +41,7 @@ def read_body(stream: IO[bytes], stated_length: int | None, kind: Any) -> Any:
         while len(data) <= LARGEST_BODY and (piece := stream.read(LARGEST_BODY + 1 - len(data))):
             data += piece
     if max(len(data), stated_length or 0) > LARGEST_BODY:
-        raise ApiError(413, f"A body may have at most {LARGEST_BODY:,} bytes.")
+        raise ApiError(413, TOO_LARGE)
     if not data.strip():
         if kind is Any:
             return None

@@ -1,16 +1,19 @@
-"""Run the API under gunicorn."""
+"""Run the API: gunicorn keeps the worker processes, and in each one Waitress speaks HTTP."""
 
 import os
 import socket
 from wsgiref.types import WSGIApplication
 
 from gunicorn.app.base import BaseApplication
+from gunicorn.workers.base import Worker
 
 from trimtab.config.service_settings import ApiOptions
 from trimtab.errors import InputError
+from trimtab.http_server import HttpServer, allow_more_open_files
 from trimtab.service.api.access import is_loopback
+from trimtab.service.api.bodies import TOO_LARGE
+from trimtab.service.api.errors import error_body
 
-_THREADS = 4
 _GRACE = 20  # Seconds for open requests to end, once it is told to stop.
 
 
@@ -37,6 +40,7 @@ def url_of(listener: socket.socket) -> str:
 
 def run(app: WSGIApplication, listener: socket.socket, workers: int) -> int:
     """Until SIGTERM or SIGINT. Returns the exit status, in the calling process only."""
+    allow_more_open_files()
     parent, status = os.getpid(), 0
     try:
         _Gunicorn(app, listener.detach(), workers).run()
@@ -47,16 +51,31 @@ def run(app: WSGIApplication, listener: socket.socket, workers: int) -> int:
     return status
 
 
+class _WaitressWorker(Worker):  # type: ignore[misc]
+    """gunicorn's threaded worker gives a thread to each client that sends half a request."""
+
+    def run(self) -> None:
+        (listener,) = self.sockets
+        server = HttpServer(self.wsgi, listener.sock, _refusal, "trimtab")
+        while self.alive and os.getppid() == self.ppid:
+            self.notify()
+            server.poll(0.25)
+        server.finish(_GRACE - 1)  # At _GRACE, gunicorn kills the worker and logs an error.
+
+
+def _refusal(status: int, cause: str) -> tuple[int, object]:
+    message = TOO_LARGE if status == 413 else f"The request cannot be read: {cause[:200]}"
+    return status, error_body(status, message)
+
+
 class _Gunicorn(BaseApplication):  # type: ignore[misc]
     def __init__(self, app: WSGIApplication, descriptor: int, workers: int) -> None:
         self._app = app
         self._options = {
             "bind": f"fd://{descriptor}",
             "workers": workers,
-            "worker_class": "gthread",
-            "threads": _THREADS,
+            "worker_class": _WaitressWorker,
             "graceful_timeout": _GRACE,
-            "keepalive": 75,  # Longer than a proxy's, or a request can meet a closing connection.
             "timeout": 120,
             "loglevel": "warning",
             "control_socket_disable": True,
