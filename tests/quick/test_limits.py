@@ -33,9 +33,49 @@ def test_samples(tmp_path, monkeypatch, limit, cause):
     assert f"more than the limit of {cause}" in outcome(CsvFile(path), math.inf)
 
 
-def test_the_manual_states_every_limit():
-    page = (Path(__file__).parents[2] / "docs/limits.md").read_text()
+# For each limit: how its row in the manual starts, and the words that state it.
+ROWS = {
+    "JSON_BYTES": ("A snapshot, plan or journal", "{gib} GiB each"),
+    "SETTINGS_BYTES": ("`trimtab.conf`", "{mib} MiB each"),
+    "SCOPE_BYTES": ("A scope", "{mib} MiB"),
+    "RECORDS": ("Hosts, guests, moves", "{count} records"),
+    "NESTING": ("Nesting", "{count} levels"),
+    "HINT_VALUES": ("Its scheduler hints", "{count} values"),
+    "METADATA_KEYS": ("Its metadata", "{count} keys"),
+    "TENANT_CHARACTERS": ("Its metadata", "{count} characters"),
+    "GROUP_MEMBERS": ("Its server group", "{count} members"),
+    "CSV_BYTES": ("A metrics file", "{gib} GiB unpacked"),
+    "CSV_LINE": ("A metrics file", "lines of up to {mib} MiB"),
+    "CSV_VALUES": ("Values within the span", "{count} values"),
+    "CSV_IDLE_LINES": ("Lines in a row", "{count} lines"),
+    "GZIP_RATIO": ("gzip", "{count} times"),
+    "GZIP_GRACE": ("gzip", "past {mib} MiB"),
+    "CONNECTIONS": ("Open connections", "{count} for each process"),
+    "IDLE_SECONDS": ("Silence", "{count} seconds"),
+    "REQUEST_HEADER_BYTES": ("A request's headers", "{mib} MiB"),
+    "REQUEST_BODY_BYTES": ("A request's body", "{mib} MiB"),
+}
+MANUAL = (Path(__file__).parents[2] / "docs/limits.md").read_text().splitlines()
+
+
+def unstated(lines):
+    """The limits that their own row does not state."""
+    missing = []
     for name, value in vars(limits).items():
         if isinstance(value, int) and name not in ("MIB", "GIB"):
-            spellings = (f"{value:,}", f"{value / limits.MIB:g} MiB", f"{value / limits.GIB:g} GiB")
-            assert any(f" {spelling} " in page for spelling in spellings), name
+            start, words = ROWS[name]
+            sizes = {"mib": f"{value / limits.MIB:g}", "gib": f"{value / limits.GIB:g}"}
+            words = words.format(count=f"{value:,}", **sizes)
+            if not any(row.startswith(f"| {start}") and f" {words}" in row for row in lines):
+                missing.append(name)
+    return missing
+
+
+def test_the_manual_states_every_limit():
+    assert unstated(MANUAL) == []
+
+
+@pytest.mark.parametrize("name", ROWS)
+def test_a_lost_row_is_noticed(name):
+    (row,) = (line for line in MANUAL if line.startswith(f"| {ROWS[name][0]}"))
+    assert name in unstated([line for line in MANUAL if line != row])
