@@ -53,7 +53,9 @@ def answer(
             call.version = versions.asked_for(headers)
             own |= versions.headers(call.version)
         if not (found := _match(_OPEN, method, parts)):
-            call.project = keystone.project_of(headers.get("x-auth-token", ""))
+            call.project = keystone.project_of(headers.get("x-auth-token", "")) or ""
+            if not call.project:
+                raise Refused("The request you have made requires authentication.", 401)
             if not (found := _match(_GUARDED, method, parts)):
                 raise absent(f"{method} {path}", 404 if method == "GET" else 400)
         handler, arguments = found

@@ -1,5 +1,6 @@
 """Logging in, the catalogue, and the version documents of the small services."""
 
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 from msgspec import Struct
@@ -52,13 +53,12 @@ class _Auth(Struct):
     scope: _Scope | str | None = None
 
 
-def project_of(token: str) -> str:
-    try:
+def project_of(token: str) -> str | None:
+    """None if no sandbox could have issued the token."""
+    with suppress(ValueError):
         if token.startswith(_TOKEN):
-            return bytes.fromhex(token.removeprefix(_TOKEN)).decode()
-    except ValueError:
-        pass
-    raise Refused("The request you have made requires authentication.", 401)
+            return bytes.fromhex(token.removeprefix(_TOKEN)).decode() or None
+    return None
 
 
 @routes.on("GET", "/")
@@ -78,7 +78,9 @@ def _log_in(call: Call) -> Reply:
 
 @routes.on("GET", "/identity/v3/auth/tokens")
 def _validate(call: Call) -> Reply:
-    return _token(call, project_of(call.subject_token), 200)
+    if not (project := project_of(call.subject_token)):
+        raise Refused("Failed to validate token", 404)
+    return _token(call, project, 200)
 
 
 def _token(call: Call, project: str, status: int) -> Reply:

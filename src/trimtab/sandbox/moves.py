@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from trimtab.cloud.protocol import MigrationRecord
 from trimtab.cloud.twin.estate import Estate
-from trimtab.cloud.twin.migrations import Migrations, Passage
+from trimtab.cloud.twin.migrations import Fate, Migrations, Passage
 from trimtab.cloud.twin.scheduler import NO_VALID_HOST
 from trimtab.model.cluster import Cluster
-from trimtab.model.snapshot import Flavor, Instance, MigrationType, Snapshot, Usage
+from trimtab.model.snapshot import Flavor, Instance, MigrationType, Record, Snapshot, Usage
 from trimtab.scheduler.selection import Scheduler, Shortlist, Target
 
 TieBreak = Callable[[list[str]], str]
@@ -21,6 +22,14 @@ class Order(NamedTuple):
     host: str | None = None
     flavor: str | None = None  # The estate's name for a resize's new flavor.
     forced: bool = False
+
+
+class EndedMove(Record, frozen=True):
+    """A migration that is over, as the state file keeps it."""
+
+    record: MigrationRecord
+    reason: str | None = None  # Why it failed.
+    flavor: str | None = None  # Only for a resize.
 
 
 def scheduler_over(estate: Estate, view: Snapshot) -> Scheduler:
@@ -47,6 +56,33 @@ class Moves(Migrations):
     def new_flavor(self, passage: Passage) -> str | None:
         order = self.orders.get(passage.record.uuid)
         return order.flavor if order else None
+
+    def history(self) -> list[EndedMove]:
+        """A move in flight counts as done if its guest has arrived, and is left out if not."""
+        ended = []
+        for passage in self.listed.values():
+            record = passage.record
+            if record.in_flight:
+                if self._estate.guests[record.instance].host != record.destination:
+                    continue
+                status = "completed" if record.kind == "live" else "confirmed"
+                record = replace(record, status=status)
+            ended.append(EndedMove(record, passage.reason, self.new_flavor(passage)))
+        return ended
+
+    def restore(self, history: list[EndedMove], last_id: int) -> None:
+        """Clients remember the ids, so the records keep theirs, and none is used again."""
+        self._count = max(self._count, last_id)
+        for move in history:
+            record = move.record
+            if guest := self._estate.guests.get(record.instance):
+                self._list(Passage(guest, record.destination or "", Fate(0), record, move.reason))
+                if move.flavor:
+                    self.orders[record.uuid] = Order("cold", flavor=move.flavor)
+
+    @property
+    def last_id(self) -> int:
+        return self._count
 
     def shortlist(self, guest: Instance, order: Order) -> Shortlist:
         estate, hosts = self._estate, (order.host,) if order.host else ()

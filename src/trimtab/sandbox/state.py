@@ -14,7 +14,7 @@ from trimtab.model.cluster import Cluster
 from trimtab.model.files import read_bytes, read_snapshot, write_json
 from trimtab.model.snapshot import CloudIdentity, Host, Instance, Snapshot
 from trimtab.sandbox.keystone import REGION
-from trimtab.sandbox.world import STOCK_IMAGE, Extras, World
+from trimtab.sandbox.world import Extras, World
 
 
 class _Saved(Snapshot, frozen=True, kw_only=True):
@@ -40,26 +40,34 @@ def read_state(path: Path) -> tuple[Snapshot, Extras]:
             "give it as SNAPSHOT, and --state a new file"
         )
     flavors = {flavor.name for flavor in snapshot.flavors}
-    for ident, stranded in extras.sandbox.stranded.items():
-        if stranded.guest.flavor not in flavors:
-            raise InputError(f"{path}: sandbox.stranded: {ident} has an unknown flavor")
+    stranded = [each.guest for each in extras.sandbox.stranded.values()]
+    for key, guests in (("stranded", stranded), ("deleted", extras.sandbox.deleted.values())):
+        for guest in guests:
+            if guest.flavor not in flavors:
+                raise InputError(f"{path}: sandbox.{key}: {guest.id} has an unknown flavor")
     return snapshot, extras.sandbox
 
 
 def write_state(path: Path, world: World) -> None:
-    snapshot, stranded = _at_rest(world)
+    snapshot, hostless = _at_rest(world)
+    stranded = world.extras.stranded
+    servers = *world.estate.guests.values(), *(each.guest for each in stranded.values())
+    updated = {each.id: world.updated_at(each) for each in (*servers, *world.deleted.values())}
     extras = replace(
         world.extras,
         flavors=world.shelf.all_listings(),
-        stranded={
-            each.id: replace(world.extras.stranded[each.id], guest=each) for each in stranded
-        },
+        stranded={ident: replace(each, guest=hostless[ident]) for ident, each in stranded.items()},
+        deleted={ident: hostless[ident] for ident in world.deleted},
+        began=world.began,
+        updated={ident: at for ident, at in updated.items() if at != world.began},
+        migrations=world.migrations.history(),
+        last_migration_id=world.migrations.last_id,
     )
     write_json(path, _Saved(**asdict(snapshot), sandbox=extras))
 
 
-def _at_rest(world: World) -> tuple[Snapshot, list[Instance]]:
-    """With each moving guest settled where it is now. Also gives the guests that have no host."""
+def _at_rest(world: World) -> tuple[Snapshot, dict[str, Instance]]:
+    """The cloud with each moving guest settled where it is, and the stranded and deleted guests."""
     whole, moving = world.snapshot(), world.migrations.open
     guests = [
         replace(each, state=moving[each.id].guest.state, task_state=None)
@@ -68,19 +76,18 @@ def _at_rest(world: World) -> tuple[Snapshot, list[Instance]]:
         for each in whole.instances
     ]
     stranded = [each.guest for each in world.extras.stranded.values()]
-    flavors, renamed = world.shelf.for_a_snapshot(guests + stranded)
-    used_images = {each.image for each in renamed}
+    flavors, renamed = world.shelf.for_a_snapshot([*guests, *stranded, *world.deleted.values()])
     snapshot = replace(
         whole,
         cloud=CloudIdentity(cloud_id(world.extras.id, REGION), "sandbox", REGION),
         warnings=world.warnings,
         hosts=list(world.estate.hosts.values()),
         flavors=flavors,
-        images=[each for each in whole.images if each != STOCK_IMAGE or each.id in used_images],
         migrations=[each for each in whole.migrations if not each.in_flight],
         instances=renamed[: len(guests)],
     )
-    return replace(snapshot, hosts=_with_leaks(snapshot, world)), renamed[len(guests) :]
+    hostless = {each.id: each for each in renamed[len(guests) :]}
+    return replace(snapshot, hosts=_with_leaks(snapshot, world)), hostless
 
 
 def _with_leaks(snapshot: Snapshot, world: World) -> list[Host]:

@@ -12,7 +12,7 @@ from trimtab.cloud.twin.cloud import MOVABLE_STATES, Twin
 from trimtab.cloud.twin.migrations import Fate
 from trimtab.model.snapshot import Aggregate, Image, Instance, Migration, Record, Snapshot, in_utc
 from trimtab.sandbox.flavor_shelf import FlavorShelf, Listing
-from trimtab.sandbox.moves import Moves, Order, TieBreak, no_valid_host, scheduler_over
+from trimtab.sandbox.moves import EndedMove, Moves, Order, TieBreak, no_valid_host, scheduler_over
 from trimtab.scheduler.selection import NOWHERE, Target
 
 USER = "admin"
@@ -37,6 +37,13 @@ class Extras(Struct):
     key_names: dict[str, str] = {}  # By server.
     stranded: dict[str, Stranded] = {}
     last_aggregate_id: int = 0
+    began: datetime | None = None  # When the copied servers count as created.
+    created: dict[str, datetime] = {}  # Of the servers that were booted here.
+    updated: dict[str, datetime] = {}  # Of the servers that changed here.
+    first_disks: dict[str, int] = {}  # In GB, before a server's first resize.
+    deleted: dict[str, Instance] = {}
+    migrations: list[EndedMove] = []
+    last_migration_id: int = 0
 
 
 def stable_id(kind: str, name: str) -> str:
@@ -53,26 +60,30 @@ class World(Twin):
         self, snapshot: Snapshot, extras: Extras, clock: Clock, break_tie: TieBreak
     ) -> None:
         started = datetime.now(UTC)
-        super().__init__(replace(snapshot, taken_at=started), clock, _briefly, scheduler_lag=0)
+        super().__init__(
+            replace(snapshot, taken_at=started, migrations=[]), clock, _briefly, scheduler_lag=0
+        )
         self.migrations.set_up(break_tie)
         scheduler_over(self.estate, self.part((), ()))  # An unknown filter stops it here.
         self.extras, self.warnings = extras, snapshot.warnings
         self.shelf = FlavorShelf(self.estate.flavors, extras.flavors)
         self.provider_ids = {name: stable_id("host", name) for name in self.estate.hosts}
         self.provider_hosts = {ident: name for name, ident in self.provider_ids.items()}
-        self.deleted: dict[str, Instance] = {}
-        self.began = min(in_utc(snapshot.taken_at or started), started)
-        self.created: dict[str, datetime] = {}  # Of the servers that were booted here.
-        self.first_disks: dict[str, int] = {}  # In GB, before a server's first resize.
-        self._noticed = {guest.id: (guest, self.began) for guest in snapshot.instances}
+        self.deleted, self.created = extras.deleted, extras.created
+        self.first_disks = extras.first_disks
+        self.began = in_utc(extras.began or min(in_utc(snapshot.taken_at or started), started))
+        stranded = (each.guest for each in extras.stranded.values())
+        self._noticed = {
+            guest.id: (guest, in_utc(extras.updated.get(guest.id, self.began)))
+            for guest in (*snapshot.instances, *stranded, *self.deleted.values())
+        }
         self._zones: tuple[list[Aggregate], dict[str, str]] = [], {}  # With what they came from.
         self._number_aggregates()
         self.estate.images.setdefault(STOCK_IMAGE.id, STOCK_IMAGE)
         for guest in snapshot.instances:
             if guest.image and guest.image not in self.estate.images:
                 self.estate.images[guest.image] = Image(guest.image)
-            if at := guest.last_moved_at:
-                self._take_over(Migration(guest.id, None, guest.host, "completed", at))
+        self._take_over_history(snapshot)
 
     def server(self, server_id: str) -> Instance:
         """On a host or stranded."""
@@ -154,6 +165,17 @@ class World(Twin):
 
     def _switch(self, guest_id: str, task: str, state: str) -> None:
         self.estate.edit(guest_id, state=state)
+
+    def _take_over_history(self, snapshot: Snapshot) -> None:
+        """The state file's own records say more of an ended move than its snapshot does."""
+        self.migrations.restore(self.extras.migrations, self.extras.last_migration_id)
+        restored = {move.record.instance for move in self.extras.migrations}
+        for migration in sorted(snapshot.migrations, key=lambda each: each.in_flight):
+            if migration.in_flight or migration.instance not in restored:
+                self._take_over(migration)
+        for guest in snapshot.instances:
+            if (at := guest.last_moved_at) and guest.id not in restored:
+                self._take_over(Migration(guest.id, None, guest.host, "completed", at))
 
     def _take_over(self, migration: Migration) -> None:
         guest, source = self.estate.guests.get(migration.instance), migration.source or ""
