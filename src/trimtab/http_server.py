@@ -12,7 +12,7 @@ import sys
 import time
 from collections.abc import Callable
 from http import HTTPStatus
-from typing import Any
+from typing import Any, cast
 from wsgiref.types import WSGIApplication
 
 from waitress import wasyncore
@@ -48,7 +48,7 @@ class HttpServer:
         # A request that waits for a thread is normal, and not worth a warning.
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)
         self._sockets: dict[int, Any] = {}
-        self._server: Any = create_server(
+        server = create_server(
             app,
             self._sockets,
             sockets=[listener],
@@ -68,6 +68,7 @@ class HttpServer:
             trusted_proxy_headers="x-forwarded-proto",
             clear_untrusted_proxy_headers=False,  # `noauth` refuses a request that has them.
         )
+        self._server = cast(Any, server)
         self._server.channel_class, self._server.error_body = _Channel, error_body
         if hasattr(socket, "TCP_USER_TIMEOUT"):
             # Waitress never closes a connection whose client does not read. Linux can.
@@ -128,7 +129,7 @@ class _JsonError(ErrorTask):
         status, content = self.channel.server.error_body(error.code, error.body)
         body = json.dumps(content).encode()
         self.status, self.content_length = f"{status} {HTTPStatus(status).phrase}", len(body)
-        self.response_headers.append(("Content-Type", "application/json"))
+        self.response_headers = [("Content-Type", "application/json")]
         self.set_close_on_finish()
         self.write(body)
 
