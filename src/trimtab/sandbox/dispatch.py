@@ -5,6 +5,9 @@ import traceback
 import uuid
 from urllib.parse import parse_qsl, unquote
 
+from werkzeug.exceptions import MethodNotAllowed, NotFound
+from werkzeug.routing import Map
+
 from trimtab.cloud.protocol import Refused
 from trimtab.sandbox import glance, gnocchi, keystone, placement
 from trimtab.sandbox.nova import (
@@ -19,12 +22,12 @@ from trimtab.sandbox.nova import (
     servers,
     versions,
 )
-from trimtab.sandbox.web import Call, Handler, Reply, absent, segments
+from trimtab.sandbox.web import Call, Handler, Reply, absent, normalized
 from trimtab.sandbox.world import World
 
 _NOVA = (actions, aggregates, boot, flavors, groups, hosts, key_pairs, migrations, servers)
-_OPEN = [route for part in (keystone, versions) for route in part.routes.table]
-_GUARDED = [route for part in (placement, *_NOVA, glance, gnocchi) for route in part.routes.table]
+_OPEN = Map(rule for part in (keystone, versions) for rule in part.routes.rules)
+_GUARDED = Map(rule for part in (placement, *_NOVA, glance, gnocchi) for rule in part.routes.rules)
 _FAULTS = {
     400: "badRequest",
     401: "unauthorized",
@@ -48,15 +51,15 @@ def answer(
         # A web page can reach loopback through a name of its own, but not with this header.
         if not _LOCAL.fullmatch(headers.get("host", "localhost")):
             raise Refused("The sandbox answers only on loopback.", 403)
-        parts = [unquote(part) for part in segments(path)]
-        if parts[:1] == ["compute"]:
+        route = normalized(path)
+        if f"{route}/".startswith("/compute/"):
             call.version = versions.asked_for(headers)
             own |= versions.headers(call.version)
-        if not (found := _match(_OPEN, method, parts)):
+        if not (found := _match(_OPEN, method, route)):
             call.project = keystone.project_of(headers.get("x-auth-token", "")) or ""
             if not call.project:
                 raise Refused("The request you have made requires authentication.", 401)
-            if not (found := _match(_GUARDED, method, parts)):
+            if not (found := _match(_GUARDED, method, route)):
                 raise absent(f"{method} {path}", 404 if method == "GET" else 400)
         handler, arguments = found
         result = handler(call, *arguments)
@@ -75,12 +78,10 @@ def fault(status: int, message: str) -> Reply:
     )
 
 
-def _match(
-    table: list[tuple[str, list[str], Handler]], method: str, parts: list[str]
-) -> tuple[Handler, list[str]] | None:
-    for verb, pattern, handler in table:
-        if verb == method and len(pattern) == len(parts):
-            pairs = list(zip(pattern, parts, strict=True))
-            if all(wanted in ("{}", part) for wanted, part in pairs):
-                return handler, [part for wanted, part in pairs if wanted == "{}"]
-    return None
+def _match(routes: Map, method: str, path: str) -> tuple[Handler, list[str]] | None:
+    """Segments are decoded after the match, since a name can hold an encoded slash."""
+    try:
+        handler, named = routes.bind("localhost").match(path, method)
+    except (NotFound, MethodNotAllowed):
+        return None
+    return handler, [unquote(named[name]) for name in sorted(named)]

@@ -9,6 +9,7 @@ from urllib.parse import urlencode
 
 import msgspec
 from msgspec import Meta, Struct
+from werkzeug.routing import Rule
 
 from trimtab.cloud.protocol import Refused
 from trimtab.model.snapshot import in_utc
@@ -116,18 +117,21 @@ class Routes:
 
     def __init__(self, prefix: str) -> None:
         self._prefix = prefix
-        self.table: list[tuple[str, list[str], Handler]] = []
+        self.rules: list[Rule] = []
 
     def on(self, method: str, *paths: str) -> Callable[[SomeHandler], SomeHandler]:
         def register(handler: SomeHandler) -> SomeHandler:
-            self.table += [(method, segments(self._prefix + path), handler) for path in paths]
+            for path in paths:
+                pattern = normalized(self._prefix + path).format("<first>", "<second>")
+                self.rules.append(Rule(pattern, methods=[method], endpoint=handler))
             return handler
 
         return register
 
 
-def segments(path: str) -> list[str]:
-    return [part for part in path.split("/") if part]
+def normalized(path: str) -> str:
+    """Without a repeated or final slash."""
+    return "/" + "/".join(filter(None, path.split("/")))
 
 
 def converted(value: object, kind: type[Item], place: str) -> Item:

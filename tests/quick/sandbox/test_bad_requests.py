@@ -1,6 +1,8 @@
 """A mistaken request gets a 4xx that says why, and changes nothing."""
 
 import json
+import subprocess
+import sys
 from http.client import HTTPConnection
 from random import Random
 
@@ -148,3 +150,16 @@ def test_refusals_over_http(nova, method, path, headers, status, message):
     (fault,) = json.load(reply).values()
     connection.close()
     assert reply.status == fault["code"] == status and message in fault["message"]
+
+
+def test_a_path_may_have_spare_slashes_and_a_name_may_hold_one(nova):
+    assert nova.call("GET", "/servers//x/").json()["server"]["id"] == "x"
+    assert "Instance a/b could not be found" in nova.call("GET", "/servers/a%2Fb").text
+
+
+def test_planning_does_not_load_the_web_server(tmp_path):
+    hide = "import sys; sys.modules.update(werkzeug=None, waitress=None)"
+    command = [sys.executable, "-c", f"{hide}; from trimtab.cli.main import main; main()"]
+    cloud = Cloud("a", "b").guest("x", "a").write(tmp_path / "cloud.json")
+    done = subprocess.run([*command, "plan", cloud], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
