@@ -9,7 +9,8 @@ from sqlalchemy import case
 
 from trimtab.service.api.errors import ApiError, not_found
 from trimtab.service.api.routes import Fields
-from trimtab.service.goals import MISSING_GOALS, MISSING_STRATEGIES, goals, strategies
+from trimtab.service.goals import goals, strategies
+from trimtab.strategies.missing import MISSING_GOALS, MISSING_STRATEGIES
 from trimtab.text import did_you_mean
 
 _NAMESPACE = UUID("6f1c7b0e-5d0a-4c55-9a43-0e8b3f6d2a71")

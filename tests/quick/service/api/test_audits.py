@@ -6,8 +6,9 @@ from urllib.parse import quote
 import pytest
 
 from tests.support.stored_records import replacing
-from trimtab.service.goals import MISSING_GOALS, MISSING_STRATEGIES, strategies
+from trimtab.service.goals import strategies
 from trimtab.service.store.tables import Audit
+from trimtab.strategies.missing import MISSING_GOALS, MISSING_STRATEGIES
 from trimtab.strategies.parameters import parse_parameters
 
 DUMMY = {"audit_type": "ONESHOT", "goal": "dummy"}
