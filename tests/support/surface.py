@@ -19,7 +19,7 @@ from trimtab.applier.journal import Entry
 from trimtab.cli.main import app
 from trimtab.config.nova_conf import NOVA_OPTIONS
 from trimtab.config.sections import OPTIONS
-from trimtab.config.settings import Settings
+from trimtab.config.settings import NOT_OPTIONS, Settings
 from trimtab.filters import catalogue as filters
 from trimtab.filters.base import Refusal
 from trimtab.filters.manager import FilterManager
@@ -171,7 +171,7 @@ def _options():
     for section, name in NOVA_OPTIONS:
         yield f"option [{section}] {name}: Nova's"
     for field in msgspec.structs.fields(Settings):
-        if field.name != "stated_scheduler":
+        if field.name not in NOT_OPTIONS:
             yield f"settings {field.encode_name}"
 
 

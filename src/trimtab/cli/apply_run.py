@@ -6,8 +6,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from trimtab.applier.job import Job
 from trimtab.applier.journal_file import FileJournal, cloud_lock, journal_path, left_in_flight
 from trimtab.applier.outcomes import succeeded
@@ -25,7 +23,6 @@ def apply_plan(
 ) -> bool:
     """Whether every action is done or was already so."""
     plan, settings = read_plan(path), inputs.settings
-    settings = replace(settings, nova_conf=inputs.nova_conf or settings.nova_conf)
     try:
         tasks_of(plan, settings.applier.weight)  # A bad plan needs no login.
     except InputError as error:

@@ -6,14 +6,15 @@ from typing import Annotated
 from typer import Option, Typer
 
 from trimtab.cli import options
+from trimtab.cli.repeated_flags import StrictCommand
 from trimtab.cli.serve import server_extra
 
 db = Typer(no_args_is_help=True, rich_markup_mode=None, help="Look after the service's database.")
 
 
-@db.command(epilog=options.examples("trimtab db upgrade --config trimtab.conf"))
+@db.command(cls=StrictCommand, epilog=options.examples("trimtab db upgrade --config trimtab.conf"))
 def upgrade(
-    config: Annotated[Path, Option("--config", metavar="FILE", help="A trimtab.conf.")],
+    config: Annotated[list[Path], Option("--config", metavar="PATH", help=options.CONFIG_HELP)],
 ) -> None:
     """Create the tables, or bring them up to this release. Safe to repeat."""
     from trimtab.config.conf_file import read_settings

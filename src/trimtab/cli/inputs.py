@@ -10,12 +10,13 @@ from msgspec.structs import replace
 
 from trimtab.config.conf_file import read_settings
 from trimtab.config.overlay import carried_over, configured
+from trimtab.config.paths import Paths, as_paths, conf_files
 from trimtab.config.settings import Settings
 from trimtab.errors import InputError
 from trimtab.model.files import read_snapshot
 from trimtab.model.snapshot import Snapshot
 from trimtab.strategies.base import MetricsWanted
-from trimtab.text import Progress
+from trimtab.text import Progress, listed
 
 if TYPE_CHECKING:
     from trimtab.cloud.connection import Connection
@@ -27,18 +28,21 @@ class Inputs:
     snapshot_file: Path | None = None
     cloud: str | None = None
     region: str | None = None
-    nova_conf: Path | None = None
-    config: Path | None = None
-    metrics: Path | None = None
+    nova_conf: Paths = None
+    config: Paths = None
+    metrics: Paths = None
 
     @property
     def files(self) -> tuple[Path | None, ...]:
-        configured_files = self.settings.nova_conf, self.settings.metrics.file
-        return self.snapshot_file, self.nova_conf, self.config, self.metrics, *configured_files
+        """Those that no output may replace."""
+        settings = self.settings
+        named = (self.config, self.nova_conf, settings.nova_conf, settings.watcher_conf)
+        confs = [file for paths in named for file in conf_files(paths)]
+        return self.snapshot_file, *confs, *as_paths(self.metrics), settings.metrics.file
 
     @cached_property
     def settings(self) -> Settings:
-        return read_settings(self.config)
+        return replace(read_settings(self.config), given_nova_conf=as_paths(self.nova_conf))
 
     def read(
         self, wanted: MetricsWanted | None, progress: Progress, previous: Snapshot | None = None
@@ -95,7 +99,7 @@ class Inputs:
 
     def _read_file(self, path: Path, progress: Progress) -> Snapshot:
         progress(f"reading {path}")
-        return configured(read_snapshot(path), self.settings, self.nova_conf, fresh=False)
+        return configured(read_snapshot(path), self.settings, fresh=False)
 
     def _read_cloud(
         self, connection: "Connection", progress: Progress, previous: Snapshot | None
@@ -106,15 +110,15 @@ class Inputs:
         parallel = self.settings.cloud.parallel_requests
         snapshot = read_cloud(connection, progress=progress, parallel=parallel, previous=previous)
         if disclosed := with_disclosure(connection, snapshot):
-            return configured(disclosed, self.settings, self.nova_conf, fresh=False)
+            return configured(disclosed, self.settings, fresh=False)
         if previous:
-            return carried_over(snapshot, previous, self.settings, self.nova_conf)
-        return configured(snapshot, self.settings, self.nova_conf, fresh=True)
+            return carried_over(snapshot, previous, self.settings)
+        return configured(snapshot, self.settings, fresh=True)
 
     def _check_files(self) -> None:
         """Reading a cloud can take minutes, so a wrong path is found first."""
-        for path in (self.nova_conf or self.settings.nova_conf, self.metrics):
-            if path and not os.access(path, os.R_OK):
+        for path in (*conf_files(self.settings.nova_paths), *as_paths(self.metrics)):
+            if not os.access(path, os.R_OK):
                 cause = "Permission denied" if path.exists() else "No such file or directory"
                 raise InputError(f"{path}: cannot be read: {cause}")
 
@@ -126,7 +130,7 @@ class Inputs:
         progress: Progress,
     ) -> Snapshot:
         if wanted is None:
-            unused = f"{self.metrics} was not read: no measured load is needed."
+            unused = f"{listed(as_paths(self.metrics))} was not read: no measured load is needed."
             return _warned(snapshot, unused) if self.metrics else snapshot
         from trimtab.metrics.measuring import measured
 

@@ -5,6 +5,7 @@ import gc
 import io
 import os
 import sys
+from functools import partial
 from typing import Annotated, NoReturn
 
 import typer
@@ -28,6 +29,7 @@ from trimtab.cli import (
     topology,
     undo,
 )
+from trimtab.cli.repeated_flags import StrictCommand
 from trimtab.errors import InputError, TrimtabError
 
 app = typer.Typer(
@@ -38,21 +40,22 @@ app = typer.Typer(
     epilog=options.examples("trimtab demo", "trimtab plan --os-cloud prod -p threshold=60"),
 )
 
-app.command(epilog=demo.EXAMPLES)(demo.demo)
-app.command(epilog=snapshot.EXAMPLES)(snapshot.snapshot)
-app.command(epilog=plan.EXAMPLES)(plan.plan)
-app.command(epilog=drain.EXAMPLES)(drain.drain)
-app.command(epilog=undo.EXAMPLES)(undo.undo)
-app.command(epilog=explain.EXAMPLES)(explain.explain)
-app.command(epilog=check.EXAMPLES)(check.check)
-app.command(epilog=report.EXAMPLES)(report.report)
-app.command(epilog=replay.EXAMPLES)(replay.replay)
-app.command(epilog=apply.EXAMPLES)(apply.apply)
-app.command(epilog=topology.EXAMPLES)(topology.topology)
-app.command(epilog=place.EXAMPLES)(place.place)
-app.command(epilog=sandbox.EXAMPLES)(sandbox.sandbox)
-app.command(epilog=strategies.EXAMPLES)(strategies.strategies)
-app.command(epilog=serve.EXAMPLES)(serve.serve)
+_command = partial(app.command, cls=StrictCommand)
+_command(epilog=demo.EXAMPLES)(demo.demo)
+_command(epilog=snapshot.EXAMPLES)(snapshot.snapshot)
+_command(epilog=plan.EXAMPLES)(plan.plan)
+_command(epilog=drain.EXAMPLES)(drain.drain)
+_command(epilog=undo.EXAMPLES)(undo.undo)
+_command(epilog=explain.EXAMPLES)(explain.explain)
+_command(epilog=check.EXAMPLES)(check.check)
+_command(epilog=report.EXAMPLES)(report.report)
+_command(epilog=replay.EXAMPLES)(replay.replay)
+_command(epilog=apply.EXAMPLES)(apply.apply)
+_command(epilog=topology.EXAMPLES)(topology.topology)
+_command(epilog=place.EXAMPLES)(place.place)
+_command(epilog=sandbox.EXAMPLES)(sandbox.sandbox)
+_command(epilog=strategies.EXAMPLES)(strategies.strategies)
+_command(epilog=serve.EXAMPLES)(serve.serve)
 app.add_typer(db.db, name="db")
 
 

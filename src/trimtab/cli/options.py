@@ -24,11 +24,18 @@ OsRegion = Annotated[
     str | None, Option("--os-region-name", metavar="NAME", help="The cloud's region.")
 ]
 NovaConf = Annotated[
-    Path | None, Option("--nova-conf", metavar="FILE", help="The scheduler's nova.conf.")
+    list[Path] | None,
+    Option(
+        "--nova-conf",
+        metavar="PATH",
+        help="The scheduler's nova.conf, or a folder of them. Repeatable; later files override.",
+    ),
 ]
-Config = Annotated[Path | None, Option("--config", metavar="FILE", help="A trimtab.conf.")]
+CONFIG_HELP = "A trimtab.conf, or a folder of them. Repeatable; later files override."
+Config = Annotated[list[Path] | None, Option("--config", metavar="PATH", help=CONFIG_HELP)]
 Metrics = Annotated[
-    Path | None, Option("--metrics", metavar="FILE", help="Take the guests' load from a CSV file.")
+    list[Path] | None,
+    Option("--metrics", metavar="FILE", help="Take the guests' load from a CSV file. Repeatable."),
 ]
 OutputFormat = Annotated[
     Format, Option("--format", help="With json, nothing else goes to standard output.")
@@ -61,7 +68,8 @@ TimeLimit = Annotated[
     ),
 ]
 ScopeFile = Annotated[
-    Path | None, Option("--scope", metavar="FILE", help="A scope in Watcher's YAML or JSON.")
+    list[Path] | None,
+    Option("--scope", metavar="FILE", help="A scope in Watcher's YAML or JSON. Repeatable."),
 ]
 Zones = Annotated[
     list[str] | None, Option("--zone", metavar="NAME", help="Keep to this zone. Repeatable.")

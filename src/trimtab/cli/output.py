@@ -11,6 +11,7 @@ from pathlib import Path
 
 import msgspec
 
+from trimtab.config.paths import Paths, as_paths
 from trimtab.errors import InputError
 from trimtab.report.page import Page, printable
 from trimtab.text import Progress
@@ -33,7 +34,7 @@ def note(text: str) -> None:
     print(printable(text), file=sys.stderr)
 
 
-def check_output_path(path: Path | None, *inputs: Path | None) -> None:
+def check_output_path(path: Path | None, *inputs: Paths) -> None:
     """Before the long work, not after it. Raises InputError."""
     if path is None:
         return
@@ -41,12 +42,12 @@ def check_output_path(path: Path | None, *inputs: Path | None) -> None:
         raise InputError(f"{path}: cannot be written: it is a folder")
     if not os.path.isdir(path.parent):
         raise InputError(f"{path}: cannot be written: there is no folder {path.parent}")
-    for other in inputs:
-        if other and os.path.isfile(path) and os.path.exists(other) and path.samefile(other):
+    for other in (each for paths in inputs for each in as_paths(paths)):
+        if os.path.isfile(path) and os.path.exists(other) and path.samefile(other):
             raise InputError(f"{path}: is also an input, and would be lost; choose another file")
 
 
-def check_output_paths(output: Path | None, html: Path | None, *inputs: Path | None) -> None:
+def check_output_paths(output: Path | None, html: Path | None, *inputs: Paths) -> None:
     """For a command with both `-o` and `--html`. Raises InputError."""
     check_output_path(output, *inputs)
     check_output_path(html, *inputs)

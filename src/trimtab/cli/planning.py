@@ -9,12 +9,12 @@ from msgspec.structs import asdict, replace
 from trimtab.audit.pipeline import check_time_limit, make_plan
 from trimtab.cli.inputs import Inputs
 from trimtab.cli.options import Format
-from trimtab.cli.output import new_page, print_json, progress_line
+from trimtab.cli.output import new_page, note, print_json, progress_line
 from trimtab.errors import InputError
 from trimtab.model.files import replace_file, write_json
 from trimtab.model.plan import Plan
 from trimtab.model.scope import Scope
-from trimtab.model.scope_file import read_scope
+from trimtab.model.scope_file import read_scopes
 from trimtab.model.snapshot import Snapshot
 from trimtab.report.plan import write_plan
 from trimtab.strategies.catalogue import BUILT_IN, strategy_named, strategy_names
@@ -42,12 +42,14 @@ def parameters_from(pairs: list[str] | None) -> dict[str, str]:
 
 
 def scope_from(
-    file: Path | None,
+    files: list[Path] | None,
     zones: list[str] | None,
     aggregates: list[str] | None,
     exclusions: list[str] | None,
 ) -> Scope:
-    fields: dict[str, Any] = asdict(read_scope(file) if file else Scope())
+    fields: dict[str, Any] = asdict(read_scopes(files or ()))
+    if (zones or aggregates) and (fields["zones"] or fields["aggregates"]):
+        note("The hosts of --zone and --aggregate are added to those that --scope names.")
     fields["zones"] += tuple(zones or ())
     fields["aggregates"] += tuple(aggregates or ())
     for exclusion in exclusions or ():

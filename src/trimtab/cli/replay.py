@@ -23,7 +23,8 @@ _MOST_THRESHOLDS = 20
 def replay(
     snapshot: options.OptionalSnapshotFile = None,
     metrics: Annotated[
-        Path | None, Option("--metrics", metavar="FILE", help="The history, as a CSV file.")
+        list[Path] | None,
+        Option("--metrics", metavar="FILE", help="The history, as a CSV file. Repeatable."),
     ] = None,
     cloud: options.OsCloud = None,
     region: options.OsRegion = None,

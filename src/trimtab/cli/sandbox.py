@@ -83,4 +83,4 @@ def _starting_point(
         cloud, origin = read_snapshot(inputs.snapshot_file), f"a copy of {inputs.snapshot_file}"
     else:
         cloud, origin = generate_cloud(), "a made-up cloud"
-    return configured(cloud, inputs.settings, inputs.nova_conf, fresh=False), extras, origin
+    return configured(cloud, inputs.settings, fresh=False), extras, origin

@@ -34,7 +34,7 @@ def serve(
 
     from trimtab.cli.output import note
 
-    if (config is not None) + demo + sample_config != 1:
+    if bool(config) + demo + sample_config != 1:
         raise InputError("give one of --config FILE, --demo and --sample-config")
     if port is not None and not demo:
         raise InputError("--port is for --demo; otherwise set [api] port")

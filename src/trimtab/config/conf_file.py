@@ -1,15 +1,14 @@
 """Find the settings. The parser is imported only when there is a file to read."""
 
-from pathlib import Path
-
+from trimtab.config.paths import Paths, conf_files
 from trimtab.config.settings import Settings
 
 
-def read_settings(path: Path | None) -> Settings:
-    """The defaults if there is no path: no folder is searched. Raises InputError."""
-    if path is None:
+def read_settings(paths: Paths) -> Settings:
+    """A later file wins, option by option. With no path, the defaults. Raises InputError."""
+    if not (files := conf_files(paths)):
         return Settings()
     from trimtab.config.ini import read_ini
     from trimtab.config.sections import settings_from
 
-    return settings_from(Path(path), read_ini(Path(path)))
+    return settings_from([read_ini(file) for file in files])

@@ -24,6 +24,7 @@ class Entry(NamedTuple):
 
 
 class IniFile(NamedTuple):
+    path: Path
     sections: dict[str, int]  # The line on which each first starts.
     entries: list[Entry]
 
@@ -53,7 +54,7 @@ _CAUSES = {
 
 class _Parser(iniparser.BaseParser):
     def __init__(self, path: Path) -> None:
-        self.file = IniFile({}, [])
+        self.file = IniFile(path, {}, [])
         self._path = path
         self._section: str | None = None
         self._option_line = 0

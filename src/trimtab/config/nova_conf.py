@@ -1,18 +1,22 @@
 """The scheduler's settings under Nova's names, as nova.conf and trimtab.conf both spell them."""
 
 import difflib
+import os
 import re
 from collections.abc import Iterable
+from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from msgspec import inspect
 
 from trimtab.config.ini import Entry, read_ini
+from trimtab.config.paths import Paths, conf_files
 from trimtab.config.settings import FilterName
 from trimtab.config.values import bare, value_of
 from trimtab.errors import InputError
 from trimtab.model.snapshot import SchedulerSettings
+from trimtab.text import listed
 
 Option = tuple[str, str]  # Section and name.
 
@@ -84,25 +88,27 @@ class NovaConf(NamedTuple):
     warnings: list[str]
 
 
-def read_nova_conf(path: Path) -> NovaConf:
+def read_nova_conf(paths: Paths) -> NovaConf:
     """Only the scheduler's options are looked at. Raises InputError."""
-    entries = read_ini(path).entries
-    stated = stated_scheduler(entries)
-    warnings = [] if entries else [f"{path.name} sets no option, so Nova's defaults apply."]
+    files = conf_files(paths)
+    entries = [entry for file in files for entry in read_ini(file).entries]
+    stated, warnings = stated_scheduler(entries), _unread_folders(files)
+    if not entries:
+        verb = "sets" if len(files) == 1 else "set"
+        names = listed(file.name for file in files)
+        warnings.append(f"{names} {verb} no option, so Nova's defaults apply.")
     if "enabled_filters" not in stated:
         warnings += _unread_filter_lists(entries)
     return NovaConf(stated, warnings + _misspelt(entries))
 
 
 def stated_scheduler(entries: Iterable[Entry]) -> dict[str, Any]:
-    """As in Nova, the last of a repeated option wins, and today's name beats an old one."""
-    last = {(entry.section, entry.key): entry for entry in entries}
-    chosen = {
-        field: last[option]
-        for options in (OLD_OPTIONS, CURRENT_OPTIONS)
-        for option, field in options.items()
-        if option in last
-    }
+    """As in Nova, a later file wins. Within a file, today's name beats an old one."""
+    chosen: dict[str, Entry] = {}
+    for _, of_one_file in groupby(entries, lambda entry: entry.path):
+        last = {(entry.section, entry.key): entry for entry in of_one_file}
+        for options in (OLD_OPTIONS, CURRENT_OPTIONS):
+            chosen |= {field: last[option] for option, field in options.items() if option in last}
     record = inspect.type_info(SchedulerSettings)
     assert isinstance(record, inspect.StructType)
     kinds = {field.name: bare(field.type) for field in record.fields}
@@ -123,6 +129,17 @@ def _literal(entry: Entry) -> Entry:
     if "$" in entry.text.replace("$$", ""):
         raise InputError(f"{entry.place}: `$` refers to another option; write the value out")
     return entry._replace(text=entry.text.replace("$$", "$"))
+
+
+def _unread_folders(files: list[Path]) -> list[str]:
+    """By default Nova reads nova.conf.d after nova.conf, and those files win."""
+    read = {os.path.realpath(file) for file in files}
+    return [
+        f"{file.name}.d lies beside {file.name}, and not all of its files were read. "
+        "If Nova reads that folder, trimtab needs it too."
+        for file in files
+        if any(os.path.realpath(each) not in read for each in Path(f"{file}.d").glob("[!.]*.conf"))
+    ]
 
 
 def _misspelt(entries: Iterable[Entry]) -> list[str]:

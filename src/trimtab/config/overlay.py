@@ -1,11 +1,11 @@
 """Add to a snapshot what no API shows: the scheduler's settings, cells and storage domains."""
 
 from fnmatch import fnmatchcase
-from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 
+from trimtab.config.paths import Paths
 from trimtab.config.settings import Settings
 from trimtab.errors import InputError
 from trimtab.model.snapshot import NOVA_DEFAULT_FILTERS, UNSTATED, Host, Snapshot
@@ -33,14 +33,14 @@ _AGGREGATE = "aggregate:"
 
 
 def configured(
-    snapshot: Snapshot, settings: Settings, nova_conf: Path | None = None, *, fresh: bool
+    snapshot: Snapshot, settings: Settings, nova_conf: Paths = None, *, fresh: bool
 ) -> Snapshot:
     """`fresh` says that the snapshot was just read from a cloud, so it knows no filters.
 
-    `nova_conf` stands in for the file that the settings name. If nothing changes, the result is
+    `nova_conf` stands in for the files that the settings name. If nothing changes, the result is
     `snapshot` itself. Raises InputError.
     """
-    stated, notes = _stated_scheduler(settings, nova_conf or settings.nova_conf)
+    stated, notes = _stated_scheduler(settings, nova_conf or settings.nova_paths)
     scheduler, warnings = snapshot.scheduler, snapshot.warnings
     if "enabled_filters" in stated:
         warnings = [warning for warning in warnings if not warning.startswith(_ASSUMED_MARK)]
@@ -73,11 +73,11 @@ def unnamed_filters_warning(snapshot: Snapshot) -> list[str]:
 
 
 def carried_over(
-    snapshot: Snapshot, previous: Snapshot, settings: Settings, nova_conf: Path | None = None
+    snapshot: Snapshot, previous: Snapshot, settings: Settings, nova_conf: Paths = None
 ) -> Snapshot:
     """For a refresh: what was once laid over the cloud stays, unless it is stated anew."""
     stated_anew = bool(
-        nova_conf or settings.nova_conf or "enabled_filters" in settings.stated_scheduler
+        nova_conf or settings.nova_paths or "enabled_filters" in settings.stated_scheduler
     )
     scheduler, warnings = previous.scheduler, snapshot.warnings
     if stated_anew:
@@ -103,15 +103,13 @@ def _union(first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str, ...]:
     return first + tuple(name for name in second if name not in first)
 
 
-def _stated_scheduler(
-    settings: Settings, nova_conf: Path | None
-) -> tuple[dict[str, Any], list[str]]:
+def _stated_scheduler(settings: Settings, nova_conf: Paths) -> tuple[dict[str, Any], list[str]]:
     own = settings.stated_scheduler
-    if nova_conf is None:
+    if not nova_conf:
         return dict(own), []
     from trimtab.config.nova_conf import read_nova_conf  # Imports oslo.config.
 
-    novas, warnings = read_nova_conf(Path(nova_conf))
+    novas, warnings = read_nova_conf(nova_conf)
     stated = {"enabled_filters": NOVA_DEFAULT_FILTERS, **novas, **own}
     if "enabled_filters" in novas:  # The cloud's own filters always hold.
         stated["enabled_filters"] = _union(novas["enabled_filters"], stated["enabled_filters"])

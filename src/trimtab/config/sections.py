@@ -1,6 +1,7 @@
 """Match the sections and options of trimtab.conf with the records of `Settings`."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,7 @@ from msgspec import inspect
 
 from trimtab.config.ini import Entry, IniFile
 from trimtab.config.nova_conf import CURRENT_OPTIONS, NOVA_OPTIONS, is_novas, stated_scheduler
-from trimtab.config.settings import Settings
+from trimtab.config.settings import ACTION_WEIGHTS, NOT_OPTIONS, Settings
 from trimtab.config.values import bare, is_marked, value_of
 from trimtab.config.watcher_conf import watcher_entries
 from trimtab.errors import InputError
@@ -26,25 +27,19 @@ _OPEN = {name: f for name, f in _TOP.items() if is_marked(f.type, "open_section"
 
 OPTIONS: dict[str, dict[str, inspect.Field]] = {
     "DEFAULT": {
-        name: field
-        for name, field in _TOP.items()
-        if name not in {*_RECORDS, *_OPEN, "stated_scheduler"}
+        name: field for name, field in _TOP.items() if name not in {*_RECORDS, *_OPEN, *NOT_OPTIONS}
     },
     **{name: _fields(bare(field.type)) for name, field in _RECORDS.items()},
 }
 """trimtab's own options, by section and name."""
 
 
-def settings_from(path: Path, file: IniFile) -> Settings:
-    known = {*OPTIONS, *_OPEN, *(section for section, _ in NOVA_OPTIONS)}
-    for section, line in file.sections.items():
-        if section not in known and section != "default":
-            hint = did_you_mean(section, known)
-            raise InputError(f"{path}, line {line}: unknown section [{section}].{hint}")
-    entries = [e._replace(section="DEFAULT") if e.section == "default" else e for e in file.entries]
+def settings_from(files: Sequence[IniFile]) -> Settings:
+    """A later file wins, option by option."""
+    entries = [entry for file in files for entry in _checked_entries(file)]
     stated = _stated(entries)
     if watcher_conf := stated.get("DEFAULT", {}).get("watcher_conf"):
-        stated = _over(_stated(watcher_entries(watcher_conf)), stated)
+        stated = _over(_known_actions_only(_stated(watcher_entries(watcher_conf))), stated)
     fields = stated.get("DEFAULT", {})
     for section, field in (_RECORDS | _OPEN).items():
         if section in stated:
@@ -53,10 +48,32 @@ def settings_from(path: Path, file: IniFile) -> Settings:
             try:
                 fields[field.name] = build(**stated[section])
             except ValueError as error:
-                line = file.sections.get(section, 0)
-                place = f"{path}, line {line}" if line else watcher_conf
+                places = (
+                    f"{file.path}, line {file.sections[section]}"
+                    for file in files
+                    if section in file.sections
+                )
+                place = " and ".join(places) or watcher_conf
                 raise InputError(f"{place}: [{section}] {error}") from None
     return Settings(**fields, stated_scheduler=stated_scheduler(entries))
+
+
+def _checked_entries(file: IniFile) -> list[Entry]:
+    known = {*OPTIONS, *_OPEN, *(section for section, _ in NOVA_OPTIONS)}
+    for section, line in file.sections.items():
+        if section not in known and section != "default":
+            hint = did_you_mean(section, known)
+            raise InputError(f"{file.path}, line {line}: unknown section [{section}].{hint}")
+    return [e._replace(section="DEFAULT") if e.section == "default" else e for e in file.entries]
+
+
+def _known_actions_only(watchers: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
+    """Watcher's planner also lists actions that trimtab does not have."""
+    applier = {
+        option: {action: value for action, value in values.items() if action in ACTION_WEIGHTS}
+        for option, values in watchers.get("applier", {}).items()
+    }
+    return watchers | {"applier": applier}
 
 
 def _over(watchers: dict[str, Any], own: dict[str, Any]) -> dict[str, dict[str, Any]]:
@@ -67,7 +84,7 @@ def _over(watchers: dict[str, Any], own: dict[str, Any]) -> dict[str, dict[str, 
 
 def _stated(entries: list[Entry]) -> dict[str, dict[str, Any]]:
     stated: dict[str, dict[str, Any]] = {}
-    first: dict[tuple[str, str], Entry] = {}
+    first: dict[tuple[Path, str, str], Entry] = {}
     for entry in entries:
         if entry.section in _OPEN:
             mapping = bare(_OPEN[entry.section].type)
@@ -79,12 +96,14 @@ def _stated(entries: list[Entry]) -> dict[str, dict[str, Any]]:
             continue
         else:
             raise _unknown_option(entry)
-        earlier = first.setdefault((entry.section, entry.key), entry)
+        earlier = first.setdefault((entry.path, entry.section, entry.key), entry)
         if earlier.text != entry.text:
             raise InputError(f"{entry.place}: already set on line {earlier.line}; keep one")
         if (value := value_of(entry, kind)) is not None:
             stated.setdefault(entry.section, {})[name] = value
-    return stated
+        else:  # An empty value asks for the default, whatever an earlier file says.
+            stated.get(entry.section, {}).pop(name, None)
+    return {section: options for section, options in stated.items() if options}
 
 
 def _unknown_option(entry: Entry) -> InputError:

@@ -18,10 +18,12 @@ from trimtab.config.engine_settings import (
     NotificationOptions,
 )
 from trimtab.config.options import OPEN_SECTION, VERBATIM, Secret, Section
+from trimtab.config.paths import as_paths
 from trimtab.config.service_settings import ApiOptions, DatabaseOptions, PolicyOptions
 from trimtab.text import did_you_mean
 
 DEFAULT_STRATEGY_FILTERS = ("AllHostsFilter",)
+NOT_OPTIONS = ("stated_scheduler", "given_nova_conf")  # Fields of `Settings` that no line sets.
 
 FilterName = Annotated[str, Meta(pattern=r"^[A-Za-z_][\w.-]*$", title="a filter's name")]
 
@@ -86,7 +88,14 @@ ACTION_WEIGHTS = {
 }
 PARALLELIZATION = {"nop": 1, "change_nova_service_state": 1, "sleep": 1, "stop": 2, "migrate": 10}
 # So that Watcher's values can be pasted whole.
-_OTHER_ACTIONS = ("volume_migrate", "shelve", "delete", "resize", "change_node_power_state")
+_OTHER_ACTIONS = (
+    "volume_migrate",
+    "shelve",
+    "delete",
+    "resize",
+    "change_node_power_state",
+    "turn_host_to_acpi_s3_state",
+)
 Seconds = Annotated[float, Meta(ge=0, le=10**8)]
 
 
@@ -173,8 +182,14 @@ class Settings(Section, frozen=True):
     cells: Annotated[dict[str, tuple[str, ...]], OPEN_SECTION] = {}
     storage_domains: Annotated[dict[str, tuple[str, ...]], OPEN_SECTION] = {}
 
-    # Not an option: the fields of `SchedulerSettings` that the file states under Nova's names.
+    # The fields of `SchedulerSettings` that the file states under Nova's names.
     stated_scheduler: dict[str, Any] = {}
+    # What --nova-conf names. It stands in for the option `nova_conf`.
+    given_nova_conf: tuple[Path, ...] = ()
+
+    @property
+    def nova_paths(self) -> tuple[Path, ...]:
+        return self.given_nova_conf or as_paths(self.nova_conf)
 
     def filters_for(self, strategy: str) -> tuple[str, ...]:
         return self.filters.get(strategy) or DEFAULT_STRATEGY_FILTERS

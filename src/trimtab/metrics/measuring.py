@@ -1,10 +1,10 @@
 """Lay over a snapshot the load that a strategy asks for, from whichever source there is."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from trimtab.config.paths import Paths
 from trimtab.config.settings import Settings
 from trimtab.errors import MetricsError, NoSamplesError
 from trimtab.metrics.sources import open_source
@@ -21,7 +21,7 @@ def measured(
     snapshot: Snapshot,
     wanted: MetricsWanted,
     settings: Settings,
-    csv: Path | None,
+    csv: Paths,
     connection: "Connection | None",
     progress: Progress,
 ) -> Snapshot:

@@ -1,8 +1,8 @@
 """Choose the source of metrics. Each is imported only when it is chosen."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING
 
+from trimtab.config.paths import Paths, as_paths
 from trimtab.config.settings import Settings
 from trimtab.errors import InputError, MetricsError, TrimtabError
 from trimtab.metrics.readings import Source
@@ -18,7 +18,7 @@ _SERVICE_TYPES = {"gnocchi": "metric", "aetos": "metric-storage"}  # In order of
 
 
 def open_source(
-    settings: Settings, *, csv: Path | None = None, connection: "Connection | None" = None
+    settings: Settings, *, csv: Paths = None, connection: "Connection | None" = None
 ) -> Source | None:
     """`csv`, or else the configured source, or else one in the cloud's catalogue, or None.
 
@@ -30,9 +30,9 @@ def open_source(
     if name == "csv":
         from trimtab.metrics.csv_file.source import CsvFile
 
-        if not (path := csv or settings.metrics.file):
+        if not (paths := as_paths(csv or settings.metrics.file)):
             raise InputError("[metrics] source is csv, so set [metrics] file or give --metrics")
-        return CsvFile(Path(path))
+        return CsvFile(*paths)
     if name == "prometheus":
         from trimtab.metrics.prometheus import Prometheus
         from trimtab.metrics.store import prometheus_store

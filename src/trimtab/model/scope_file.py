@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +25,30 @@ _EXCLUDE = {
     "instance_metadata": ("exclude_metadata", ()),
 }
 _OTHER_SCOPES = {"storage": "Cinder volumes", "baremetal": "Ironic nodes"}
+
+
+def read_scopes(paths: Sequence[Path]) -> Scope:
+    """What any file excludes is excluded. Raises InputError.
+
+    Two lists of hosts to keep to could mean the hosts in both or in either, so they are refused.
+    """
+    scopes = {path: read_scope(path) for path in paths}
+    including = {
+        (frozenset(scope.aggregates), frozenset(scope.zones)): path
+        for path, scope in scopes.items()
+        if scope.aggregates or scope.zones
+    }
+    if len(including) > 1:
+        first, second, *_ = including.values()
+        raise InputError(
+            f"--scope: {first} and {second} name different zones or aggregates to keep to. "
+            "Name those in one file. The other files may only exclude."
+        )
+    fields: dict[str, Any] = {
+        field: tuple(dict.fromkeys(v for scope in scopes.values() for v in getattr(scope, field)))
+        for field in Scope.__struct_fields__
+    }
+    return Scope(**fields)
 
 
 def read_scope(path: Path) -> Scope:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from trimtab.config.conf_file import read_settings
+from trimtab.config.paths import Paths
 from trimtab.config.settings import Settings
 from trimtab.service.api import server
 from trimtab.service.dashboard.app import create_service
@@ -28,7 +29,7 @@ connection = sqlite:///{folder}/trimtab.db
 """
 
 
-def serve(config: Path, announce: Announce, cloud: Mapping[str, str] | None = None) -> int:
+def serve(config: Paths, announce: Announce, cloud: Mapping[str, str] | None = None) -> int:
     """Until it is told to stop. Returns the exit status.
 
     `cloud` has the OS_* variables of a sandbox, at which the dashboard's users log in too.

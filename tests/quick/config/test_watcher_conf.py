@@ -85,3 +85,38 @@ def test_the_sample_states_the_defaults(tmp_path):
     for text in (sample(), re.sub(r"^#(?=\w)", "", options, flags=re.MULTILINE)):
         (tmp_path / "trimtab.conf").write_text(text)
         assert read_settings(tmp_path / "trimtab.conf") == Settings()
+
+
+def test_watchers_stock_weights_are_read_for_the_actions_that_exist_here(tmp_path):
+    stock = "migrate:31,resize:20,turn_host_to_acpi_s3_state:10,a_plug_ins_action:5"
+    text = f"[watcher_planners.weight]\nweights = {stock}\nparallelization = {stock}\n"
+    applier = read(tmp_path, watchers=text).applier
+    assert applier.action_weights == applier.parallelization == {"migrate": 31}
+
+
+LOGIN = {"auth_type": "password", "auth_url": "https://keystone.example.org", "username": "w"}
+LINES = "".join(f"{name} = {value}\n" for name, value in LOGIN.items())
+OTHER = "[watcher_clients_auth]\nauth_type = password\npassword = old\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "more"),
+    [
+        (f"[nova]\n{LINES}api_version = 2.56\nendpoint_override = x\n{OTHER}", {}),
+        (f"[nova]\n{LINES}valid_interfaces = internal,public\n", {"interface": "internal"}),
+        (f"[nova]\nregion_name = e\n[watcher_clients_auth]\n{LINES}", {"region_name": "e"}),
+        (f"[nova]\nauth_section = keystone_authtoken\n[keystone_authtoken]\n{LINES}", {}),
+        (f"[watcher_clients_auth]\nauth_section = Own\n[own]\n{LINES}memcached_servers = m\n", {}),
+    ],
+)
+def test_the_login_is_the_one_that_watcher_uses_for_nova(tmp_path, text, more):
+    assert read(tmp_path, watchers=text).service_credentials == LOGIN | more
+
+
+def test_watcher_conf_may_be_a_folder(tmp_path):
+    (folder := tmp_path / "watcher.conf.d").mkdir()
+    (folder / "00-default.conf").write_text("[api]\nport = 1\nworkers = 7\n")
+    (folder / "01-custom.conf").write_text("[api]\nport = 2\n")
+    (tmp_path / "trimtab.conf").write_text("[DEFAULT]\nwatcher_conf = watcher.conf.d\n")
+    api = read_settings(tmp_path / "trimtab.conf").api
+    assert (api.port, api.workers) == (2, 7)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import product
 from pathlib import Path
@@ -24,21 +23,31 @@ OLD_SECONDS = 3600
 _NO_SAMPLE, _WRONG = -1, -2  # What a cell is, if not a place in METRICS.
 
 
-@dataclass(frozen=True)
 class CsvFile:
-    path: Path
+    """One CSV file of samples, or several that are read as one."""
 
-    @property
-    def name(self) -> str:
-        return str(self.path)
+    def __init__(self, *paths: Path) -> None:
+        self._paths = list(dict.fromkeys(paths))
+        self.name = " + ".join(map(str, self._paths))
 
     def read(self, request: Request) -> Readings:
-        names = Names(request.guests)
-        try:
-            table = read_table(self.path, names, request)
-            return _Reader(self.path, table, names, request).readings()
-        except MemoryError:
-            raise InputError(f"{self.path}: {OUT_OF_MEMORY}") from None
+        parts = [_read(path, request) for path in self._paths]
+        if len(parts) == 1:
+            return parts[0]
+        return Readings(
+            {metric: Samples.joined(part.samples[metric] for part in parts) for metric in METRICS},
+            max(part.end for part in parts),
+            warnings=[warning for part in parts for warning in part.warnings],
+            hints=parts[0].hints,
+        )
+
+
+def _read(path: Path, request: Request) -> Readings:
+    names = Names(request.guests)
+    try:
+        return _Reader(path, read_table(path, names, request), names, request).readings()
+    except MemoryError:
+        raise InputError(f"{path}: {OUT_OF_MEMORY}") from None
 
 
 class _Reader:

@@ -25,7 +25,7 @@ _NICENESS = 5  # When an audit and a request want the same core, the request has
 _SIGNALS = (signal.SIGTERM, signal.SIGINT)
 
 
-def main(parent: int, config: Path | None) -> None:
+def main(parent: int, config: list[Path]) -> None:
     os.nice(_NICENESS)
     settings = read_settings(config)
     start_logging(settings.debug)
@@ -51,7 +51,7 @@ def _stop_if_orphaned(place: Workplace, parent: int) -> None:
 
 if __name__ == "__main__":
     try:
-        main(int(sys.argv[1]), Path(sys.argv[2]) if sys.argv[2:] else None)
+        main(int(sys.argv[1]), [Path(each) for each in sys.argv[2:]])
     except TrimtabError as error:
         sys.exit(f"trimtab: the engine cannot start: {error}")
     logging.shutdown()

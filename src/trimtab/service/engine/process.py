@@ -6,8 +6,9 @@ import subprocess
 import sys
 import threading
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Self
+
+from trimtab.config.paths import Paths, as_paths
 
 LOG = logging.getLogger(__name__)
 GRACE = 25.0  # Seconds that a child has to end by itself.
@@ -17,10 +18,10 @@ _RESTART_AFTER = 2.0
 class EngineProcess:
     """Runs within a `with`, which gunicorn may fork inside."""
 
-    def __init__(self, config: Path | None, env: Mapping[str, str] | None = None) -> None:
+    def __init__(self, config: Paths, env: Mapping[str, str] | None = None) -> None:
         """`env` stands in for all the OS_* variables."""
         self._command = [sys.executable, "-m", "trimtab.service.engine", str(os.getpid())]
-        self._command += [str(config)] if config else []
+        self._command += map(str, as_paths(config))
         others = {name: value for name, value in os.environ.items() if not name.startswith("OS_")}
         self._env = None if env is None else {**others, **env}
         self._parent, self._stopping = os.getpid(), threading.Event()
