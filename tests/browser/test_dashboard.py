@@ -75,7 +75,7 @@ def test_from_the_login_to_the_measured_load(demo, visit):
 
     new_plan(page, "max_migrations=3\nperiod=1\ngranularity=1")
     rows = page.locator("#action-rows tbody tr")
-    guests = rows.locator("td.name").all_inner_texts()
+    guests = rows.locator("td.name bdi").all_inner_texts()
     source = rows.first.locator(".trip bdi").first.inner_text()
     rows.first.get_by_role("link").press("Enter")
     expect(page.locator("h1")).to_have_text(f"Where {guests[0]} may go")

@@ -144,7 +144,7 @@ def test_names_stay_text_in_the_table_and_in_what_search_unpacks(visit, tmp_path
     ).html
     page = visit(written(tmp_path, html), viewport=PHONE)
     page.locator("#moves input").fill("<script>")
-    page.locator("#moves .added").wait_for()
+    page.locator("#moves .added").first.wait_for()
     expect(page.locator(f"{MOVES} td:nth-child(2)")).to_have_text([shown, shown])
     assert (page.locator("script").count(), page.locator("img").count()) == (1, 0)
     assert not spills_sideways(page)

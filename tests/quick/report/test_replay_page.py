@@ -6,8 +6,10 @@ from datetime import timedelta
 import pytest
 from msgspec.structs import replace
 
+from tests.support.clouds import Cloud
 from tests.support.pages import ODD_NAMES, Reader, made_up_replay
 from trimtab.model.replay import Replay
+from trimtab.model.scope import Scope
 from trimtab.report.html.replay import replay_page
 
 
@@ -78,6 +80,27 @@ def test_thresholds_are_compared_only_if_there_are_several():
     page = Reader(replay_page(made_up_replay((60.0, 30.0), samples=1)))
     assert [row[:3] for row in page.rows[1:3]] == [["10", "1", "90% less"], ["5", "1", "80% less"]]
     assert "Thresholds" not in Reader(replay_page(made_up_replay(samples=1))).text
+
+
+def test_several_thresholds_open_on_their_comparison_with_one_scale():
+    html = replay_page(made_up_replay((60.0, 30.0), samples=3))  # At most 5 and 10 hot hosts.
+    assert Reader(html).headline == "2 thresholds compared, from 30% to 60% CPU."
+    assert re.findall(r'<section class="card" id="(\w+)"', html)[0] == "thresholds"
+    at_30, at_60 = (1000 - chart[0][1][1] for chart in lines(html, "untouched")[:2])
+    assert at_30 == pytest.approx(2 * at_60, rel=0.01)
+
+
+def test_the_page_has_the_scope_the_faults_and_what_never_moves():
+    cloud = Cloud("A", "B", "C").host("dead", state="down").guest("id-1", "A")
+    cloud = cloud.guest("still", "C").guest("lost", "dead").snapshot()
+    page = Reader(replay_page(with_figures(10, 0, 1), cloud, Scope(exclude_hosts=("C",))))
+    assert "Scope: the whole cloud; without host C." in page.text
+    assert page.tone == "caution" and "1 host is down with guests" in page.headline
+    assert page.row("still")[1] == "C"
+    assert [page.row(name)[1:] for name in "AC"] == [
+        ["in service", "1", "0"],
+        ["out of scope", "0", "0"],
+    ]
 
 
 def test_a_replay_with_no_samples():

@@ -27,6 +27,12 @@ def read(*arguments, **options):
     return Reader(report_page(*arguments, **options).html)
 
 
+def assert_borne_out(cloud, plan):
+    checked = report_page(cloud, plan)
+    assert checked == report_page(cloud, plan, is_new=True)
+    assert checked.verdict.sentence.startswith(plan.summary.partition(". ")[0])
+
+
 def test_load_before_and_after_by_host_zone_and_aggregate():
     page = read(HOT, PLAN)
     assert (page.tone, page.headline) == ("good", PLAN.summary)
@@ -63,17 +69,29 @@ def test_what_is_unresolved_comes_with_what_would_unblock_it():
         ("zone_migration", {"compute_nodes": [{"src_node": "node-001"}], "cross_zones": True}),
         ("basic", {"keep_failover": False}),
         ("node_resource_consolidation", {"keep_failover": False}),
-        ("policy_repair", {}),
-        ("dummy", {}),
     ],
 )
 def test_the_snapshot_bears_out_every_strategys_plan(strategy, parameters):
     cloud = generate_cloud(15, 1)
     plan = make_plan(cloud, strategy, parameters, suggest=False)
-    assert plan.moves or strategy in ("policy_repair", "dummy")
-    checked = report_page(cloud, plan)
-    assert checked == report_page(cloud, plan, is_new=True)
-    assert plan.summary.startswith(checked.verdict.sentence)
+    assert plan.moves
+    assert_borne_out(cloud, plan)
+
+
+def test_the_snapshot_bears_out_a_repair():
+    cloud = Cloud("A", "B").guest("web", "A", 2).guest("db", "A", 2, locked=True)
+    cloud = cloud.group("anti-affinity", "web", "db").snapshot()
+    plan = make_plan(cloud, "policy_repair")
+    assert_borne_out(cloud, plan)
+    page = read(cloud, plan)
+    assert page.row("0")[1:4] == ["web ", "A", "B"]
+    assert (page.tone, page.row("A")[2], page.row("B")[2]) == ("good", "2 → 1", "0 → 1")
+
+
+def test_the_snapshot_bears_out_a_plan_of_actions_alone():
+    plan = make_plan(HOT, "dummy")
+    assert plan.actions and not plan.moves
+    assert_borne_out(HOT, plan)
 
 
 def test_a_drain_and_its_undoing_show_the_hosts_state():
@@ -174,7 +192,7 @@ def test_hosts_out_of_service_or_scope_are_marked_and_not_counted():
     plan = make_plan(cloud.snapshot(), scope=Scope(exclude_hosts=("D",)))
     page = read(cloud.snapshot(), plan)
     assert [look for look, _ in page.marks] == ["s2", "down", "disabled", "out"]
-    assert (page.tone, page.row("nova")[3:5]) == ("good", ["0", "12.5%"])
+    assert (page.tone, page.row("nova")[3:5]) == ("caution", ["0", "12.5%"])
 
 
 def test_a_guest_in_flight_counts_where_it_is_going():

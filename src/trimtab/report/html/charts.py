@@ -99,9 +99,13 @@ class Timeline:
         untouched: Sequence[float],
         balanced: Sequence[float],
         threshold: float | None = None,
+        top: float = 0,
     ) -> Markup:
-        """With a threshold, the values are percentages; with none, counts."""
-        scale = Scale(max(*untouched, *balanced, threshold or 0), "%" if threshold else "")
+        """With a threshold, the values are percentages; with none, counts.
+
+        The scale reaches at least `top`, so that several charts can share one.
+        """
+        scale = Scale(max(*untouched, *balanced, threshold or 0, top), "%" if threshold else "")
         shapes = [
             Shape("untouched", self._line(untouched, scale)),
             Shape("balanced", self._line(balanced, scale)),

@@ -9,14 +9,17 @@ from trimtab.report.html.loads import CloudLoad, HostLoads, Reading, tally
 
 _SHADES = 5
 _SIZES = ((150, "large"), (1200, "medium"))  # Up to so many hosts.
-_LAST = ("unknown", "out", "disabled", "down")
+_LAST = ("unknown", "freed", "out", "disabled", "down")
 
 
 def heat_map(load: CloudLoad, link: Callable[[str], str] | None = None) -> Markup:
     """`link` gives the address of a host's page from its name."""
     full = load.threshold or load.top
 
-    def look(reading: Reading) -> str:
+    def look(host: HostLoads, side: str) -> str:
+        reading: Reading = getattr(host, side)
+        if side == "after" and load.is_freed(host):
+            return "freed"
         if reading.state != "in service":
             return reading.state.split()[0]
         if reading.is_over(load.threshold):
@@ -32,7 +35,7 @@ def heat_map(load: CloudLoad, link: Callable[[str], str] | None = None) -> Marku
 
         def rank(host: HostLoads) -> tuple[int, float]:
             reading: Reading = getattr(host, side)
-            kind = look(reading)
+            kind = look(host, side)
             return _LAST.index(kind) if kind in _LAST else -1, -(reading.percent or 0)
 
         return sorted(hosts, key=rank) if size == "small" else hosts
@@ -45,7 +48,7 @@ def heat_map(load: CloudLoad, link: Callable[[str], str] | None = None) -> Marku
         zones=load.grouped(lambda host: [host.zone]),
         size=size,
         in_order=in_order,
-        looks={look(getattr(host, side)) for host in load.hosts for side in sides},
+        looks={look(host, side) for host in load.hosts for side in sides},
         full=full,
         look=look,
         link=link,

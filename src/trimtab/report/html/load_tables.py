@@ -1,10 +1,16 @@
 """The figures behind the heat map: by zone and aggregate, and host by host."""
 
+from collections import Counter
+from collections.abc import Collection, Iterable
+
 from markupsafe import Markup
 
+from trimtab.model.plan import Plan
+from trimtab.planner.effects import host_of
 from trimtab.report.html.charts import shift
 from trimtab.report.html.listing import Column, Extra, listing
 from trimtab.report.html.loads import CloudLoad, HostLoads, Reading, Tally, tally
+from trimtab.text import counted
 
 _SHOWN = 200
 
@@ -20,6 +26,8 @@ def groups_table(load: CloudLoad) -> Markup:
         before = tally((host.before for host in hosts), load.threshold)
         after = tally((host.after for host in hosts), load.threshold)
         count = _change(load, *(_count(load, each) for each in (before, after)))
+        if load.freed is not None:
+            count = f"{sum(map(load.is_freed, hosts)):,}"
         peak = _change(load, *(e.hottest.figure if e.serving else "none" for e in (before, after)))
         rows.append((name, kind, f"{len(hosts):,}", count, peak))
         highest.append((before.hottest, after.hottest))
@@ -27,7 +35,7 @@ def groups_table(load: CloudLoad) -> Markup:
         Column("Name", "name"),
         Column("Kind"),
         Column("Hosts", "figure"),
-        Column(f"Over {load.threshold:g}%" if load.threshold else "With guests", "figure"),
+        Column(_counted_title(load), "figure"),
         Column("Highest in service", "figure"),
     )
     extra = Extra(_key(load), lambda at: shift(load, *highest[at]))
@@ -48,7 +56,7 @@ def hosts_table(load: CloudLoad) -> Markup:
         (
             host.name,
             ", ".join(dict.fromkeys((host.zone, *host.aggregates))),
-            _change(load, _state(load, host.before), _state(load, host.after)),
+            _change(load, _state(load, host.before), _state_after(load, host)),
             _change(load, str(host.before.guests), str(host.after.guests)),
             _change(load, host.before.figure, host.after.figure),
         )
@@ -62,6 +70,43 @@ def hosts_table(load: CloudLoad) -> Markup:
     )
     extra = Extra(_key(load), lambda at: shift(load, hosts[at].before, hosts[at].after))
     return listing("hosts", columns, rows, extra=extra, shown=_SHOWN, always_search=False)
+
+
+def freed_table(plan: Plan, names: Iterable[str]) -> Markup:
+    """The hosts that a consolidation frees, and what it does to each."""
+    leaving = Counter(move.source for move in plan.moves)
+    disabled = set(map(host_of, plan.actions))
+    rows = [
+        (
+            name,
+            f"emptied in {counted(leaving[name], 'move')}" if leaving[name] else "already empty",
+            "disabled" if name in disabled else "enabled",
+        )
+        for name in sorted(names)
+    ]
+    columns = (Column("Host", "name"), Column("How it is freed"), Column("After the plan"))
+    return listing("freed hosts", columns, rows, shown=_SHOWN, always_search=False)
+
+
+def freed_note(plan: Plan, names: Collection[str], serving: int) -> str:
+    """To put under the number of freed hosts."""
+    emptied = len({move.source for move in plan.moves}.intersection(names))
+    note = f"of {serving:,} in service"
+    if idle := len(names) - emptied:
+        note += f": {emptied:,} emptied, {idle:,} already empty"
+    return note
+
+
+def _counted_title(load: CloudLoad) -> str:
+    if load.freed is not None:
+        return "Freed"
+    return f"Over {load.threshold:g}%" if load.threshold else "With guests"
+
+
+def _state_after(load: CloudLoad, host: HostLoads) -> str:
+    if not load.is_freed(host):
+        return _state(load, host.after)
+    return "freed, disabled" if host.after.state == "disabled" else "freed"
 
 
 def _count(load: CloudLoad, hosts: Tally) -> str:
@@ -81,4 +126,6 @@ def _change(load: CloudLoad, before: str, after: str) -> str:
 
 def _key(load: CloudLoad) -> str:
     parts = ["○ before", "● after"] if load.has_after else ["● now"]
-    return "\N{EM SPACE}".join(parts + ["¦ threshold"] * bool(load.threshold))
+    if load.threshold:
+        parts.append("¦ threshold")
+    return "\N{EM SPACE}".join(parts)

@@ -15,6 +15,7 @@ from trimtab.model.snapshot import Host, Snapshot
 from trimtab.planner.effects import host_after, host_of
 from trimtab.search import loads
 from trimtab.search.census import Census
+from trimtab.strategies.consolidation_summary import freed_hosts
 
 State = Literal["in service", "disabled", "down", "out of scope"]
 
@@ -47,7 +48,7 @@ class Reading(NamedTuple):
     def figure(self) -> str:
         if self.percent is None:
             return "unknown"
-        return f"{'≥ ' * bool(self.unmeasured)}{self.percent:,.1f}%"
+        return f"{'≥ ' if self.unmeasured else ''}{self.percent:,.1f}%"
 
 
 class HostLoads(NamedTuple):
@@ -71,7 +72,7 @@ class Tally(NamedTuple):
     def over_figure(self) -> str:
         if self.serving and self.hottest.percent is None:
             return "unknown"
-        return f"{'≥ ' * bool(self.doubtful)}{self.over:,}"
+        return f"{'≥ ' if self.doubtful else ''}{self.over:,}"
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,8 @@ class CloudLoad:
     label: str  # Such as "CPU".
     threshold: float | None = None
     has_after: bool = False
+    freed: frozenset[str] | None = None  # The hosts that the plan frees, if it is a consolidation.
+    metric: str | None = None
 
     @cached_property
     def before(self) -> Tally:
@@ -94,6 +97,9 @@ class CloudLoad:
         """The highest figure that a scale must hold."""
         figures = (each.percent or 0.0 for host in self.hosts for each in (host.before, host.after))
         return max(max(figures, default=0.0), self.threshold or 0.0, 1.0)
+
+    def is_freed(self, host: HostLoads) -> bool:
+        return host.name in (self.freed or ())
 
     def grouped(self, names: Callable[[HostLoads], Iterable[str]]) -> dict[str, list[HostLoads]]:
         groups: dict[str, list[HostLoads]] = {}
@@ -131,7 +137,8 @@ def cloud_load(
     """
     cluster = Cluster(snapshot)
     census, planned = Census(cluster), plan or Plan(moves=[])
-    label, measure = _METRICS[_metric(snapshot, metric or planned.metric)]
+    metric = _metric(snapshot, metric or planned.metric)
+    label, measure = _METRICS[metric]
     load, chosen = measure(census), _in_scope(cluster, planned.scope)
     records = {host.name: host for host in snapshot.hosts}
     places = census.host.copy()
@@ -174,6 +181,8 @@ def cloud_load(
         label,
         threshold_of(planned) if threshold is None else threshold,
         has_after=bool(planned.moves or planned.actions),
+        freed=_freed(planned, {host.name for host in hosts if host.after.guests}),
+        metric=metric,
     )
 
 
@@ -181,7 +190,7 @@ def plan_load(plan: Plan) -> CloudLoad:
     """With no snapshot: the plan's own figures, for the hosts that it touches or leaves hot."""
     hosts = [HostLoads(e.host, "", (), Reading(e.before), Reading(e.after)) for e in plan.loads]
     label = metric_label(plan.metric) or plan.metric or "load"
-    return CloudLoad(hosts, label, threshold_of(plan), has_after=bool(plan.moves))
+    return CloudLoad(hosts, label, threshold_of(plan), bool(plan.moves), _freed(plan, set()))
 
 
 def threshold_of(plan: Plan) -> float | None:
@@ -192,6 +201,12 @@ def threshold_of(plan: Plan) -> float | None:
 
 def metric_label(metric: str | None) -> str | None:
     return _METRICS[metric][0] if metric in _METRICS else None
+
+
+def _freed(plan: Plan, occupied: set[str]) -> frozenset[str] | None:
+    """A plan that was edited, or made from another snapshot, may leave a guest on such a host."""
+    freed = freed_hosts(plan)
+    return None if freed is None else frozenset(freed.names) - occupied
 
 
 def _metric(snapshot: Snapshot, wanted: str | None) -> str:

@@ -7,6 +7,7 @@ from markupsafe import Markup
 from trimtab.model.plan import Move
 from trimtab.model.replay import TimedMove
 from trimtab.report.html.environment import moment
+from trimtab.report.html.guests import name_and_id
 from trimtab.report.html.listing import SHOWN, Column, Extra, Row, listing
 
 _COLUMNS = (
@@ -35,11 +36,9 @@ def moves_table(
 
 def _row(position: int, move: Move) -> Row:
     step = position if move.step is None else move.step
-    name = move.instance_name or move.instance
     return (
         moment(move.at).removesuffix(" UTC") if isinstance(move, TimedMove) else str(step),
-        name,
-        move.instance if name != move.instance else "",
+        *name_and_id(move.instance_name, move.instance),
         move.source,
         move.destination,
         move.migration_type,

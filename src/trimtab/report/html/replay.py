@@ -1,39 +1,105 @@
 """One page about a replay: the history with trimtab, and without."""
 
+from collections import Counter
+from collections.abc import Sequence
+
+from markupsafe import Markup
+
+from trimtab.model.plan import Plan
 from trimtab.model.replay import Replay, Run
-from trimtab.report.html.about import cloud_name, filter_names, settings
+from trimtab.model.scope import Scope
+from trimtab.model.snapshot import Snapshot
+from trimtab.report.html.about import cloud_name, filter_names, scope_text, settings
 from trimtab.report.html.charts import Timeline
 from trimtab.report.html.environment import render
-from trimtab.report.html.loads import metric_label
+from trimtab.report.html.faults import load_faults
+from trimtab.report.html.guests import guests_table
+from trimtab.report.html.listing import Column, listing
+from trimtab.report.html.loads import CloudLoad, cloud_load, metric_label
 from trimtab.report.html.moves import moves_table
-from trimtab.report.html.verdict import Verdict
+from trimtab.report.html.verdict import Verdict, beside_faults
 from trimtab.text import counted
 
+_BYTES_FOR_MOVES, _BYTES_FOR_GUESTS = 3_000_000, 2_500_000
+_HOSTS_SHOWN = 20
+_HOSTS = (
+    Column("Host", "name"),
+    Column("State", "state"),
+    Column("Moves from it", "figure"),
+    Column("Moves to it", "figure"),
+)
 
-def replay_page(replay: Replay) -> str:
+
+def replay_page(
+    replay: Replay, snapshot: Snapshot | None = None, scope: Scope | None = None
+) -> str:
+    """The snapshot and the scope are those of the replay, which does not keep them."""
     label = metric_label(replay.metric) or "load"
     runs = replay.runs if replay.times else []
+    load = cloud_load(snapshot, Plan(moves=[], scope=scope)) if snapshot else None
+    faults = load_faults(load) if load else []
+    if len(runs) > 1:
+        verdict = _comparison(runs, label)
+    else:
+        verdict = _verdict(runs[0], label) if runs else Verdict("plain", "Replay", "No samples.")
     html = render(
         "replay.html",
         replay=replay,
         runs=runs,
         label=label,
-        verdict=_verdict(runs[0], label) if runs else Verdict("plain", "Replay", "No samples."),
+        verdict=beside_faults(verdict, faults),
+        faults=faults,
+        scope_text=scope_text(scope) if snapshot else f"{counted(replay.hosts, 'host')}.",
         cloud=cloud_name(replay.cloud),
         timeline=Timeline(replay.times) if runs else None,
-        parameters=settings(replay.parameters),
+        most_hot=max(
+            (n for r in runs for n in r.untouched.hot_hosts + r.balanced.hot_hosts), default=0
+        ),
+        parameters=settings(replay.parameters | _thresholds(runs)),
         filters=filter_names(replay.rules),
         change=_change,
-        moves_table=moves_table,
+        moves=moves_table(replay.moves, packed_bytes=_BYTES_FOR_MOVES),
+        hosts=_hosts_table(replay, load) if load else None,
+        guests=_guests_table(replay, snapshot) if snapshot else None,
     )
     return str(html)
+
+
+def _thresholds(runs: Sequence[Run]) -> dict[str, str]:
+    """The replay keeps the parameters of its first run only."""
+    return {"threshold": ",".join(f"{run.threshold:g}" for run in runs)} if len(runs) > 1 else {}
+
+
+def _hosts_table(replay: Replay, load: CloudLoad) -> Markup:
+    leaving = Counter(move.source for move in replay.moves)
+    arriving = Counter(move.destination for move in replay.moves)
+    rows = [
+        (host.name, host.before.state, f"{leaving[host.name]:,}", f"{arriving[host.name]:,}")
+        for host in sorted(load.hosts, key=lambda host: -leaving[host.name] - arriving[host.name])
+    ]
+    return listing("hosts", _HOSTS, rows, shown=_HOSTS_SHOWN, always_search=False)
+
+
+def _guests_table(replay: Replay, snapshot: Snapshot) -> Markup:
+    moved = {move.instance for move in replay.moves}
+    staying = (guest for guest in snapshot.instances if guest.id not in moved)
+    return guests_table("guests that do not move", staying, (), _BYTES_FOR_GUESTS)
+
+
+def _comparison(runs: Sequence[Run], label: str) -> Verdict:
+    """No threshold is called the best, since each counts overload in its own way."""
+    ranked = sorted(runs, key=lambda run: run.threshold)
+    low, high = (f"{run.threshold:g}%" for run in (ranked[0], ranked[-1]))
+    sentence = f"{len(runs)} thresholds compared, from {low} to {high} {label}."
+    detail = " ".join(_verdict(run, label).sentence for run in (ranked[0], ranked[-1]))
+    return Verdict("plain", "Replay", sentence, detail)
 
 
 def _verdict(run: Run, label: str) -> Verdict:
     limit, moves = f"{run.threshold:g}% {label}", counted(run.move_count, "move")
     untouched, left = run.untouched.overload, run.balanced.overload
     if not untouched and not left:
-        extra = f", yet trimtab would have made {moves}" * bool(run.move_count)
+        extra = f", yet trimtab would have made {moves}" if run.move_count else ""
         return Verdict("plain", "Replay", f"No host was seen over {limit}{extra}.")
     if not run.move_count:
         sentence = f"Hosts were over {limit}, and trimtab would have moved nothing."

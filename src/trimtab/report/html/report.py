@@ -8,28 +8,32 @@ from msgspec.structs import replace
 
 from trimtab.audit.caveats import snapshot_warnings
 from trimtab.model.plan import Plan
-from trimtab.model.snapshot import Snapshot
+from trimtab.model.snapshot import Instance, Snapshot
 from trimtab.report.contents import contents
 from trimtab.report.findings import rejection_text
-from trimtab.report.html.about import cloud_name, filter_names, settings
+from trimtab.report.html.about import cloud_name, filter_names, scope_text, settings
 from trimtab.report.html.charts import skyline
 from trimtab.report.html.environment import render
+from trimtab.report.html.faults import snapshot_faults
+from trimtab.report.html.guests import guest_names, guests_table, unresolved_table
 from trimtab.report.html.heat_map import heat_map
 from trimtab.report.html.listing import Column, listing
-from trimtab.report.html.load_tables import groups_table, hosts_table
+from trimtab.report.html.load_tables import freed_note, freed_table, groups_table, hosts_table
 from trimtab.report.html.loads import cloud_load
 from trimtab.report.html.moves import moves_table
 from trimtab.report.html.verdict import (
     Verdict,
+    beside_faults,
     cut_short,
+    failed,
     review_cloud,
     review_new_plan,
     review_plan,
 )
 from trimtab.report.plan import action_text
 
-# Bytes. Of a page's 5 MB, one is kept for the moves that are shown and for what is unresolved.
-_ROOM, _LEAST_FOR_MOVES = 4_000_000, 500_000
+# Bytes. The rest of a page's 5 MB is for the moves that are shown, and for its fixed parts.
+_ROOM, _LEAST_ROOM = 4_100_000, 500_000
 
 
 class Report(NamedTuple):
@@ -45,10 +49,11 @@ def report_page(
     metric: str | None = None,
     threshold: float | None = None,
     shortfall: str = "",
+    failure: str = "",
 ) -> Report:
     """A plan is checked against the snapshot, unless it `is_new`: just made from it.
 
-    `shortfall` is a sentence on how much of it is not carried out.
+    `shortfall` is a sentence on how much of it is not carried out. `failure` says why it failed.
     Raises InputError if its rules cannot be checked.
     """
     load = cloud_load(snapshot, plan, metric=metric, threshold=threshold)
@@ -56,8 +61,13 @@ def report_page(
         review = review_cloud(load)
     else:
         review = review_new_plan(plan, load) if is_new else review_plan(snapshot, plan, load)
-    if shortfall:
-        review = review._replace(verdict=cut_short(review.verdict, shortfall))
+    faults = snapshot_faults(snapshot, plan, load)
+    verdict = review.verdict
+    if failure:
+        verdict = failed(verdict, f"{failure} {shortfall}".rstrip())
+    elif shortfall:
+        verdict = cut_short(verdict, shortfall)
+    review = review._replace(verdict=beside_faults(verdict, faults))
     shown = plan or Plan(moves=[])
     rules = replace(shown.rules, scheduler=snapshot.scheduler)
     warnings = shown.warnings + snapshot_warnings(snapshot)
@@ -70,9 +80,16 @@ def report_page(
         "heat_map": heat_map(review.load),
         "groups": groups_table(review.load),
         "hosts": hosts_table(review.load),
+        "freed": freed_table(shown, review.load.freed or ()),
         "actions": _actions_table(shown),
+        "unresolved": unresolved_table(shown.unresolved, guest_names(snapshot, shown)),
     }
-    room = _ROOM - sum(len(piece.encode()) for piece in pieces.values())
+    staying = _staying(snapshot, shown)
+    room = max(_ROOM - sum(len(piece.encode()) for piece in pieces.values()), _LEAST_ROOM)
+    # The guests that stay get their share by number, and the moves get all that they leave.
+    share = room * len(staying) // max(len(staying) + len(shown.moves), 1)
+    noun = "guests that do not move" if plan else "guests"
+    guests = guests_table(noun, staying, {each.instance for each in shown.unresolved}, share)
     html = render(
         "report.html",
         snapshot=snapshot,
@@ -86,14 +103,26 @@ def report_page(
         rejections=list(map(rejection_text, review.rejections)),
         warnings=list(dict.fromkeys(warnings)),
         ram_mb=_ram_copied_mb(snapshot, shown),
+        faults=faults,
+        freed_note=freed_note(shown, review.load.freed or (), load.before.serving),
+        scope_text=scope_text(shown.scope),
         scope=settings(msgspec.to_builtins(shown.scope) or {}),
         parameters=settings(shown.parameters),
         filters=filter_names(rules),
         skyline=skyline,
-        moves=moves_table(shown.moves, packed_bytes=max(room, _LEAST_FOR_MOVES)),
+        moves=moves_table(shown.moves, packed_bytes=room - min(len(guests), share)),
+        guests=guests,
+        staying=len(staying),
         **pieces,
     )
     return Report(str(html), review.verdict)
+
+
+def _staying(snapshot: Snapshot, plan: Plan) -> list[Instance]:
+    loose = (action for action in plan.actions if action.action_type == "migrate")
+    moving = {str(action.input_parameters.get("resource_id")) for action in loose}
+    moving.update(move.instance for move in plan.moves)
+    return [guest for guest in snapshot.instances if guest.id not in moving]
 
 
 def _ram_copied_mb(snapshot: Snapshot, plan: Plan) -> int:

@@ -1,5 +1,6 @@
 """What a page says first. A plan's own words lead only if the snapshot bears them out."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
@@ -9,6 +10,7 @@ from trimtab.model.snapshot import Snapshot, in_utc
 from trimtab.planner.effects import host_of
 from trimtab.planner.verify import Rejection
 from trimtab.report.html.environment import moment
+from trimtab.report.html.faults import Fault, with_faults
 from trimtab.report.html.loads import CloudLoad
 from trimtab.text import counted, listed
 
@@ -50,7 +52,7 @@ def review_cloud(load: CloudLoad) -> Review:
         verb = "is" if now.over == 1 else "are"
         sentence = f"{now.over:,} of {counted(now.serving, 'host')} {verb} over {_limit(load)}."
     else:
-        sentence = f"No host is {'known to be ' * bool(now.doubtful)}over {_limit(load)}."
+        sentence = f"No host is {'known to be ' if now.doubtful else ''}over {_limit(load)}."
     tone: Tone = "caution" if now.over or now.doubtful else "plain"
     return Review(Verdict(tone, "No plan", sentence, detail + _unknowns(load)), load)
 
@@ -60,7 +62,7 @@ def review_new_plan(plan: Plan, load: CloudLoad) -> Review:
     tone, badge = _OUTCOMES.get(plan.outcome, ("plain", "Plan"))
     moves = counted(len(plan.moves), "move")
     whole = plan.summary or f"The plan has {moves} and {counted(len(plan.actions), 'action')}."
-    sentence, stop, rest = whole.partition(". ")
+    sentence, rest = first_sentence(whole)
     details = [rest]
     if plan.moves:
         details += [plan.quality or "", "Every move passes the rules, step by step."]
@@ -72,7 +74,7 @@ def review_new_plan(plan: Plan, load: CloudLoad) -> Review:
             "below leave out."
         )
     detail = " ".join(filter(None, details)) + _unknowns(load)
-    return Review(Verdict(tone, badge, sentence + stop.strip(), detail.strip()), load)
+    return Review(Verdict(tone, badge, sentence, detail.strip()), load)
 
 
 def review_plan(snapshot: Snapshot, plan: Plan, load: CloudLoad) -> Review:
@@ -82,8 +84,10 @@ def review_plan(snapshot: Snapshot, plan: Plan, load: CloudLoad) -> Review:
         as_it_is = [host._replace(after=host.before) for host in load.hosts]
         detail = f"{_other_snapshot(snapshot, plan)} The load below is the snapshot's, unchanged."
         verdict = Verdict("bad", "Do not apply", fault, detail.strip())
-        return Review(verdict, replace(load, hosts=as_it_is, has_after=False), rejections, False)
-    legal = "No move breaks a rule in this snapshot. " * bool(plan.moves)
+        return Review(
+            verdict, replace(load, hosts=as_it_is, has_after=False, freed=None), rejections, False
+        )
+    legal = "No move breaks a rule in this snapshot. " if plan.moves else ""
     own_figures = "The figures below are this snapshot's, with the moves as they stand."
     same_start = _starts_alike(plan, load)
     if dates := _other_snapshot(snapshot, plan):
@@ -110,6 +114,24 @@ def cut_short(verdict: Verdict, shortfall: str) -> Verdict:
     """Of a plan that is not carried out in full, which solves less than it says."""
     detail = f"{shortfall} {verdict.detail}".rstrip()
     return Verdict("caution", "Incomplete", f"Planned: {verdict.sentence}", detail)
+
+
+def failed(verdict: Verdict, failure: str) -> Verdict:
+    """Of a plan that ran and failed. `failure` says why."""
+    return Verdict("bad", "Failed", "The plan failed.", f"{failure} Planned: {verdict.sentence}")
+
+
+def beside_faults(verdict: Verdict, faults: Sequence[Fault]) -> Verdict:
+    if not faults or verdict.tone == "bad":
+        return verdict
+    badge = "Needs attention" if verdict.badge == "Nothing to do" else verdict.badge
+    return Verdict("caution", badge, with_faults(verdict.sentence, faults), verdict.detail)
+
+
+def first_sentence(text: str) -> tuple[str, str]:
+    """And the rest."""
+    sentence, stop, rest = text.partition(". ")
+    return sentence + stop.strip(), rest
 
 
 def _fault(snapshot: Snapshot, plan: Plan, rejections: tuple[Rejection, ...]) -> str | None:
@@ -176,4 +198,4 @@ def _limit(load: CloudLoad) -> str:
 
 def _unknowns(load: CloudLoad) -> str:
     count = load.after.doubtful
-    return f" The load of {counted(count, 'host')} is unknown, wholly or in part." * bool(count)
+    return f" The load of {counted(count, 'host')} is unknown, wholly or in part." if count else ""

@@ -4,11 +4,14 @@ import msgspec
 from flask import Blueprint, Response, request, url_for
 
 from trimtab.errors import InputError
+from trimtab.model.scope_file import parse_scope
+from trimtab.report.html.about import scope_text
 from trimtab.service.api.audits import create_audit
 from trimtab.service.api.errors import ApiError, shown
 from trimtab.service.api.listing import stored
 from trimtab.service.api.names import offered
 from trimtab.service.dashboard.paging import slice_of
+from trimtab.service.dashboard.search import audit_search, query
 from trimtab.service.dashboard.visit import go_to, page, visit
 from trimtab.service.goals import strategies
 from trimtab.service.store.tables import ActionPlan, Audit
@@ -21,7 +24,9 @@ _FIELDS = ("name", "strategy", "parameters")
 @pages.get("/audits")
 def audit_list() -> Response:
     visit.require("audit:get_all", "audit:detail")
-    return page("audits.html", audits=slice_of(Audit))
+    found = audit_search()
+    audits = slice_of(Audit, *found.conditions, order=[*found.order, Audit.id.desc()])
+    return page("audits.html", audits=audits, query=query())
 
 
 @pages.get("/audits/<identity>")
@@ -35,7 +40,8 @@ def audit_page(identity: str) -> Response:
         audit=audit,
         plans=slice_of(ActionPlan, ActionPlan.audit_uuid == audit.uuid) if may_list else None,
         parameters=[(name, _typed(value)) for name, value in audit.parameters.items()],
-        scope=_typed(audit.scope) if audit.scope else "The whole cloud",
+        scope=_scope(audit),
+        typed_scope=_typed(audit.scope) if audit.scope else None,
     )
 
 
@@ -81,6 +87,13 @@ def _parameters(text: str) -> dict[str, str]:
         if name and found.setdefault(name, value) != value:
             raise InputError(f"Line {number}: {shown(name)} is given twice.")
     return found
+
+
+def _scope(audit: Audit) -> str:
+    try:
+        return scope_text(parse_scope(audit.scope))
+    except InputError as error:
+        return f"it cannot be read ({error})."
 
 
 def _typed(value: object) -> str:

@@ -1,18 +1,21 @@
 """The first page: the cloud's heat map, what needs an operator, and the pause switch."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from flask import Blueprint, Response, request, url_for
 from sqlalchemy import func, select
 
 from trimtab.errors import InputError
+from trimtab.report.html.faults import OTHER_METRIC, USUAL_LIMIT, load_faults, with_faults
 from trimtab.report.html.heat_map import heat_map
 from trimtab.report.html.load_tables import groups_table, hosts_table
 from trimtab.report.html.loads import CloudLoad, HostLoads, metric_label
 from trimtab.service.api.errors import shown
 from trimtab.service.api.services import SILENT_AFTER, set_automation
+from trimtab.service.dashboard.search import cloud_matches, query
 from trimtab.service.dashboard.visit import go_to, page, visit
-from trimtab.service.engine.answers import last_condition
+from trimtab.service.engine.answers import data_model, last_condition
 from trimtab.service.engine.survey import METRICS, Survey, last_survey
 from trimtab.service.store.columns import now
 from trimtab.service.store.states import ACTIVE, State
@@ -33,7 +36,11 @@ def overview() -> Response:
     if by not in ("zone", "aggregate"):
         raise InputError(f"by must be zone or aggregate, not {shown(by)}.")
     hosts = survey.loads[metric] if survey else []
-    load = CloudLoad(hosts, metric_label(metric) or metric, _threshold(metric))
+    usual = _newest_parameters(metric)
+    load = CloudLoad(hosts, metric_label(metric) or metric, _threshold(usual))
+    faults = load_faults(load, _other_load(survey, metric, usual))
+    model = data_model(visit.store) if query() else None
+    may_list = visit.may("action_plan:get_all")
     squares, left_out = _by_aggregate(load) if by == "aggregate" else (hosts, 0)
     patience = 2 * visit.settings.engine.poll_interval + 60
     return page(
@@ -51,7 +58,12 @@ def overview() -> Response:
         left_out=left_out,
         groups=groups_table(load),
         hosts=hosts_table(load),
-        open_plans=_open_plans() if visit.may("action_plan:get_all") else None,
+        faults=faults,
+        with_faults=with_faults,
+        query=query(),
+        matches=cloud_matches(model, query()) if model else None,
+        open_plans=_open_plans() if may_list else None,
+        failed_plan=_failed_plan() if may_list and visit.may("action_plan:detail") else None,
     )
 
 
@@ -70,8 +82,8 @@ def _usual_metric(survey: Survey | None) -> str:
     return "allocated_ram" if unknown and all(unknown) else METRICS[0]
 
 
-def _threshold(metric: str) -> float | None:
-    """The one that was typed, or else that of the newest audit to balance this metric."""
+def _threshold(usual: Mapping[str, Any]) -> float | None:
+    """The one that was typed, or else the audit's."""
     if typed := request.args.get("threshold", "").strip():
         try:
             if 1 <= float(typed) <= 100:
@@ -79,10 +91,37 @@ def _threshold(metric: str) -> float | None:
         except ValueError:
             pass
         raise InputError(f"threshold must be a percentage from 1 to 100, not {shown(typed)}.")
-    query = select(Audit.parameters).where(Audit.strategy == "workload_balance")
+    return usual.get("threshold")
+
+
+def _newest_parameters(metric: str) -> Mapping[str, Any]:
+    """Of the newest audit to balance this metric."""
+    balancing = select(Audit.parameters).where(Audit.strategy == "workload_balance")
     with visit.store.reading() as session:
-        recent = session.scalars(query.order_by(Audit.id.desc()).limit(50)).all()
-    return next((each.get("threshold") for each in recent if each.get("metrics") == metric), None)
+        recent = session.scalars(balancing.order_by(Audit.id.desc()).limit(50)).all()
+    return next((each for each in recent if each.get("metrics") == metric), {})
+
+
+def _other_load(survey: Survey | None, metric: str, usual: Mapping[str, Any]) -> CloudLoad:
+    other = OTHER_METRIC[metric]
+    hosts = survey.loads.get(other, []) if survey else []
+    return CloudLoad(hosts, metric_label(other) or other, usual.get("other_threshold", USUAL_LIMIT))
+
+
+def _failed_plan() -> ActionPlan | None:
+    """The last plan that ran, if it failed."""
+    has_run = (
+        ActionPlan.hostname.is_not(None),
+        ActionPlan.state.in_([State.SUCCEEDED, State.FAILED]),
+    )
+    newest = (
+        select(ActionPlan)
+        .where(*has_run)
+        .order_by(ActionPlan.updated_at.desc(), ActionPlan.id.desc())
+    )
+    with visit.store.reading() as session:
+        last = session.scalar(newest.limit(1))
+    return last if last and last.state == State.FAILED else None
 
 
 def _by_aggregate(load: CloudLoad) -> tuple[Sequence[HostLoads], int]:
@@ -100,9 +139,9 @@ def _by_aggregate(load: CloudLoad) -> tuple[Sequence[HostLoads], int]:
 
 
 def _open_plans() -> dict[str, int]:
-    query = select(ActionPlan.state, func.count()).group_by(ActionPlan.state)
+    by_state = select(ActionPlan.state, func.count()).group_by(ActionPlan.state)
     with visit.store.reading() as session:
-        counts = {row[0]: row[1] for row in session.execute(query)}
+        counts = {row[0]: row[1] for row in session.execute(by_state)}
     running = sum(counts.get(state, 0) for state in ACTIVE)
     return {"waiting": counts.get(State.RECOMMENDED, 0), "running": running}
 

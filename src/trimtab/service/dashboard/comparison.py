@@ -16,7 +16,11 @@ from trimtab.service.store.tables import ActionPlan, Measurement
 from trimtab.text import counted
 
 _SHOWN = 100
-_PREDICTED = (Column("Host", "name"), Column("Before", "figure"), Column("Predicted", "figure"))
+_PREDICTED = (
+    Column("Host", "name", has_note=True),
+    Column("Before", "figure"),
+    Column("Predicted", "figure"),
+)
 _MEASURED = (Column("Measured", "figure"), Column("Difference", "figure"), Column("Note"))
 
 
@@ -54,20 +58,29 @@ def _table(load: CloudLoad, measured: dict[str, Measured]) -> Markup:
         then = measured[host.name].percent if measured else None
         return fragment("bars.html", **figures, measured=then, threshold=load.threshold, top=top)
 
-    key = ["○ before", "● predicted", *["◇ measured"] * bool(measured)]
-    chart = Extra("\N{EM SPACE}".join(key + ["¦ threshold"] * bool(load.threshold)), bars)
+    key = ["○ before", "● predicted"]
+    if measured:
+        key.append("◇ measured")
+    if load.threshold:
+        key.append("¦ threshold")
+    chart = Extra("\N{EM SPACE}".join(key), bars)
     columns = (*_PREDICTED, *_MEASURED) if measured else _PREDICTED
-    rows = [_cells(host, measured.get(host.name)) for host in hosts]
+    rows = [_cells(load, host, measured.get(host.name)) for host in hosts]
     return listing("hosts", columns, rows, extra=chart, shown=_SHOWN, always_search=False)
 
 
-def _cells(host: HostLoads, then: Measured | None) -> tuple[str, ...]:
-    predicted = host.name, host.before.figure, host.after.figure
+def _cells(load: CloudLoad, host: HostLoads, then: Measured | None) -> tuple[str, ...]:
+    predicted = (
+        host.name,
+        "freed" if load.is_freed(host) else "",
+        host.before.figure,
+        host.after.figure,
+    )
     if then is None:
         return predicted
     notes = (
-        f"{counted(then.unmeasured, 'guest')} unmeasured" * bool(then.unmeasured),
-        f"{counted(then.unplanned or 0, 'guest')} not as planned" * bool(then.unplanned),
+        f"{counted(then.unmeasured, 'guest')} unmeasured" if then.unmeasured else "",
+        f"{counted(then.unplanned, 'guest')} not as planned" if then.unplanned else "",
     )
     gap = _gap(host.after, then.reading)
     return *predicted, then.reading.figure, gap, ", ".join(filter(None, notes))
@@ -93,7 +106,7 @@ def _status(row: ActionPlan, found: Measurement | None, measured: dict[str, Meas
         caveat = (
             f" On {counted(astray, 'host')} the guests are not those that the prediction assumed."
         )
-        return f"Measured at {moment(found.measured_at)}.{caveat * bool(astray)}"
+        return f"Measured at {moment(found.measured_at)}.{caveat if astray else ''}"
     fault = (found.fault or "").removesuffix(".")
     if found.next_try_at is None:
         return f"Not measured: {fault}."

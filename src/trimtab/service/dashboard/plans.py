@@ -3,24 +3,31 @@
 from collections import Counter
 
 from flask import Blueprint, Response, request, url_for
-from sqlalchemy import case, func, or_, select
+from sqlalchemy import case, func, select
 
 from trimtab.model.plan import Plan
+from trimtab.report.html.about import scope_text
+from trimtab.report.html.faults import plan_faults, with_faults
+from trimtab.report.html.guests import unresolved_table
+from trimtab.report.html.load_tables import freed_note, freed_table
 from trimtab.report.html.moves import moves_table
 from trimtab.report.html.report import report_page
+from trimtab.report.html.verdict import first_sentence
 from trimtab.service.api.actions import skip_action
 from trimtab.service.api.errors import ApiError
 from trimtab.service.api.listing import stored
 from trimtab.service.api.plans import UNSTARTED, start_plan, update_plan
 from trimtab.service.dashboard.comparison import comparison
+from trimtab.service.dashboard.kept_cloud import kept_facts, kept_matches
 from trimtab.service.dashboard.paging import PAGE_ROWS, filters, slice_of
+from trimtab.service.dashboard.search import action_search, plan_search, query
 from trimtab.service.dashboard.visit import go_to, page, visit
 from trimtab.service.engine.answers import kept_plan, kept_snapshot
 from trimtab.service.engine.filing import undone
 from trimtab.service.engine.shortfall import MISSED, lost_actions, shortfall, without_shortfall
-from trimtab.service.store.database import Condition
 from trimtab.service.store.states import State
 from trimtab.service.store.tables import Action, ActionPlan, Audit
+from trimtab.text import counted
 
 pages = Blueprint("plans", __name__)
 _READ_ACTIONS = ("action:get_all", "action:detail")
@@ -30,9 +37,11 @@ _READ_ACTIONS = ("action:get_all", "action:detail")
 def plan_list() -> Response:
     visit.require("action_plan:get_all", "action_plan:detail")
     state = request.args.get("state", "")
-    plans = slice_of(ActionPlan, *[ActionPlan.state == state] * bool(state))
+    found = plan_search(in_actions=all(map(visit.may, _READ_ACTIONS)))
+    conditions = [*found.conditions, ActionPlan.state == state] if state else found.conditions
+    plans = slice_of(ActionPlan, *conditions, order=[*found.order, ActionPlan.id.desc()])
     states = [each for each in State if each not in (State.SUSPENDED, State.SKIPPED)]
-    return page("plans.html", plans=plans, state=state, states=states)
+    return page("plans.html", plans=plans, state=state, states=states, query=query())
 
 
 @pages.get("/plans/<identity>")
@@ -40,12 +49,18 @@ def plan_page(identity: str) -> Response:
     row, plan = plan_named(identity)
     own = Action.plan_uuid == row.uuid
     with visit.store.reading() as session:
-        query = select(Action.state, func.count()).where(own).group_by(Action.state)
-        counts = Counter({each[0]: each[1] for each in session.execute(query)})
+        by_state = select(Action.state, func.count()).where(own).group_by(Action.state)
+        counts = Counter({each[0]: each[1] for each in session.execute(by_state)})
         caveat = shortfall(session, row) if any(counts[state] for state in MISSED) else ""
     # What runs or has failed must not be on some later page.
     urgency = case({State.ONGOING: 0, State.FAILED: 1}, value=Action.state, else_=2)
     order = [urgency, Action.id] if counts.total() > PAGE_ROWS else [Action.id]
+    found, sees_cloud = action_search(), visit.may("data_model:get_all")
+    kept = kept_facts(visit.store, row.uuid) if sees_cloud else None
+    faults, compared = kept.faults if kept else plan_faults(plan), comparison(row, plan)
+    sentence, detail = first_sentence(plan.summary or counted(counts.total(), "action"))
+    freed = compared.load.freed or frozenset()
+    serving = int(plan.efficacy.get("compute_nodes_count", 0))
     return page(
         "plan.html",
         row=row,
@@ -54,10 +69,21 @@ def plan_page(identity: str) -> Response:
         counts=counts,
         shortfall=caveat,
         remark=_remark(row, plan),
-        actions=slice_of(Action, own, *_searched(), order=order),
+        headline=with_faults(sentence, faults),
+        detail=detail,
+        scope=scope_text(plan.scope),
+        faults=faults,
+        # With no snapshot, a warning may be all that tells of a fault.
+        is_clean=not (faults or caveat or plan.unresolved or (plan.warnings and not kept)),
+        unresolved=unresolved_table(plan.unresolved, kept.guest_names if kept else {}),
+        freed=freed_table(plan, freed),
+        freed_note=freed_note(plan, freed, serving),
+        actions=slice_of(Action, own, *found.conditions, order=[*found.order, *order]),
+        query=query(),
+        matches=kept_matches(visit.store, row.uuid, query()) if sees_cloud and query() else None,
         reasons={move.id: move.reason for move in plan.moves},
         is_unstarted=row.state in UNSTARTED,
-        comparison=comparison(row, plan),
+        comparison=compared,
         filters=filters("q", "page"),
     )
 
@@ -70,7 +96,10 @@ def report(identity: str) -> Response:
     with visit.store.reading() as session:
         caveat = shortfall(session, row)
     snapshot = kept_snapshot(visit.store, row.uuid)
-    html = report_page(snapshot, plan, is_new=True, shortfall=caveat).html
+    failure = ""
+    if row.state == State.FAILED:
+        failure = " ".join(_remark(row, plan)) or "No cause was recorded."
+    html = report_page(snapshot, plan, is_new=True, shortfall=caveat, failure=failure).html
     saved = {"Content-Disposition": f'attachment; filename="plan-{row.uuid}.html"'}
     return Response(html, headers=saved, content_type="text/html; charset=utf-8")
 
@@ -88,11 +117,14 @@ def confirmation(identity: str) -> Response:
     moves = [move for move in plan.moves if move.id in running]
     planned = {move.id for move in moves}
     skipped = sum(action.state == State.SKIPPED for action in actions)
+    kept = kept_facts(visit.store, row.uuid) if visit.may("data_model:get_all") else None
     return page(
         "start.html",
         row=row,
         plan=plan,
         moves=moves,
+        scope=scope_text(plan.scope),
+        faults=kept.faults if kept else plan_faults(plan),
         table=moves_table(moves),
         others=[action.description for key, action in running.items() if key not in planned],
         interrupted=sum(_interrupts(action) for action in running.values())
@@ -135,24 +167,16 @@ def plan_named(identity: str) -> tuple[ActionPlan, Plan]:
     return row, kept_plan(visit.store, row.uuid)
 
 
-def _remark(row: ActionPlan, plan: Plan) -> str:
-    """What its status says beyond its document, which the page shows in full."""
+def _remark(row: ActionPlan, plan: Plan) -> list[str]:
+    """The lines of what its status says beyond its document, which the page shows in full."""
     text = without_shortfall(row.status_message)
     for known in ("\n".join(undone(plan)), plan.summary or ""):
         text = text.removesuffix(known).rstrip()
-    return " ".join(text.splitlines())
+    return text.splitlines()
 
 
 def _becoming(state: State) -> list[dict[str, str]]:
     return [{"op": "replace", "path": "/state", "value": state.value}]
-
-
-def _searched() -> list[Condition]:
-    columns = (Action.description, Action.state, Action.status_message)
-    return [
-        or_(*(column.icontains(word, autoescape=True) for column in columns))
-        for word in request.args.get("q", "")[:200].split()[:10]
-    ]
 
 
 def _interrupts(action: Action) -> bool:
