@@ -1,5 +1,6 @@
 """Find what breaks a rule: among a plan's moves, or in a cloud as it stands."""
 
+from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -8,9 +9,12 @@ from trimtab.filters.base import Refusal
 from trimtab.filters.manager import FilterManager
 from trimtab.model.cluster import Cluster
 from trimtab.model.plan import Plan
-from trimtab.model.snapshot import Instance, ServerGroup, Snapshot
+from trimtab.model.snapshot import SNAPSHOT_VERSION, Instance, ServerGroup, Snapshot
+from trimtab.planner.tasks import tasks_of
 from trimtab.planner.verify import Rejection, rejections
 from trimtab.text import listed
+
+MISPLACED = "allocation_elsewhere"
 
 
 class Violation(NamedTuple):
@@ -42,17 +46,40 @@ def check_plan(
     return rejections(FilterManager(Cluster(snapshot), rules), plan)
 
 
+def require_well_formed(plan: Plan) -> None:
+    """Raises InputError, as `apply` does. `check_plan` reports a move to a guest's own host."""
+    moves = [
+        replace(move, destination=f"not {move.source}") if move.source == move.destination else move
+        for move in plan.moves
+    ]
+    tasks_of(replace(plan, moves=moves), weight=lambda _kind: 0)
+    empty = Snapshot(version=SNAPSHOT_VERSION, hosts=[], flavors=[], instances=[])
+    FilterManager(Cluster(empty), plan.rules)  # It refuses an unknown manner.
+
+
 def check_cloud(snapshot: Snapshot) -> Findings:
     """Each guest is lifted off its host and offered back to it. Raises InputError."""
     cluster = Cluster(snapshot)
     manager = FilterManager(cluster)
     violations = []
     splits = {group.id: _split(cluster, group) for group in snapshot.server_groups}
+    owned: defaultdict[str, Counter[str]] = defaultdict(Counter)  # By host, what is no leak.
     for guest in snapshot.instances:
         group = cluster.group_of.get(guest.id)
-        if refusals := manager.violations(guest) + (splits[group.id] if group else []):
+        refusals = manager.violations(guest) + (splits[group.id] if group else [])
+        if others := cluster.wrongly_allocated_on(guest):
+            also = "also " if guest.host in guest.allocated_on else ""
+            reason = f"Placement {also}holds its allocation on {listed(others)}"
+            refusals.append(Refusal(MISPLACED, reason))
+            for host in filter(None, map(cluster.host_named.get, others)):
+                owned[host.name].update(host.held_by(cluster.demand(guest)))
+        if refusals:
             violations.append(Violation(guest, refusals))
-    leaks = [Leak(host.name, host.unaccounted) for host in cluster.hosts if host.unaccounted]
+    leaks = [
+        Leak(host.name, dict(rest))
+        for host in cluster.hosts
+        if (rest := Counter(host.unaccounted) - owned[host.name])
+    ]
     return Findings(violations, leaks)
 
 

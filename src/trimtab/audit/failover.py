@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from trimtab.filters.base import Refusal
 from trimtab.model.cluster import Cluster
+from trimtab.model.host_state import HostState
 from trimtab.model.plan import Action, Plan
 from trimtab.model.snapshot import Instance, Snapshot
 from trimtab.planner.effects import host_after, host_of
@@ -27,6 +28,7 @@ def check_failover(
 ) -> list[Exposure]:
     """As the cloud stands now, or after a legal plan, the worst host first.
 
+    The guests of hosts that are down restart first, and keep their places in every later trial.
     Raises InputError if a filter, or a guest or host of the plan, is unknown.
     """
     plan = plan or Plan(moves=[])
@@ -34,12 +36,29 @@ def check_failover(
     for move in (plan.moves[position] for step in plan.steps() for position in step):
         guest = cluster.instances[cluster.find_instance(move.instance).id]
         cluster.move(guest, cluster.find_host(move.destination))
-    failover, found = Failover(cluster, allow_unverified=allow_unverified), []
-    for host in cluster.hosts:
-        if stranded := failover.restart(host.index).stranded:
+    failover = Failover(cluster, allow_unverified=allow_unverified)
+    loaded = [host for host in cluster.hosts if host.guests]
+    down = [host for host in loaded if host.record.state == "down"]
+    found = [_evacuate(cluster, failover, host) for host in down]
+    for host in loaded:
+        if host.record.state == "up":
+            stranded = failover.restart(host.index).stranded
             reasons = [(guest, failover.why_stranded(guest)) for guest in stranded]
             found.append(Exposure(host.name, len(host.guests), reasons))
+    found = [exposure for exposure in found if exposure.stranded]
     return sorted(found, key=lambda exposure: -len(exposure.stranded))
+
+
+def _evacuate(cluster: Cluster, failover: Failover, host: HostState) -> Exposure:
+    """Move the guests of a host that is down to where they can restart."""
+    count, restart = len(host.guests), failover.restart(host.index)
+    # A guest in flight holds room on its other host already.
+    placed = [(guest, at) for guest, at in restart.placed if guest.id not in cluster.in_flight]
+    for guest, at in placed:
+        cluster.move(guest, cluster.hosts[at])
+    failover.look({host.index, *(at for _, at in placed)})
+    reasons = [(guest, failover.why_stranded(guest)) for guest in restart.stranded]
+    return Exposure(host.name, count, reasons)
 
 
 def cluster_after(snapshot: Snapshot, actions: Sequence[Action]) -> Cluster:

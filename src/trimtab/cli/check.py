@@ -30,12 +30,12 @@ def check(
 ) -> None:
     """Find illegal moves, or guests that break a rule.
 
-    With no plan, it lists the guests that their own host would not take again, and leaked
-    allocations. With --failover it tries the loss of each host instead, after the plan if one is
-    given. The exit status is 1 if it finds anything.
+    With no plan, it lists the guests that their own host would not take again, and allocations
+    that are leaked or on the wrong host. With --failover it tries the loss of each host instead,
+    after the plan if one is given. The exit status is 1 if it finds anything.
     """
     from trimtab.audit.caveats import snapshot_warnings
-    from trimtab.audit.check import check_cloud, check_plan
+    from trimtab.audit.check import check_cloud, check_plan, require_well_formed
     from trimtab.audit.failover import check_failover
     from trimtab.cli.inputs import Inputs
     from trimtab.cli.output import new_page, print_json, progress_line
@@ -43,7 +43,7 @@ def check(
     from trimtab.model.plan import Plan
     from trimtab.model.replay import Replay
     from trimtab.report import findings
-    from trimtab.report.failover import failover_json, write_failover
+    from trimtab.report.failover import down_hosts, failover_json, write_failover
 
     page = new_page(everything)
     with progress_line() as progress:
@@ -58,6 +58,7 @@ def check(
             findings.write_findings(page, len(cloud.instances), found)
         elif plan is not None:
             document, was_replayed = read_moves(plan)
+            require_well_formed(document)
             noun = "replay" if was_replayed else "plan"
             warnings += stray_fields(plan, Replay if was_replayed else Plan)
             if document.cloud and cloud.cloud and document.cloud.id != cloud.cloud.id:
@@ -72,8 +73,9 @@ def check(
             unverified = allow_unverified or document.rules.allow_unverified
             exposures = check_failover(cloud, document, allow_unverified=unverified)
             faulty = bool(exposures)
-            result |= failover_json(len(cloud.hosts), exposures)
-            write_failover(page, len(cloud.hosts), exposures)
+            down = down_hosts(cloud)
+            result |= failover_json(len(cloud.hosts), down, exposures)
+            write_failover(page, len(cloud.hosts), down, exposures)
     page.bullets("Warnings", warnings)
     if style is Format.JSON:
         print_json(result | {"warnings": warnings})

@@ -67,6 +67,12 @@ class Cluster:
         """One entry for each of these guests that exists."""
         return [self.host_of(self.instances[ident]) for ident in ids if ident in self.instances]
 
+    def wrongly_allocated_on(self, guest: Instance) -> list[str]:
+        """The other hosts on which Placement holds it. That is in order while it is moved."""
+        if not guest.allocated_on or guest.task_state or guest.id in self.in_flight:
+            return []
+        return [name for name in guest.allocated_on if name != guest.host]
+
     def members(self, group: ServerGroup) -> Iterator[Instance]:
         """Those that exist."""
         return (self.instances[ident] for ident in group.members if ident in self.instances)

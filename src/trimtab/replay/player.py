@@ -1,6 +1,7 @@
 """Audit at one sample after another, and make each plan's moves before the next."""
 
 import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
@@ -52,6 +53,7 @@ class Player:
         self.counted = np.array(
             [host.in_service and host.name in chosen for host in snapshot.hosts]
         )
+        self.overloaded: Counter[str] = Counter()  # Audits that left a host over other_threshold.
         self._row_of = {guest.id: row for row, guest in enumerate(snapshot.instances)}
         self._arrived: dict[int, Instance] = {}
         self._ram_copied_mb = self._moved_again = self._beyond_help = 0
@@ -75,6 +77,7 @@ class Player:
                 audited_at = sample.end
                 if plan := self._audit(recording, sample):
                     self._note_helpless(plan, balanced[-1])
+                    self._note_overloaded(plan)
                     self._carry_out(plan, now)
             moves_by_sample.append(len(self.moves) - before)
         return Run(
@@ -121,6 +124,10 @@ class Player:
             hosts[it.host].index for it in plan.unresolved if it.host and it.host not in sources
         ]
         self._beyond_help += int((percents[stuck] > self.threshold + NOISE).sum())
+
+    def _note_overloaded(self, plan: Plan) -> None:
+        hosts = self.auditor.cluster.host_named
+        self.overloaded.update(a.host for a in plan.alerts if self.counted[hosts[a.host].index])
 
     def _percents(self, recording: Recording, loads: Floats, hosts: Indexes) -> Floats:
         sums = np.bincount(hosts, loads, len(recording.sizes))

@@ -53,9 +53,13 @@ def replay_history(
         runs.append(
             Player(snapshot, each, scope, added_filters).play(recording, interval, progress)
         )
+    down, overloaded = first.auditor.down, _overloaded(first)
+    summary = [_summary(runs[0], recording), *(notice.summary for notice in down), *overloaded]
+    if len(runs) == 1 and first.threshold == BalanceParameters().threshold:
+        summary.append(f"The threshold of {first.threshold:g}% is the default.")
     return Replay(
         strategy=STRATEGY,
-        summary=_summary(runs[0], recording),
+        summary=" ".join(summary),
         cloud=snapshot.cloud,
         parameters=first.auditor.parameters,
         rules=first.auditor.rules,
@@ -64,9 +68,18 @@ def replay_history(
         interval=interval,
         times=[datetime.fromtimestamp(each.end, UTC) for each in recording.rounds],
         runs=runs,
-        warnings=warnings,
+        warnings=[*(notice.warning for notice in down), *warnings],
         moves=first.moves,
     )
+
+
+def _overloaded(player: Player) -> list[str]:
+    if not player.overloaded:
+        return []
+    given = player.auditor.parameters
+    other = "RAM" if "cpu" in given["metrics"] else "CPU"
+    hosts = (f"{name} ({counted(n, 'audit')})" for name, n in player.overloaded.most_common())
+    return [f"Left over {given['other_threshold']:g}% {other} (other_threshold): {listed(hosts)}."]
 
 
 def _gaps(player: Player, recording: Recording) -> list[str]:

@@ -2,11 +2,14 @@
 
 from typing import Any
 
-from trimtab.audit.check import Findings
+from trimtab.audit.check import MISPLACED, Findings, Violation
 from trimtab.filters.base import Refusal
 from trimtab.planner.verify import Rejection
 from trimtab.report.page import Page
+from trimtab.strategies.wording import identified
 from trimtab.text import counted
+
+_OUT_OF_SERVICE = {"disabled", "down", "ComputeFilter"}
 
 
 def rejections_json(moves: int, rejections: list[Rejection]) -> dict[str, Any]:
@@ -50,15 +53,30 @@ def findings_json(guests: int, found: Findings) -> dict[str, Any]:
 
 
 def write_findings(page: Page, guests: int, found: Findings) -> None:
-    leaks = f" Placement holds leaked room on {counted(len(found.leaks), 'host')}."
-    broken = f"{len(found.violations):,}" if found.violations else "none"
-    verb = "break" if len(found.violations) > 1 else "breaks"
-    page.paragraph(
-        f"Of {counted(guests, 'guest')}, {broken} {verb} a rule.{leaks * bool(found.leaks)}"
-    )
+    misplaced = _only(found.violations, misplaced=True)
+    broken = _only(found.violations, misplaced=False)
+    verb = "break" if len(broken) > 1 else "breaks"
+    sentences = [
+        f"Of {counted(guests, 'guest')}, {f'{len(broken):,}' if broken else 'none'} {verb} a rule."
+    ]
+    if closed := sum({each.rule for each in why} <= _OUT_OF_SERVICE for _, why in broken):
+        sentences.append(
+            f"For {closed:,} of them, the only fault is that the host is disabled or down. "
+            "policy_repair leaves those: drain the host, or evacuate it if it is down."
+        )
+    if misplaced:
+        sentences.append(f"Placement holds {counted(len(misplaced), 'guest')} on the wrong host.")
+    if found.leaks:
+        sentences.append(f"Placement holds leaked room on {counted(len(found.leaks), 'host')}.")
+    page.paragraph(" ".join(sentences))
     page.bullets(
         "Guests that their own host would not take again",
-        [f"{guest.label} on {guest.host}: {_clauses(why)}" for guest, why in found.violations],
+        [f"{identified(guest)} on {guest.host}: {_clauses(why)}" for guest, why in broken],
+    )
+    page.bullets(
+        "Guests whose allocation is on the wrong host "
+        "(`nova-manage placement heal_allocations --instance ID --force` writes it again)",
+        [f"{identified(guest)} runs on {guest.host}. {why[0].reason}." for guest, why in misplaced],
     )
     page.bullets(
         "Allocations that belong to no guest (`nova-manage placement audit` finds their owners)",
@@ -67,6 +85,15 @@ def write_findings(page: Page, guests: int, found: Findings) -> None:
             for host, amounts in found.leaks
         ],
     )
+
+
+def _only(violations: list[Violation], *, misplaced: bool) -> list[Violation]:
+    """Either the faults of allocations, or all the others."""
+    return [
+        Violation(guest, own)
+        for guest, refusals in violations
+        if (own := [each for each in refusals if (each.rule == MISPLACED) == misplaced])
+    ]
 
 
 def _reasons(refusals: list[Refusal]) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from trimtab.model.plan import Action, HostLoad, Move, Plan, Unresolved
 from trimtab.planner.effects import host_of
 from trimtab.report.page import Page
+from trimtab.strategies.consolidation_summary import freed_hosts
 from trimtab.text import counted
 
 _BAR = 24  # Characters.
@@ -15,11 +16,15 @@ def write_plan(page: Page, plan: Plan) -> None:
         outcome = "Needs attention"
     quality = plan.quality if plan.moves else None
     page.paragraph(f"{outcome}: {plan.summary or ''} {quality or ''}")
+    freed = freed_hosts(plan)
+    if freed:
+        lines = [*freed.emptied, *(f"{name} (already empty)" for name in freed.already_empty)]
+        page.bullets(f"Hosts freed ({len(lines):,})", lines)
     page.bullets("Actions", [action_text(each) for each in plan.actions])
     if plan.moves:
         _write_moves(page, plan)
     if plan.loads:
-        _write_loads(page, plan)
+        _write_loads(page, plan, set(freed.names) if freed else set())
     write_unresolved(page, plan.unresolved)
     page.bullets("Warnings", plan.warnings)
 
@@ -67,8 +72,14 @@ def _label(move: Move) -> str:
     return f"{name} ({move.instance[:8]})" if name and name != move.instance else move.instance
 
 
-def _write_loads(page: Page, plan: Plan) -> None:
+def _write_loads(page: Page, plan: Plan, freed: set[str]) -> None:
     threshold = plan.parameters.get("threshold")
+
+    def mark(load: HostLoad) -> str:
+        if load.host in freed:
+            return "freed"
+        return "hot" if threshold is not None and load.after > round(threshold, 4) else ""
+
     page.heading(f"Load in percent ({plan.metric})")
     loads = sorted(plan.loads, key=lambda load: -max(load.before, load.after))
     top = max(loads[0].before, loads[0].after, 1.0)
@@ -78,7 +89,7 @@ def _write_loads(page: Page, plan: Plan) -> None:
             f"{load.before:6.1f}",
             f"{load.after:5.1f}",
             _bar(load, top),
-            "hot" if threshold is not None and load.after > round(threshold, 4) else "",
+            mark(load),
         )
         for load in page.first(loads)
     ]

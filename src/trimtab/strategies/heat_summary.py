@@ -20,13 +20,6 @@ def why_no_move(*, proved: bool, ran_out: bool) -> str:
     return "the search found no move that helps"
 
 
-def about_default(heat: Heat) -> str:
-    return (
-        f"The threshold of {heat.goal.threshold:g}% is the default, and the mean load of the "
-        f"hosts is {heat.mean:.1f}%."
-    )
-
-
 def summary_of(
     heat: Heat,
     moves: int,
@@ -34,8 +27,15 @@ def summary_of(
     precautions: list[Precaution],
     sustained: int,
     no_move: str,
+    *,
+    is_default: bool,
 ) -> str:
     limit = f"{heat.goal.threshold:g}% {heat.goal.load.label}"
+    mean = f"the mean is {heat.mean:.1f}%"
+    if is_default:
+        limit += f" (the default threshold; {mean})"
+    elif heat.hot and not moves:
+        limit += f" ({mean})"
     brief = [heat.hosts[host].name for host in waiting(heat)]
     sentences = [] if brief and not heat.hot else [_relief(heat, limit, moves, still_hot, no_move)]
     if brief:
@@ -62,9 +62,8 @@ def _relief(heat: Heat, limit: str, count: int, still_hot: int, no_move: str) ->
         among = " in service and in the scope" if others_over else ""
         return f"No host{among} is over {limit}."
     if not count:
-        mean = f"the mean is {heat.mean:.1f}%"
         verb = "is" if hot == 1 else "are"
-        return f"{counted(hot, 'host')} {verb} over {limit} ({mean}), and {no_move}."
+        return f"{counted(hot, 'host')} {verb} over {limit}, and {no_move}."
     verb = "brings" if count == 1 else "bring"
     if not still_hot:
         return (

@@ -26,16 +26,13 @@ def left_alone(manager: FilterManager, chosen: Container[str]) -> list[str]:
             f"`trimtab check` lists {counted(len(late), 'guest')} ({listed(late, 3)}) for a rule "
             "that holds only on arrival, which needs no move."
         )
-    if lost := [g.label for host in hosts for g in host.guests.values() if _is_misplaced(host, g)]:
+    residents = (guest for host in hosts for guest in host.guests.values())
+    if lost := [guest.label for guest in residents if manager.cluster.wrongly_allocated_on(guest)]:
         sentences.append(
             f"`trimtab check` lists {counted(len(lost), 'guest')} ({listed(lost, 3)}) with an "
             "allocation on another host, which no move repairs."
         )
     return sentences
-
-
-def _is_misplaced(host: HostState, guest: Instance) -> bool:
-    return bool(guest.allocated_on) and not guest.task_state and guest.id not in host.unsettled
 
 
 def _unwelcome_now(manager: FilterManager, host: HostState) -> list[Instance]:

@@ -21,7 +21,7 @@ from trimtab.search.heat import NOISE, Goal, Heat
 from trimtab.search.outlook import Outlook, Precaution, past_of
 from trimtab.strategies.base import LoadLimit, MetricsWanted, Proposal, Strategy
 from trimtab.strategies.heat_reasons import HotReasons, reason_for_precaution, reason_to_move
-from trimtab.strategies.heat_summary import about_default, summary_of, waiting, why_no_move
+from trimtab.strategies.heat_summary import summary_of, waiting, why_no_move
 from trimtab.strategies.load_warnings import load_warnings, require_samples
 from trimtab.strategies.parameters import AtLeastOne, Parameters, Window, about
 from trimtab.text import counted
@@ -114,10 +114,14 @@ class WorkloadBalance(Strategy[BalanceParameters]):
         ran_out = found.cut_short or self.effort.expired()
         no_move = why_no_move(proved=found.is_optimal, ran_out=ran_out)
         summary = summary_of(
-            heat, len(sequence), len(still_hot), precautions, given.sustained, no_move
+            heat,
+            len(sequence),
+            len(still_hot),
+            precautions,
+            given.sustained,
+            no_move,
+            is_default=given.threshold == _DEFAULT_THRESHOLD,
         )
-        if given.threshold == _DEFAULT_THRESHOLD:
-            summary += f" {about_default(heat)}"
         if still_hot and not heat.moved and not ran_out and self.effort.advises:
             self._threshold_advice = self._advice(heat)
         if found.cut_short:
