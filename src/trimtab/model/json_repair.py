@@ -1,5 +1,7 @@
-"""Get past what Python's `json` writes and no strict parser reads, since a tenant can cause it."""
+"""Read JSON that Python's `json` writes and msgspec refuses, since a tenant can cause it."""
 
+import json
+import math
 import re
 from typing import Any
 
@@ -9,13 +11,10 @@ from trimtab import limits
 
 DAMAGED = "\uffff"  # No character. It stands where something could not be read.
 
-_STAND_IN = rb'{"\uffff":0}'
-_ESCAPE = re.compile(rb"(?i)\\(?:\\|ud[89ab]..\\ud[c-f]..|(ud[89a-f]..))")
-_UNREADABLE = rb"NaN|-?Infinity|-?\d{999}[\d.eE+-]*"
-_NEXT_TOKEN = re.compile(
-    rb'(?:"(?:[^"\\]++|\\.)*+"|[^"\[\]{}NI\d-]++|(?!%b)(?:\d++|[NI-]))*+(?:([\[{])|([\]}])|(%b))'
-    % (_UNREADABLE, _UNREADABLE)
-)
+_STAND_IN = {DAMAGED: 0}
+_LONGEST_NUMBER = 998  # Digits.
+_LONE_SURROGATE = re.compile("[\ud800-\udfff]")
+_STRING_OR_BRACKET = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|([\[{])|([\]}])')
 _HOPELESS_DEPTH = 1_000_000
 
 
@@ -31,23 +30,32 @@ def json_object(data: bytes) -> dict[str, Any]:
 def repaired(data: bytes) -> bytes:
     """With DAMAGED for each lone surrogate, NaN, endless number and part nested past the limit.
 
-    Text that is no JSON in other ways stays so.
+    Text that is not JSON for any other reason is returned as it is.
     """
-    data = _ESCAPE.sub(lambda escape: rb"\uffff" if escape[1] else escape[0], data)
-    parts, kept_from, depth, at = [], 0, 0, 0
-    while token := _NEXT_TOKEN.match(data, at):
-        at = token.end()
+    try:
+        tree = json.loads(
+            _without_deep_parts(data).decode(),
+            parse_constant=lambda _: _STAND_IN,
+            parse_int=lambda text: int(text) if len(text) <= _LONGEST_NUMBER else _STAND_IN,
+            parse_float=lambda text: float(text) if math.isfinite(float(text)) else _STAND_IN,
+        )
+    except (ValueError, RecursionError):
+        return data
+    return _LONE_SURROGATE.sub(DAMAGED, json.dumps(tree, ensure_ascii=False)).encode()
+
+
+def _without_deep_parts(data: bytes) -> bytes:
+    """The parsers recurse, so these parts must go before one of them reads the text."""
+    parts, kept_from, depth = [], 0, 0
+    for token in _STRING_OR_BRACKET.finditer(data):
         if token[1]:
             depth += 1
             if depth == limits.NESTING + 1:
-                parts += [data[kept_from : token.start(1)], _STAND_IN]
+                parts += [data[kept_from : token.start()], b"NaN"]
             elif depth > _HOPELESS_DEPTH:
-                return data
+                break
         elif token[2]:
             depth -= 1
             if depth == limits.NESTING:
-                kept_from = at
-        elif depth <= limits.NESTING:
-            parts += [data[kept_from : token.start(3)], _STAND_IN]
-            kept_from = at
+                kept_from = token.end()
     return data if depth else b"".join([*parts, data[kept_from:]])
