@@ -6,6 +6,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from trimtab.errors import InputError
+from trimtab.model import msgspec_errors
 from trimtab.model.plan import Action
 from trimtab.model.snapshot import MigrationType, Name
 from trimtab.text import did_you_mean, listed
@@ -98,5 +99,4 @@ def inputs_of(place: str, action: Action) -> Inputs:
     try:
         return msgspec.convert({k: v for k, v in given.items() if v is not None}, kind)
     except msgspec.ValidationError as error:
-        cause = str(error).replace("`$.", "`").replace("Object missing", "missing")
-        raise InputError(f"{place}: {cause}") from None
+        raise InputError(f"{place}: {msgspec_errors.in_file(error)}") from None

@@ -10,16 +10,15 @@ import msgspec
 
 from trimtab import limits
 from trimtab.errors import InputError
+from trimtab.model import msgspec_errors
 from trimtab.model.json_repair import repaired
 from trimtab.model.plan import PLAN_VERSION, Plan
 from trimtab.model.snapshot import SNAPSHOT_VERSION, Snapshot
 from trimtab.model.spelling import hint_for_missing
-from trimtab.model.tenant_input import well_typed
+from trimtab.model.tenant_input import TENANT_FIELDS, well_typed
 
 Document = TypeVar("Document", Snapshot, Plan)
 _NEWEST = {Snapshot: SNAPSHOT_VERSION, Plan: PLAN_VERSION}
-_NOT_UTF8 = "the text is not UTF-8; save it as UTF-8"
-_TENANTS = re.compile(r"`\$\.instances\[\d+\]\.(scheduler_hints|metadata)")
 _MAY_BE_DAMAGED = re.compile(rb"NaN|Infinity|\\u[dD][89a-fA-F]")
 
 
@@ -44,16 +43,17 @@ def decoded(data: bytes, kind: type[Document]) -> Document:
     try:
         document = _despite_tenants(data, kind)
     except msgspec.ValidationError as error:
-        cause = str(error).replace("`$.", "`").replace("Object missing", "missing")
-        with suppress(msgspec.DecodeError, ValueError, RecursionError, LookupError):
-            cause += hint_for_missing(data, str(error))
-        if kind is Snapshot and cause == "Expected `object`, got `array`":
+        cause, path = msgspec_errors.in_file(error), msgspec_errors.path_of(error)
+        if field := msgspec_errors.missing_field(error):
+            with suppress(msgspec.DecodeError, ValueError, RecursionError, LookupError):
+                cause += hint_for_missing(data, field, path)
+        if kind is Snapshot and not path and msgspec_errors.was_given(error, "array"):
             cause += "; a listing from `openstack` is not enough, so run `trimtab snapshot`"
         raise InputError(f"not a valid {kind.__name__.lower()}: {cause[:500]}") from None
     except msgspec.DecodeError as error:
-        raise InputError(_syntax_error(data, str(error))) from None
+        raise InputError(msgspec_errors.in_syntax(error, data)) from None
     except UnicodeDecodeError:
-        raise InputError(_NOT_UTF8) from None
+        raise InputError(msgspec_errors.NOT_UTF8) from None
     except RecursionError:
         raise InputError(f"the JSON is nested too deeply; the limit is {limits.NESTING}") from None
     _check_version(document.version, _NEWEST[kind])
@@ -68,7 +68,7 @@ def _despite_tenants(data: bytes, kind: type[Document]) -> Document:
         return _typed(data, kind)
     except (msgspec.DecodeError, RecursionError) as error:
         if isinstance(error, msgspec.ValidationError):
-            could_help = "out of range" in str(error)
+            could_help = msgspec_errors.is_out_of_range(error)
         else:
             could_help = isinstance(error, RecursionError) or bool(_MAY_BE_DAMAGED.search(data))
         if kind is Snapshot and could_help:
@@ -83,7 +83,9 @@ def _typed(data: bytes, kind: type[Document]) -> Document:
     except msgspec.ValidationError as error:
         with suppress(msgspec.ValidationError):  # A newer format may have other types.
             _check_version(msgspec.json.decode(data, type=_Versioned).version, _NEWEST[kind])
-        if "got `null`" not in str(error) and not _TENANTS.search(str(error)):
+        path = msgspec_errors.path_of(error)
+        is_tenants = len(path) > 2 and path[0] == "instances" and path[2] in TENANT_FIELDS
+        if not is_tenants and not msgspec_errors.was_given(error, "null"):
             raise
     # Slower, so second: null stands for a field's default.
     tree = _without_nulls(msgspec.json.Decoder(float_hook=float).decode(data))
@@ -101,24 +103,6 @@ def _check_version(version: int, newest: int) -> None:
         )
     if version < 1:
         raise InputError(f"there is no format version {version}")
-
-
-def _syntax_error(data: bytes, message: str) -> str:
-    if not data.strip():
-        return "the file is empty"
-    place = re.search(r" \(byte (\d+)\)$", message)
-    if "truncated" in message or (place and int(place[1]) >= len(data)):
-        lines = data.rstrip().count(b"\n") + 1
-        return f"the JSON is truncated: it ends early, on line {lines} after {len(data):,} bytes"
-    if "UTF-8" in message:
-        return _NOT_UTF8
-    cause = message[: place.start() if place else None].removeprefix("JSON is malformed: ")
-    if place:
-        offset = int(place[1])
-        line, column = data.count(b"\n", 0, offset) + 1, offset - data.rfind(b"\n", 0, offset)
-        found = data[offset : offset + 16].decode(errors="replace")
-        return f"line {line}, column {column}: not JSON: {cause} at {found!r}"
-    return f"not JSON: {cause}"
 
 
 def _without_nulls(tree: Any) -> Any:

@@ -1,21 +1,23 @@
 """Find the fields of a JSON file that trimtab does not know, and what they were meant to be."""
 
-import re
-from collections import defaultdict
 from collections.abc import Iterator
-from functools import cache
-from typing import Any, NamedTuple, get_args, get_origin
+from contextlib import suppress
+from itertools import chain, islice
+from typing import Any, NamedTuple
 
 import msgspec
-from msgspec import Raw, Struct
+from msgspec import Raw, Struct, inspect
 
-_UNKNOWN = re.compile(r"Object contains unknown field `(.*?)`(?: - at `\$([\w.\[\]]*)`)?", re.S)
-_MISSING = re.compile(r"Object missing required field `(\w+)`(?: - at `\$([\w.\[\]]*)`)?")
+from trimtab.model.json_repair import json_object
+
 _CHECKED_WHOLE, _SAMPLE = 2**22, 2**18  # Bytes. The check costs as much as the reading.
-_MOST_NAMES = 20  # Each costs a pass over the file.
+_MOST_NAMES = 20
+_MOST_CUTS = 50  # More than the objects within one record.
 
 
 class Stray(NamedTuple):
+    """A field that its record does not have."""
+
     place: str
     record: type[Struct]
     meant: str | None
@@ -25,25 +27,9 @@ class Stray(NamedTuple):
         return f"{self.place} is unknown, and ignored.{hint}"
 
 
-def strays(data: bytes, kind: type[Struct]) -> Iterator[Stray]:
-    """The first use of each unknown name in each kind of record, up to any other fault."""
-    seen: defaultdict[type[Struct], list[str]] = defaultdict(list)
-    for _ in range(_MOST_NAMES):
-        try:
-            msgspec.json.decode(data, type=_outline(kind, seen))
-            return
-        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-            if not (found := _UNKNOWN.fullmatch(str(error))):
-                return
-        name, path, record = found[1], found[2] or "", kind
-        for step in re.findall(r"\.(\w+)", path):
-            record = _inner_records(record)[step][0]
-        place = f"{path}.{name[:60]}".removeprefix(".")
-        shown = place if place.isprintable() else repr(place)
-        yield Stray(shown, record, _closest(name, record.__struct_fields__))
-        if re.search(r'[\\"\0-\x1f]', name):  # msgspec cannot be told to let such a name pass.
-            return
-        seen[record].append(name)
+def strays(data: bytes, kind: type[Struct]) -> list[Stray]:
+    """The first use of each unknown name in each kind of record."""
+    return _strays([data], kind)
 
 
 def misspelt(data: bytes, kind: type[Struct], long_lists: tuple[str, ...]) -> list[str]:
@@ -51,22 +37,90 @@ def misspelt(data: bytes, kind: type[Struct], long_lists: tuple[str, ...]) -> li
     parts = [data]
     if len(data) > _CHECKED_WHOLE:
         starts = (data.find(f'"{name}":'.encode()) for name in long_lists)
-        parts = [data[:_SAMPLE], *(b"{" + data[at : at + _SAMPLE] for at in starts if at > 0)]
-    found = (stray for part in parts for stray in strays(part, kind) if stray.meant)
-    return list(dict.fromkeys(map(str, found)))
+        later = (at for at in starts if at > _SAMPLE // 8)  # The first sample has the others.
+        samples = [data[:_SAMPLE], *(b"{" + data[at : at + _SAMPLE] for at in later)]
+        parts = [_closed(sample) for sample in samples]
+    return [str(stray) for stray in _strays(parts, kind) if stray.meant]
 
 
-def hint_for_missing(data: bytes, message: str) -> str:
-    """A sentence to append, if the message is of a missing field that is there but misspelt."""
-    if not (found := _MISSING.fullmatch(message)):
-        return ""
+def hint_for_missing(data: bytes, field: str, path: list[str | int]) -> str:
+    """A sentence to append, if the record at `path` has the missing field, but misspelt."""
     part: Any = data
-    for key, index in re.findall(r"\.(\w+)|\[(\d+)\]", found[2] or ""):
-        level: Any = msgspec.json.decode(part, type=dict[str, Raw] if key else list[Raw])
-        part = level[key or int(index)]
+    for step in path:
+        level: Any = dict[str, Raw] if isinstance(step, str) else list[Raw]
+        part = msgspec.json.decode(part, type=level)[step]
     names = list(msgspec.json.decode(part, type=dict[str, Raw]))[:100]
-    close = (name for name in names if name != found[1] and _closest(name, (found[1],)))
-    return next((f". Did you mean {found[1]!r} for {name[:60]!r}?" for name in close), "")
+    close = (name for name in names if name != field and _closest(name, (field,)))
+    return next((f". Did you mean {field!r} for {name[:60]!r}?" for name in close), "")
+
+
+def _strays(documents: list[bytes], kind: type[Struct]) -> list[Stray]:
+    schema, found = inspect.type_info(kind), dict[tuple[type[Struct], str], Stray]()
+    for data in documents:
+        try:
+            tree = json_object(data)
+        except (msgspec.DecodeError, UnicodeError, RecursionError):
+            continue
+        for record, keys in islice(_unknown([tree], schema, ()), _MOST_NAMES):
+            place = next(_places(tree, keys)).removeprefix(".")
+            shown = place if place.isprintable() else repr(place)
+            meant = _closest(keys[-1], record.__struct_fields__)
+            found.setdefault((record, keys[-1]), Stray(shown, record, meant))
+    return list(found.values())
+
+
+def _unknown(
+    values: list[Any], schema: inspect.Type, keys: tuple[str, ...]
+) -> Iterator[tuple[type[Struct], tuple[str, ...]]]:
+    """Each record with an unknown name, and the keys that lead to that name.
+
+    `values` are all those that `keys` lead to. To read them together is much faster.
+    """
+    if isinstance(schema, inspect.UnionType):
+        for choice in schema.types:
+            yield from _unknown(values, choice, keys)
+    elif isinstance(schema, inspect.CollectionType):
+        items = [item for each in values if isinstance(each, list) for item in each]
+        yield from _unknown(items, schema.item_type, keys)
+    elif isinstance(schema, inspect.StructType):
+        records = [each for each in values if isinstance(each, dict)]
+        fields = {field.encode_name: field.type for field in schema.fields}
+        for name in dict.fromkeys(chain.from_iterable(records)):
+            if name not in fields:
+                yield schema.cls, (*keys, name)
+            elif _holds_records(fields[name]):
+                inner = [record.get(name) for record in records]
+                yield from _unknown(inner, fields[name], (*keys, name))
+
+
+def _places(tree: Any, keys: tuple[str, ...]) -> Iterator[str]:
+    """Where the keys lead to, with the position in each list on the way."""
+    if not keys:
+        yield ""
+    elif isinstance(tree, list):
+        for at, item in enumerate(tree):
+            yield from (f"[{at}]{rest}" for rest in _places(item, keys))
+    elif isinstance(tree, dict) and keys[0] in tree:
+        yield from (f".{keys[0][:60]}{rest}" for rest in _places(tree[keys[0]], keys[1:]))
+
+
+def _holds_records(schema: inspect.Type) -> bool:
+    if isinstance(schema, inspect.UnionType):
+        return any(map(_holds_records, schema.types))
+    if isinstance(schema, inspect.CollectionType):
+        return _holds_records(schema.item_type)
+    return isinstance(schema, inspect.StructType)
+
+
+def _closed(sample: bytes) -> bytes:
+    """Make JSON of a document that was cut off in a list: end it after its last whole record."""
+    end = len(sample)
+    for _ in range(_MOST_CUTS):
+        end = sample.rfind(b"}", 0, end)
+        for ending in (b"}]}", b"}"):
+            with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
+                return bytes(msgspec.json.decode(sample[:end] + ending, type=Raw))
+    return b"{}"
 
 
 def _closest(name: str, known: tuple[str, ...]) -> str | None:
@@ -74,25 +128,3 @@ def _closest(name: str, known: tuple[str, ...]) -> str | None:
 
     close = difflib.get_close_matches(name[:60].lower().strip(), known, 1, 0.75)
     return close[0] if close else None
-
-
-@cache
-def _inner_records(record: type[Struct]) -> dict[str, tuple[type[Struct], bool]]:
-    """The fields that hold records: their kind, and whether there is a list of them."""
-    return {
-        field.name: (inner, get_origin(field.type) in (list, tuple))
-        for field in msgspec.structs.fields(record)
-        for inner in (field.type, *get_args(field.type))
-        if isinstance(inner, type) and issubclass(inner, Struct)
-    }
-
-
-def _outline(record: type[Struct], seen: dict[type[Struct], list[str]]) -> Any:
-    """A type that checks only names, and so builds next to nothing."""
-    kinds: dict[str, Any] = dict.fromkeys([*record.__struct_fields__, *seen[record]], Raw)
-    for name, (inner, is_list) in _inner_records(record).items():
-        outline = _outline(inner, seen)
-        kinds[name] = (list[outline] if is_list else outline) | None  # type: ignore[valid-type]
-    names = {f"field{at}": name for at, name in enumerate(kinds)}
-    fields = [(field, kinds[name], None) for field, name in names.items()]
-    return msgspec.defstruct("Outline", fields, rename=names, forbid_unknown_fields=True, gc=False)

@@ -1,6 +1,5 @@
 """Read a request's JSON, and a JSON Patch."""
 
-import re
 from collections.abc import Collection
 from typing import IO, Annotated, Any, Literal
 
@@ -9,6 +8,7 @@ from msgspec import UNSET, Meta, Struct
 
 from trimtab.errors import InputError
 from trimtab.limits import REQUEST_BODY_BYTES
+from trimtab.model import msgspec_errors
 from trimtab.service.api.errors import ApiError, shown
 from trimtab.text import did_you_mean
 
@@ -62,9 +62,7 @@ def converted(value: Any, kind: Any, place: str) -> Any:
     try:
         return msgspec.convert(value, kind)
     except msgspec.ValidationError as error:
-        cause = re.sub(r"matching regex '.*'", "without control characters", str(error))
-        cause = cause.replace("`$.", "`").replace("`$[", "`[")
-        cause = cause.replace("Object missing", "it lacks the").replace("Object ", "it ")
+        cause = msgspec_errors.in_request(error)
         raise InputError(f"{place} is not valid: {cause[:300]}") from None
 
 
