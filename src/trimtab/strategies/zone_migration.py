@@ -16,8 +16,9 @@ from trimtab.model.snapshot import Name
 from trimtab.planner.schedule import Relocation
 from trimtab.search.board import Piece
 from trimtab.strategies.base import Proposal
+from trimtab.strategies.in_flight import in_flight_entries
 from trimtab.strategies.parameters import AtLeastOne, about, without_effect
-from trimtab.strategies.relocating import Relocating, UrgentParameters, tally
+from trimtab.strategies.relocating import Relocating, UrgentParameters, blocked_summary, tally
 from trimtab.text import counted, listed
 
 _PER_NODE = 2
@@ -159,11 +160,16 @@ class ZoneMigration(Relocating[ZoneParameters]):
             self.left_behind(row, self._destinations(routes[board.hosts[self.census.host[row]]]))
             for row in rows
             if row not in moved
-        ]
+        ] + in_flight_entries(self.cluster, routes)
         names = listed((source.name for source in routes), 3)
-        summary = f"{len(moves):,} of {counted(len(rows), 'guest')} can leave {names}"
-        summary = f"{summary}, in {tally(moves)}." if moves else f"{summary}."
-        proposal = Proposal(summary if rows else f"There is no guest on {names}.", moves)
+        summary = (
+            f"{len(moves):,} of {counted(len(rows), 'guest')} can leave {names}, in {tally(moves)}."
+        )
+        if unresolved:
+            summary = blocked_summary(routes, unresolved, moves)
+        elif not rows:
+            summary = f"There is no guest on {names}."
+        proposal = Proposal(summary, moves)
         proposal.unresolved, proposal.most_at_once = unresolved, self.parameters.limits().total
         proposal.warnings += self.parameters.warnings()
         proposal.efficacy = _efficacy([self.census.guests[row].state for row in rows], moves)

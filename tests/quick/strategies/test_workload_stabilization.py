@@ -156,3 +156,8 @@ def test_what_crashes_watcher_is_accepted():
 def test_wrong_parameters_are_refused(given, message):
     with pytest.raises(InputError, match=message):
         plan_for(lopsided("B"), **given)
+
+
+def test_a_plan_says_if_its_thresholds_were_the_defaults():
+    assert "default thresholds" in plan_for(lopsided("B")).summary
+    assert "default" not in plan_for(lopsided("B"), thresholds={"instance_cpu_usage": 0.2}).summary

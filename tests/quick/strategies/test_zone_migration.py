@@ -78,6 +78,13 @@ def test_priority_orders_the_moves():
     assert [move.instance for move in plan.moves] == ["vip", "wide", "deep"]
 
 
+def test_the_headline_names_the_sources_that_keep_guests():
+    cloud = Cloud(*"ABCD").guest("g", "A").guest("h", "B").guest("arriving", "D")
+    plan = migrate(cloud.migration("arriving", "D", "B"), "AC", "BC")
+    assert plan.summary.startswith("1 guest cannot leave B. A will be empty.")
+    assert (plan.outcome, plan.unresolved[0].instance) == ("partial", "arriving")
+
+
 def test_priority_takes_one_word_as_in_watcher():
     cloud = Cloud(*"AB").guest("small", "A").guest("large", "A", gib=32)
     plan = migrate(cloud, "AB", priority='{"compute": "mem_size"}')
