@@ -8,7 +8,7 @@ from typer import Option
 
 from trimtab.cli import options
 from trimtab.cli.options import Format
-from trimtab.errors import InputError
+from trimtab.errors import InputError, MetricsError
 
 if TYPE_CHECKING:
     from trimtab.model.plan import Plan
@@ -52,7 +52,14 @@ def demo(
     with progress_line() as progress:
         progress("making up a cloud")
         snapshot = generate_cloud(hosts, seed)
-        plan = make_plan(snapshot, parameters=given, progress=progress)
+        try:
+            plan = make_plan(snapshot, parameters=given, progress=progress)
+        except MetricsError:  # Its advice is for `plan`: here --metrics names a file to write.
+            raise InputError(
+                "the demo has no history of load for these parameters. Write one with "
+                "`trimtab demo -o cloud.json --metrics day.csv`, and give those files to "
+                "`trimtab plan`."
+            ) from None
         if metrics:
             progress("making up a day")
             replace_file(metrics, "".join(generate_day(snapshot, seed).csv_parts()).encode())

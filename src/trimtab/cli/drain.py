@@ -1,6 +1,8 @@
 """`trimtab drain`."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -20,6 +22,7 @@ EXAMPLES = options.examples(
     "trimtab drain cloud.json node-1 node-2 node-3 node-4 --waves -o waves",
 )
 _STRATEGY = "host_maintenance"
+_SET_BY_DRAIN = ("maintenance_node", "finished", "to_enable")
 
 
 def drain(
@@ -56,17 +59,43 @@ def drain(
     snapshot, hosts = _snapshot_and_hosts(words, cloud)
     inputs = Inputs(snapshot, cloud, region, nova_conf, config, metrics)
     given, chosen = parameters_from(parameters), scope_from(scope, zones, aggregates, exclusions)
-    if own := given.keys() & {"maintenance_node", "finished", "to_enable"}:
-        raise InputError(f"-p {min(own)}: drain takes its hosts as arguments")
+    _check_parameters(given, waves)
     if waves and html:
         raise InputError("--html shows one plan, and --waves makes several; give one or the other")
     if waves:
         _check_folder(output)
-        _deliver_waves(_plan_waves(inputs, hosts, given, chosen), output, style, everything)
+        with _hosts_as_arguments():
+            planned = _plan_waves(inputs, hosts, given, chosen)
+        _deliver_waves(planned, output, style, everything)
         return
     check_output_paths(output, html, scope, *inputs.files)
-    state, plan = plan_for(inputs, _STRATEGY, {**given, "maintenance_node": hosts}, chosen, None)
+    with _hosts_as_arguments():
+        state, plan = plan_for(
+            inputs, _STRATEGY, {**given, "maintenance_node": hosts}, chosen, None
+        )
     deliver(state, plan, output, html, style, everything)
+
+
+def _check_parameters(given: dict[str, str], waves: bool) -> None:
+    from trimtab.strategies.host_maintenance import MaintenanceParameters
+    from trimtab.strategies.parameters import parse_values
+    from trimtab.strategies.wave import WaveParameters
+
+    if own := given.keys() & _SET_BY_DRAIN:
+        raise InputError(f"-p {min(own)}: drain takes its hosts as arguments")
+    if not waves:
+        parse_values(MaintenanceParameters, given, "drain", hidden=_SET_BY_DRAIN)
+    elif "backup_node" not in given:  # `WaveParameters` says why it refuses that one.
+        parse_values(WaveParameters, given, "drain --waves", hidden=(*_SET_BY_DRAIN, "backup_node"))
+
+
+@contextmanager
+def _hosts_as_arguments() -> Iterator[None]:
+    """The strategy's errors name the parameter that holds the hosts, which drain does not take."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(str(error).removeprefix("maintenance_node: ")) from None
 
 
 def _snapshot_and_hosts(words: list[str], cloud: str | None) -> tuple[Path | None, list[str]]:

@@ -8,7 +8,7 @@ from typer import Exit, Option
 
 from trimtab.cli import options
 from trimtab.cli.options import Format
-from trimtab.errors import InputError
+from trimtab.errors import InputError, MetricsError
 
 EXAMPLES = options.examples(
     "trimtab snapshot --os-cloud prod --nova-conf nova.conf -o cloud.json",
@@ -52,6 +52,7 @@ def snapshot(
     """Read a cloud and its load into a file."""
     from trimtab.cli.inputs import Inputs
     from trimtab.cli.output import check_output_path, new_page, print_json, progress_line
+    from trimtab.metrics.readings import GranularityError
     from trimtab.model.files import read_snapshot, write_json
     from trimtab.report.contents import contents, counts
     from trimtab.strategies.base import MetricsWanted
@@ -75,7 +76,10 @@ def snapshot(
     with progress_line() as progress:
         previous = read_snapshot(refresh) if refresh else None
         wanted = None if no_metrics else MetricsWanted((), period, granularity)
-        taken = inputs.read(wanted, progress, previous)
+        try:
+            taken = inputs.read(wanted, progress, previous)
+        except GranularityError as error:
+            raise MetricsError(f"{error.cause}; give --granularity one of those.") from None
         warnings = taken.warnings
         if anonymize:
             from trimtab.anonymize.snapshot import anonymized

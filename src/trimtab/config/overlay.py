@@ -21,9 +21,10 @@ ASSUMED_EXTRA_FILTERS = (
 )
 # Stored snapshots are known to hold an assumed list by these words, so they must not change.
 _ASSUMED_MARK = "The cloud's filters are unknown"
+NOVA_CONF_FLAG_ADVICE = "Give --nova-conf"
 ASSUMED_FILTERS_WARNING = (
     f"{_ASSUMED_MARK}, so Nova's defaults are assumed, plus {', '.join(ASSUMED_EXTRA_FILTERS)}. "
-    "Give --nova-conf, or set [filter_scheduler] enabled_filters."
+    f"{NOVA_CONF_FLAG_ADVICE}, or set [filter_scheduler] enabled_filters."
 )
 _UNNAMED_FILTERS_WARNING = (
     "The snapshot names no filters, so only Nova's defaults are assumed, and those do not read the "

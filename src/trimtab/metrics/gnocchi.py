@@ -1,19 +1,19 @@
 """Ceilometer's meters, from Gnocchi."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any
 
 import msgspec
 import numpy as np
 from msgspec import Raw, Struct
 
+from trimtab.cloud.workers import Workers
 from trimtab.errors import MetricsError
 from trimtab.metrics.counters import Counts, core_percents
-from trimtab.metrics.readings import METRICS, Metric, Readings, Request, Samples
+from trimtab.metrics.readings import METRICS, GranularityError, Metric, Readings, Request, Samples
 from trimtab.metrics.store import Store, StoreError, plain
 from trimtab.model.snapshot import in_utc
 from trimtab.text import listed
@@ -67,13 +67,13 @@ class Gnocchi:
             return
         ids = list(request.positions)
         size = min(MOST_GUESTS, max(1, POINTS_PER_REPLY // len(request.stamps)))
-        batches = [ids[start : start + size] for start in range(0, len(ids), size)]
-        with ThreadPoolExecutor(self.parallel_requests) as pool:
-            parts = pool.map(partial(self._batch, request, metric), batches)
-            for count, part in enumerate(parts, 1):
-                done = min(count * size, len(ids))
-                request.progress(f"{metric.upper()} samples: {done:,} of {len(ids):,} guests")
-                yield part
+        parts = Workers(self.parallel_requests, request.progress).each(
+            lambda start: self._batch(request, metric, ids[start : start + size]),
+            range(0, len(ids), size),
+            f"requests for {metric.upper()} samples",
+        )
+        for start in list(parts):
+            yield parts.pop(start)
 
     def _batch(self, request: Request, metric: Metric, ids: list[str]) -> Samples:
         found = self._measures(request, metric, ids)
@@ -118,10 +118,10 @@ class Gnocchi:
                 where = f"Gnocchi keeps {meter} under the archive policy {plain(policy.name)!r}"
                 kept = sorted(_seconds(part["granularity"]) for part in policy.definition)
                 if granularity not in kept:
-                    return MetricsError(
+                    return GranularityError(
                         f"{where}, which has no granularity of {granularity} seconds. "
-                        f"It has {listed((f'{each:.10g}' for each in kept), 10)}; "
-                        "set granularity to one of those."
+                        f"It has {listed((f'{each:.10g}' for each in kept), 10)}",
+                        kept,
                     )
                 if "mean" not in policy.aggregation_methods:
                     return MetricsError(f"{where}, which lacks the aggregation method 'mean'.")

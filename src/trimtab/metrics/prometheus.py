@@ -144,7 +144,10 @@ class _Reader:
             done = (stamps.index(piece.stamps[-1]) + 1) / len(stamps)
             request.progress(f"{metric.upper()} samples: {done:.0%}")
         if (owners != _NOBODY).any():
-            hint = f"{what} has too few readings; it needs two that differ, a granularity apart."
+            hint = (
+                f"{what} has too few readings; "
+                f"it needs two that differ, {request.granularity:,} seconds apart."
+            )
         elif stranger:
             hint = f"{what} names no guest of this cloud, but others such as {plain(stranger)!r}."
         elif nameless:

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from trimtab.errors import MetricsError
 from trimtab.text import Progress, no_progress
 
 Metric = Literal["cpu", "ram"]
@@ -91,6 +92,14 @@ class Readings(NamedTuple):
     lag: float = 0.0  # A guest's period may end this much earlier, at its own newest sample.
     warnings: Sequence[str] = ()
     hints: Mapping[Metric, str] = {}  # The likely cause, should a metric have no sample.
+
+
+class GranularityError(MetricsError):
+    """The store keeps no samples at the spacing that was asked for."""
+
+    def __init__(self, cause: str, kept: Sequence[float]) -> None:
+        super().__init__(f"{cause}; set granularity to one of those.")
+        self.cause, self.kept = cause, kept
 
 
 class Source(Protocol):

@@ -31,7 +31,7 @@ def open_source(
         from trimtab.metrics.csv_file.source import CsvFile
 
         if not (paths := as_paths(csv or settings.metrics.file)):
-            raise InputError("[metrics] source is csv, so set [metrics] file or give --metrics")
+            raise InputError("[metrics] source is csv, so set [metrics] file")
         return CsvFile(*paths)
     if name == "prometheus":
         from trimtab.metrics.prometheus import Prometheus

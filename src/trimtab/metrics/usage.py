@@ -169,7 +169,7 @@ def _no_samples(
             minutes = math.ceil((readings.end - samples.time.max()) / 60)
             return (
                 f"The newest is {counted(minutes, 'minute')} older than the period's end; "
-                "check that they are still collected, or lengthen the period."
+                "check that samples are still collected."
             )
         return readings.hints.get(metric, "")
 

@@ -1,7 +1,7 @@
 """The parameters that every strategy has, and how any strategy's are read."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import Annotated, Any, NamedTuple, TypeVar
 
 import msgspec
@@ -77,9 +77,15 @@ class Described(NamedTuple):
     description: str
 
 
-def parse_values(kind: type[Parameters], given: Mapping[str, Any], strategy: str) -> dict[str, Any]:
-    """Each by itself, so some that are required may be absent. Raises InputError."""
-    fields = {field.encode_name: field for field in msgspec.structs.fields(kind)}
+def parse_values(
+    kind: type[Parameters], given: Mapping[str, Any], strategy: str, hidden: Container[str] = ()
+) -> dict[str, Any]:
+    """Read each value by itself, so required ones may be absent. Raises InputError.
+
+    `hidden` has the parameters that a command does not take. No message suggests them.
+    """
+    every = msgspec.structs.fields(kind)
+    fields = {field.encode_name: field for field in every if field.encode_name not in hidden}
     values = {}
     for name, value in given.items():
         if name not in fields:

@@ -1,5 +1,6 @@
 """The cloud and its metrics, as the engine uses them."""
 
+import os
 from datetime import datetime
 from typing import Protocol
 
@@ -13,14 +14,17 @@ from trimtab.cloud.protocol import Cloud
 from trimtab.cloud.reader import read_cloud
 from trimtab.cloud.real import RealCloud
 from trimtab.cloud.reread import read_guest, read_host
-from trimtab.config.overlay import configured
+from trimtab.config.overlay import NOVA_CONF_FLAG_ADVICE, configured
 from trimtab.config.settings import Settings
+from trimtab.errors import InputError
 from trimtab.metrics.measuring import measured
 from trimtab.metrics.sources import open_source
 from trimtab.model.snapshot import SNAPSHOT_VERSION, Snapshot
 from trimtab.service.engine.notifications import Changes
 from trimtab.strategies.base import MetricsWanted
 from trimtab.text import Progress, no_progress
+
+_ADVICE = "Set [DEFAULT] nova_conf"  # `trimtab serve` has no --nova-conf.
 
 
 class Site(Protocol):
@@ -52,6 +56,8 @@ class RealSite:
 
     @classmethod
     def log_in(cls, settings: Settings) -> "RealSite":
+        if not {"OS_CLOUD", "OS_AUTH_URL", "OS_AUTH_TYPE"} & os.environ.keys():
+            raise InputError("no cloud is named: set [service_credentials] in trimtab.conf")
         return cls(settings, connect())
 
     def cloud(self) -> Cloud:
@@ -65,7 +71,9 @@ class RealSite:
             connection, progress=progress, parallel=self._parallel, previous=previous
         )
         disclosed = with_disclosure(connection, found)
-        return configured(disclosed or found, self._settings, fresh=disclosed is None)
+        snapshot = configured(disclosed or found, self._settings, fresh=disclosed is None)
+        warnings = [each.replace(NOVA_CONF_FLAG_ADVICE, _ADVICE) for each in snapshot.warnings]
+        return replace(snapshot, warnings=warnings)
 
     def patched(self, model: Snapshot, changes: Changes) -> Snapshot:
         if len(changes.guests) + len(changes.hosts) > len(model.hosts):  # It would cost more.
