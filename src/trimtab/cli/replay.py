@@ -99,7 +99,7 @@ def replay(
     if html:
         from trimtab.report.html.replay import replay_page
 
-        replace_file(html, replay_page(result).encode())
+        replace_file(html, replay_page(result, state, chosen).encode())
     if style is Format.JSON:
         print_json(result)
         return
