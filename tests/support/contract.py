@@ -55,6 +55,14 @@ def refusal(request, *args):
 
 
 class CloudContract:
+    def test_placement_holds_a_guest_where_it_has_moved_to(self, world):
+        cloud, (a, b, *_) = world.cloud, world.hosts
+        guest = world.boot(a)
+        assert cloud.allocation_hosts([guest, NOBODY]) == {guest: [a], NOBODY: []}
+        record = migrate(world, guest, b)
+        expected = {guest: [b], record.uuid: []}
+        assert world.wait(lambda: cloud.allocation_hosts(list(expected)) == expected)
+
     def test_a_live_migration_is_recorded_and_frees_its_source(self, world):
         cloud, (a, b, *_) = world.cloud, world.hosts
         empty = held(world, a)

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from dataclasses import field as dataclass_field
 from email.utils import parsedate_to_datetime
 from typing import Any, TypeVar
 from urllib.parse import parse_qs, urlencode, urlsplit, urlunsplit
@@ -15,6 +16,7 @@ import requests
 from keystoneauth1 import exceptions as keystone
 from keystoneauth1.session import Session
 
+from trimtab.cloud.watchdog import Silence, Watchdog
 from trimtab.errors import CloudError
 from trimtab.model.json_repair import json_object
 
@@ -75,6 +77,7 @@ class Api:
     url: str
     version: Version | None = None  # The microversion that calls use unless they name another.
     retry_waits: Sequence[float] = RETRY_WAITS
+    watchdog: Watchdog = dataclass_field(default_factory=Watchdog)
 
     def get(self, path: str, query: Query | None = None, *, version: Version | None = None) -> Json:
         """Tried again after a lost connection, a timeout, 429 or 5xx."""
@@ -160,8 +163,9 @@ class Api:
         headers = {"Accept": "application/json"}
         if version := version or self.version:
             headers["OpenStack-API-Version"] = f"{self.service_type} {dotted(version)}"
-        try:
-            reply = self.session.request(
+
+        def request() -> requests.Response:
+            return self.session.request(
                 target,
                 method,
                 json=body,
@@ -172,6 +176,11 @@ class Api:
                 status_code_retries=0,
                 log=False,  # Replies hold guests' user data.
             )
+
+        try:
+            reply = self.watchdog.call(self.name, request)
+        except Silence as error:
+            raise CallError(f"{call} was given up: {error}") from None
         except (keystone.ClientException, OSError, ValueError) as error:
             raise failure(call, error) from None
         if not 200 <= reply.status_code < 300:

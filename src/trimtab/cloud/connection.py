@@ -16,6 +16,7 @@ from openstack.config.cloud_region import CloudRegion
 from trimtab.cloud.api import RETRY_WAITS, Api, Version, dotted, failure, retrying, shown_url
 from trimtab.cloud.credentials import load_settings
 from trimtab.cloud.protocol import cloud_id
+from trimtab.cloud.watchdog import Watchdog
 from trimtab.errors import CloudError
 from trimtab.model.snapshot import CloudIdentity
 
@@ -56,7 +57,8 @@ class Connection:
         self._settings, self._newest_compute, self._waits = settings, newest_compute, retry_waits
         self.session = settings.get_session()
         self.session.timeout = timeout or self.session.timeout or DEFAULT_TIMEOUT
-        self._catalog = retrying(self._log_in, retry_waits)
+        self.watchdog = Watchdog()
+        self._catalog = retrying(lambda: self.watchdog.call("Keystone", self._log_in), retry_waits)
         # With no region named, every service must still come from the same one: Nova's.
         self._region = settings.get_region_name("compute") or None
         nova = self._listed("compute")
@@ -86,7 +88,7 @@ class Connection:
         if not (url := self._url("block-storage")):
             return None
         url = url if re.search(r"/v[23](/|$)", url) else f"{url}/v3"
-        return Api("Cinder", "volume", self.session, url, retry_waits=self._waits)
+        return Api("Cinder", "volume", self.session, url, None, self._waits, self.watchdog)
 
     def adapter(self, service_type: str) -> Adapter | None:
         """For any other service; None if the cloud has none. Its calls are not retried."""
@@ -133,7 +135,7 @@ class Connection:
             )
         if version_path:
             url = VERSION_SUFFIX.sub("", url) + version_path
-        return Api(name, service_type, self.session, url, retry_waits=self._waits)
+        return Api(name, service_type, self.session, url, None, self._waits, self.watchdog)
 
     def _identify(self) -> CloudIdentity:
         """Keystone's id for the compute service is random, and the same for every caller."""

@@ -137,7 +137,9 @@ def guests_of(snapshot: Snapshot) -> dict[str, Guest]:
 
 def as_listed(guest: Guest) -> Guest:
     """Without what was added after Nova listed it, so that this can be worked out again."""
-    instance = replace(guest.instance, usage=UNMEASURED, last_moved_at=None, unverified=())
+    instance = replace(
+        guest.instance, usage=UNMEASURED, last_moved_at=None, unverified=(), allocated_on=()
+    )
     return replace(guest, instance=instance)
 
 

@@ -81,6 +81,13 @@ class Nova:
         except AbsentError:
             return []
 
+    def host_of_node(self, node_id: str) -> str | None:
+        """None if Nova has no such hypervisor."""
+        path = f"/os-hypervisors/{quote(node_id, safe='')}"
+        reply = self.api.find(path)
+        with self.api.expecting(path):
+            return str(reply["hypervisor"]["service"]["host"]) if reply else None
+
     def aggregates(self) -> list[Aggregate]:
         found = self._records("/os-aggregates", "aggregates", aggregate_from)
         return sorted(found, key=lambda aggregate: aggregate.name)

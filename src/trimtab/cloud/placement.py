@@ -43,6 +43,11 @@ class Placement:
         """What one server or migration holds on each provider."""
         return list(self._allocations(f"/allocations/{quote(consumer, safe='')}").values())
 
+    def roots_holding(self, consumer: str) -> list[str]:
+        """The providers on which it holds RAM. Each is the root of a host's tree."""
+        held = self._allocations(f"/allocations/{quote(consumer, safe='')}")
+        return [provider for provider, resources in held.items() if "MEMORY_MB" in resources]
+
     def _surviving(self, tree: list[str], read: Callable[[str], Provider]) -> list[Provider]:
         """Placement deletes only a provider that nobody uses, so no usage is lost with one."""
         found = []

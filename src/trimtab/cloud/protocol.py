@@ -38,14 +38,16 @@ class SystemClock:
 class Refused(CloudError):
     """The cloud said no to a request, which therefore had no effect."""
 
-    def __init__(self, message: str, status: int, retry_after: float = 0.0) -> None:
+    def __init__(
+        self, message: str, status: int, retry_after: float = 0.0, *, by_gateway: bool = False
+    ) -> None:
         super().__init__(message)
-        self.status, self.retry_after = status, retry_after
+        self.status, self.retry_after, self._by_gateway = status, retry_after, by_gateway
 
     @property
     def may_pass(self) -> bool:
-        """An expired token, a busy guest or a rate limit."""
-        return self.status in (401, 408, 409, 429)
+        """An expired token, a busy guest, a rate limit, or a gateway that has lost Nova."""
+        return self._by_gateway or self.status in (401, 408, 409, 429)
 
 
 class MigrationRecord(Record, frozen=True, kw_only=True):
@@ -121,6 +123,9 @@ class Cloud(Protocol):
         """Leaves out a record that was never updated, and those of deleted guests."""
 
     def migrations_of(self, guest_id: str) -> list[MigrationRecord]: ...
+
+    def allocation_hosts(self, consumers: Collection[str]) -> dict[str, list[str]]:
+        """For each guest's id or migration's uuid, the hosts on which Placement holds its RAM."""
 
     def failure_reason(self, record: MigrationRecord) -> str | None:
         """Nova's own words. It has none for a rollback."""

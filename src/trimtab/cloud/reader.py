@@ -17,7 +17,14 @@ from trimtab.cloud.placement import Placement
 from trimtab.cloud.relations import HISTORY, current_migrations, last_moves, without_dead_group
 from trimtab.cloud.workers import Workers
 from trimtab.errors import InputError
-from trimtab.model.snapshot import SNAPSHOT_VERSION, Aggregate, CloudIdentity, Snapshot, in_utc
+from trimtab.model.snapshot import (
+    SNAPSHOT_VERSION,
+    Aggregate,
+    CloudIdentity,
+    Instance,
+    Snapshot,
+    in_utc,
+)
 from trimtab.text import Progress, counted, listed, no_progress
 
 
@@ -67,8 +74,13 @@ def read_cloud(
     # A guest's own copy wins. The rest are for `place`, `topology` and the sandbox.
     flavors = {flavor.name: flavor for flavor in (*nova.flavors(), *in_use)}
     group_ids = {group.id for group in groups}
+    misplaced = estate.misplaced(instances)
     instances = [
-        replace(without_dead_group(each, group_ids), last_moved_at=moved_at.get(each.id))
+        replace(
+            without_dead_group(each, group_ids),
+            last_moved_at=moved_at.get(each.id),
+            allocated_on=misplaced.get(each.id, ()),
+        )
         for each in instances
     ]
 
@@ -119,6 +131,14 @@ class _Estate:
 
     def consumers(self) -> dict[str, set[str]]:
         return {host: set(tree[0].allocations) for host, tree in self.providers.items()}
+
+    def misplaced(self, guests: Iterable[Instance]) -> dict[str, tuple[str, ...]]:
+        """For each guest that Placement holds on another host, all the hosts that hold it."""
+        hosts = defaultdict(list)
+        for host, consumers in sorted(self.consumers().items()):
+            for consumer in consumers:
+                hosts[consumer].append(host)
+        return {g.id: tuple(hosts[g.id]) for g in guests if hosts[g.id] not in ([], [g.host])}
 
     def held(self) -> dict[str, list[Resources]]:
         """What each consumer has on each provider."""

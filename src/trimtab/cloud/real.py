@@ -6,9 +6,10 @@ from urllib.parse import quote
 
 from keystoneauth1.identity.base import BaseIdentityPlugin
 
-from trimtab.cloud.api import CallError, Json, Query
+from trimtab.cloud.api import AbsentError, CallError, Json, Query
 from trimtab.cloud.connection import Connection
 from trimtab.cloud.nova import IN_FLIGHT_STATUSES, Nova, server_path, stamp
+from trimtab.cloud.placement import Placement
 from trimtab.cloud.protocol import MigrationRecord, Refused, bare_host
 from trimtab.cloud.reader import read_cloud
 from trimtab.cloud.real_part import PartReader
@@ -22,7 +23,7 @@ class RealCloud:
     """Microversions are 2.79 or later, so a named host always goes through the scheduler."""
 
     def __init__(self, connection: Connection, parallel: int = 4) -> None:
-        self._connection, self._parallel = connection, parallel
+        self.connection, self._parallel = connection, parallel
         self._api, self._nova = connection.compute, Nova(connection.compute)
         self._parts = PartReader(connection, Workers(parallel))
         self._last_snapshot: Snapshot | None = None
@@ -35,7 +36,7 @@ class RealCloud:
 
     def snapshot(self) -> Snapshot:
         self._last_snapshot = read_cloud(
-            self._connection, parallel=self._parallel, previous=self._last_snapshot
+            self.connection, parallel=self._parallel, previous=self._last_snapshot
         )
         return self._last_snapshot
 
@@ -74,6 +75,15 @@ class RealCloud:
         if not (records := self._records({"instance_uuid": guest_id})):
             self._nova.guest(guest_id)  # Fails if its cell is down, and so was left out.
         return records
+
+    def allocation_hosts(self, consumers: Collection[str]) -> dict[str, list[str]]:
+        each = Workers(self._parallel).each
+        held = each(Placement(self.connection.placement).roots_holding, consumers)
+        hosts = each(self._nova.host_of_node, {root for roots in held.values() for root in roots})
+        return {
+            consumer: sorted(hosts[root] or f"the provider {root}" for root in roots)
+            for consumer, roots in held.items()
+        }
 
     def failure_reason(self, record: MigrationRecord) -> str | None:
         path = f"{server_path(record.instance)}/os-instance-actions"
@@ -126,5 +136,8 @@ class RealCloud:
         except CallError as error:
             # A 5xx may come from a proxy that gave up on a request which Nova then carried out.
             if error.status and error.status < 500:
-                raise Refused(str(error), error.status, error.retry_after) from None
+                by_gateway = error.status == 404 and not isinstance(error, AbsentError)
+                raise Refused(
+                    str(error), error.status, error.retry_after, by_gateway=by_gateway
+                ) from None
             raise CloudError(str(error)) from None

@@ -270,3 +270,14 @@ def test_migrations(canned, read):
     ]
     moved = [guest.last_moved_at for guest in snapshot.instances]
     assert moved == [None, None, NOON - timedelta(hours=2)]
+
+
+def test_a_guest_that_placement_holds_on_another_host_is_marked(canned, read):
+    del canned.providers["rp-a"]["allocations"]["a1"]
+    for guest in ("a1", "a2"):
+        canned.hold(guest, "rp-c", VCPU=2, MEMORY_MB=2048)
+    first = read()
+    found = {guest.id: guest.allocated_on for guest in first.instances}
+    assert found == {"a1": ("c",), "a2": ("a", "c"), "b1": ()}
+    canned.providers["rp-c"]["allocations"].clear()
+    assert not any(guest.allocated_on for guest in read(previous=first).instances)

@@ -94,3 +94,16 @@ def test_the_reason_comes_from_the_action_that_made_the_record(canned):
         {"event": "compute_other", "result": "Success"},
     ]
     assert failures_in({"events": events}) == "compute_check failed; No host."
+
+
+@pytest.mark.parametrize(
+    ("headers", "may_pass"), [({}, True), ({"X-OpenStack-Request-Id": "r"}, False)]
+)
+def test_only_novas_own_404_on_a_request_is_final(connection, headers, may_pass):
+    cloud, reply = RealCloud(connection), requests.Response()
+    reply.status_code = 404
+    reply.headers.update(headers)
+    connection.session.request = lambda *_, **__: reply
+    with pytest.raises(Refused) as raised:
+        cloud.migrate("a1", "b", "live")
+    assert raised.value.may_pass == may_pass

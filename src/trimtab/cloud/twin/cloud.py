@@ -96,6 +96,14 @@ class Twin:
         self.agenda.catch_up()
         return [each.record for each in self.migrations.of_guest.get(guest_id, ())]
 
+    def allocation_hosts(self, consumers: Collection[str]) -> dict[str, list[str]]:
+        self.agenda.catch_up()
+        found: dict[str, list[str]] = {consumer: [] for consumer in consumers}
+        for host, held in sorted(self.estate.allocations.items()):
+            for consumer in held.keys() & found.keys():
+                found[consumer].append(host)
+        return found
+
     def failure_reason(self, record: MigrationRecord) -> str | None:
         self.agenda.catch_up()
         passage = self.migrations.listed.get(record.uuid)
