@@ -1,6 +1,7 @@
 """Run the applier on a twin, with a fake clock and a journal in memory."""
 
 import msgspec
+from msgspec.structs import replace
 
 from trimtab.applier.job import Job
 from trimtab.cloud.twin.clock import FakeClock
@@ -73,6 +74,21 @@ class Bench:
         """Each action's status. `outcomes` has the rest."""
         self.outcomes = self.job(plan, **options).run()
         return {ident: outcome.status for ident, outcome in self.outcomes.items()}
+
+    def succeeds(self, plan, **options):
+        """Whether the run is reported as a success. `review` has what it found at its end."""
+        self.apply(plan, **options)
+        self.review = self.running.review
+        return self.running.succeeded(self.outcomes)
+
+    def boot(self, name, host, like, **fields):
+        """Add a guest with the flavor and the load of another."""
+        self.twin.estate.add(
+            replace(self.twin.estate.guests[like], id=name, name=name, host=host, **fields)
+        )
+
+    def disabled(self):
+        return {name for name, host in self.twin.estate.hosts.items() if host.status == "disabled"}
 
     def fail(self, name, error, times=1, effect=False):
         """The next calls raise `error`: after they have taken effect, if `effect`."""

@@ -5,6 +5,7 @@ from collections.abc import Collection
 
 from trimtab.applier.context import SYNC_INTERVAL, Context
 from trimtab.applier.journal import Intent
+from trimtab.applier.load_check import LoadCheck
 from trimtab.applier.outcomes import Outcome, Wait
 from trimtab.applier.picker import pick
 from trimtab.applier.rulebook import Rulebook, judge_arrival, judge_departure
@@ -16,6 +17,7 @@ from trimtab.planner.tasks import Task
 from trimtab.text import counted, listed
 
 WHOLE_READING_LASTS = 300.0  # Seconds. It only suggests hosts: each is then read afresh.
+SLOW_METRICS = 2.0  # Seconds. If they take longer, the hosts are read again.
 
 
 class Slots:
@@ -43,7 +45,8 @@ class Slots:
 
 
 class Clearance:
-    def __init__(self, context: Context, rulebook: Rulebook) -> None:
+    def __init__(self, context: Context, rulebook: Rulebook, loads: LoadCheck) -> None:
+        self._loads = loads
         self._context, self._rulebook, self._traffic = context, rulebook, context.traffic
         self._whole: FilterManager | None = None
         self._whole_read_at = self._changed_at = float("-inf")
@@ -94,7 +97,11 @@ class Clearance:
             if guest == move.resource_id or each.source in hosts or each.destination in hosts
         }
         known = {record.uuid for record in traffic.recent(hosts)}
-        reading = cloud.part(sorted({move.resource_id, *near}), hosts)
+        guests = sorted({move.resource_id, *near})
+        reading, read_at = cloud.part(guests, hosts), self._context.now()
+        self._loads.measure(reading)
+        if self._context.now() - read_at > SLOW_METRICS:
+            reading = cloud.part(guests, hosts)
         manager = self._rulebook.manager(reading, near.values(), not move.destination_node)
         if verdict := judge_departure(manager, task, move):
             return verdict
@@ -108,6 +115,8 @@ class Clearance:
         if any(r.uuid not in known and r.instance not in near for r in traffic.recent(hosts)):
             return Wait("another migration has just begun on one of its hosts")
         if verdict := judge_arrival(manager, move, destination, destination in traffic.freeing()):
+            return verdict
+        if verdict := self._loads.judge(cluster, guest, destination):
             return verdict
         now, known_at = self._context.now(), self._scheduler_knows_at(cluster, guest, destination)
         if now < known_at:

@@ -1,20 +1,29 @@
 """A plan that has been admitted to a cloud. This is the applier's way in."""
 
+from trimtab.applier.aim import after_enabling, aim_of
 from trimtab.applier.context import Context
-from trimtab.applier.journal import Journal, unfinished
-from trimtab.applier.outcomes import Listener, Outcome
+from trimtab.applier.final_check import FinalCheck
+from trimtab.applier.journal import Closed, Journal, unfinished
+from trimtab.applier.load_check import LoadCheck, Measure
+from trimtab.applier.outcomes import SUCCESSES, Listener, Outcome
 from trimtab.applier.rehearsal import rehearse
+from trimtab.applier.review import Review
 from trimtab.applier.rulebook import Rulebook
 from trimtab.applier.runner import Runner
 from trimtab.cloud.protocol import Clock, Cloud
+from trimtab.cloud.watchdog import Watchdog
 from trimtab.config.settings import Settings
 from trimtab.errors import InputError
 from trimtab.model.plan import Plan
 from trimtab.model.snapshot import CloudIdentity, in_utc
 from trimtab.planner.tasks import tasks_of
 
+_WAIT_WHEN_INTERRUPTED = 20.0  # Seconds for a silent cloud, if no action is in flight.
+
 
 class Job:
+    """`run` and `rehearse` return the actions' outcomes, and fill `review`."""
+
     def __init__(
         self,
         plan: Plan,
@@ -24,10 +33,15 @@ class Job:
         settings: Settings,
         listener: Listener = lambda _: None,
         allow_old: bool = False,
+        measure: Measure = lambda snapshot, _: snapshot,
+        watchdog: Watchdog | None = None,
     ) -> None:
         """Changes nothing. Raises InputError if the plan is refused, and CloudError."""
         self._plan, self._allow_old, options = plan, allow_old, settings.applier
-        self.tasks = tasks_of(plan, options.weight)
+        self.tasks = after_enabling(plan, tasks_of(plan, options.weight))
+        self.aim, self.review = aim_of(plan, self.tasks), Review()
+        self._watchdog = watchdog or Watchdog()
+        self._watchdog.limit = options.max_wait
         self.warnings = _same_cloud(plan.cloud, cloud.identity)
         self.earlier = unfinished(journal)
         named = [*self.earlier.intents, *self.earlier.outcomes] if self.earlier else []
@@ -39,26 +53,60 @@ class Job:
         elif plan.created_at and in_utc(plan.created_at).timestamp() > self._context.now() + 3600:
             self.warnings.append("The plan is dated in the future, so its age is unknown.")
         if too_old := self._too_old():
-            if not (self.earlier and self.earlier.intents):
+            if not self.aim.has_loose_ends(self.earlier):
                 raise InputError(too_old)
             self.warnings.append(f"Only what is in flight will be finished: {too_old}.")
         self._rulebook = Rulebook(plan.rules, settings, cloud.outline())
         self.warnings += self._rulebook.warnings
-        self._runner = Runner(self._context, self.tasks, self._rulebook, self.earlier)
+        self._unanswered_for = 0.0
+        self._loads = LoadCheck(self._context, plan, measure)
+        self._runner = Runner(self._context, self.tasks, self._rulebook, self._loads, self.earlier)
 
     def rehearse(self) -> dict[str, Outcome]:
         """What each action would come to if the cloud stood still. Only reads."""
-        return rehearse(self._context.cloud, self.tasks, self._rulebook, self.earlier)
+        outcomes, self.review = rehearse(
+            self._context.cloud, self.tasks, self.aim, self._rulebook, self._loads, self.earlier
+        )
+        self.review.notes += self._loads.notes
+        return outcomes
 
     def run(self) -> dict[str, Outcome]:
         """Each action's outcome. Raises InputError if the journal cannot be started."""
+        context, runner = self._context, self._runner
+        self._watchdog.tell = lambda message: context.tell("waiting", None, message)
         if too_old := self._too_old():  # The operator may have been slow to answer.
-            self._runner.halt(too_old)
-        return self._runner.run()
+            runner.halt(too_old)
+        outcomes = runner.run() if self.tasks else {}
+        self._unanswered_for = runner.unanswered_for
+        check = FinalCheck(context, self.aim, self._rulebook, self._loads, self._patience)
+        if runner.was_left:
+            self.review = check.left(outcomes)
+        else:
+            self.review = check.run(self.tasks, outcomes)
+        self.review.notes += self._loads.notes
+        if self.tasks and runner.is_finished and not check.was_left:
+            context.write(Closed(context.now()))
+        return outcomes
+
+    def succeeded(self, outcomes: dict[str, Outcome]) -> bool:
+        """A move that was not needed to empty its host, as of a deleted guest, is no failure."""
+        spare = ("skipped", "not_started") if self.aim.to_empty else ()
+        return not self.review.faults and all(
+            outcomes[task.id].status in SUCCESSES
+            or (task.kind in ("migrate", "stop") and outcomes[task.id].status in spare)
+            for task in self.tasks
+        )
 
     def interrupt(self) -> None:
         """Start nothing new. Safe in a signal handler, or from another thread."""
         self._runner.interrupt()
+        if not self._runner.has_actions_in_flight:
+            self._watchdog.limit = min(self._watchdog.limit, _WAIT_WHEN_INTERRUPTED)
+
+    def _patience(self) -> float:
+        """Seconds for which the final check may wait for the cloud: the rest of `max_wait`."""
+        left = self._context.options.max_wait - self._unanswered_for
+        return min(left, _WAIT_WHEN_INTERRUPTED) if self._runner.interrupted else left
 
     def _too_old(self) -> str | None:
         """A long run makes its own plan old, so one that resumes counts from its last step."""
@@ -94,11 +142,8 @@ def _same_cloud(planned: CloudIdentity | None, actual: CloudIdentity) -> list[st
 
 def _named(cloud: CloudIdentity) -> str:
     name = repr(cloud.name) if cloud.name not in (None, "envvars") else "one"
-    return (
-        name
-        + f" in region {cloud.region}" * bool(cloud.region)
-        + (f" with id {cloud.id[:8]}" if cloud.id else "")
-    )
+    region = f" in region {cloud.region}" if cloud.region else ""
+    return name + region + (f" with id {cloud.id[:8]}" if cloud.id else "")
 
 
 def _span(seconds: float) -> str:

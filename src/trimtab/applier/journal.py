@@ -37,7 +37,7 @@ class Intent(_Entry, frozen=True):
 
 
 class Note(_Entry, frozen=True):
-    """A step of an action. After `withdrawn`, its intent has had no effect."""
+    """A step of an action. After `withdrawn` or `undone`, the action is still to do."""
 
     action: str
     step: str
@@ -53,7 +53,8 @@ class Closed(_Entry, frozen=True):
 
 
 Entry = Opened | Intent | Note | Result | Closed
-WITHDRAWN = "withdrawn"
+WITHDRAWN = "withdrawn"  # The request had no effect.
+UNDONE = "undone"  # The host that the action disabled is being enabled again.
 
 
 class Deferred(Exception):
@@ -103,6 +104,9 @@ def _replay(run: Unfinished, entry: Intent | Note | Result) -> None:
         run.outcomes[entry.action] = entry.outcome
     elif entry.step == WITHDRAWN:
         run.intents.pop(entry.action, None)
+    elif entry.step == UNDONE:
+        run.intents.pop(entry.action, None)
+        run.outcomes.pop(entry.action, None)
     else:
         run.notes.setdefault(entry.action, {})[entry.step] = entry.at
     run.last_active = entry.at

@@ -2,9 +2,12 @@
 
 from msgspec.structs import replace
 
+from trimtab.applier.aim import Aim
 from trimtab.applier.journal import Unfinished
+from trimtab.applier.load_check import LoadCheck
 from trimtab.applier.outcomes import SUCCESSES, Outcome, Wait
 from trimtab.applier.picker import pick
+from trimtab.applier.review import Review, review_of
 from trimtab.applier.rulebook import (
     Rulebook,
     judge_arrival,
@@ -13,7 +16,7 @@ from trimtab.applier.rulebook import (
     judge_service,
     judge_stop,
 )
-from trimtab.applier.traffic import is_busy
+from trimtab.applier.traffic import part_with_migrations
 from trimtab.cloud.protocol import Cloud
 from trimtab.model.actions import Migrate, Nop, ServiceState, Stop
 from trimtab.model.snapshot import Snapshot
@@ -22,9 +25,16 @@ from trimtab.planner.tasks import Task
 
 
 def rehearse(
-    cloud: Cloud, tasks: list[Task], rulebook: Rulebook, earlier: Unfinished | None
-) -> dict[str, Outcome]:
-    stage = _Stage(rulebook, _reading(cloud, tasks))
+    cloud: Cloud,
+    tasks: list[Task],
+    aim: Aim,
+    rulebook: Rulebook,
+    loads: LoadCheck,
+    earlier: Unfinished | None,
+) -> tuple[dict[str, Outcome], Review]:
+    reading = _reading(cloud, tasks, aim)
+    loads.measure(reading)
+    stage = _Stage(rulebook, loads, reading)
     outcomes: dict[str, Outcome] = {}
     for task in tasks:
         unmet = [each for each in task.parents if outcomes[each].status not in SUCCESSES]
@@ -40,29 +50,30 @@ def rehearse(
         if isinstance(verdict, Wait):
             verdict = Outcome("not_started", f"it would have to wait: {verdict.reason}")
         outcomes[task.id] = verdict
-    return outcomes
+    restored = aim.to_enable_again(stage.manager.cluster, outcomes)
+    for change in restored.values():
+        stage.switch(change)
+    review = review_of(aim, stage.manager)
+    review.enabled_again = [change.host for change in restored.values()]
+    return outcomes, review
 
 
-def _reading(cloud: Cloud, tasks: list[Task]) -> Snapshot:
+def _reading(cloud: Cloud, tasks: list[Task], aim: Aim) -> Snapshot:
     inputs = [task.inputs for task in tasks]
     moves = [each for each in inputs if isinstance(each, Migrate)]
     if not all(move.destination_node for move in moves):
         return cloud.snapshot()
     hosts = {host for move in moves for host in (move.source_node, move.destination_node) if host}
-    hosts.update(each.host for each in inputs if isinstance(each, ServiceState))
     guests = {each.resource_id for each in inputs if isinstance(each, Migrate | Stop)}
-    near = [r for r in cloud.migrations_in_flight() if r.source in hosts or r.destination in hosts]
-    part = cloud.part(sorted(guests.union(record.instance for record in near)), sorted(hosts))
-    busy = {guest.id for guest in part.instances if is_busy(guest)}
-    return replace(part, migrations=[each.as_migration() for each in near if each.instance in busy])
+    return part_with_migrations(cloud, guests, hosts | aim.hosts)
 
 
 class _Stage:
     """The cloud as the actions so far would leave it."""
 
-    def __init__(self, rulebook: Rulebook, reading: Snapshot) -> None:
-        self._manager = rulebook.manager(reading)
-        self._cluster = self._manager.cluster
+    def __init__(self, rulebook: Rulebook, loads: LoadCheck, reading: Snapshot) -> None:
+        self.manager, self._loads = rulebook.manager(reading), loads
+        self._cluster = self.manager.cluster
         self._picking = rulebook.for_picking(self._cluster)
 
     def play(self, task: Task) -> Outcome | Wait:
@@ -70,7 +81,7 @@ class _Stage:
             case Migrate():
                 return self._migrate(task, inputs)
             case ServiceState():
-                return self._switch(inputs)
+                return self.switch(inputs)
             case Stop():
                 guest = self._cluster.instances.get(inputs.resource_id)
                 verdict = judge_stop(guest)
@@ -82,7 +93,7 @@ class _Stage:
         return Outcome("done")
 
     def _migrate(self, task: Task, move: Migrate) -> Outcome | Wait:
-        manager, cluster = self._manager, self._cluster
+        manager, cluster = self.manager, self._cluster
         if host := move.destination_node:
             found = (
                 judge_departure(manager, task, move) or judge_arrival(manager, move, host) or host
@@ -91,10 +102,13 @@ class _Stage:
             found = pick(self._picking, task, move)
         if not isinstance(found, str):
             return found
-        cluster.move(cluster.instances[move.resource_id], cluster.host_named[found])
+        guest = cluster.instances[move.resource_id]
+        if verdict := self._loads.judge(cluster, guest, found):
+            return verdict
+        cluster.move(guest, cluster.host_named[found])
         return Outcome("done", destination=found)
 
-    def _switch(self, change: ServiceState) -> Outcome:
+    def switch(self, change: ServiceState) -> Outcome:
         host = self._cluster.host_named.get(change.host)
         verdict = judge_service(host.record if host else None, change)
         if host and not verdict:

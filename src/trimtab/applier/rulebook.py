@@ -111,6 +111,8 @@ def judge_stop(guest: Instance | None) -> Outcome | Wait | None:
 def judge_service(host: Host | None, change: ServiceState) -> Outcome | None:
     if not host:
         return Outcome("skipped", f"there is no host {change.host}")
+    if change.state == "enabled" and host.state == "down":
+        return Outcome("skipped", f"{host.name} is down")
     if host.status == change.state:  # Its reason may be someone else's, and stays.
         return Outcome("already", f"{host.name} is {host.status}")
     if change.state == "enabled" and change.disabled_reason not in (None, host.disabled_reason):
@@ -128,4 +130,6 @@ def judge_nop(nop: Nop) -> Outcome:
 
 def _busy(guest: Instance) -> Wait:
     doing = guest.task_state or "a migration is not over"
+    if guest.state == "resized" and not guest.task_state:
+        doing = "someone must confirm or revert its resize or cold migration"
     return Wait(f"the guest is busy: {doing}", behind=frozenset({guest.id}))

@@ -11,7 +11,6 @@ from trimtab.applier.holds import Holds
 from trimtab.applier.journal import (
     JOURNAL_VERSION,
     WITHDRAWN,
-    Closed,
     Deferred,
     Intent,
     Note,
@@ -19,6 +18,7 @@ from trimtab.applier.journal import (
     Result,
     Unfinished,
 )
+from trimtab.applier.load_check import LoadCheck
 from trimtab.applier.migration_flight import MigrationFlight
 from trimtab.applier.outcomes import Outcome, Status, Wait
 from trimtab.applier.rulebook import Rulebook, judge_nop, judge_service, judge_stop
@@ -39,22 +39,49 @@ class Runner:
     """Runs once, in one thread."""
 
     def __init__(
-        self, context: Context, tasks: list[Task], rulebook: Rulebook, earlier: Unfinished | None
+        self,
+        context: Context,
+        tasks: list[Task],
+        rulebook: Rulebook,
+        loads: LoadCheck,
+        earlier: Unfinished | None,
     ) -> None:
         self._context, self._options, self._earlier = context, context.options, earlier
         self._backlog, self._holds = Backlog(tasks, context.limits), Holds(context)
-        self._clearance = Clearance(context, rulebook)
+        self._clearance = Clearance(context, rulebook, loads)
         self._flights: dict[str, Flight] = {}
         self._first_tried: dict[str, float] = {}
         self._failures_in_a_row = 0
         self._halted: str | None = None
-        self._interrupted: str | None = None
+        self.interrupted: str | None = None
+        self.was_left = False  # At once, on KeyboardInterrupt.
+        self._lost_in_checks = 0.0  # Seconds spent in failed checks, since one was answered.
         self._trouble: str | None = None  # Why the last look failed.
-        self._quiet_until = 0.0
+        self._check_trouble: str | None = None
+        self._quiet_until = self._began_at = 0.0
 
     def interrupt(self, reason: str = "the run was interrupted") -> None:
         """Start nothing new, and leave the rest to a later run. Safe in a signal handler."""
-        self._interrupted = reason
+        self.interrupted = reason
+
+    @property
+    def has_actions_in_flight(self) -> bool:
+        return bool(self._flights)
+
+    @property
+    def is_finished(self) -> bool:
+        """Whether a later run would have nothing to resume."""
+        outcomes = self._backlog.outcomes
+        is_whole = len(outcomes) == len(self._backlog.tasks) or not self.interrupted
+        is_in_doubt = any(outcome.status == "in_flight" for outcome in outcomes.values())
+        return is_whole and not is_in_doubt and not self._flights
+
+    @property
+    def unanswered_for(self) -> float:
+        """For how many seconds the cloud has not been answering."""
+        context = self._context
+        since = max(context.traffic.refreshed_at, self._began_at)
+        return max(context.now() - since if self._trouble else 0.0, self._lost_in_checks)
 
     def halt(self, reason: str) -> None:
         if not self._halted:
@@ -67,14 +94,15 @@ class Runner:
         context, backlog = self._context, self._backlog
         context.journal.append(Opened(context.now(), JOURNAL_VERSION))
         try:
+            self._began_at = context.now()
             self._resume()
             self._holds.note_progress()
             while self._flights or (backlog.free and not self._is_stopping()):
                 if not self._step() and (self._flights or backlog.free):
                     context.clock.sleep(self._options.poll_interval)
         except KeyboardInterrupt:
-            self._interrupted = self._interrupted or "the run was interrupted"
-        left = Outcome("not_started", self._halted or self._interrupted)
+            self.interrupted, self.was_left = self.interrupted or "the run was interrupted", True
+        left = Outcome("not_started", self._halted or self.interrupted)
         rest = {ident: each.unfinished("the run was left") for ident, each in self._flights.items()}
         outcomes = {
             each: backlog.outcomes.get(each, rest.get(each, left)) for each in backlog.tasks
@@ -82,9 +110,6 @@ class Runner:
         for ident, outcome in outcomes.items():
             if ident not in backlog.outcomes:
                 context.tell("result", ident, outcome.reason, outcome.status)
-        is_whole = len(backlog.outcomes) == len(outcomes) or not self._interrupted
-        if is_whole and all(outcome.status != "in_flight" for outcome in outcomes.values()):
-            context.write(Closed(context.now()))
         return outcomes
 
     def _resume(self) -> None:
@@ -98,6 +123,8 @@ class Runner:
     def _step(self) -> bool:
         """Look, and do the next safe thing. False if there was none."""
         self._look()
+        if self.unanswered_for >= self._options.max_wait:
+            self.halt(f"the cloud does not answer: {self._trouble or self._check_trouble}")
         if not self._flights and not self._is_stopping() and self._holds.are_in_vain:
             self._give_up()
         if not self._trouble and self._may_start() and (task := next(self._startable(), None)):
@@ -106,7 +133,7 @@ class Runner:
         return False
 
     def _is_stopping(self) -> bool:
-        if reason := self._interrupted or self._context.journal_fault:
+        if reason := self.interrupted or self._context.journal_fault:
             self.halt(reason)
         return self._halted is not None
 
@@ -208,11 +235,13 @@ class Runner:
         return -self._holds.turn(task.id), *self._backlog.urgency(task)
 
     def _start(self, task: Task) -> None:
-        context = self._context
+        context, began_at = self._context, self._context.now()
         try:
             verdict = self._check(task)
+            self._lost_in_checks = 0.0
         except CloudError as error:
-            verdict = Wait(str(error))
+            verdict, self._check_trouble = Wait(str(error)), str(error)
+            self._lost_in_checks += context.now() - began_at
         if isinstance(verdict, Wait):
             self._holds.hold(task.id, verdict)
         elif isinstance(verdict, Outcome):
@@ -249,10 +278,6 @@ class Runner:
         return verdict or Intent(self._context.now(), task.id)
 
     def _give_up(self) -> None:
-        silent_for = self._context.now() - self._context.traffic.refreshed_at
-        if self._trouble and silent_for > self._options.max_wait:
-            self.halt(f"the cloud does not answer: {self._trouble}")
-            return
         slots, waited = Slots(self._context), f"after waiting {self._options.max_wait:,.0f} s"
         for task in self._foremost():
             lack = _lack(slots, task)

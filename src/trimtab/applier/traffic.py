@@ -3,8 +3,10 @@
 from collections.abc import Callable, Collection, Iterable
 from datetime import UTC, datetime
 
+from msgspec.structs import replace
+
 from trimtab.cloud.protocol import Cloud, MigrationRecord, named_in_hints
-from trimtab.model.snapshot import FAILED_STATUSES, Instance, Migration
+from trimtab.model.snapshot import FAILED_STATUSES, Instance, Migration, Snapshot
 
 OVERLAP = 30.0  # Seconds that each look repeats, for slow commits and clocks that differ.
 RELOAD = 60.0  # Only a full listing shows that a deleted guest's record has gone.
@@ -100,6 +102,15 @@ class Traffic:
             if known is None or (known[0] and self._now() - known[1] > QUIET):
                 guest = self._cloud.guest(record.instance)
                 self._is_alive[record] = (bool(guest and is_busy(guest)), self._now())
+
+
+def part_with_migrations(cloud: Cloud, guests: Collection[str], hosts: Collection[str]) -> Snapshot:
+    """As `Cloud.part`, with the migrations in flight to and from the hosts."""
+    # The records first: a guest that lands between the two reads is then seen on its host.
+    near = [r for r in cloud.migrations_in_flight() if r.source in hosts or r.destination in hosts]
+    part = cloud.part(sorted({*guests, *(record.instance for record in near)}), sorted(hosts))
+    busy = {guest.id for guest in part.instances if is_busy(guest)}
+    return replace(part, migrations=[each.as_migration() for each in near if each.instance in busy])
 
 
 def is_busy(guest: Instance) -> bool:

@@ -24,19 +24,21 @@ def apply(
     allow_old: Annotated[bool, Option("--allow-old", help="Apply it even if it is old.")] = False,
     config: options.Config = None,
     nova_conf: options.NovaConf = None,
+    metrics: options.Metrics = None,
     style: options.OutputFormat = Format.TEXT,
     everything: options.Everything = False,
 ) -> None:
     """Carry a plan out, checking each move just before it.
 
-    The exit status is 0 only if every action is done or was already so. Ctrl-C starts nothing new
-    and waits. If a run is cut short, the same command finishes it.
+    The exit status is 0 only if the cloud is then as the plan meant it to be: after a drain, the
+    hosts are empty. Ctrl-C starts nothing new and waits. If a run is cut short, the same command
+    finishes it.
     """
     from trimtab.cli.apply_output import JsonOutput, TextOutput
     from trimtab.cli.apply_run import apply_plan
     from trimtab.cli.inputs import Inputs
 
-    inputs = Inputs(cloud=cloud, region=region, nova_conf=nova_conf, config=config)
+    inputs = Inputs(cloud=cloud, region=region, nova_conf=nova_conf, config=config, metrics=metrics)
     output = (JsonOutput if style is Format.JSON else TextOutput)(everything)
     succeeded = apply_plan(plan, inputs, output, yes=yes, dry_run=dry_run, allow_old=allow_old)
     raise Exit(0 if succeeded else 1)

@@ -9,13 +9,15 @@ from urllib.parse import urlsplit
 import msgspec
 
 from trimtab.applier.job import Job
-from trimtab.applier.outcomes import SUCCESSES, Event, Outcome, Status, succeeded
+from trimtab.applier.outcomes import SUCCESSES, Event, Outcome, Status
+from trimtab.applier.review import Review
 from trimtab.cli.output import new_page
 from trimtab.model.snapshot import CloudIdentity
 from trimtab.report.page import Page, printable
 from trimtab.text import counted
 
 _SHOWN = 40  # Actions, before the question.
+_UNWRAPPED = 10_000  # Columns. A command must stay on one line.
 _WORDS: dict[Status, str] = {
     "done": "done",
     "already": "already so",
@@ -56,9 +58,17 @@ class TextOutput:
         _emit(printable(line))
 
     def summary(self, job: Job, outcomes: dict[str, Outcome], dry_run: bool) -> None:
-        if not outcomes:
-            return
-        page, words = new_page(self._everything), _DRY_WORDS if dry_run else _WORDS
+        page = new_page(self._everything)
+        if outcomes:
+            self._write_actions(page, job, outcomes, dry_run)
+        pages = (page, *_review_pages(job.review, dry_run, self._everything))
+        if text := "\n\n".join(filter(None, map(str, pages))):
+            _emit(f"\n{text}" if outcomes and not dry_run else text)
+
+    def _write_actions(
+        self, page: Page, job: Job, outcomes: dict[str, Outcome], dry_run: bool
+    ) -> None:
+        words = _DRY_WORDS if dry_run else _WORDS
         tasks = {task.id: task for task in job.tasks}
         for status, word in words.items():
             lines = [
@@ -85,12 +95,13 @@ class TextOutput:
             page.paragraph(
                 "Nova carries on with what is in flight. The same command follows it up."
             )
-        _emit(f"{page}" if dry_run else f"\n{page}")
 
     def _listing(self, job: Job, cloud: CloudIdentity) -> Page:
         page = new_page(self._everything)
         if not job.tasks:
-            page.paragraph("The plan has nothing to do.")
+            page.paragraph(
+                "The plan has no action." if job.aim.hosts else "The plan has nothing to do."
+            )
             return page
         name = f"cloud {cloud.name}"
         if cloud.name == "envvars":
@@ -124,8 +135,31 @@ class JsonOutput(TextOutput):
         _emit_json(event)
 
     def summary(self, job: Job, outcomes: dict[str, Outcome], dry_run: bool) -> None:
-        about = {"succeeded": succeeded(outcomes), "dry_run": dry_run}
-        _emit_json({"event": "summary", **about, "results": outcomes})
+        about = {"succeeded": job.succeeded(outcomes), "dry_run": dry_run}
+        review = msgspec.structs.asdict(job.review)
+        _emit_json({"event": "summary", **about, **review, "results": outcomes})
+
+
+def _review_pages(review: Review, dry_run: bool, everything: bool) -> tuple[Page, Page, Page]:
+    """The verdict comes last, where the operator looks."""
+    page, commands, verdict = new_page(everything), Page(_UNWRAPPED), new_page(everything)
+    page.bullets("Notes", review.notes)
+    again = "would be enabled again" if dry_run else "were enabled again"
+    page.bullets(f"Hosts that are not empty, and {again}", review.enabled_again)
+    if hosts := review.disabled_hosts:
+        page.heading(f"Hosts that {'would stay' if dry_run else 'stay'} disabled")
+        for host in hosts:
+            page.paragraph(str(host), "  - ", "    ")
+        commands.heading("To enable them:")
+        for host in hosts:
+            commands.paragraph(host.enable_command, "  ")
+    if review.faults:
+        title = "The plan would not reach its aim" if dry_run else "The plan did not reach its aim"
+        verdict.bullets(title, review.faults, len(review.faults))
+    elif review.empty_hosts:
+        verb = "would be" if dry_run else "is" if len(review.empty_hosts) == 1 else "are"
+        verdict.heading(f"{', '.join(review.empty_hosts)} {verb} empty.")
+    return page, commands, verdict
 
 
 def _emit_json(value: object) -> None:

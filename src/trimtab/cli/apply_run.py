@@ -8,20 +8,25 @@ from pathlib import Path
 
 from trimtab.applier.job import Job
 from trimtab.applier.journal_file import FileJournal, cloud_lock, journal_path, left_in_flight
-from trimtab.applier.outcomes import succeeded
+from trimtab.applier.load_check import Measure
 from trimtab.cli.apply_output import TextOutput
 from trimtab.cli.inputs import Inputs
 from trimtab.cli.output import note, progress_line
+from trimtab.cloud.connection import Connection
 from trimtab.cloud.protocol import Clock, Cloud, SystemClock
+from trimtab.cloud.real import RealCloud
+from trimtab.cloud.watchdog import within
 from trimtab.errors import InputError
+from trimtab.metrics.measuring import measured
 from trimtab.model.files import read_plan, stray_fields
 from trimtab.planner.tasks import tasks_of
+from trimtab.text import no_progress
 
 
 def apply_plan(
     path: Path, inputs: Inputs, output: TextOutput, *, yes: bool, dry_run: bool, allow_old: bool
 ) -> bool:
-    """Whether every action is done or was already so."""
+    """Whether the run succeeded."""
     plan, settings = read_plan(path), inputs.settings
     try:
         tasks_of(plan, settings.applier.weight)  # A bad plan needs no login.
@@ -30,7 +35,12 @@ def apply_plan(
     cloud, clock = open_cloud(inputs)
     journal = FileJournal(journal_path(settings.applier.journal_dir, cloud.identity, plan))
     with nullcontext() if dry_run else cloud_lock(cloud.identity):
-        job = Job(plan, cloud, clock, journal, settings, output.event, allow_old)
+        connection = cloud.connection if isinstance(cloud, RealCloud) else None
+        measure, watchdog = (
+            _measure(inputs, connection),
+            connection.watchdog if connection else None,
+        )
+        job = Job(plan, cloud, clock, journal, settings, output.event, allow_old, measure, watchdog)
         job.warnings += stray_fields(path)
         job.warnings += [
             f"A run of another plan left actions in flight ({other}). Apply that plan again to "
@@ -48,17 +58,24 @@ def apply_plan(
             return False
         else:
             with _stopping_on_signals(job):
-                outcomes = job.run() if job.tasks else {}
+                outcomes = job.run()
         output.summary(job, outcomes, dry_run)
-    return succeeded(outcomes)
+    return job.succeeded(outcomes)
 
 
 def open_cloud(inputs: Inputs) -> tuple[Cloud, Clock]:
     with progress_line() as progress:
-        connection = inputs.connect(progress)
-        from trimtab.cloud.real import RealCloud
 
-        return RealCloud(connection, inputs.settings.cloud.parallel_requests), SystemClock()
+        def log_in() -> Cloud:
+            return RealCloud(inputs.connect(progress), inputs.settings.cloud.parallel_requests)
+
+        return within(inputs.settings.applier.max_wait, "the cloud", log_in), SystemClock()
+
+
+def _measure(inputs: Inputs, connection: Connection | None) -> Measure:
+    return lambda snapshot, wanted: measured(
+        snapshot, wanted, inputs.settings, inputs.metrics, connection, no_progress
+    )
 
 
 def _agrees() -> bool:

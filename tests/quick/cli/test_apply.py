@@ -157,3 +157,27 @@ def test_a_reader_that_leaves_does_not_end_the_run(bench, tmp_path, monkeypatch)
         patch.setattr(sys, "stdout", pipe)
         assert app(["apply", str(path), "--yes"], standalone_mode=False) == 0
     assert bench.host_of("g2") == "B"
+
+
+DRAIN = {"strategy": "host_maintenance", "parameters": {"maintenance_node": ["A"]}}
+DISABLE = action("change_nova_service_state", resource_name="A", state="disabled")
+
+
+@pytest.mark.parametrize("flag", ["--yes", "--dry-run"])
+def test_a_drain_that_leaves_a_guest_exits_1_and_names_it(apply, flag):
+    result = apply([DISABLE, TWO[0]], flag, **DRAIN)
+    assert result.exit_code == 1
+    assert result.stdout.endswith("reach its aim\n  - A still has 1 guest: g2.\n")
+    assert "  openstack compute service set --enable A nova-compute\n" in result.stdout
+    result = apply([DISABLE, TWO[0]], flag, "--format", "json", **DRAIN)
+    summary = json.loads(result.stdout.splitlines()[-1])
+    assert (result.exit_code, summary["succeeded"]) == (1, False)
+    assert summary["guests_left"] == {"A": ["g2"]}
+    assert [each["host"] for each in summary["disabled_hosts"]] == ["A"]
+
+
+def test_a_drain_says_that_its_host_is_empty_only_once_it_is(apply):
+    result = apply([], **DRAIN)
+    assert result.exit_code == 1 and "A still has 2 guests: g1, g2." in result.stdout
+    result = apply([DISABLE, *TWO], "--yes", **DRAIN)
+    assert result.exit_code == 0 and result.stdout.endswith("\nA is empty.\n")

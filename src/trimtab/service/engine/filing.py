@@ -8,7 +8,11 @@ from msgspec.structs import asdict, replace
 from sqlalchemy import insert, select
 from sqlalchemy.orm import Session
 
+from trimtab.applier.aim import aim_of
+from trimtab.applier.review import Review, review_of
+from trimtab.filters.manager import FilterManager
 from trimtab.model.actions import Migrate, ServiceState, Stop
+from trimtab.model.cluster import Cluster
 from trimtab.model.plan import Plan
 from trimtab.model.snapshot import Snapshot
 from trimtab.planner.tasks import Task, tasks_of
@@ -41,6 +45,7 @@ class Draft:
         tasks = tasks_of(plan, place.settings.applier.weight)
         self._actions, self._hosts = self._rows(tasks), _hosts(tasks, snapshot)
         self._objection = objection(audit, tasks, snapshot, place.settings.automation)
+        self._review = Review() if tasks else _review_without_actions(plan, snapshot)
         self._recipe = _recipe(audit)
         self._packed_plan, self._packed_snapshot = pack(plan), pack(snapshot)
         self._doubts = doubts_of(plan, snapshot)
@@ -48,6 +53,8 @@ class Draft:
     def file(self, session: Session, audit: Audit) -> None:
         self._withdraw_earlier(session, audit)
         state, message = State.RECOMMENDED if self._actions else State.SUCCEEDED, self._account()
+        if self._review.faults:
+            state = State.FAILED
         if _recipe(audit) != self._recipe:
             self._objection = "its audit was changed while it ran"
         if self._actions and audit.auto_trigger:
@@ -84,9 +91,9 @@ class Draft:
             end_unstarted_plan(session, uuid, [State.RECOMMENDED], State.CANCELLED, message)
 
     def _account(self) -> str:
-        return "\n".join(
-            [self._plan.summary or "The strategy gives no summary.", *undone(self._plan)]
-        )
+        summary = self._plan.summary or "The strategy gives no summary."
+        lines = [" ".join(self._review.faults), *self._review.remarks(), summary]
+        return "\n".join([*filter(None, lines), *undone(self._plan)])
 
     def _rows(self, tasks: list[Task]) -> list[dict[str, Any]]:
         uuids = {task.id: new_uuid() for task in tasks}
@@ -116,9 +123,17 @@ def undone(plan: Plan) -> list[str]:
         subject = each.instance or each.host
         lines.append(f"Unresolved: {f'{subject}: ' * bool(subject)}{each.reason}")
         lines += (f"Suggestion: {advice.text}" for advice in each.suggestions[:1])
+        if each.next_step:
+            lines.append(f"Next step: {each.next_step}")
     if (more := len(plan.unresolved) - _MOST_SHOWN) > 0:
         lines.append(f"Also unresolved: {counted(more, 'other')}.")
     return [*lines, *(f"Warning: {warning}" for warning in plan.warnings)]
+
+
+def _review_without_actions(plan: Plan, snapshot: Snapshot) -> Review:
+    """Such a plan never runs, so it is judged by the cloud that its audit read."""
+    aim = aim_of(plan, [])
+    return review_of(aim, FilterManager(Cluster(snapshot), plan.rules)) if aim.hosts else Review()
 
 
 def _recipe(audit: Audit) -> tuple[object, ...]:

@@ -10,7 +10,17 @@ import msgspec
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from trimtab.applier.journal import WITHDRAWN, Closed, Deferred, Entry, Intent, Note, Opened, Result
+from trimtab.applier.journal import (
+    UNDONE,
+    WITHDRAWN,
+    Closed,
+    Deferred,
+    Entry,
+    Intent,
+    Note,
+    Opened,
+    Result,
+)
 from trimtab.applier.outcomes import Outcome, Status
 from trimtab.service.engine.brakes import standstill
 from trimtab.service.engine.plans import RUNNING, take_turn
@@ -60,6 +70,8 @@ class Ledger:
     def append(self, entry: Entry) -> None:
         # A plan runs once, so its journal never starts anew. A resumption counts for its age.
         if isinstance(entry, Closed) or (isinstance(entry, Opened) and not self._entries):
+            return
+        if isinstance(entry, Note) and entry.step == UNDONE:  # An action's end is final here.
             return
         with self.fenced(in_turn=isinstance(entry, Intent)) as (session, plan):
             if isinstance(entry, Intent):

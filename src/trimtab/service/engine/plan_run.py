@@ -8,23 +8,30 @@ from typing import Any, cast
 from msgspec.structs import replace
 from sqlalchemy.exc import SQLAlchemyError
 
+from trimtab.applier.aim import Aim, aim_of
 from trimtab.applier.job import Job
 from trimtab.applier.journal import Result, unfinished
 from trimtab.applier.outcomes import Event, Outcome
+from trimtab.applier.review import Review, unread
 from trimtab.cloud.protocol import Cloud
+from trimtab.cloud.real import RealCloud
 from trimtab.cloud.twin.cloud import Twin
+from trimtab.cloud.watchdog import Watchdog, within
 from trimtab.errors import CloudError, TrimtabError
 from trimtab.model.plan import Plan
+from trimtab.model.snapshot import Snapshot
+from trimtab.planner.tasks import tasks_of
 from trimtab.service.engine.answers import kept_plan
 from trimtab.service.engine.filing import undone
 from trimtab.service.engine.hindsight import book_measurement
 from trimtab.service.engine.ledger import CANCELLED, IDLE_KINDS, Ledger
-from trimtab.service.engine.site import no_cloud
+from trimtab.service.engine.site import Site, no_cloud
 from trimtab.service.engine.workplace import Dropped, Workplace, internal_error, sentence
 from trimtab.service.store.database import swap
 from trimtab.service.store.states import State
 from trimtab.service.store.tables import ActionPlan
-from trimtab.text import counted
+from trimtab.strategies.base import MetricsWanted
+from trimtab.text import counted, no_progress
 
 LOG = logging.getLogger(__name__)
 _REQUESTS = ("migrate", "confirm", "abort", "force_complete", "stop", "set_service")
@@ -41,6 +48,10 @@ class PlanRun:
         self._called_off: str | None = None  # By an operator, the pause switch or a window.
         self._halted: str | None = None  # By the applier.
         self._planned = Plan(moves=[])  # Until it is read.
+        self._aim, self._review = Aim(), Review()
+        self._site: Site | None = None
+        self._watchdog: Watchdog | None = None
+        self._is_waiting = False  # Its status says that it waits for the cloud.
         self._ledger = Ledger(place, uuid, self._call_off)
 
     def run(self) -> None:
@@ -69,7 +80,9 @@ class PlanRun:
                 self._job = job
                 if self._called_off:
                     job.interrupt()
-                return job.run()
+                outcomes = job.run()
+                self._review = job.review
+                return outcomes
         except TrimtabError as error:
             self._halted = str(error)
         except SQLAlchemyError:
@@ -82,33 +95,56 @@ class PlanRun:
         outcomes = dict.fromkeys(self._ledger.actions, Outcome("not_started"))
         if earlier:
             outcomes |= dict.fromkeys(earlier.intents, unknown) | earlier.outcomes
+            why = self._why_stopped()
+            self._review = unread(self._aim, outcomes, why)
         return outcomes
 
     def _admitted(self) -> Job | None:
-        """Waits for a cloud that is away. None if the plan is called off with nothing in flight."""
+        """Waits for a cloud that is away. None if the plan is called off and needs no more."""
         place, ledger, plan = self._place, self._ledger, self._plan()
-        give_up_at, has_waited = self.seconds() + place.settings.applier.max_wait, False
-        in_flight = (earlier := unfinished(ledger)) and earlier.intents
-        while in_flight or not self._called_off:
+        give_up_at = self.seconds() + place.settings.applier.max_wait
+        self._aim = aim_of(plan, tasks_of(plan, place.settings.applier.weight))
+        while self._aim.has_loose_ends(unfinished(ledger)) or not self._called_off:
             try:
-                job = Job(plan, self._cloud(plan), self, ledger, place.settings, self._hear)
+                cloud = self._cloud(plan, max(give_up_at - self.seconds(), _RETRY_LOGIN))
+                job = Job(
+                    plan,
+                    cloud,
+                    self,
+                    ledger,
+                    place.settings,
+                    self._hear,
+                    measure=self._measure,
+                    watchdog=self._watchdog,
+                )
             except CloudError as error:
                 if self.seconds() > give_up_at:
                     raise CloudError(f"the cloud does not answer: {error}") from None
-                ledger.remark(None, f"Waiting for the cloud: {error}")
-                has_waited = True
+                self._note_waiting(str(error))
                 self.sleep(_RETRY_LOGIN)
             else:
-                if has_waited:
-                    ledger.remark(None, None)
+                self._note_progress()
                 return job
         return None
 
-    def _cloud(self, plan: Plan) -> Cloud:
+    def _cloud(self, plan: Plan, seconds: float) -> Cloud:
         kinds = {row.action_type for row in self._ledger.actions.values()}
         if plan.cloud is None and kinds.issubset(IDLE_KINDS):  # It needs only the time.
             return Twin(no_cloud(self._place.now()), self._place.clock)
-        return cast(Cloud, _Fenced(self._place.open_site().cloud(), self._check_ownership))
+        return cast(
+            Cloud, _Fenced(within(seconds, "the cloud", self._log_in), self._check_ownership)
+        )
+
+    def _log_in(self) -> Cloud:
+        self._site = self._place.open_site()
+        cloud = self._site.cloud()
+        if isinstance(cloud, RealCloud):
+            self._watchdog = cloud.connection.watchdog
+            self._watchdog.tell = self._note_waiting
+        return cloud
+
+    def _measure(self, snapshot: Snapshot, wanted: MetricsWanted) -> Snapshot:
+        return self._site.measured(snapshot, wanted, no_progress) if self._site else snapshot
 
     def _plan(self) -> Plan:
         plan = self._planned = kept_plan(self._place.store, self._uuid)
@@ -133,13 +169,26 @@ class PlanRun:
         if self._job:
             self._job.interrupt()
 
+    def _note_waiting(self, why: str) -> None:
+        self._ledger.remark(None, f"Waiting for the cloud: {why}")
+        self._is_waiting = True
+
+    def _note_progress(self) -> None:
+        if self._is_waiting:
+            self._is_waiting = False
+            self._ledger.remark(None, None)
+
     def _hear(self, event: Event) -> None:
         words = (event.action, event.event, event.status, event.message)
         LOG.info("The plan %s: %s", self._uuid, " ".join(filter(None, words)))
+        if event.event != "waiting":
+            self._note_progress()
         if event.event == "stopping":
             self._halted = (event.message or "").rpartition("; waiting for")[0]
         elif event.action and event.event in ("progress", "waiting"):
             self._ledger.remark(event.action, event.message)
+        elif event.event == "waiting":
+            self._note_waiting(event.message or "")
         elif event.action and event.status == "skipped" and event.action not in self._ledger.ended:
             # The command would look at it again when it resumes, but SKIPPED is final.
             outcome = Outcome("skipped", event.message)
@@ -153,12 +202,14 @@ class PlanRun:
                 if key not in self._ledger.ended:
                     self._ledger.settle(session, key, self._explained(outcome))
             state, verdict = self._verdict(outcomes)
-            message = "\n".join(filter(None, [verdict, *undone(self._planned)])) or None
+            verdict = " ".join(filter(None, [*self._review.faults, verdict]))
+            lines = [verdict, *self._review.remarks(), *undone(self._planned)]
+            message = "\n".join(filter(None, lines)) or None
             ending = {"state": state, "status_message": message, "updated_at": self._place.now()}
             swap(session, ActionPlan, ActionPlan.uuid == self._uuid, **ending, owner=None)
             if any(outcome.status == "done" for outcome in outcomes.values()):
                 book_measurement(self._place, session, self._uuid, self._planned)
-        LOG.info("The plan %s is %s. %s", self._uuid, state, verdict or "")
+        LOG.info("The plan %s is %s. %s", self._uuid, state, verdict)
 
     def _explained(self, outcome: Outcome) -> Outcome:
         if outcome.status != "not_started":
@@ -188,7 +239,7 @@ class PlanRun:
         said = ["One or more actions were skipped."] * skips
         if left_out := statuses.count("not_started"):
             said.append(f"So {left_out:,} of the others did not run.")
-        return State.SUCCEEDED, " ".join(said) or None
+        return State.FAILED if self._review.faults else State.SUCCEEDED, " ".join(said) or None
 
 
 class _Fenced:

@@ -146,5 +146,5 @@ def test_what_a_plan_leaves_undone_is_still_said_after_its_run(cloud, serve):
     service = serve()
     service.start(plan := service.planned("host_maintenance", {"maintenance_node": "a"}))
     service.tick()
-    assert service.states(plan)[0] == "SUCCEEDED"
+    assert service.states(plan)[0] == "FAILED"
     assert "held stays on a" in service.fresh(plan).status_message

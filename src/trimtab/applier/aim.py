@@ -1,0 +1,163 @@
+"""What a plan is for, in terms that can be read from the cloud.
+
+It is derived from the strategy, the parameters and the actions, which every stored plan has.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from trimtab.applier.journal import Unfinished
+from trimtab.applier.outcomes import Outcome
+from trimtab.errors import InputError
+from trimtab.model.actions import Migrate, ServiceState
+from trimtab.model.cluster import Cluster
+from trimtab.model.plan import Plan
+from trimtab.planner.tasks import Task
+from trimtab.strategies.host_maintenance import MaintenanceParameters
+
+DRAIN = "host_maintenance"  # Also of each wave.
+CONSOLIDATIONS = ("basic", "vm_workload_consolidation", "node_resource_consolidation")
+
+
+@dataclass
+class Aim:
+    """An empty one asks for nothing beyond the plan's actions."""
+
+    to_empty: list[str] = field(default_factory=list)
+    stays_disabled: bool = False  # Those hosts must also take no new guest.
+    leaves_stopped: bool = False  # Stopped guests stay on them on purpose.
+    keeps_arrivals: bool = False  # So do those that the plan sends there, as in a chain of routes.
+    to_enable: list[str] = field(default_factory=list)  # These must be enabled and up.
+    to_release: dict[str, str | None] = field(default_factory=dict)  # Not disabled for this reason.
+    destinations: dict[str, str] = field(default_factory=dict)  # Each moved guest's last host.
+    must_arrive: bool = False  # Each guest must be on that host.
+    to_repair: dict[str, str] = field(
+        default_factory=dict
+    )  # Guests, and the hosts they must leave.
+    disabling: dict[str, ServiceState] = field(default_factory=dict)  # By the action's id.
+    enables_again: bool = False  # A host that it disables and cannot empty is enabled again.
+    switched: set[str] = field(default_factory=set)  # The hosts that it enables or disables.
+
+    @property
+    def guests(self) -> list[str]:
+        """Those that must be read to judge it."""
+        return list(self.destinations if self.must_arrive else self.to_repair)
+
+    @property
+    def hosts(self) -> set[str]:
+        """Those that must be read to judge it."""
+        ends = (self.destinations[guest] for guest in self.to_repair)
+        return {*self.to_empty, *self.to_release, *self.switched, *ends}
+
+    def maybe_disabled(self, outcomes: dict[str, Outcome]) -> dict[str, ServiceState]:
+        """By id, the actions that have or may have disabled a host."""
+        return {
+            ident: change
+            for ident, change in self.disabling.items()
+            if ident in outcomes and outcomes[ident].status not in ("skipped", "not_started")
+        }
+
+    def to_enable_again(
+        self, cluster: Cluster, outcomes: dict[str, Outcome]
+    ) -> dict[str, ServiceState]:
+        """What undoes each action that disabled a host in vain. Another's reason is respected."""
+        return {
+            ident: replace(change, state="enabled")
+            for ident, change in self.maybe_disabled(outcomes).items()
+            if self.enables_again and (host := cluster.host_named.get(change.host))
+            if host.guests and (host.record.status, host.record.state) == ("disabled", "up")
+            if (host.record.disabled_reason or None) == change.disabled_reason
+        }
+
+    def has_loose_ends(self, earlier: Unfinished | None) -> bool:
+        """Whether a run that was cut short needs the cloud again, even if it may start nothing."""
+        if earlier is None:
+            return False
+        return bool(
+            earlier.intents or (self.enables_again and self.maybe_disabled(earlier.outcomes))
+        )
+
+
+class _Route(Struct):
+    src_node: str | None = None
+
+
+class _Given(Struct):
+    """The parameters that say what a plan is for."""
+
+    maintenance_node: str | tuple[str, ...] = ()
+    disable_cold_migration: bool = False
+    compute_nodes: tuple[_Route, ...] | None = None
+    disabled: dict[str, str | None] = {}
+
+
+def aim_of(plan: Plan, tasks: list[Task]) -> Aim:
+    """Raises InputError if the parameters cannot say what the plan is for."""
+    changes = {t.id: t.inputs for t in tasks if isinstance(t.inputs, ServiceState)}
+    moves = [task.inputs for task in tasks if isinstance(task.inputs, Migrate)]
+    last_state = {change.host: change.state for change in changes.values()}
+    enabled = [host for host, state in last_state.items() if state == "enabled"]
+    disabled = [host for host, state in last_state.items() if state == "disabled"]
+    sources = list(dict.fromkeys(move.source_node for move in moves))
+    aim = Aim(
+        destinations={m.resource_id: m.destination_node for m in moves if m.destination_node},
+        disabling={ident: each for ident, each in changes.items() if each.state == "disabled"},
+        switched=set(last_state),
+    )
+    if plan.strategy == DRAIN:
+        given = _given(plan.parameters)
+        aim.to_empty, aim.to_enable = _drained(given) or disabled, enabled
+        aim.stays_disabled, aim.leaves_stopped = True, given.disable_cold_migration
+    elif plan.strategy == "zone_migration":
+        routes = _given(plan.parameters).compute_nodes or ()
+        aim.to_empty = list(dict.fromkeys(r.src_node for r in routes if r.src_node)) or sources
+        aim.keeps_arrivals = True
+    elif plan.strategy in CONSOLIDATIONS:
+        aim.to_empty, aim.enables_again = list(dict.fromkeys([*disabled, *sources])), True
+    elif plan.strategy == "undo":
+        aim.to_enable, aim.to_release = enabled, _given(plan.parameters).disabled
+        aim.must_arrive = True
+    elif plan.strategy == "policy_repair":
+        known = {entry.instance for entry in plan.unresolved}
+        aim.to_repair = {
+            move.resource_id: move.source_node
+            for move in reversed(moves)
+            if move.destination_node and move.resource_id not in known
+        }
+    return aim
+
+
+def after_enabling(plan: Plan, tasks: list[Task]) -> list[Task]:
+    """A wave starts nothing until every host of the wave before is back in service."""
+    first = [t for t in tasks if _enables(t) and not t.parents and not t.after]
+    if plan.strategy != DRAIN or not first:
+        return tasks
+    ids = tuple(task.id for task in first)
+    # The others wait through their parents.
+    return first + [
+        replace(task, parents=ids) if set(task.parents) <= set(ids) else task
+        for task in tasks
+        if task.id not in ids
+    ]
+
+
+def _enables(task: Task) -> bool:
+    return isinstance(task.inputs, ServiceState) and task.inputs.state == "enabled"
+
+
+def _given(parameters: dict[str, Any]) -> _Given:
+    try:
+        return msgspec.convert(parameters, _Given, strict=False)
+    except msgspec.ValidationError as error:
+        raise InputError(f"the plan's parameters: {error}") from None
+
+
+def _drained(given: _Given) -> list[str]:
+    try:
+        return MaintenanceParameters(maintenance_node=given.maintenance_node).hosts
+    except ValueError:  # It names none.
+        return []

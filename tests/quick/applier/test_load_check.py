@@ -1,0 +1,86 @@
+"""A move that would make its destination too busy is skipped."""
+
+import pytest
+from msgspec.structs import replace
+
+from tests.support.applying import Bench
+from tests.support.clouds import Cloud
+from trimtab.applier.job import Job
+from trimtab.audit.pipeline import make_plan
+from trimtab.config.settings import Settings
+from trimtab.errors import MetricsError
+from trimtab.model.snapshot import Usage
+
+
+def planned(strategy="workload_balance", **parameters):
+    """Host a is at 50% CPU. One move takes it to 25%, and b to 31%."""
+    cloud = Cloud(*"ab").guest("a1", "a", cores=4).guest("a2", "a", cores=4)
+    bench = Bench(cloud.guest("b1", "b", cores=1, vcpus=16, gib=32))
+    return bench, make_plan(bench.twin.snapshot(), strategy, parameters)
+
+
+def test_a_destination_that_is_as_planned_takes_the_guest():
+    bench, plan = planned(threshold=40)
+    assert bench.succeeds(plan) and len(bench.requests()) == 1
+    assert bench.review.notes == []
+
+
+@pytest.mark.parametrize(
+    ("usage", "said"),
+    [
+        (Usage(25, 1024), "50.0% CPU, and threshold is 40"),
+        (Usage(None, 1024), "counting 1 guest with no sample as fully busy"),
+        (Usage(1, 32_000), "RAM, and other_threshold is 40"),
+    ],
+)
+def test_a_destination_that_has_become_busy_is_spared(usage, said):
+    bench, plan = planned(threshold=40, other_threshold=40)
+    bench.twin.estate.edit("b1", usage=usage)
+    assert said in bench.job(plan).rehearse()["move-1"].reason
+    assert not bench.succeeds(plan)
+    assert said in bench.outcomes["move-1"].reason
+    assert bench.requests() == []
+    assert bench.review.notes == ["a is still hot: 50.0% CPU, and threshold is 40."]
+
+
+@pytest.mark.parametrize(
+    ("strategy", "parameters"),
+    [
+        ("workload_stabilization", {}),
+        ("vm_workload_consolidation", {"keep_failover": False}),
+        ("node_resource_consolidation", {"keep_failover": False}),
+    ],
+)
+def test_the_ceiling_of_other_strategies_holds_too(strategy, parameters):
+    bench, plan = planned(strategy, **parameters)
+    bench.twin.estate.edit("b1", usage=Usage(95, 1024))
+    assert not bench.succeeds(plan)
+    assert "and ceiling is" in bench.outcomes["move-1"].reason
+    assert bench.requests("migrate") == []
+
+
+def test_balancing_by_allocation_needs_no_metrics():
+    bench = Bench(Cloud(*"ab").guest("a1", "a", None, gib=20).guest("a2", "a", None, gib=20))
+    given = {"metrics": "allocated_ram", "threshold": 40}
+    plan = make_plan(bench.twin.snapshot(), "workload_balance", given)
+    bench.boot("late", "b", like="a1")
+    assert not bench.succeeds(plan)
+    assert "62.5% allocated RAM" in bench.outcomes["move-1"].reason
+
+
+def unreachable(_snapshot, _wanted):
+    raise MetricsError("Gnocchi is away")
+
+
+def empty(snapshot, _wanted):
+    return replace(snapshot, instances=[replace(g, usage=Usage()) for g in snapshot.instances])
+
+
+@pytest.mark.parametrize(("measure", "why"), [(unreachable, "Gnocchi is"), (empty, "no metrics")])
+def test_with_no_metrics_the_move_is_made_and_that_is_said(measure, why):
+    bench, plan = planned(threshold=40)
+    parts = (bench.cloud, bench.clock, bench.journal, Settings(), bench.events.append)
+    job = Job(plan, *parts, measure=measure)
+    assert job.succeeded(job.run())
+    (note,) = job.review.notes
+    assert why in note and note in [event.message for event in bench.events]

@@ -1,0 +1,86 @@
+"""A service whose replies hang is reported, is given up on, and does not keep a process alive."""
+
+import json
+import signal
+import subprocess
+import threading
+
+import pytest
+
+from tests.support.applying import move
+from tests.support.lab import BIN
+from trimtab.cloud import watchdog
+from trimtab.cloud.connection import connect
+from trimtab.cloud.reader import read_cloud
+from trimtab.errors import CloudError
+
+AT_MOST = 100  # Seconds. Only a failure waits this long.
+
+
+@pytest.fixture
+def hang(canned):
+    """`hang(text)` holds up each call that has the text, and returns an event for the first."""
+    over, reached, answer = threading.Event(), threading.Event(), canned.token
+    canned.token = lambda: {"token": answer()["token"] | {"user": {"id": "u"}}}
+    canned._http.handle_error = lambda *_: None  # The caller has gone when the reply is sent.
+
+    def hang(text):
+        def before(call):
+            if text in call:
+                reached.set()
+                over.wait()
+
+        canned.before = before
+        return reached
+
+    yield hang
+    over.set()
+
+
+@pytest.fixture
+def apply(tmp_path):
+    started = []
+
+    def start(max_wait):
+        plan, config = tmp_path / "plan.json", tmp_path / "trimtab.conf"
+        plan.write_text(json.dumps({"moves": [move("a1", "a", "b")]}))
+        config.write_text(f"[applier]\njournal_dir = journals\nmax_wait = {max_wait}\n")
+        words = ["apply", plan, "--yes", "--os-cloud", "test", "--config", config]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        started.append(subprocess.Popen([BIN / "trimtab", *words], **pipes))
+        return started[-1]
+
+    yield start
+    for process in started:
+        process.kill()
+        process.communicate()
+
+
+def test_any_reading_says_that_nova_is_silent(hang, monkeypatch, caplog):
+    monkeypatch.setattr(watchdog, "FIRST_REPORT", 0)
+    connection = connect("test")
+    connection.watchdog.limit = 1
+    assert connection.compute and hang("os-hypervisors")
+    with pytest.raises(CloudError, match=r"os-hypervisors/detail was given up: Nova has not"):
+        read_cloud(connection)
+    assert "Nova has not answered for" in caplog.text
+
+
+@pytest.mark.parametrize("call", ["os-migrations", "resource_providers"])
+def test_apply_keeps_to_max_wait(hang, apply, call):
+    hang(call)
+    process = apply(max_wait=3)
+    assert "the cloud does not answer" in process.communicate(timeout=AT_MOST)[0]
+    assert process.returncode == 1
+
+
+def test_apply_leaves_on_the_second_signal(hang, apply):
+    reached = hang("os-migrations")
+    process = apply(max_wait=900)
+    assert reached.wait(AT_MOST)
+    process.send_signal(signal.SIGTERM)
+    with pytest.raises(subprocess.TimeoutExpired):  # Two signals at once would count as one.
+        process.wait(0.5)
+    process.send_signal(signal.SIGTERM)
+    assert "The run was left" in process.communicate(timeout=AT_MOST)[0]
+    assert process.returncode == 1
