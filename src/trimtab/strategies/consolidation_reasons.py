@@ -13,7 +13,8 @@ from trimtab.search.board import FIRST_CEILING, Piece
 from trimtab.search.census import Floats
 from trimtab.search.consolidation import Consolidation
 from trimtab.search.freeing import Freed
-from trimtab.strategies.wording import worded
+from trimtab.strategies.in_flight import why_held
+from trimtab.strategies.wording import identified, worded
 from trimtab.text import listed
 
 _CAUSES_EXPLAINED = 3
@@ -81,14 +82,13 @@ class KeptReasons:
                 cause = worded(board.why_fixed(row)[0])
             else:
                 cause = f"no other host is allowed{self._near_miss(piece, '; ')}"
-            guest = board.census.guests[row]
-            label = guest.id if guest.label == guest.id else f"{guest.label} ({guest.id})"
-            by_cause.setdefault(cause, []).append(label)
+            by_cause.setdefault(cause, []).append(identified(board.census.guests[row]))
         causes = list(by_cause.items())
         clauses = [f"{', '.join(labels)}: {cause}" for cause, labels in causes[:_CAUSES_EXPLAINED]]
         if others := [label for _, labels in causes[_CAUSES_EXPLAINED:] for label in labels]:
             clauses.append(f"{', '.join(others)}: other causes, which `trimtab explain` gives")
-        return "; ".join(clauses) or "A guest is migrating to it"
+        clauses.append(why_held(board.cluster, board.hosts[host]))
+        return "; ".join(filter(None, clauses))
 
     def _example(self) -> str:
         """What stops the largest guest that has nowhere to go, on the emptiest of the hosts."""

@@ -117,6 +117,12 @@ def test_no_all_clear_beside_a_fault(stored, host, guest, brief, named):
     assert f"{brief}: {named}." in page.text and "Nothing to do" not in page.text
 
 
+def test_an_alert_of_the_plan_counts_too():
+    cloud = Cloud("A").host("B", status="disabled").guest("a", "A", 1).guest("b", "B", 15)
+    page = read(cloud.snapshot(), make_plan(cloud.snapshot()))
+    assert page.tone == "caution" and "1 host is overloaded: B." in page.text
+
+
 def test_an_empty_host_that_is_down_is_no_fault():
     cloud = Cloud("A").host("B", state="down").guest("a", "A", 1).snapshot()
     assert read(cloud, make_plan(cloud)).tone == "good"

@@ -69,4 +69,12 @@ def test_every_guest_that_holds_a_host_is_named_with_its_id():
         cloud.guest(f"web-{number}", "AB"[number % 2], 0.1, locked=True, id=f"id-{number}")
     plan = make_plan(cloud.snapshot(), NODE, {"keep_failover": False})
     reasons = " ".join(entry.reason for entry in plan.unresolved)
-    assert all(f"web-{number} (id-{number})" in reasons for number in range(10))
+    assert all(f"web-{number} [id-{number}]" in reasons for number in range(10))
+
+
+def test_the_source_of_a_move_that_waits_to_be_confirmed_says_so():
+    cloud = Cloud("A", "B").guest("a", "A", 1, locked=True).guest("g", "A", 1, state="resized")
+    cloud.migration("g", "B", "A")
+    plan = make_plan(cloud.snapshot(), NODE, {"keep_failover": False})
+    [reason] = [entry.reason for entry in plan.unresolved if entry.host == "B"]
+    assert "holds room on B until someone confirms the move" in reason

@@ -1,9 +1,9 @@
 """Hosts that need attention whatever a page is about. No page gives an all-clear beside them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from trimtab.model.plan import Plan
+from trimtab.model.plan import Alert, Plan
 from trimtab.model.snapshot import Snapshot
 from trimtab.report.html.loads import CloudLoad, cloud_load
 from trimtab.text import counted, listed
@@ -15,42 +15,49 @@ OTHER_METRIC = {
     "allocated_vcpus": "allocated_ram",
     "allocated_ram": "allocated_vcpus",
 }
+_CONDITIONS = {"down": "down with guests", "overloaded": "overloaded"}
 _NAMED = 20
 
 
 class Fault(NamedTuple):
     brief: str  # A clause for a headline.
-    detail: str  # Sentences that name the hosts.
+    detail: str  # A sentence that names the hosts.
+    hosts: frozenset[str]
 
 
 def load_faults(load: CloudLoad, other: CloudLoad | None = None) -> list[Fault]:
     """After the plan, if there is one. `other` has the other resource, and its limit."""
-    down = [
-        f"{host.name} ({counted(host.after.guests, 'guest')})"
+    down = {
+        host.name: counted(host.after.guests, "guest")
         for host in load.hosts
         if host.after.state == "down" and host.after.guests
-    ]
-    faults = _down(down)
+    }
+    faults = _fault(down, _CONDITIONS["down"])
     if other and other.threshold:
         over = [host for host in other.hosts if host.after.is_over(other.threshold)]
         over.sort(key=lambda host: -(host.after.percent or 0))
-        named = [f"{host.name} ({host.after.figure})" for host in over]
-        faults += _fault(named, f"over {other.threshold:g}% {other.label}")
+        figures = {host.name: host.after.figure for host in over}
+        faults += _fault(figures, f"over {other.threshold:g}% {other.label}")
     return faults
 
 
 def snapshot_faults(snapshot: Snapshot, plan: Plan | None, load: CloudLoad) -> list[Fault]:
-    """By the snapshot, since a plan from an earlier release has no alerts."""
+    """The snapshot is read as well as the plan's alerts, which a stored plan may lack."""
     limit = plan.parameters.get("other_threshold") if plan else USUAL_LIMIT
-    metric = OTHER_METRIC.get(load.metric or "")
+    metric, other = OTHER_METRIC.get(load.metric or ""), None
     if metric and isinstance(limit, int | float) and 1 <= limit <= 10_000:
-        return load_faults(load, cloud_load(snapshot, plan, metric=metric, threshold=limit))
-    return load_faults(load) + (_overloaded(plan) if plan else [])
+        other = cloud_load(snapshot, plan, metric=metric, threshold=limit)
+    faults = load_faults(load, other)
+    named = {host for fault in faults for host in fault.hosts}
+    return faults + alert_faults([a for a in plan.alerts if a.host not in named] if plan else [])
 
 
-def plan_faults(plan: Plan) -> list[Fault]:
-    """With no snapshot: those that the plan states."""
-    return _down([each.host for each in plan.alerts if each.kind == "down"]) + _overloaded(plan)
+def alert_faults(alerts: Sequence[Alert]) -> list[Fault]:
+    return [
+        fault
+        for kind, condition in _CONDITIONS.items()
+        for fault in _fault({each.host: "" for each in alerts if each.kind == kind}, condition)
+    ]
 
 
 def with_faults(sentence: str, faults: Sequence[Fault]) -> str:
@@ -60,16 +67,10 @@ def with_faults(sentence: str, faults: Sequence[Fault]) -> str:
     return f"{sentence} Also, {' and '.join(fault.brief for fault in faults)}."
 
 
-def _overloaded(plan: Plan) -> list[Fault]:
-    return _fault([each.host for each in plan.alerts if each.kind == "overloaded"], "overloaded")
-
-
-def _down(hosts: Sequence[str]) -> list[Fault]:
-    return _fault(hosts, "down with guests")
-
-
-def _fault(hosts: Sequence[str], condition: str) -> list[Fault]:
-    if not hosts:
+def _fault(notes: Mapping[str, str], condition: str) -> list[Fault]:
+    """`notes` has each host, with a figure to put beside its name or with none."""
+    if not notes:
         return []
-    brief = f"{counted(len(hosts), 'host is', 'hosts are')} {condition}"
-    return [Fault(brief, f"{brief}: {listed(hosts, _NAMED)}.")]
+    brief = f"{counted(len(notes), 'host is', 'hosts are')} {condition}"
+    hosts = (f"{name} ({note})" if note else name for name, note in notes.items())
+    return [Fault(brief, f"{brief}: {listed(hosts, _NAMED)}.", frozenset(notes))]

@@ -9,6 +9,8 @@ from trimtab.model.snapshot import Instance, Snapshot
 from trimtab.report.html.listing import Column, Row, listing
 
 _UNRESOLVED_SHOWN, _GUESTS_SHOWN = 200, 20
+_UNRESOLVED_BYTES = 1_000_000
+_NONE_FOUND = "No next step was found"
 _UNRESOLVED = (
     Column("Guest or host", "name", has_note=True),
     Column("On host", "name"),
@@ -25,7 +27,12 @@ def unresolved_table(entries: Sequence[Unresolved], names: Mapping[str, str]) ->
         columns = (Column("Host", "name"), _UNRESOLVED[-1])
         rows = [(row[0], *row[3:]) for row in rows]
     return listing(
-        "unresolved entries", columns, rows, shown=_UNRESOLVED_SHOWN, always_search=False
+        "unresolved entries",
+        columns,
+        rows,
+        shown=_UNRESOLVED_SHOWN,
+        packed_bytes=_UNRESOLVED_BYTES,
+        always_search=False,
     )
 
 
@@ -40,9 +47,9 @@ def _next_step(entry: Unresolved) -> str:
         f"{'Or' if number else 'What would unblock it'}: {suggestion.text}"
         for number, suggestion in enumerate(entry.suggestions)
     ]
-    if entry.next_step:
-        lines.append(f"Next step: {entry.next_step}")
-    return " ".join(lines) or "No next step was found."
+    if step := entry.next_step:
+        lines.append(step if step.startswith(_NONE_FOUND) else f"Next step: {step}")
+    return " ".join(lines) or f"{_NONE_FOUND}."
 
 
 def guests_table(

@@ -20,7 +20,7 @@ from trimtab.report.html.moves import moves_table
 from trimtab.report.html.verdict import Verdict, beside_faults
 from trimtab.text import counted
 
-_BYTES_FOR_MOVES, _BYTES_FOR_GUESTS = 3_000_000, 2_500_000
+_ROOM, _BYTES_FOR_GUESTS = 3_700_000, 2_500_000  # Of a page of 5 MB.
 _HOSTS_SHOWN = 20
 _HOSTS = (
     Column("Host", "name"),
@@ -38,6 +38,7 @@ def replay_page(
     runs = replay.runs if replay.times else []
     load = cloud_load(snapshot, Plan(moves=[], scope=scope)) if snapshot else None
     faults = load_faults(load) if load else []
+    guests = _guests_table(replay, snapshot) if snapshot else ""
     if len(runs) > 1:
         verdict = _comparison(runs, label)
     else:
@@ -58,9 +59,9 @@ def replay_page(
         parameters=settings(replay.parameters | _thresholds(runs)),
         filters=filter_names(replay.rules),
         change=_change,
-        moves=moves_table(replay.moves, packed_bytes=_BYTES_FOR_MOVES),
+        moves=moves_table(replay.moves, packed_bytes=_ROOM - len(guests)),
         hosts=_hosts_table(replay, load) if load else None,
-        guests=_guests_table(replay, snapshot) if snapshot else None,
+        guests=guests,
     )
     return str(html)
 

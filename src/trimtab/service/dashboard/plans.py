@@ -7,7 +7,7 @@ from sqlalchemy import case, func, select
 
 from trimtab.model.plan import Plan
 from trimtab.report.html.about import scope_text
-from trimtab.report.html.faults import plan_faults, with_faults
+from trimtab.report.html.faults import alert_faults, with_faults
 from trimtab.report.html.guests import unresolved_table
 from trimtab.report.html.load_tables import freed_note, freed_table
 from trimtab.report.html.moves import moves_table
@@ -57,7 +57,7 @@ def plan_page(identity: str) -> Response:
     order = [urgency, Action.id] if counts.total() > PAGE_ROWS else [Action.id]
     found, sees_cloud = action_search(), visit.may("data_model:get_all")
     kept = kept_facts(visit.store, row.uuid) if sees_cloud else None
-    faults, compared = kept.faults if kept else plan_faults(plan), comparison(row, plan)
+    faults, compared = kept.faults if kept else alert_faults(plan.alerts), comparison(row, plan)
     sentence, detail = first_sentence(plan.summary or counted(counts.total(), "action"))
     freed = compared.load.freed or frozenset()
     serving = int(plan.efficacy.get("compute_nodes_count", 0))
@@ -124,7 +124,7 @@ def confirmation(identity: str) -> Response:
         plan=plan,
         moves=moves,
         scope=scope_text(plan.scope),
-        faults=kept.faults if kept else plan_faults(plan),
+        faults=kept.faults if kept else alert_faults(plan.alerts),
         table=moves_table(moves),
         others=[action.description for key, action in running.items() if key not in planned],
         interrupted=sum(_interrupts(action) for action in running.values())
