@@ -109,7 +109,7 @@ def test_a_bare_plan_gets_figures_and_no_praise():
 
 
 def test_migrations_with_no_destination_are_said_to_be_left_out():
-    plan = Plan(moves=[], actions=[Action("migrate", {"resource_id": "web"})])
+    plan = Plan(moves=[], actions=[Action("migrate", {"resource_id": "web", "source_node": "A"})])
     assert "leaves 1 migration to Nova's scheduler" in read(HOT, plan).text
 
 
@@ -119,6 +119,7 @@ def test_migrations_with_no_destination_are_said_to_be_left_out():
         ({"moves": [Move("web", "A", "C")]}, "1 of the plan's 1 move breaks a rule."),
         ({"moves": [Move("gone", "A", "B")]}, "1 of the plan's 1 move does not fit this snapshot."),
         ({"moves": [Move("web", "B", "A")]}, "1 of the plan's 1 move does not fit this snapshot."),
+        ({"moves": [Move("web", "A", "B", id="m", parents=("m",))]}, "The plan cannot be applied"),
         ({"cloud": CloudIdentity("2")}, "The plan was made for another cloud"),
         ({"actions": [service_action("Z", "disabled")]}, "The plan names hosts that this snap"),
     ],

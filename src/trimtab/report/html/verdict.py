@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
-from trimtab.audit.check import check_plan
+from trimtab.audit.check import check_plan, require_well_formed
+from trimtab.errors import InputError
 from trimtab.model.plan import Plan
 from trimtab.model.snapshot import Snapshot, in_utc
 from trimtab.planner.effects import host_of
@@ -145,6 +146,10 @@ def _fault(snapshot: Snapshot, plan: Plan, rejections: tuple[Rejection, ...]) ->
     named = {*filter(None, map(host_of, plan.actions)), *(each.host for each in plan.loads)}
     if strangers := sorted(named - {host.name for host in snapshot.hosts}):
         return f"The plan names hosts that this snapshot lacks: {listed(strangers, 3)}."
+    try:
+        require_well_formed(plan)
+    except InputError as error:
+        return f"The plan cannot be applied: {str(error).removesuffix('.')}."
     return None
 
 
