@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from trimtab.errors import InputError
-from trimtab.model.plan import Move, Rules
+from trimtab.model.plan import Alert, Move, Rules
 from trimtab.model.snapshot import CloudIdentity
 
 REPLAY_VERSION = 1
@@ -50,6 +50,7 @@ class Replay(Struct, frozen=True, kw_only=True):
     interval: float | None = None  # The least seconds between audits. Null: one at every sample.
     times: list[datetime] = []
     runs: list[Run] = []
+    alerts: list[Alert] = []  # Hosts that are down, or that the first run left overloaded.
     warnings: list[str] = []
     moves: list[TimedMove]  # Those of the first run. Steps count on from audit to audit.
 

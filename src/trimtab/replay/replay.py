@@ -9,6 +9,7 @@ import numpy as np
 
 from trimtab.errors import InputError
 from trimtab.metrics.readings import Source
+from trimtab.model.plan import Alert
 from trimtab.model.replay import Replay, Run
 from trimtab.model.scope import Scope
 from trimtab.model.snapshot import Snapshot
@@ -68,6 +69,10 @@ def replay_history(
         interval=interval,
         times=[datetime.fromtimestamp(each.end, UTC) for each in recording.rounds],
         runs=runs,
+        alerts=[
+            *(alert for notice in down for alert in notice.alerts),
+            *(Alert(name, "overloaded") for name in first.overloaded),
+        ],
         warnings=[*(notice.warning for notice in down), *warnings],
         moves=first.moves,
     )

@@ -7,9 +7,13 @@ import pytest
 from msgspec.structs import replace
 
 from tests.support.clouds import Cloud
+from tests.support.histories import day_source
 from tests.support.pages import ODD_NAMES, Reader, made_up_replay
+from trimtab.demo.day import generate_day
+from trimtab.demo.generate import generate_cloud
 from trimtab.model.replay import Replay
 from trimtab.model.scope import Scope
+from trimtab.replay.replay import replay_history
 from trimtab.report.html.replay import replay_page
 
 
@@ -101,6 +105,14 @@ def test_the_page_has_the_scope_the_faults_and_what_never_moves():
         ["in service", "1", "0"],
         ["out of scope", "0", "0"],
     ]
+
+
+def test_a_host_that_the_audits_leave_overloaded_is_in_the_headline():
+    cloud = generate_cloud(12, 1)
+    source = day_source(cloud, generate_day(cloud, 1, 3))
+    replay = replay_history(cloud, source, [{"threshold": 99, "other_threshold": 1}])
+    page = Reader(replay_page(replay, cloud))
+    assert page.tone == "caution" and "hosts are overloaded" in page.headline
 
 
 def test_a_replay_with_no_samples():

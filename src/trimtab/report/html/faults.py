@@ -47,17 +47,16 @@ def snapshot_faults(snapshot: Snapshot, plan: Plan | None, load: CloudLoad) -> l
     metric, other = OTHER_METRIC.get(load.metric or ""), None
     if metric and isinstance(limit, int | float) and 1 <= limit <= 10_000:
         other = cloud_load(snapshot, plan, metric=metric, threshold=limit)
-    faults = load_faults(load, other)
-    named = {host for fault in faults for host in fault.hosts}
-    return faults + alert_faults([a for a in plan.alerts if a.host not in named] if plan else [])
+    return alert_faults(plan.alerts if plan else [], load_faults(load, other))
 
 
-def alert_faults(alerts: Sequence[Alert]) -> list[Fault]:
-    return [
-        fault
-        for kind, condition in _CONDITIONS.items()
-        for fault in _fault({each.host: "" for each in alerts if each.kind == kind}, condition)
-    ]
+def alert_faults(alerts: Sequence[Alert], known: Sequence[Fault] = ()) -> list[Fault]:
+    """The known faults, and then the alerts about other hosts."""
+    faults, named = list(known), {host for fault in known for host in fault.hosts}
+    for kind, condition in _CONDITIONS.items():
+        hosts = (each.host for each in alerts if each.kind == kind and each.host not in named)
+        faults += _fault(dict.fromkeys(hosts, ""), condition)
+    return faults
 
 
 def with_faults(sentence: str, faults: Sequence[Fault]) -> str:

@@ -12,7 +12,7 @@ from trimtab.model.snapshot import Snapshot
 from trimtab.report.html.about import cloud_name, filter_names, scope_text, settings
 from trimtab.report.html.charts import Timeline
 from trimtab.report.html.environment import render
-from trimtab.report.html.faults import load_faults
+from trimtab.report.html.faults import alert_faults, load_faults
 from trimtab.report.html.guests import guests_table
 from trimtab.report.html.listing import Column, listing
 from trimtab.report.html.loads import CloudLoad, cloud_load, metric_label
@@ -37,7 +37,7 @@ def replay_page(
     label = metric_label(replay.metric) or "load"
     runs = replay.runs if replay.times else []
     load = cloud_load(snapshot, Plan(moves=[], scope=scope)) if snapshot else None
-    faults = load_faults(load) if load else []
+    faults = alert_faults(replay.alerts, load_faults(load) if load else [])
     guests = _guests_table(replay, snapshot) if snapshot else ""
     if len(runs) > 1:
         verdict = _comparison(runs, label)

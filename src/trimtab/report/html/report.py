@@ -34,6 +34,7 @@ from trimtab.report.plan import action_text
 
 # Bytes. The rest of a page's 5 MB is for the moves that are shown, and for its fixed parts.
 _ROOM, _LEAST_ROOM = 4_100_000, 500_000
+_NOT_REACHED = "The plan failed, so the cloud may differ from this prediction."
 
 
 class Report(NamedTuple):
@@ -96,7 +97,7 @@ def report_page(
         plan=shown,
         has_plan=plan is not None,
         review=review,
-        shortfall=shortfall,
+        shortfall=shortfall or (_NOT_REACHED if failure else ""),
         load=review.load,
         cloud=cloud_name(snapshot.cloud),
         contents=contents(snapshot),

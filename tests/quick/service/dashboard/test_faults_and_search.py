@@ -56,6 +56,7 @@ def test_a_failed_plan_says_so_first_everywhere(admin, service):
         page = admin.get(path)
         assert (tone(page), headline(page)) == ("bad", "The plan failed.")
         assert "a is not empty. b stays disabled." in page.text
+    assert "may differ from this prediction" in page.text
     assert "The last plan that ran failed." in headline(admin.get("/"))
     assert "a is not empty. b stays disabled." in admin.get("/plans").text
 
