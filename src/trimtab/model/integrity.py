@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from operator import attrgetter
 
 from trimtab.errors import InputError
-from trimtab.model.snapshot import Snapshot
+from trimtab.model.snapshot import Instance, Snapshot
 from trimtab.text import did_you_mean
 
 
@@ -18,15 +18,14 @@ def check_snapshot(snapshot: Snapshot) -> None:
     _unique(snapshot.aggregates, "aggregates", "name")
     _unique(snapshot.images, "images", "id")
     _unique(snapshot.server_groups, "server_groups", "id")
-    _unique(snapshot.instances, "instances", "id")
-    for field, known in (("host", hosts), ("flavor", flavors)):
-        if not known.issuperset(map(attrgetter(field), snapshot.instances)):
-            names = [getattr(instance, field) for instance in snapshot.instances]
-            at = next(n for n, name in enumerate(names) if name not in known)
-            raise InputError(
-                f"instances[{at}].{field}: unknown {field} {names[at]!r} for instance "
-                f"{snapshot.instances[at].id}.{did_you_mean(names[at], known)}"
-            )
+    # One pass for all three checks, since a large snapshot's guests do not fit in the CPU's cache.
+    sound = {
+        each.id for each in snapshot.instances if each.host in hosts and each.flavor in flavors
+    }
+    if len(sound) < len(snapshot.instances):
+        _unique(snapshot.instances, "instances", "id")
+        _check_references(snapshot.instances, "host", hosts)
+        _check_references(snapshot.instances, "flavor", flavors)
     group_of: dict[str, str] = {}
     for at, group in enumerate(snapshot.server_groups):
         for member in group.members:
@@ -34,6 +33,15 @@ def check_snapshot(snapshot: Snapshot) -> None:
                 raise InputError(
                     f"server_groups[{at}].members: {member} is already in group {group_of[member]}"
                 )
+
+
+def _check_references(guests: list[Instance], field: str, known: set[str]) -> None:
+    for at, guest in enumerate(guests):
+        if (name := getattr(guest, field)) not in known:
+            raise InputError(
+                f"instances[{at}].{field}: unknown {field} {name!r} for instance "
+                f"{guest.id}.{did_you_mean(name, known)}"
+            )
 
 
 def _unique(records: Sequence[object], section: str, field: str) -> set[str]:
