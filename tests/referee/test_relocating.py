@@ -5,8 +5,6 @@ from collections import Counter
 
 import msgspec
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from tests.support.random_clouds import random_cloud
@@ -18,6 +16,8 @@ from trimtab.audit.waves import plan_waves
 from trimtab.demo.generate import generate_cloud
 from trimtab.model.snapshot import Snapshot
 from trimtab.planner.effects import snapshot_after
+
+STRATEGIES = {"drain", "undo", "zone", "actuator", "repair", "wave"}
 
 
 def plans_for(snapshot, rng, count):
@@ -74,14 +74,17 @@ def judged(referee, snapshot, seed, count):
 @pytest.mark.parametrize("hosts", [50, 200, 1000])
 def test_seeded_clouds(referee, hosts):
     moves = judged(referee, generate_cloud(hosts, seed=hosts), hosts, 6)
-    assert set(moves) == {"drain", "undo", "zone", "actuator", "repair", "wave"}
+    assert set(moves) == STRATEGIES
 
 
-@settings(max_examples=24, deadline=None, derandomize=True, database=None)
-@given(seed=st.integers(0, 10**6), tight=st.booleans())
-def test_small_dense_clouds(referee, seed, tight):
-    snapshot = dense_cloud(seed) if tight else msgspec.convert(random_cloud(seed, 6, 30), Snapshot)
-    judged(referee, snapshot, seed, 1 if tight else 2)
+@pytest.mark.parametrize("tight", [False, True])
+def test_small_dense_clouds(referee, tight):
+    moves = Counter()
+    for seed in range(12):
+        cloud = dense_cloud(seed) if tight else msgspec.convert(random_cloud(seed, 6, 30), Snapshot)
+        moves += judged(referee, cloud, seed, 1 if tight else 2)
+    # One cloud may allow no move, but each strategy must have given the referee some to judge.
+    assert set(moves) == STRATEGIES
 
 
 def test_a_repair_leaves_only_what_it_says_and_breaks_nothing(referee):
