@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from trimtab.audit.changes import changed, in_words, setting, settings_of
 from trimtab.audit.leads import Lead, Leads
-from trimtab.audit.next_steps import NONE_FOUND, NOT_SEARCHED, next_step
+from trimtab.audit.next_steps import next_step
 from trimtab.audit.part import part_of
 from trimtab.errors import InputError, MetricsError
 from trimtab.model.host_state import HostState
@@ -56,7 +56,7 @@ def with_suggestions(plan: Plan, planner: Strategy[Any], replan: Replan) -> Plan
             )
         step = entry.next_step
         if not found and not step:
-            step = next_step(planner, entry) or (NOT_SEARCHED if warnings else NONE_FOUND)
+            step = next_step(planner, entry, searched=not warnings)
         entries.append(replace(entry, suggestions=tuple(found), next_step=step))
     return replace(plan, unresolved=entries, warnings=plan.warnings + warnings)
 

@@ -9,8 +9,8 @@ from trimtab.model.request import Request
 from trimtab.strategies.base import Strategy
 from trimtab.strategies.relocating import Relocating
 
-NONE_FOUND = "No next step was found."
-NOT_SEARCHED = "No next step was found, because the search for one ran out of work."
+_NONE_FOUND = "No next step was found."
+_NOT_SEARCHED = "No next step was found, because the search for one ran out of work."
 _WAIT = "Wait until Nova has finished with it, and plan again."
 _CONFIRM = (
     "Ask its owner to confirm the move (`openstack server resize confirm {id}`) or to revert it. "
@@ -42,6 +42,7 @@ _STEPS = {
     "vtpm": _COLD,
     "same_host_hint": "If the guests may be parted, plan with -p ignore_hints=true.",
 }
+_TRIED = ("locked", "optimize", "unverified", "same_host_hint")  # By the search for suggestions.
 _STEPS_BY_STATE = {
     "error": "Repair it (`openstack server show {id}` gives the fault), and plan again.",
     "suspended": "Resume it (`openstack server resume {id}`), and plan again.",
@@ -51,22 +52,27 @@ _STEPS_BY_STATE = {
 }
 
 
-def next_step(planner: Strategy[Any], entry: Unresolved) -> str | None:
-    """By what holds the entry's guest in place. None if there is no usual remedy for that."""
+def next_step(planner: Strategy[Any], entry: Unresolved, *, searched: bool) -> str:
+    """`searched` says that the search for suggestions reached this entry, and found none."""
+    steps = _remedies(planner, entry)
+    if not steps:
+        return _NONE_FOUND if searched else _NOT_SEARCHED
+    if searched and any(_STEPS[rule] in steps for rule in _TRIED):
+        steps.append("That alone may not be enough.")
+    return " ".join(dict.fromkeys(steps)).format(id=shlex.quote(entry.instance or ""))
+
+
+def _remedies(planner: Strategy[Any], entry: Unresolved) -> list[str]:
     cluster = planner.cluster
     if (guest := cluster.instances.get(entry.instance or "")) is None:
         host = cluster.host_named.get(entry.host or "")
         is_down = host is not None and host.record.state == "down"
-        return "Bring the host back, and plan again." if is_down else None
+        return ["Bring the host back, and plan again."] if is_down else []
     is_cold = isinstance(planner, Relocating) and planner.moves_cold(guest)
     request = cluster.request(guest, "cold" if is_cold else None)
     if request.source.record.state == "down":
-        steps = [_STEPS["source_down"]]
-    elif guest.state == "resized":
-        steps = [_CONFIRM]
-    else:
-        steps = _steps(planner, request)
-    return " ".join(dict.fromkeys(steps)).format(id=shlex.quote(guest.id)) or None
+        return [_STEPS["source_down"]]
+    return [_CONFIRM] if guest.state == "resized" else _steps(planner, request)
 
 
 def _steps(planner: Strategy[Any], request: Request) -> list[str]:

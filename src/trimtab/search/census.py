@@ -33,6 +33,7 @@ class Census:
         self.demand: Indexes = numbers[like]
         self._sort_by_host()
         self._measured: Mapping[str, Floats] | None = None
+        self._usage: dict[str, Floats] = {}
         self.in_flight: dict[str, int] = {}  # The rows of guests that someone is moving.
         if cluster.in_flight:
             rows = enumerate(self.guests)
@@ -42,7 +43,11 @@ class Census:
         """A field of each guest's `usage`. NaN is unknown."""
         if self._measured is not None:
             return self._measured[field]
-        return np.array(list(map(attrgetter(f"usage.{field}"), self.guests)), dtype=float)
+        if field not in self._usage:
+            values = np.array(list(map(attrgetter(f"usage.{field}"), self.guests)), dtype=float)
+            values.flags.writeable = False
+            self._usage[field] = values
+        return self._usage[field]
 
     def lowest_load(self, field: str, seconds: int) -> Floats:
         """A field of each host's `lowest_load`. NaN if it is absent, or of another time."""

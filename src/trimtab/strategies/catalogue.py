@@ -6,6 +6,7 @@ from typing import Any
 from trimtab.errors import InputError
 from trimtab.plugins import load_plugin, plugin_names
 from trimtab.strategies.base import Strategy
+from trimtab.strategies.missing import MISSING_STRATEGIES
 from trimtab.text import did_you_mean
 
 ENTRY_POINT_GROUP = "trimtab.strategies"
@@ -37,6 +38,8 @@ def strategy_named(name: str) -> type[Strategy[Any]]:
     else:
         found = load_plugin(ENTRY_POINT_GROUP, name, Strategy)
     if found is None:
+        if why := MISSING_STRATEGIES.get(name):
+            raise InputError(f"trimtab does not offer Watcher's strategy {name}: {why}.")
         names = strategy_names()
         hint = did_you_mean(name, names) or f" There are {', '.join(names)}."
         raise InputError(f"there is no strategy {name!r}.{hint}")

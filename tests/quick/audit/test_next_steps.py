@@ -35,6 +35,10 @@ STEPS = {
         "`openstack server resume '{a}; b'`",
     ),
     "arriving": (lambda: Cloud(*"AB").guest("g", "B").migration("g", "B", "A"), "Wait until"),
+    "locked, and no room": (
+        lambda: Cloud("A").host("B", gib=1).guest("g", "A", locked=True),
+        "unlock g`), and plan again. That alone may not be enough.",
+    ),
     "no room": (lambda: Cloud("A").host("B", gib=1).guest("g", "A"), "No next step was found."),
 }
 
