@@ -1,14 +1,18 @@
 """What an operator can do about an unresolved entry for which no suggestion was proved."""
 
 import shlex
+from itertools import islice
 from typing import Any
 
 from trimtab.filters.base import Refusal
 from trimtab.model.plan import Unresolved
 from trimtab.model.request import Request
+from trimtab.model.snapshot import Instance
 from trimtab.strategies.base import Strategy
 from trimtab.strategies.relocating import Relocating
+from trimtab.strategies.wording import identified
 
+_GUESTS_OF_A_HOST = 2
 _NONE_FOUND = "No next step was found."
 _NOT_SEARCHED = "No next step was found, because the search for one ran out of work."
 _WAIT = "Wait until Nova has finished with it, and plan again."
@@ -54,25 +58,35 @@ _STEPS_BY_STATE = {
 
 def next_step(planner: Strategy[Any], entry: Unresolved, *, searched: bool) -> str:
     """`searched` says that the search for suggestions reached this entry, and found none."""
-    steps = _remedies(planner, entry)
-    if not steps:
-        return _NONE_FOUND if searched else _NOT_SEARCHED
+    if guest := planner.cluster.instances.get(entry.instance or ""):
+        text = _for_guest(planner, guest, searched=searched)
+    else:
+        text = _for_host(planner, entry, searched=searched)
+    return text or (_NONE_FOUND if searched else _NOT_SEARCHED)
+
+
+def _for_host(planner: Strategy[Any], entry: Unresolved, *, searched: bool) -> str:
+    """The steps for the first few guests that the entry's reason names."""
+    if (host := planner.cluster.host_named.get(entry.host or "")) is None:
+        return ""
+    if host.record.state == "down":
+        return "Bring the host back, and plan again."
+    named = (guest for guest in host.guests.values() if identified(guest) in entry.reason)
+    steps = ((guest, _for_guest(planner, guest, searched=searched)) for guest in named)
+    texts = (f"For {guest.label}: {text}" for guest, text in steps if text)
+    return " ".join(islice(texts, _GUESTS_OF_A_HOST))
+
+
+def _for_guest(planner: Strategy[Any], guest: Instance, *, searched: bool) -> str:
+    is_cold = isinstance(planner, Relocating) and planner.moves_cold(guest)
+    request = planner.cluster.request(guest, "cold" if is_cold else None)
+    if request.source.record.state == "down":
+        steps = [_STEPS["source_down"]]
+    else:
+        steps = [_CONFIRM] if guest.state == "resized" else _steps(planner, request)
     if searched and any(_STEPS[rule] in steps for rule in _TRIED):
         steps.append("That alone may not be enough.")
-    return " ".join(dict.fromkeys(steps)).format(id=shlex.quote(entry.instance or ""))
-
-
-def _remedies(planner: Strategy[Any], entry: Unresolved) -> list[str]:
-    cluster = planner.cluster
-    if (guest := cluster.instances.get(entry.instance or "")) is None:
-        host = cluster.host_named.get(entry.host or "")
-        is_down = host is not None and host.record.state == "down"
-        return ["Bring the host back, and plan again."] if is_down else []
-    is_cold = isinstance(planner, Relocating) and planner.moves_cold(guest)
-    request = cluster.request(guest, "cold" if is_cold else None)
-    if request.source.record.state == "down":
-        return [_STEPS["source_down"]]
-    return [_CONFIRM] if guest.state == "resized" else _steps(planner, request)
+    return " ".join(dict.fromkeys(steps)).format(id=shlex.quote(guest.id))
 
 
 def _steps(planner: Strategy[Any], request: Request) -> list[str]:

@@ -73,6 +73,14 @@ def test_every_entry_has_a_suggestion_or_a_next_step(strategy):
     assert all(bool(entry.suggestions) != bool(entry.next_step) for entry in entries)
 
 
+def test_a_host_that_a_guest_keeps_in_use_gets_the_step_for_that_guest():
+    cloud = Cloud(*"AB").guest("web-1", "A", 1, state="suspended").guest("db-1", "B", 1)
+    cloud.guest("db-2", "B", 1, state="rescued")
+    plan = make_plan(cloud.snapshot(), "basic", {"keep_failover": False})
+    steps = {entry.host: entry.next_step for entry in plan.unresolved}
+    assert steps["A"].startswith("For web-1: Resume it (`openstack server resume web-1`)")
+
+
 def test_the_text_gives_ids_and_next_steps(tmp_path):
     cloud = Cloud(*"AB").guest("web", "A", 12, state="rescued", id="1234-abcd")
     file = cloud.write(tmp_path / "cloud.json")
