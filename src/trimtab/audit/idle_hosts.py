@@ -51,7 +51,7 @@ def _idle_kinds(plan: Plan, planner: Strategy[Any], busy: set[str]) -> list[list
     most = _IDLE_SHARE * len(planner.census.guests) / len(hosts)
     kinds: dict[Hashable, list[HostState]] = {}
     for at in np.flatnonzero(planner.in_service).tolist():
-        if len((host := hosts[at]).guests) <= most and host.name not in used:
+        if (host := hosts[at]).guest_count <= most and host.name not in used:
             kinds.setdefault(_kind(host), []).append(host)
     return list(kinds.values())
 

@@ -28,9 +28,6 @@ class Cluster:
         self.hosts = self._host_states()
         self.host_named = {host.name: host for host in self.hosts}
         self.instances = {guest.id: guest for guest in snapshot.instances}
-        guests_on = {host.name: host.guests for host in self.hosts}
-        for guest in snapshot.instances:
-            guests_on[guest.host][guest.id] = guest
         self.group_of = {
             member: group for group in snapshot.server_groups for member in group.members
         }
@@ -212,6 +209,9 @@ class Cluster:
         stocks: dict[object, Stock] = {}
         cpus: dict[bytes, Cpu] = {}
         default_zone, demand = self.settings.default_availability_zone, self.demand
+        guests_on: dict[str, list[Instance]] = {host.name: [] for host in self.snapshot.hosts}
+        for guest in self.snapshot.instances:
+            guests_on[guest.host].append(guest)
         states = []
         for index, host in enumerate(self.snapshot.hosts):
             if (numbers := tuple(joined.get(host.name, ()))) not in memberships:
@@ -221,5 +221,6 @@ class Cluster:
                 stock = stocks[key] = Stock(host)
             if (cpu := msgspec.json.encode(host.capabilities.cpu_info)) not in cpus:
                 cpus[cpu] = Cpu(host.capabilities.cpu_info)
-            states.append(HostState(index, host, memberships[numbers], stock, cpus[cpu], demand))
+            facts = memberships[numbers], stock, cpus[cpu]
+            states.append(HostState(index, host, *facts, demand, guests_on[host.name]))
         return states

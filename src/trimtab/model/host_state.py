@@ -1,6 +1,6 @@
 """A host and the guests on it, as moves leave it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from copy import copy
 
 from trimtab.model.demand import Demand
@@ -24,11 +24,12 @@ class HostState:
     """Filters only read it. A guest in flight is among the `guests` of both its hosts."""
 
     __slots__ = (
+        "_first_guests",
+        "_guests",
         "_used",
         "cold_departures",
         "cpu",
         "demand_of",
-        "guests",
         "index",
         "membership",
         "name",
@@ -46,15 +47,29 @@ class HostState:
         stock: Stock,
         cpu: Cpu,
         demand_of: Callable[[Instance], Demand],
+        guests: Sequence[Instance] = (),
     ) -> None:
         self.index, self.name, self.record = index, record.name, record
         self.membership, self.stock, self.cpu = membership, stock, cpu
         self.demand_of = demand_of
-        self.guests: dict[str, Instance] = {}
+        self._first_guests = guests
+        self._guests: dict[str, Instance] | None = None
         self.unsettled: frozenset[str] = frozenset()  # Guests that are arriving or leaving.
         self.cold_departures = 0
         self.unaccounted: dict[str, int] = {}  # Held in Placement by no guest.
         self._used: dict[str, int] | None = None
+
+    @property
+    def guests(self) -> dict[str, Instance]:
+        """By id. It is built on first use, since a plan looks at few of a large cloud's hosts."""
+        if self._guests is None:
+            self._guests = {guest.id: guest for guest in self._first_guests}
+        return self._guests
+
+    @property
+    def guest_count(self) -> int:
+        """The length of `guests`, without building it."""
+        return len(self._first_guests if self._guests is None else self._guests)
 
     @property
     def zone(self) -> str:
@@ -109,7 +124,7 @@ class HostState:
     def without(self, ids: Iterable[str]) -> "HostState":
         """A copy from which these guests have gone."""
         view = copy(self)
-        view.guests, view._used = dict(self.guests), dict(self.used)
+        view._guests, view._used = dict(self.guests), dict(self.used)
         for ident in ids:
             if ident in view.guests:
                 view.remove(view.guests[ident])

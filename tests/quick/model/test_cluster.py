@@ -49,3 +49,11 @@ def test_a_state_that_was_taken_back_does_not_undo_a_later_settled_move():
     cluster.settle(replace(guest, host="C"))
     cluster.reset()
     assert cluster.host_of(cluster.instances["a"]).name == "C"
+
+
+def test_a_hosts_guest_count_follows_its_guests():
+    cluster = Cluster(Cloud("a", "b").guest("x", "a").guest("y", "a").snapshot())
+    assert [host.guest_count for host in cluster.hosts] == [2, 0]
+    cluster.move(cluster.instances["x"], cluster.host_named["b"])
+    assert [host.guest_count for host in cluster.hosts] == [1, 1]
+    assert cluster.hosts[0].without(["y"]).guest_count == 0
