@@ -15,6 +15,17 @@ class Meddler:
         for _ in range(times):
             self.twin.agenda.after(self.rng.uniform(0, within), self._act)
 
+    def spoil(self, hosts):
+        """Boot a guest on a host that is to be emptied, and kill a host that the plan uses."""
+        rng, guests = self.rng, list(self.estate.guests.values())
+        if hosts and rng.random() < 0.4:
+            like, host = rng.choice(guests), rng.choice(hosts)
+            self.twin.agenda.after(rng.uniform(0, 60), lambda: self._boot(like, host))
+        if self._moves and rng.random() < 0.3:
+            move = rng.choice(self._moves)
+            dying = rng.choice([move.source, move.destination])
+            self.twin.agenda.after(rng.uniform(0, 60), lambda: self._kill_host(None, dying))
+
     def _act(self):
         deeds = [self._move] * 4 + [self._copy_a_move, self._boot, self._boot, self._delete]
         deeds += [self._lock, self._start, self._disable, self._kill_host, self._abort]
@@ -51,6 +62,7 @@ class Meddler:
         held = sum(each["MEMORY_MB"] for each in self.estate.allocations[host].values())
         if held + self.estate.flavors[like.flavor].ram_mb <= self.estate.hosts[host].memory_mb:
             self.estate.add(guest)
+            self.oracle.seen["boot"] += 1
             self.oracle.meddled(guest.id, host)
 
     def _delete(self, guest, _host):
@@ -72,6 +84,7 @@ class Meddler:
 
     def _kill_host(self, _guest, host):
         self.twin.set_up(host, False)
+        self.oracle.seen["dead host"] += 1
         self.oracle.meddled(host)
         self.twin.agenda.after(self.rng.uniform(20, 600), lambda: self.twin.set_up(host, True))
 

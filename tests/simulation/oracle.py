@@ -2,8 +2,10 @@
 
 from collections import Counter, defaultdict
 
+from tests.simulation.aims import OURS, unmet
 from tests.simulation.scenes import HOST_GIB, POOL
 from trimtab.applier.journal import Intent
+from trimtab.applier.outcomes import succeeded
 
 UNKNOWABLE = 8.0  # Seconds. What others did this recently, a client may not have seen.
 ARRIVED = ("completed", "confirmed")
@@ -77,6 +79,10 @@ class Oracle:
         if (passage := self.twin.migrations.open.get(guest_id)) and passage not in self._ours():
             self.require(self._was_just_touched(guest_id), "confirmed another's", guest_id)
 
+    def set_service(self, host, enabled, _reason=None):
+        if enabled and not self._was_just_touched(host):
+            self.require(self.estate.hosts[host].state == "up", "enabled a dead host", host)
+
     def cut_short(self, record):
         passage = self.twin.migrations.listed.get(record.uuid)
         if passage and passage.record.in_flight:
@@ -135,6 +141,32 @@ class Oracle:
         elif task.kind == "stop" and guest and status in ("done", "already"):
             was_touched = any(guest.id in names for _, names in self.meddling)
             self.require(guest.state == "stopped" or was_touched, "report", ident)
+
+    def verdict(self, wish, job, outcomes, is_calm):
+        """Reported success means that the plan's aim holds in the cloud."""
+        self.twin.now()
+        wrong = list(unmet(wish, self.estate, self._was_just_touched))
+        if job.succeeded(outcomes):
+            self.require(not wrong, "false success", f"{wish.kind}: {wrong}")
+            self.seen[f"{wish.kind} succeeded"] += 1
+        else:
+            is_expected = wrong or not is_calm
+            self.require(is_expected, "false failure", f"{wish.kind}: {job.review.faults}")
+            self.seen[f"{wish.kind} failed"] += 1
+            self.seen["failed with every action done"] += bool(wrong) and succeeded(outcomes)
+        self._disabled_hosts(wish, job.review)
+
+    def _disabled_hosts(self, wish, review):
+        listed = {each.host: each for each in review.disabled_hosts}
+        self.seen["enabled again"] += len(review.enabled_again)
+        for name in wish.empty:
+            host = self.estate.hosts[name]
+            if host.disabled_reason not in OURS:
+                continue
+            self.require(name in listed, "disabled in silence", name)
+            is_excused = listed[name].is_down is not False or review.notes
+            if wish.kind == "consolidation" and not is_excused:
+                self.require(name not in review.guests_left, "disabled in vain", name)
 
     def _migration_result(self, task, guest, status):
         passages = self.passages[task.id]

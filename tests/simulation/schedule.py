@@ -6,6 +6,7 @@ from collections import Counter
 from contextlib import suppress
 from datetime import UTC, datetime
 
+from tests.simulation.aims import wish_for
 from tests.simulation.meddler import Meddler
 from tests.simulation.oracle import Oracle, Violation
 from tests.simulation.scenes import cloud_for, plan_for
@@ -26,13 +27,22 @@ LONGEST = 50_000.0  # Seconds. A run that lasts longer hangs.
 
 
 class Schedule:
-    """In a calm one only the applier and the wire fail, so the whole plan must get done."""
+    """In a calm one only the applier and the wire fail, so the whole plan must get done.
 
-    def __init__(self, seed):
+    With `has_aim`, a strategy makes the plan. Without, it is a random walk.
+    """
+
+    def __init__(self, seed, has_aim=False):
         self.rng = rng = random.Random(seed)
         self.is_calm = seed % 4 == 0
         snapshot = cloud_for(rng)
-        self.plan = plan_for(rng, snapshot, is_legal=self.is_calm or rng.random() < 0.4)
+        if has_aim:
+            snapshot, self.wish = wish_for(rng, snapshot)
+            self.plan = self.wish.plan
+            self.is_calm &= all(host.state == "up" for host in snapshot.hosts)
+        else:
+            self.wish = None
+            self.plan = plan_for(rng, snapshot, is_legal=self.is_calm or rng.random() < 0.4)
         self.options = ApplierOptions(
             parallelization={"migrate": rng.choice([1, 2, 3, 10])},
             max_wait=900 if self.is_calm else 200,
@@ -49,7 +59,10 @@ class Schedule:
         self.oracle = Oracle(self.twin, self.plan, self.options)
         self.seen, self._replies, self._outage = self.oracle.seen, {}, (0, 0)
         if not self.is_calm:
-            Meddler(rng, self.twin, self.oracle, self.plan).begin(rng.choice([0, 5, 20]), 400)
+            meddler = Meddler(rng, self.twin, self.oracle, self.plan)
+            meddler.begin(rng.choice([0, 5, 20]), 400)
+            if self.wish:
+                meddler.spoil(self.wish.empty)
             if rng.random() < 0.15:
                 self.twin.agenda.after(rng.uniform(0, 100), self._interrupt)
         if rng.random() < 0.3:
@@ -86,6 +99,8 @@ class Schedule:
             return None
         self.oracle.tasks = {task.id: task for task in self.job.tasks}
         outcomes = self.job.run()
+        if self.wish:
+            self.oracle.verdict(self.wish, self.job, outcomes, self.is_calm)
         is_cut_short = self.oracle.interrupted and not isinstance(self.journal[-1], Closed)
         return None if is_cut_short else outcomes
 
@@ -164,6 +179,8 @@ class Schedule:
             self.oracle.confirm(*args)
         elif name in ("abort", "force_complete"):
             self.oracle.cut_short(*args)
+        elif name == "set_service":
+            self.oracle.set_service(*args)
         if name != "migrate":
             return call
         ident = self.oracle.migrate(self.journal, *args)
@@ -194,12 +211,12 @@ def _quietly(request):
         request()
 
 
-def run_schedules(seeds):
-    """A count of what happened in them. `Schedule(seed).run()` replays one that fails."""
+def run_schedules(seeds, has_aim=False):
+    """A count of what happened in them. `Schedule(seed, has_aim).run()` replays one."""
     seen = Counter()
     for seed in seeds:
         try:
-            seen += Schedule(seed).run()
+            seen += Schedule(seed, has_aim).run()
         except Violation as violation:
             raise AssertionError(f"seed {seed}: {violation}") from violation
     return seen

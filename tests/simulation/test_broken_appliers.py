@@ -4,10 +4,11 @@ import pytest
 
 from tests.simulation.oracle import Violation
 from tests.simulation.schedule import Schedule
-from trimtab.applier import backlog, clearance, flights, job
+from trimtab.applier import backlog, clearance, flights, job, runner
+from trimtab.applier.aim import Aim
 from trimtab.applier.clearance import Clearance, Slots
 from trimtab.applier.migration_flight import MigrationFlight
-from trimtab.applier.outcomes import Outcome
+from trimtab.applier.outcomes import Outcome, succeeded
 from trimtab.applier.runner import Runner
 from trimtab.applier.traffic import Traffic
 
@@ -18,6 +19,10 @@ def nothing(*_args):
 
 def any_newer_record(flight, record):
     return record.id > flight.intent.last_record
+
+
+def by_actions(_job, outcomes):
+    return succeeded(outcomes)
 
 
 BREAKAGES = {
@@ -32,15 +37,20 @@ BREAKAGES = {
     "takes any record for its own": (MigrationFlight, "_fits_request", any_newer_record, "report"),
     "never stops": (Runner, "halt", nothing, "started after"),
 }
+BREAKAGES_OF_AIMS = {
+    "goes by its list of actions": (job.Job, "succeeded", by_actions, "false success"),
+    "leaves full hosts disabled": (Aim, "to_enable_again", lambda *_: {}, "disabled in vain"),
+    "enables any host": (runner, "judge_service", nothing, "enabled a dead host"),
+}
 
 
-@pytest.mark.parametrize("name", BREAKAGES)
+@pytest.mark.parametrize("name", BREAKAGES | BREAKAGES_OF_AIMS)
 def test_the_simulation_catches_an_applier_that(name, monkeypatch):
-    *patch, expected = BREAKAGES[name]
+    *patch, expected = (BREAKAGES | BREAKAGES_OF_AIMS)[name]
     monkeypatch.setattr(*patch)
     for seed in range(1000):
         try:
-            Schedule(seed).run()
+            Schedule(seed, has_aim=name in BREAKAGES_OF_AIMS).run()
         except Violation as violation:
             if str(violation).startswith(expected):
                 return

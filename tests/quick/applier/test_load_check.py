@@ -8,6 +8,7 @@ from tests.support.clouds import Cloud
 from trimtab.applier.job import Job
 from trimtab.audit.pipeline import make_plan
 from trimtab.config.settings import Settings
+from trimtab.demo.generate import generate_cloud
 from trimtab.errors import MetricsError
 from trimtab.model.snapshot import Usage
 
@@ -84,3 +85,19 @@ def test_with_no_metrics_the_move_is_made_and_that_is_said(measure, why):
     assert job.succeeded(job.run())
     (note,) = job.review.notes
     assert why in note and note in [event.message for event in bench.events]
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    ("strategy", "parameters"),
+    [
+        ("workload_balance", {"threshold": 20}),
+        ("workload_stabilization", {"thresholds": {"instance_cpu_usage": 0.05}}),
+        ("vm_workload_consolidation", {"keep_failover": False}),
+    ],
+)
+def test_no_move_is_skipped_on_the_cloud_that_it_was_planned_for(strategy, parameters, seed):
+    bench = Bench(replace(generate_cloud(16, seed=seed), migrations=[]))
+    plan = make_plan(bench.twin.snapshot(), strategy, parameters, suggest=False)
+    assert plan.moves
+    assert bench.succeeds(plan), bench.outcomes

@@ -4,15 +4,26 @@ import json
 import signal
 import subprocess
 import threading
+from contextlib import closing
+from dataclasses import replace
 
 import pytest
 
 from tests.support.applying import move
+from tests.support.clouds import Cloud
+from tests.support.engines import Service
 from tests.support.lab import BIN
 from trimtab.cloud import watchdog
 from trimtab.cloud.connection import connect
+from trimtab.cloud.protocol import SystemClock
 from trimtab.cloud.reader import read_cloud
+from trimtab.cloud.real import RealCloud
+from trimtab.config.settings import ApplierOptions
 from trimtab.errors import CloudError
+from trimtab.service.engine.ledger import Ledger
+from trimtab.service.engine.plan_run import PlanRun
+from trimtab.service.store.database import Store
+from trimtab.service.store.schema import upgrade
 
 AT_MOST = 100  # Seconds. Only a failure waits this long.
 
@@ -84,3 +95,26 @@ def test_apply_leaves_on_the_second_signal(hang, apply):
     process.send_signal(signal.SIGTERM)
     assert "The run was left" in process.communicate(timeout=AT_MOST)[0]
     assert process.returncode == 1
+
+
+def test_a_plan_of_the_service_says_what_it_waits_for_and_fails(hang, tmp_path, monkeypatch):
+    with closing(Store(f"sqlite:///{tmp_path / 'empty.db'}")) as store:
+        upgrade(store)
+    options = ApplierOptions(max_wait=3)
+    cloud = Cloud("a", "b").guest("a1", "a")
+    service = Service(cloud, tmp_path / "empty.db", tmp_path / "service.db", applier=options)
+    real = RealCloud(connect("test"))
+    service.twin.identity = real.identity
+    monkeypatch.setattr(real, "now", service.now)
+    plan = service.moving(("a1", "a", "b"))
+    service.cloud, said, remark = real, [], Ledger.remark
+    monkeypatch.setattr(Ledger, "remark", lambda *args: (said.append(args[2]), remark(*args)))
+    monkeypatch.setattr(watchdog, "FIRST_REPORT", 0)
+    hang("os-migrations")
+    with closing(service.store):
+        place = replace(service.engine.place, clock=SystemClock())
+        service.set(plan, state="ONGOING", owner=place.me)
+        PlanRun(place, plan.uuid).run()
+        ended = service.fresh(plan)
+    assert said[0].startswith("Waiting for the cloud: Nova has not answered for")
+    assert ended.state == "FAILED" and "the cloud does not answer" in ended.status_message
