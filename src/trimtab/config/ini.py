@@ -36,7 +36,7 @@ def read_ini(path: Path) -> IniFile:
     text = data.decode(json.detect_encoding(data), errors="replace")
     parser = _Parser(path)
     try:
-        parser.parse(io.StringIO(text, newline=None))
+        parser.parse([*io.StringIO(text, newline=None), ""])  # So a line follows every value.
     except iniparser.ParseError as error:
         cause = _CAUSES.get(error.msg, error.msg)
         raise InputError(f"{path}, line {error.lineno}: {cause}") from None
@@ -57,19 +57,15 @@ class _Parser(iniparser.BaseParser):
         self.file = IniFile(path, {}, [])
         self._path = path
         self._section: str | None = None
-        self._option_line = 0
 
     def new_section(self, section: str) -> None:
         self._section = section if section == "DEFAULT" else section.lower()
         self.file.sections.setdefault(self._section, self.lineno)
 
-    def _split_key_value(self, line: str) -> tuple[str, list[str]]:
-        self._option_line = self.lineno  # `assignment` is called only once the value has ended.
-        return super()._split_key_value(line)
-
     def assignment(self, key: str, value: list[str]) -> None:
+        line = self.lineno - len(value)  # The parser is on the line after the value.
         if self._section is None:
             cause = "an option comes before any section; start with a line such as [DEFAULT]"
-            raise iniparser.ParseError(cause, self._option_line, "")
+            raise iniparser.ParseError(cause, line, "")
         text = "\n".join(value)
-        self.file.entries.append(Entry(self._path, self._option_line, self._section, key, text))
+        self.file.entries.append(Entry(self._path, line, self._section, key, text))

@@ -6,14 +6,15 @@ import os
 import re
 import warnings
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from msgspec import inspect
+from msgspec import Meta, ValidationError, convert, inspect
 
 from trimtab.config.ini import Entry
 from trimtab.errors import InputError
 from trimtab.text import did_you_mean
 
+_BOUNDS = {"le": "at most", "lt": "below", "ge": "at least", "gt": "above"}
 _BOOLEANS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(
     ("false", "no", "off", "0"), False
 )
@@ -100,22 +101,19 @@ def _shown(text: str) -> str:
 
 
 def _number(text: str, kind: inspect.IntType | inspect.FloatType) -> float:
-    whole = isinstance(kind, inspect.IntType)
+    """Python reads the text, as in oslo.config: msgspec would refuse `.5` and `+1`."""
+    cls = int if isinstance(kind, inspect.IntType) else float
+    bounds = {name: limit for name in _BOUNDS if (limit := getattr(kind, name)) is not None}
     try:
-        number = int(text) if whole else float(text)
-        if not math.isfinite(number):
+        if not math.isfinite(cls(text)):
             raise ValueError
+        number: float = convert(cls(text), Annotated[cls, Meta(**bounds)])
+    except ValidationError:
+        allowed = " and ".join(f"{_BOUNDS[name]} {limit:,}" for name, limit in bounds.items())
+        raise ValueError(f"must be {allowed}, not {text}") from None
     except (ValueError, OverflowError):
-        expected = "a whole number" if whole else "a number"
+        expected = "a whole number" if cls is int else "a number"
         raise ValueError(f"expected {expected}, not {_shown(text)}") from None
-    for words, limit, broken in (
-        ("at least", kind.ge, kind.ge is not None and number < kind.ge),
-        ("above", kind.gt, kind.gt is not None and number <= kind.gt),
-        ("at most", kind.le, kind.le is not None and number > kind.le),
-        ("below", kind.lt, kind.lt is not None and number >= kind.lt),
-    ):
-        if broken:
-            raise ValueError(f"must be {words} {limit:,}, not {text}")
     return number
 
 

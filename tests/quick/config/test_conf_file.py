@@ -174,3 +174,16 @@ def test_every_option_has_help():
     for options in OPTIONS.values():
         for name, field in options.items():
             assert field.type.extra_json_schema["description"].endswith("."), name
+
+
+@pytest.mark.parametrize("after", ["", "\n", "\n\n", "\n# note", "\n[api]", "\ndebug = true"])
+def test_an_option_is_placed_on_its_first_line_whatever_follows(tmp_path, after):
+    (path := tmp_path / "trimtab.conf").write_text(f"[DEFAULT]\n\nfilters = a:A,\n  B,\n  ?{after}")
+    with pytest.raises(InputError, match="line 3: "):
+        read_settings(path)
+
+
+def test_numbers_are_read_as_oslo_config_reads_them(tmp_path):
+    (path := tmp_path / "trimtab.conf").write_text("[metrics]\ntimeout = .5\n[api]\nport = +080")
+    settings = read_settings(path)
+    assert (settings.metrics.timeout, settings.api.port) == (0.5, 80)
