@@ -1,6 +1,6 @@
-"""Load classes that other packages offer through entry points."""
+"""Load what other packages offer through entry points."""
 
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from trimtab.errors import InputError
 
@@ -13,16 +13,21 @@ def plugin_names(group: str) -> list[str]:
     return sorted(entry_points(group=group).names)
 
 
-def load_plugin(group: str, name: str, base: type[Base]) -> type[Base] | None:
-    """None if no package offers it. Raises InputError if one does and it is unusable."""
+def load_entry_point(group: str, name: str) -> Any:
+    """None if no package offers it. Raises InputError if it cannot be imported."""
     from importlib.metadata import entry_points
 
     for entry in entry_points(group=group, name=name):
         try:
-            found = entry.load()
+            return entry.load()
         except Exception as error:
             raise InputError(f"plug-in {name} ({entry.value}) cannot be loaded: {error}") from None
-        if not (isinstance(found, type) and issubclass(found, base)):
-            raise InputError(f"plug-in {name} ({entry.value}) is not a {base.__name__} subclass")
-        return found
     return None
+
+
+def load_plugin(group: str, name: str, base: type[Base]) -> type[Base] | None:
+    """The same, for a plug-in that must be a subclass of `base`."""
+    found = load_entry_point(group, name)
+    if found is None or (isinstance(found, type) and issubclass(found, base)):
+        return found
+    raise InputError(f"plug-in {name} ({found!r}) is not a {base.__name__} subclass")

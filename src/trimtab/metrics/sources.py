@@ -1,17 +1,23 @@
 """Choose the source of metrics. Each is imported only when it is chosen."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from trimtab.config.paths import Paths, as_paths
 from trimtab.config.settings import Settings
 from trimtab.errors import InputError, MetricsError, TrimtabError
 from trimtab.metrics.readings import Source
+from trimtab.plugins import load_entry_point, plugin_names
 from trimtab.text import did_you_mean
 
 if TYPE_CHECKING:
     from trimtab.cloud.connection import Connection
+    from trimtab.metrics.store import Store
 
 __all__ = ["Source", "open_source"]
+
+Opener = Callable[[Settings, "Connection | None"], Source]
+"""What a source registers, whether it is built in or a plug-in."""
 
 PLUGIN_GROUP = "trimtab.metrics"
 _SERVICE_TYPES = {"gnocchi": "metric", "aetos": "metric-storage"}  # In order of preference.
@@ -24,24 +30,22 @@ def open_source(
 
     Nothing is read yet. A configured source that cannot be used is an error, never None.
     """
-    name = "csv" if csv else _configured(settings) or _offered(connection)
+    if csv:
+        return _csv_files(csv)
+    name = _configured(settings) or _offered(connection)
     if name is None:
         return None
-    if name == "csv":
-        from trimtab.metrics.csv_file.source import CsvFile
-
-        if not (paths := as_paths(csv or settings.metrics.file)):
-            raise InputError("[metrics] source is csv, so set [metrics] file")
-        return CsvFile(*paths)
-    if name == "prometheus":
-        from trimtab.metrics.prometheus import Prometheus
-        from trimtab.metrics.store import prometheus_store
-
-        store = prometheus_store(settings.prometheus, settings.metrics.timeout)
-        return Prometheus(store, settings.prometheus)
-    if name in _SERVICE_TYPES:
-        return _service(name, settings, connection)
-    return _plugin(name, settings, connection)
+    opener: Opener | None = BUILT_IN.get(name) or load_entry_point(PLUGIN_GROUP, name)
+    if opener is None:
+        known = sorted({*BUILT_IN, *plugin_names(PLUGIN_GROUP)})
+        hint = did_you_mean(name.lower(), known)
+        raise InputError(f"[metrics] source: {name!r} is not one of {', '.join(known)}.{hint}")
+    try:
+        return opener(settings, connection)
+    except TrimtabError:
+        raise
+    except Exception as error:
+        raise MetricsError(f"the metrics source {name!r} cannot start: {error!r}") from error
 
 
 def _configured(settings: Settings) -> str | None:
@@ -60,9 +64,49 @@ def _offered(connection: "Connection | None") -> str | None:
     return next((name for name, kind in _SERVICE_TYPES.items() if connection.adapter(kind)), None)
 
 
-def _service(name: str, settings: Settings, connection: "Connection | None") -> Source:
-    from trimtab.metrics.gnocchi import Gnocchi
+def _csv_files(paths: Paths) -> Source:
+    from trimtab.metrics.csv_file.source import CsvFile
+
+    return CsvFile(*as_paths(paths))
+
+
+def _csv(settings: Settings, _connection: "Connection | None") -> Source:
+    if not settings.metrics.file:
+        raise InputError("[metrics] source is csv, so set [metrics] file")
+    return _csv_files(settings.metrics.file)
+
+
+def _prometheus(settings: Settings, _connection: "Connection | None") -> Source:
     from trimtab.metrics.prometheus import Prometheus
+    from trimtab.metrics.store import prometheus_store
+
+    store = prometheus_store(settings.prometheus, settings.metrics.timeout)
+    return Prometheus(store, settings.prometheus)
+
+
+def _aetos(settings: Settings, connection: "Connection | None") -> Source:
+    from trimtab.metrics.prometheus import Prometheus
+
+    store = _store_in_catalogue("aetos", settings, connection)
+    return Prometheus(store, settings.prometheus, takes_time=False)
+
+
+def _gnocchi(settings: Settings, connection: "Connection | None") -> Source:
+    from trimtab.metrics.gnocchi import Gnocchi
+
+    store = _store_in_catalogue("gnocchi", settings, connection)
+    return Gnocchi(store, settings.cloud.parallel_requests)
+
+
+BUILT_IN: dict[str, Opener] = {
+    "csv": _csv,
+    "prometheus": _prometheus,
+    "aetos": _aetos,
+    "gnocchi": _gnocchi,
+}
+
+
+def _store_in_catalogue(name: str, settings: Settings, connection: "Connection | None") -> "Store":
     from trimtab.metrics.store import Store
 
     if connection is None:
@@ -73,24 +117,4 @@ def _service(name: str, settings: Settings, connection: "Connection | None") -> 
             f"{_SERVICE_TYPES[name]!r} service for this region and interface"
         )
     url = str(adapter.endpoint_override).removesuffix("/api/v1").removesuffix("/v1")
-    store = Store(name.title(), adapter.session, url, settings.metrics.timeout)
-    if name == "gnocchi":
-        return Gnocchi(store, settings.cloud.parallel_requests)
-    return Prometheus(store, settings.prometheus, takes_time=False)
-
-
-def _plugin(name: str, settings: Settings, connection: "Connection | None") -> Source:
-    from importlib.metadata import entry_points
-
-    plugins = entry_points(group=PLUGIN_GROUP)
-    if name not in plugins.names:
-        known = sorted({"csv", "prometheus", *_SERVICE_TYPES, *plugins.names})
-        hint = did_you_mean(name.lower(), known)
-        raise InputError(f"[metrics] source: {name!r} is not one of {', '.join(known)}.{hint}")
-    try:
-        source: Source = plugins[name].load()(settings, connection)
-    except TrimtabError:
-        raise
-    except Exception as error:
-        raise MetricsError(f"the metrics plug-in {name!r} cannot start: {error!r}") from error
-    return source
+    return Store(name.title(), adapter.session, url, settings.metrics.timeout)
