@@ -1,22 +1,19 @@
-"""A file is read in chunks, split in one of two ways. Neither may show in the result."""
+"""A file is read in chunks, which must not show in the result."""
 
-import csv
-import io
 import math
 import random
 import tracemalloc
 
-import numpy as np
 import pytest
 
 from tests.support.csv_files import GUESTS, NOW, damaged, outcome, random_file
-from trimtab.metrics.csv_file import cells, rows, table
+from trimtab.metrics.csv_file import rows, table
 from trimtab.metrics.csv_file.numbers import read_numbers
 from trimtab.metrics.csv_file.source import CsvFile
 from trimtab.metrics.readings import Request
 
 
-def test_chunks_and_shortcuts_change_no_sample_and_no_message(tmp_path, monkeypatch):
+def test_chunks_change_no_sample_and_no_message(tmp_path, monkeypatch):
     chance, path, refused = random.Random(1), tmp_path / "loads.csv", 0
     for _ in range(90):
         path.write_text(damaged(random_file(chance), chance), newline="")
@@ -27,31 +24,7 @@ def test_chunks_and_shortcuts_change_no_sample_and_no_message(tmp_path, monkeypa
             patch.setattr(rows, "CHUNK", chance.choice([150, 400, 900]))
             patch.setattr(table, "BLOCK_VALUES", chance.choice([12, 1000]))
             assert outcome(CsvFile(path), span) == whole
-            patch.setattr(rows, "_split_at_once", lambda *_: None)
-            patch.setattr(cells, "_by_hash", lambda *_: None)
-            assert outcome(CsvFile(path), span) == whole
     assert 20 < refused < 70
-
-
-def test_the_quick_split_agrees_with_the_csv_module():
-    chance, quoted = random.Random(2), 0
-    pieces = ["a", "é", " ", "\0", ",", ",", ",", "\n", '"', '"a,b"', '""', '"a""b"']
-    for _ in range(4000):
-        text = "".join(chance.choices(pieces, k=chance.randint(1, 8)))
-        if found := rows._split_at_once(text, ","):
-            reader = csv.reader(io.StringIO(text), skipinitialspace=True, strict=True)
-            expected = [[cell.strip() for cell in row or [""]] for row in reader]
-            assert [found.row(at) for at in range(len(found.lines))] == expected
-            texts, codes = found.column(0)
-            assert [texts[code] for code in codes] == [row[0] for row in expected]
-            quoted += '"' in text
-    assert quoted > 200
-
-
-def test_texts_that_share_a_hash_stay_apart(monkeypatch):
-    monkeypatch.setattr(cells, "_MULTIPLIER", np.uint64(0))
-    texts, codes = rows._split_at_once("a\nb\na\n", ",").column(0)
-    assert [texts[code] for code in codes] == ["a", "b", "a"]
 
 
 def test_cells_of_one_shape_keep_their_own_figures():

@@ -1,7 +1,7 @@
 """Hold cells in arrays. Rules then run once for each distinct text, not once for each row."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any, AnyStr, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,9 +10,6 @@ from trimtab.metrics.readings import Indexes
 
 Codes = NDArray[np.int32]
 Flags = NDArray[np.bool_]
-
-WIDEST_HASHED = 256  # Bytes.
-_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Cells(NamedTuple):
@@ -30,15 +27,12 @@ class Cells(NamedTuple):
 
 
 class Rows(NamedTuple):
-    """Some rows of a file, as places in its bytes."""
+    """Some rows of a file, with all their cells in one array."""
 
-    data: bytes  # UTF-8, then WIDEST_HASHED bytes of padding.
-    starts: Indexes  # Of each cell, and then of an empty one that stands for any missing cell.
-    ends: Indexes
+    cells: NDArray[np.object_]  # Of strings. The last is empty, and stands for any missing cell.
     first: Indexes  # Each row's first cell.
     widths: Indexes
     lines: Indexes
-    doubled_quotes: bool = False  # Whether "" in a cell stands for ".
 
     def where(self, rows: Flags | slice) -> "Rows":
         return self._replace(
@@ -46,8 +40,8 @@ class Rows(NamedTuple):
         )
 
     def row(self, at: int) -> list[str]:
-        cells = slice(self.first[at], self.first[at] + self.widths[at])
-        return self._texts(self._bytes(self.starts[cells], self.ends[cells]))
+        start = self.first[at]
+        return [cell.strip() for cell in self.cells[start : start + self.widths[at]]]
 
     def column(self, at: int) -> tuple[list[str], Codes]:
         return self._distinct(np.where(at < self.widths, self.first + at, -1))
@@ -67,21 +61,13 @@ class Rows(NamedTuple):
             filled[rows[np.array(list(map(bool, texts)))[codes]]] = True
         return filled
 
-    def _distinct(self, cells: Indexes) -> tuple[list[str], Codes]:
-        starts, ends = self.starts[cells], self.ends[cells]
-        found = _by_hash(self.data, starts, ends - starts)
-        texts, codes = found or numbered(self._bytes(starts, ends))
-        return self._texts(texts), codes
-
-    def _bytes(self, starts: Indexes, ends: Indexes) -> list[bytes]:
-        return list(map(self.data.__getitem__, map(slice, starts.tolist(), ends.tolist())))
-
-    def _texts(self, cells: list[bytes]) -> list[str]:
-        texts = list(map(str.strip, map(bytes.decode, cells)))
-        return [text.replace('""', '"') for text in texts] if self.doubled_quotes else texts
+    def _distinct(self, places: Indexes) -> tuple[list[str], Codes]:
+        """The distinct texts of these cells, and where each cell's text is among them."""
+        texts, codes = numbered(self.cells[places].tolist())
+        return list(map(str.strip, texts)), codes
 
 
-def numbered(items: list[bytes]) -> tuple[list[bytes], Codes]:
+def numbered(items: list[AnyStr]) -> tuple[list[AnyStr], Codes]:
     """The distinct items, and where each item is among them."""
     places = {item: at for at, item in enumerate(dict.fromkeys(items))}
     return list(places), np.fromiter(map(places.__getitem__, items), np.int32, len(items))
@@ -93,34 +79,3 @@ def first_places(codes: Codes) -> Iterator[tuple[int, int]]:
     np.minimum.at(first, codes, np.arange(len(codes)))
     order = np.argsort(first)
     return zip(order.tolist(), first[order].tolist(), strict=True)
-
-
-def _by_hash(data: bytes, starts: Indexes, sizes: Indexes) -> tuple[list[bytes], Codes] | None:
-    """Like `numbered`, with no object for each cell. None if the cells do not lend themselves."""
-    count, width = len(starts), (int(sizes.max(initial=1)) + 7) // 8 * 8
-    if width > WIDEST_HASHED or not count:
-        return None
-    windows = np.ndarray(len(data) - width + 1, f"V{width}", data, strides=(1,))
-    words = windows[starts].view(np.uint64).reshape(count, -1)
-    masks = (np.tri(width + 1, width, -1, dtype=np.uint8) * 255).view(np.uint64)
-    words &= masks.take(sizes, axis=0)
-    keys = np.zeros(count, dtype=np.uint64)
-    for word in words.T:
-        keys ^= keys >> np.uint64(29)
-        keys ^= word
-        keys *= _MULTIPLIER
-    # With each cell's place in its key's low bits, a sort does the work of a slower argsort.
-    low = np.uint64((1 << count.bit_length()) - 1)
-    keys &= ~low
-    keys |= np.arange(count, dtype=np.uint64)
-    keys.sort()
-    order, is_new = (keys & low).view(np.int64), np.ones(count, dtype=bool)
-    is_new[1:] = (keys[1:] ^ keys[:-1]) > low
-    codes = np.empty(count, dtype=np.int32)
-    codes[order] = np.cumsum(is_new, dtype=np.int32) - 1
-    distinct = words.take(order[is_new], axis=0)
-    texts = distinct.view(f"S{width}").ravel()
-    # Two texts may share a hash, and NumPy drops a NUL from the end of one.
-    if not np.array_equal(distinct.take(codes, axis=0), words):
-        return None
-    return (texts.tolist(), codes) if (np.strings.str_len(texts)[codes] == sizes).all() else None
