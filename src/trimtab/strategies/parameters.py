@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from trimtab.errors import InputError
+from trimtab.model import msgspec_errors
 from trimtab.model.plan import Limits
 from trimtab.text import did_you_mean
 
@@ -145,28 +146,9 @@ def _converted(name: str, value: Any, kind: Any) -> Any:
         try:
             converted = msgspec.convert(reading, kind, strict=False)
         except (msgspec.ValidationError, OverflowError, UnicodeError) as error:
-            problem = _plainly(str(error), str(value), kind)
+            problem = msgspec_errors.in_parameter(error, str(value), kind)
             continue
         if not (isinstance(converted, float) and not math.isfinite(converted)):
             return converted
         problem = "expected a finite number"
     raise InputError(f"parameter {name}={str(value)[:60]}: {problem}")
-
-
-def _plainly(message: str, value: str, kind: Any) -> str:
-    info = msgspec.inspect.type_info(kind)
-    if isinstance(info, msgspec.inspect.Metadata):
-        info = info.type
-    if isinstance(info, msgspec.inspect.LiteralType):
-        choices = [str(choice) for choice in info.values]
-        return f"expected one of {', '.join(choices)}.{did_you_mean(value, choices)}"
-    for old, new in (
-        ("Expected", "expected"),
-        (", got `str`", ""),
-        (" | null`", "`"),
-        ("`float`", "a number"),
-        ("`int`", "a whole number"),
-        ("`bool`", "true or false"),
-    ):
-        message = message.replace(old, new)
-    return message
