@@ -82,7 +82,7 @@ def _common(
 
 
 def main() -> None:
-    gc.set_threshold(200_000)  # A large snapshot makes each collection long, and has no garbage.
+    gc.set_threshold(1_000_000)  # A large snapshot makes each collection long, and has no garbage.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy's threads only slow its import.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
