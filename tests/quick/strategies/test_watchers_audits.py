@@ -150,6 +150,11 @@ def test_an_audit_with_nothing_to_go_by_is_stored_and_says_so_when_it_runs(api, 
     assert "needs a weight above 0" in plan(cloud, "workload_stabilization", parameters).err
 
 
+def test_a_missing_strategy_is_refused_with_the_feature_that_it_needs(cloud):
+    result = trimtab("plan", cloud, "-s", "saving_energy")
+    assert (result.status, "switch hosts on and off" in result.err) == (2, True)
+
+
 def test_an_event_audit_may_carry_an_interval_and_times(api):
     extra = {"audit_type": "EVENT", "interval": "60", "end_time": "2020-01-01T00:00:00"}
     created = api("POST", "/v1/audits", audit("dummy", {}) | extra)
