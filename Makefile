@@ -56,7 +56,7 @@ bench: $(READY)
 	$(BIN)/python -m benchmarks.run $(if $(ONLY),--only $(ONLY)) \
 		$(if $(SNAPSHOTS),--snapshots $(SNAPSHOTS)) $(if $(HOSTS),--hosts $(HOSTS)) \
 		$(if $(LIMIT),--limit $(LIMIT)) $(if $(SEED),--seed $(SEED)) \
-		$(if $(DAYS),--days $(DAYS))
+		$(if $(DAYS),--days $(DAYS)) $(if $(DENSE),--dense $(DENSE))
 
 bench-page: $(READY)
 	$(BIN)/python -m benchmarks.page

@@ -7,8 +7,7 @@ from collections import Counter, defaultdict
 from benchmarks.checks import check, moves_ratio, time_ratio
 from benchmarks.environments import PEERS, BenchError, peer_python
 from benchmarks.tally import DayOfLoad
-from benchmarks.workbench import TRIMTAB, Cloud, as_options, given_cloud, say
-from trimtab.api import write_json
+from benchmarks.workbench import TRIMTAB, as_options, given_cloud, say
 from trimtab.demo.day import generate_day
 from trimtab.demo.generate import generate_cloud
 from trimtab.text import counted
@@ -67,8 +66,7 @@ def _day_file(cloud):
 def _generated(bench, hosts, seed, *, plain):
     label = f"{hosts:,} {'plain hosts' if plain else 'hosts with rules'}, seed {seed}"
     say(f"generating a day of {label}")
-    cloud = Cloud(label, bench.scratch / f"{label}.json", generate_cloud(hosts, seed, plain=plain))
-    write_json(cloud.path, cloud.snapshot)
+    cloud = bench.saved(label, generate_cloud(hosts, seed, plain=plain))
     with _day_file(cloud).open("w") as file:
         file.writelines(generate_day(cloud.snapshot, seed).csv_parts())
     return cloud

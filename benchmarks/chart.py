@@ -35,7 +35,7 @@ def draw(contests):
             colour = _OURS if row["planner"] == "trimtab" else _THEIRS
             x, moves = time_at(math.log10(_seconds(row))), per_move * row["moves"]
             refused, hot = per_move * row["refused"], per_host * row["hot"]
-            unfinished = "+" * ("out of time" in row["note"])
+            unfinished = "+" if "out of time" in row["note"] else ""
             parts += [
                 _text(24, y, name_of(row)),
                 f'<circle cx="{x:.1f}" cy="{y - 5}" r="5" fill="{colour}"/>',
@@ -72,7 +72,7 @@ def _seconds(row):
 
 
 def _text(x, y, words, bold=False):
-    weight = ' font-weight="bold"' * bold
+    weight = ' font-weight="bold"' if bold else ""
     return f'<text x="{x:.1f}" y="{y}" fill="#1f2328"{weight}>{escape(words)}</text>'
 
 

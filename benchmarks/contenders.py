@@ -1,4 +1,4 @@
-"""Run trimtab, Watcher or Rebalancer on a cloud, and have the referee judge the plan."""
+"""Run trimtab or a peer on a cloud, and have the referee judge the plan."""
 
 import json
 import sys
@@ -6,6 +6,7 @@ import sys
 from benchmarks.environments import PEERS, BenchError, peer_python
 from benchmarks.loads import Loads, after
 from benchmarks.workbench import HERE, THRESHOLD, as_options, say
+from trimtab.text import counted
 
 SEARCHES = ("single", "single-fast", "single-greedy", "random-batches", "single-then-swap")
 _WATCHER_AT_ITS_BEST = ("--converge", "--serial", "--exclude-unmovable", "--no-debug-dump")
@@ -14,6 +15,7 @@ _WATCHER_ENDS = {
     "cycle": "went in a circle",
     "scheduler_decides": "left the destinations to Nova",
 }
+_CPSAT_ENDS = {"OPTIMAL": "", "FEASIBLE": "out of time", "UNKNOWN": "out of time"}
 
 
 def trimtab(bench, cloud, strategy, parameters):
@@ -26,7 +28,7 @@ def watcher(bench, cloud, strategy, parameters):
     command += ["--strategy", strategy, *as_options(parameters)]
     command += ["--max-seconds", bench.seconds, "--max-rounds", 10**9]
     row, plan = _run(bench, cloud, "Watcher", "", command)
-    audits = f"{plan['rounds']:,} audit{'s' * (plan['rounds'] != 1)}"
+    audits = counted(plan["rounds"], "audit")
     end = plan["error"] or _WATCHER_ENDS.get(plan["stopped"])
     return row | {"note": f"{audits}, {end}" if end else audits}
 
@@ -34,9 +36,27 @@ def watcher(bench, cloud, strategy, parameters):
 def rebalancer(bench, cloud, search, polish):
     command = [peer_python("rebalancer"), PEERS / "rebalancer_peer.py", cloud.path]
     command += ["--threshold", THRESHOLD, "--search", search, "--max-seconds", bench.seconds]
-    setting = search + ", polish" * polish
-    row, _ = _run(bench, cloud, "Rebalancer", setting, command + ["--polish"] * polish)
-    return row | {"note": "out of time" * (row["seconds"] >= bench.seconds)}
+    if polish:
+        command.append("--polish")
+    setting = f"{search}, polish" if polish else search
+    return _noting_time(bench, _run(bench, cloud, "Rebalancer", setting, command)[0])
+
+
+def cpsat(bench, cloud):
+    command = [peer_python("cpsat"), PEERS / "cpsat_peer.py", cloud.path]
+    command += [json.dumps({"instance_cpu_usage": THRESHOLD}), "--max-seconds", bench.seconds]
+    row, plan = _run(bench, cloud, "CP-SAT", "", command)
+    return row | {"note": _CPSAT_ENDS.get(plan["status"], "found no solution")}
+
+
+def kronos(bench, cloud):
+    command = [peer_python("kronos"), PEERS / "kronos_peer.py", cloud.path]
+    command += ["--threshold", THRESHOLD, "--max-seconds", bench.seconds]
+    return _noting_time(bench, _run(bench, cloud, "Kronos", "", command)[0])
+
+
+def _noting_time(bench, row):
+    return row | {"note": "out of time" if row["seconds"] >= bench.seconds else ""}
 
 
 def _run(bench, cloud, planner, setting, command):

@@ -9,6 +9,8 @@ _ROUNDING = 1e-6
 
 
 class Bound(NamedTuple):
+    """A lower bound on the number of moves, and the hosts that no moves can cool."""
+
     moves: int
     stuck: set[str]
 

@@ -1,15 +1,18 @@
-"""workload_balance beside Watcher's, and beside each of Rebalancer's searches."""
+"""workload_balance beside Watcher, each of Rebalancer's searches, CP-SAT and Kronos."""
 
 from benchmarks import contenders
 from benchmarks.checks import check, moves_ratio, time_ratio
 from benchmarks.loads import Loads
 from benchmarks.workbench import THRESHOLD
+from tests.support.awkward_clouds import awkward_cloud
 
 
 def on_generated_clouds(bench):
-    plain = bench.cloud(bench.medium, plain=True)
+    plain, few = bench.cloud(bench.medium, plain=True), max(10, bench.small // 4)
+    equal = bench.saved(f"{few:,} equal hosts", awkward_cloud("plain", few, bench.seed))
     contests = [
-        contest(bench, bench.cloud(bench.small), with_rebalancer=False),
+        contest(bench, equal, with_rebalancer=False),
+        contest(bench, bench.cloud(bench.small), with_rebalancer=False, with_cpsat=False),
         contest(bench, bench.cloud(bench.small, plain=True), with_rebalancer=False),
         contest(bench, plain),
     ]
@@ -24,7 +27,7 @@ def on_snapshots(bench, clouds):
     }
 
 
-def contest(bench, cloud, with_rebalancer=True):
+def contest(bench, cloud, with_rebalancer=True, with_cpsat=True):
     job = (bench, cloud, "workload_balance", {"threshold": THRESHOLD})
     rows = [contenders.trimtab(*job), contenders.watcher(*job)]
     loads = Loads(cloud.snapshot)
@@ -34,6 +37,10 @@ def contest(bench, cloud, with_rebalancer=True):
         perfect = rough["moves"] <= bound.moves and not rough["hot"]
         if rough["seconds"] < bench.seconds and not perfect:
             rows.append(contenders.rebalancer(bench, cloud, search, polish=True))
+    if with_cpsat:
+        rows.append(contenders.cpsat(bench, cloud))
+    if len({host.vcpus for host in cloud.snapshot.hosts}) == 1:
+        rows.append(contenders.kronos(bench, cloud))
     about = f"{len(loads.hot(THRESHOLD)):,} hot, {len(bound.stuck):,} stuck, bound {bound.moves:,}"
     return {"case": cloud.label, "about": about, "goal": "hot", "rows": rows}
 

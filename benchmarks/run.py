@@ -13,7 +13,7 @@ import time
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import calm, peers, strategies, tables, targets
+from benchmarks import awkward, calm, dense, peers, strategies, tables, targets
 from benchmarks.environments import BenchError, needs, peer_python
 from benchmarks.page import RESULTS, saved_results
 from benchmarks.workbench import HOSTS, SECONDS, Workbench, given_cloud, say
@@ -24,13 +24,15 @@ SECTIONS = {
     "peers": peers.on_generated_clouds,
     "speed": targets.speed,
     "quality": targets.quality,
+    "dense": dense.on_generated_clouds,
     "scale": targets.scale,
     "strategies": strategies.timed,
+    "awkward": awkward.timed,
     "watcher": strategies.beside_watcher,
     "calm": calm.on_generated_days,
 }
-_BOTH = ("watcher", "rebalancer")
-_PEERS_NEEDED = {"peers": _BOTH, "snapshots": _BOTH}
+_PLANNERS = ("watcher", "rebalancer", "cpsat", "kronos")
+_PEERS_NEEDED = {"peers": _PLANNERS, "snapshots": _PLANNERS, "dense": ("anneal", "cpsat")}
 _PEERS_NEEDED |= dict.fromkeys(("watcher", "calm", "days"), ("watcher",))
 
 
@@ -40,6 +42,7 @@ def arguments(argv):
     what.add_argument("--only", nargs="+", choices=SECTIONS, default=list(SECTIONS))
     what.add_argument("--snapshots", nargs="+", type=Path, help="in place of generated clouds")
     what.add_argument("--days", nargs="+", type=Path, help="snapshots, each with its CSV file")
+    parser.add_argument("--dense", type=Path, help="a folder of nearly full snapshots")
     parser.add_argument("--hosts", type=int, default=HOSTS, help="all sizes scale with this one")
     parser.add_argument("--limit", type=int, default=SECONDS, help="seconds for each search")
     parser.add_argument("--seed", type=int, default=1)
@@ -47,6 +50,8 @@ def arguments(argv):
     given = parser.parse_args(argv)
     if given.hosts < 250 or given.limit < 1:
         parser.error("HOSTS must be 250 or more, and LIMIT 1 or more")
+    if given.dense and (given.snapshots or given.days or "dense" not in given.only):
+        parser.error("DENSE is for the section dense, which this run leaves out")
     return given
 
 
@@ -54,7 +59,7 @@ def machine():
     info = Path("/proc/cpuinfo")
     model = re.search(r"model name\s*: (.*)", info.read_text() if info.exists() else "")
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30
-    packages = [package.replace("==", " ") for peer in _BOTH for package in needs(peer)[1]]
+    packages = [needs(peer)[1][0].replace("==", " ") for peer in (*_PLANNERS, "anneal")]
     return {
         "machine": f"{model[1] if model else platform.machine()}, {os.cpu_count()} cores, "
         f"{memory:.0f} GiB, {platform.system()}",
@@ -67,6 +72,9 @@ def machine():
 
 def run(given):
     sections = {name: SECTIONS[name] for name in given.only}
+    if given.dense:
+        paths = dense.snapshots_in(given.dense)
+        sections["dense"] = lambda bench: dense.on_snapshots(bench, paths)
     if given.snapshots:
         clouds = [given_cloud(path) for path in given.snapshots]
         sections = {"snapshots": lambda bench: peers.on_snapshots(bench, clouds)}

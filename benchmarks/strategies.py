@@ -13,7 +13,7 @@ _GOALS = {
     "vm_workload_consolidation": "hosts_in_use",
     "host_maintenance": "hosts_in_use",
 }
-_GRACE = 1.5  # A process is cut off at this many times its target.
+GRACE = 1.5  # A process is cut off at this many times its target.
 _MOST_JUDGED = 1000  # Moves. The referee needs minutes for a large consolidation.
 
 
@@ -39,12 +39,13 @@ def parameters_for(strategy, snapshot):
     }.get(strategy, {})
 
 
-def _misplaced(cloud):
+def misplaced(cloud):
     """The cloud with one guest in 500 forced onto another's host, so that there are repairs."""
     guests = cloud.snapshot.instances
     pairs = zip(guests[::500], guests[250::500], strict=False)
     forced = [{"instance": guest.id, "destination": other.host} for guest, other in pairs]
-    broken = Cloud(cloud.label, cloud.path.with_stem("misplaced"), after(cloud.snapshot, forced))
+    path = cloud.path.with_stem(f"{cloud.path.stem}, misplaced")
+    broken = Cloud(cloud.label, path, after(cloud.snapshot, forced))
     write_json(broken.path, broken.snapshot)
     return broken
 
@@ -54,12 +55,11 @@ def timed(bench):
     (base,) = quickest(lambda: bench.plan(sound)[0])
     what = "time ÷ `workload_balance`'s"
     for name in (name for name in BUILT_IN if name != "workload_balance"):
-        cloud = _misplaced(sound) if name == "policy_repair" else sound
+        cloud = misplaced(sound) if name == "policy_repair" else sound
         say(f"{cloud.label}: {name}")
-        target, given = 30 if name in _CONSOLIDATING else 10, parameters_for(name, cloud.snapshot)
-        cost, moves = bench.plan(
-            cloud, "-s", name, limit=_GRACE * target * base["seconds"], **given
-        )
+        target, given = 6 if name in _CONSOLIDATING else 10, parameters_for(name, cloud.snapshot)
+        # Every strategy is cut off at the same time, so that a near miss still has a figure.
+        cost, moves = bench.plan(cloud, "-s", name, limit=GRACE * 10 * base["seconds"], **given)
         checks.append(row := time_ratio(f"`{name}`", what, cost, base, target))
         if moves is not None:
             row["detail"] += f"; moves: {len(moves):,}"
@@ -70,7 +70,7 @@ def timed(bench):
             judged, refused = judged + len(first), refused + bench.judge(cloud, first)["rejected"]
     say(f"{sound.label}: failover")
     command = (TRIMTAB, "check", sound.path, "--failover")
-    cost = bench.measure(*command, limit=_GRACE * 30 * base["seconds"], statuses=(0, 1))
+    cost = bench.measure(*command, limit=GRACE * 30 * base["seconds"], statuses=(0, 1))
     checks.append(time_ratio("`check --failover`", what, cost, base, 30))
     checks.append(check("all of these", "moves refused", refused, 0, detail=f"of {judged:,}"))
     return {"title": sound.label, "checks": checks}

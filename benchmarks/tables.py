@@ -1,5 +1,6 @@
 """A section's results as Markdown, for the terminal and for the page."""
 
+from benchmarks.dense import JOBS
 from benchmarks.workbench import HOSTS, SECONDS
 from trimtab.text import counted
 
@@ -24,6 +25,9 @@ def table(header, rows):
 def section_text(section):
     parts = [_contest(contest) for contest in section.get("contests", ())]
     parts += [_day(day) for day in section.get("days", ())]
+    parts += [_grid(grid) for grid in section.get("grids", ())]
+    if "dense" in section:
+        parts += [_dense(job, section["dense"]) for job in JOBS]
     if "title" in section:
         parts.append(f"**{section['title']}**")
     if checks := section.get("checks"):
@@ -58,11 +62,41 @@ def _day(day):
     return f"{title}\n\n{table(header, rows)}"
 
 
+def _grid(grid):
+    rows = [
+        [f"`{name}`", *("**cut off**" if ratio is None else figure(ratio) for ratio in ratios)]
+        for name, ratios in grid["rows"].items()
+    ]
+    return f"**{grid['title']}**\n\n{table(['strategy', *grid['kinds']], rows)}"
+
+
+def _dense(job, results):
+    planners, rows = ("trimtab", "annealer", "CP-SAT"), []
+    for result in (result for result in results if result["job"] == job):
+        cells = [result["cloud"], figure(result["hosts"]), figure(result["hot"])]
+        for row in map(result["rows"].get, planners):
+            cells.append(f"{row['moves']:,} ({row['hot']:,})" if row else "-")
+        rows.append([*cells, "**cut off**" if result["cut_off"] else figure(result["seconds"])])
+    header = ["cloud", "hosts", "hot at first", *planners, "trimtab's wall s"]
+    return f"**{job}**: moves (and hosts left hot)\n\n{table(header, rows)}"
+
+
+def _wins_on_a_dense_cloud(result):
+    ours, rows = result["rows"]["trimtab"], []
+    for planner, theirs in result["rows"].items():
+        wins = [GOALS["hot"]] if theirs["hot"] < ours["hot"] else []
+        if theirs["moves"] < ours["moves"]:
+            wins.append("moves (but achieves less)" if theirs["hot"] > ours["hot"] else "moves")
+        if wins:
+            rows.append([f"{result['cloud']}, {result['job']}", planner, "; ".join(wins)])
+    return rows
+
+
 def _wins_over_a_day(day):
     ours, theirs = (day["rows"].get(policy) for policy in ("trimtab", "Watcher"))
     if not theirs:
         return []
-    caveat = " (but achieves less)" * (theirs["overload"] > ours["overload"])
+    caveat = " (but achieves less)" if theirs["overload"] > ours["overload"] else ""
     measures = {"overload": "overload", "moves": "moves", "ram_copied_mb": "RAM copied"}
     wins = [label + caveat for key, label in measures.items() if theirs[key] < ours[key]]
     return [[f"a day of {day['case']}", "Watcher", "; ".join(wins)]] if wins else []
@@ -83,6 +117,8 @@ def peers_wins(results):
                     wins.append(label + min((_caveat(row, ours, goal) for row in better), key=len))
             if wins:
                 rows.append([contest["case"], planner, "; ".join(wins)])
+    for result in (one for section in results.values() for one in section.get("dense", ())):
+        rows += _wins_on_a_dense_cloud(result)
     for day in (day for section in results.values() for day in section.get("days", ())):
         rows += _wins_over_a_day(day)
     return table(["case", "peer", "does better on"], rows) if rows else "Nowhere, in this run."
@@ -93,7 +129,7 @@ def _caveat(row, ours, goal):
         return " (but names no destinations)"
     if row["refused"] > ours["refused"]:
         return " (but has moves refused)"
-    return " (but achieves less)" * (row[goal] > ours[goal])
+    return " (but achieves less)" if row[goal] > ours[goal] else ""
 
 
 def conditions(results):

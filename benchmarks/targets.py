@@ -28,7 +28,7 @@ def speed(bench):
         lambda: bench.measure(sys.executable, "-c", "import numpy"),
     )
     checks = [
-        time_ratio(cloud.label, "time ÷ `json.load`'s", first, loading, 3),
+        time_ratio(cloud.label, "time ÷ `json.load`'s", first, loading, 1.5),
         memory_ratio(cloud.label, "memory ÷ `json.load`'s", first, loading, 2),
         _refused(bench, cloud.label, cloud, moves[cloud.label]),
         time_ratio(tangled.label, f"time ÷ that of {cloud.label}", second, first, 3),

@@ -17,6 +17,8 @@ _PATIENCE = 900  # Seconds, for a process that has no limit of its own.
 
 
 class Cloud(NamedTuple):
+    """A snapshot, its file, and its name in the tables."""
+
     label: str
     path: Path
     snapshot: Snapshot
@@ -31,6 +33,8 @@ def say(text):
 
 
 class Workbench:
+    """The settings of one run, its scratch folder and its referee."""
+
     def __init__(self, scratch, referee, hosts=HOSTS, seconds=SECONDS, seed=1):
         self.scratch, self.referee, self.seconds, self.seed = scratch, referee, seconds, seed
         self.small, self.medium, self.large, self.huge = hosts // 25, hosts // 5, hosts, 10 * hosts
@@ -43,11 +47,14 @@ class Workbench:
             return self._clouds[label]
         say(f"generating {label}")
         more = {"tied": 1 / 3, "own_projects": True} if tangled else {}
-        snapshot = generate_cloud(hosts, self.seed, plain=plain, **more)
-        cloud = Cloud(label, self.scratch / f"{label}.json", snapshot)
-        write_json(cloud.path, snapshot)
+        cloud = self.saved(label, generate_cloud(hosts, self.seed, plain=plain, **more))
         if hosts < self.huge:  # That one is used once, and is too large to keep.
             self._clouds[label] = cloud
+        return cloud
+
+    def saved(self, label, snapshot):
+        cloud = Cloud(label, self.scratch / f"{label}.json", snapshot)
+        write_json(cloud.path, snapshot)
         return cloud
 
     def measure(self, *command, limit=_PATIENCE, statuses=(0,)):
