@@ -222,3 +222,15 @@ def test_a_run_that_is_killed_or_left_is_finished_by_the_same_command(lab, opera
         ["confirmed"],
         ["completed"],
     ]
+
+
+def test_a_moved_guest_that_placement_holds_on_two_hosts_is_named(lab, operator):
+    guest = lab.boot("twice", "compute-1")
+    operator.write(move(guest, "compute-1", "compute-2"))
+    assert operator.apply()[0] == 0
+    lab.allocate(lab.provider("compute-3"), {"MEMORY_MB": 512}, consumer=guest)
+    done = operator.run("apply", operator.plan, "--yes")
+    assert done.returncode == 1
+    assert "but Placement holds it on compute-2, compute-3" in " ".join(done.stdout.split())
+    found = operator.run("check").stdout
+    assert "twice" in found and "compute-3" in found

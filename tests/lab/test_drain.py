@@ -54,3 +54,35 @@ def test_a_host_with_every_kind_of_guest_is_drained_and_filled_again(lab, tmp_pa
 
     assert guests() == before
     assert services() == broken
+
+
+def test_a_latecomer_and_a_locked_guest_each_fail_a_drain(lab, tmp_path):
+    lab.reset()
+    config, plan = tmp_path / "trimtab.conf", tmp_path / "drain.json"
+    config.write_text("[applier]\njournal_dir = journals\npoll_interval = 0.5\n")
+    common = ("--os-cloud", "lab", "--config", config, "--nova-conf", lab.nova_conf)
+
+    def drain():
+        assert lab.trimtab("drain", DRAINED, "-o", plan, *common).returncode == 0
+
+    def apply():
+        done = lab.trimtab("apply", plan, "--yes", *common)
+        return done.returncode, " ".join(done.stdout.split())
+
+    early = lab.boot("early", DRAINED)
+    drain()
+    late = lab.boot("late", DRAINED)
+    status, said = apply()
+    assert (status, lab.host_of(late)) == (1, DRAINED) and lab.host_of(early) != DRAINED
+    assert f"{DRAINED} still has 1 guest: late ({late})." in said
+    assert f"openstack compute service set --enable {DRAINED} nova-compute" in said
+
+    lab.act(late, "lock")
+    drain()  # The host is disabled and its guest cannot move, so this plan has no action.
+    status, said = apply()
+    assert status == 1 and f"{DRAINED} still has 1 guest: late ({late}, locked)." in said
+
+    lab.act(late, "unlock")
+    drain()
+    status, said = apply()
+    assert status == 0 and said.endswith(f"{DRAINED} is empty.")

@@ -156,3 +156,18 @@ def test_audits_that_withdraw_their_plans_side_by_side_do_not_deadlock_mariadb(l
         with ThreadPoolExecutor(4) as pool:
             list(pool.map(run_again_and_again, [store] * 4))
         assert len(store.find(Action, Action.state == "CANCELLED")) == 4 * 19 * 3
+
+
+def test_a_drain_that_leaves_a_locked_guest_and_a_latecomer_fails(lab, served):
+    host = "compute-6"
+    held = lab.boot("held", host)
+    lab.act(held, "lock")
+    given = {"maintenance_node": host}
+    audit = new_audit(served, "cluster_maintaining", "host_maintenance", parameters=given)
+    plan, late = only_plan(served, audit)["uuid"], lab.boot("late", host)
+    assert served.call("POST", f"/v1/action_plans/{plan}/start").ok
+    finished = ended(served, "action_plans", plan)
+    verdict = finished["status_message"].splitlines()[0]
+    assert finished["state"] == "FAILED"
+    assert verdict.startswith(f"{host} still has 2 guests: ")
+    assert f"held ({held}, locked)" in verdict and f"late ({late})" in verdict
