@@ -232,5 +232,6 @@ def test_a_moved_guest_that_placement_holds_on_two_hosts_is_named(lab, operator)
     done = operator.run("apply", operator.plan, "--yes")
     assert done.returncode == 1
     assert "but Placement holds it on compute-2, compute-3" in " ".join(done.stdout.split())
-    found = operator.run("check").stdout
-    assert "twice" in found and "compute-3" in found
+    operator.run("snapshot", "-o", cloud := operator.folder / "cloud.json")
+    found = lab.trimtab("check", cloud)
+    assert "twice" in found.stdout and "compute-3" in found.stdout, found.stderr

@@ -102,7 +102,9 @@ def aim_of(plan: Plan, tasks: list[Task]) -> Aim:
     last_state = {change.host: change.state for change in changes.values()}
     enabled = [host for host, state in last_state.items() if state == "enabled"]
     disabled = [host for host, state in last_state.items() if state == "disabled"]
-    sources = list(dict.fromkeys(move.source_node for move in moves))
+    # A host that also takes a guest only makes room, or is a temporary stop.
+    takers = {move.destination_node for move in moves}
+    sources = list(dict.fromkeys(m.source_node for m in moves if m.source_node not in takers))
     aim = Aim(
         destinations={m.resource_id: m.destination_node for m in moves if m.destination_node},
         disabling={ident: each for ident, each in changes.items() if each.state == "disabled"},

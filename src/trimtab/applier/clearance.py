@@ -98,10 +98,11 @@ class Clearance:
         }
         known = {record.uuid for record in traffic.recent(hosts)}
         guests = sorted({move.resource_id, *near})
-        reading, read_at = cloud.part(guests, hosts), self._context.now()
+        wanted = (*hosts, *sorted(self._loads.hosts_ahead(move.resource_id).difference(hosts)))
+        reading, read_at = cloud.part(guests, wanted), self._context.now()
         self._loads.measure(reading)
         if self._context.now() - read_at > SLOW_METRICS:
-            reading = cloud.part(guests, hosts)
+            reading = cloud.part(guests, wanted)
         manager = self._rulebook.manager(reading, near.values(), not move.destination_node)
         if verdict := judge_departure(manager, task, move):
             return verdict
@@ -116,7 +117,7 @@ class Clearance:
             return Wait("another migration has just begun on one of its hosts")
         if verdict := judge_arrival(manager, move, destination, destination in traffic.freeing()):
             return verdict
-        if verdict := self._loads.judge(cluster, guest, destination):
+        if verdict := self._loads.judge(cluster, task, destination):
             return verdict
         now, known_at = self._context.now(), self._scheduler_knows_at(cluster, guest, destination)
         if now < known_at:

@@ -60,7 +60,7 @@ class FinalCheck:
             faults = [f"It is not known where Placement holds the moved guests: {error}."]
         notes = [] if faults else self._loads.still_hot(tasks, outcomes)
         review = self._review_aim(outcomes)  # Last, so that the verdict is as fresh as can be.
-        review.faults += faults
+        review.faults += [*self._loads.half_done(tasks, outcomes), *faults]
         review.notes += notes
         return review
 

@@ -58,16 +58,18 @@ class Job:
             self.warnings.append(f"Only what is in flight will be finished: {too_old}.")
         self._rulebook = Rulebook(plan.rules, settings, cloud.outline())
         self.warnings += self._rulebook.warnings
-        self._unanswered_for = 0.0
-        self._loads = LoadCheck(self._context, plan, measure)
+        self._measure, self._unanswered_for = measure, 0.0
+        self._loads = LoadCheck(self._context, plan, self.tasks, measure)
         self._runner = Runner(self._context, self.tasks, self._rulebook, self._loads, self.earlier)
 
     def rehearse(self) -> dict[str, Outcome]:
         """What each action would come to if the cloud stood still. Only reads."""
+        loads = LoadCheck(self._context, self._plan, self.tasks, self._measure)
         outcomes, self.review = rehearse(
-            self._context.cloud, self.tasks, self.aim, self._rulebook, self._loads, self.earlier
+            self._context.cloud, self.tasks, self.aim, self._rulebook, loads, self.earlier
         )
-        self.review.notes += self._loads.notes
+        self.review.faults += loads.half_done(self.tasks, outcomes)
+        self.review.notes += loads.notes
         return outcomes
 
     def run(self) -> dict[str, Outcome]:

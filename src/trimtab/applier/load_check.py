@@ -60,7 +60,8 @@ class _Limit(NamedTuple):
 class LoadCheck:
     """It passes every move of a plan that was made with no such limit."""
 
-    def __init__(self, context: Context, plan: Plan, measure: Measure) -> None:
+    def __init__(self, context: Context, plan: Plan, tasks: list[Task], measure: Measure) -> None:
+        self._pending = {t.id: t.inputs for t in tasks if isinstance(t.inputs, Migrate)}
         self._context, self._plan, self._measure = context, plan, measure
         self.notes: list[str] = []
         self._usage: dict[str, tuple[float, Usage]] = {}  # By guest, with when it was read.
@@ -94,22 +95,89 @@ class LoadCheck:
         else:
             self._usage |= {guest.id: (now, guest.usage) for guest in guests}
 
-    def judge(self, cluster: Cluster, guest: Instance, destination: str) -> Outcome | Wait | None:
-        """None if the host stays under the limits, or if the load could not be measured."""
+    def note_end(self, ident: str) -> None:
+        self._pending.pop(ident, None)
+
+    def hosts_ahead(self, guest_id: str) -> set[str]:
+        """The hosts that `judge` must see: all to which the plan will still move the guest."""
+        moves = self._pending.values() if self._limits else ()
+        return {
+            m.destination_node for m in moves if m.resource_id == guest_id and m.destination_node
+        }
+
+    def judge(self, cluster: Cluster, task: Task, destination: str) -> Outcome | Wait | None:
+        """None if the guest's last host ends under the limits, or if nothing could be measured.
+
+        In a swap, or on a temporary stop, a host may pass them until the plan's next move.
+        """
+        assert isinstance(task.inputs, Migrate)
+        guest = cluster.instances[task.inputs.resource_id]
         if not self._limits or (self._wanted and guest.id not in self._usage):
             return None
-        host = cluster.host_named[destination]
+        host, ends = cluster.host_named[destination], self._last_hosts()
+        last = cluster.host_named.get(ends.get(guest.id, destination), host)
+        if reason := self._too_busy(cluster, last, guest, ends):
+            return Outcome("skipped", reason)
+        present = _with(host.guests.values(), guest)
+        if not (excess := next(self._excesses(cluster, host, present), None)):
+            return None
+        if leaving := [each for each in present if _is_leaving(cluster, each, host)]:
+            reason = (
+                f"until {leaving[0].label} has left it, {host.name} would be too busy: {excess}"
+            )
+            return Wait(reason)
+        ram = loads.measured_ram(self._census(cluster, host, present))
+        if (percent := _percent(ram.low.sum(), ram)) > 100:
+            reason = f"{host.name} would be at {percent:.1f}% RAM until the plan's next move"
+            return Outcome("skipped", reason)
+        if last is host:  # It relies on other guests leaving, so they must have somewhere to go.
+            for other in present[:-1]:
+                there = cluster.host_named.get(ends.get(other.id, ""))
+                if (
+                    there
+                    and there.record.vcpus
+                    and (reason := self._too_busy(cluster, there, other, ends))
+                ):
+                    return Outcome(
+                        "skipped", f"{other.label} must then leave {host.name}, but {reason}"
+                    )
+        return None
+
+    def half_done(self, tasks: list[Task], outcomes: dict[str, Outcome]) -> list[str]:
+        """Sentences on each host that took a guest, and kept the one that was to leave next."""
+        arrived: dict[str | None, Migrate] = {}
+        found = []
+        for task in tasks if self._limits else ():
+            if not isinstance(move := task.inputs, Migrate):
+                continue
+            if outcomes[task.id].status in SUCCESSES:
+                arrived[move.destination_node] = move
+            elif came := arrived.get(move.source_node):
+                found.append(
+                    f"{move.source_node} is busier than planned: it took "
+                    f"{came.resource_name or came.resource_id}, but the next move "
+                    f"did not succeed ({move})."
+                )
+        return found
+
+    def _last_hosts(self) -> dict[str, str]:
+        """Where the moves that have not ended will leave each guest."""
+        return {
+            m.resource_id: m.destination_node for m in self._pending.values() if m.destination_node
+        }
+
+    def _too_busy(
+        self, cluster: Cluster, host: HostState, guest: Instance, ends: dict[str, str]
+    ) -> str | None:
+        """Why the host cannot keep the guest, once the guests that are to leave it have left."""
         staying = [
             other
             for other in host.guests.values()
-            if other.id not in cluster.in_flight
-            or cluster.in_flight[other.id].destination == destination
+            if not _is_leaving(cluster, other, host)
+            if ends.get(other.id, host.name) == host.name or not _can_move(other)
         ]
-        if reason := next(self._excesses(cluster, host, [*staying, guest]), None):
-            return Outcome("skipped", f"{destination} would be too busy: {reason}")
-        if reason := next(self._excesses(cluster, host, [*host.guests.values(), guest]), None):
-            return Wait(f"until a guest has left it, {destination} would be too busy: {reason}")
-        return None
+        excess = next(self._excesses(cluster, host, _with(staying, guest)), None)
+        return f"{host.name} would be too busy: {excess}" if excess else None
 
     def still_hot(self, tasks: list[Task], outcomes: dict[str, Outcome]) -> list[str]:
         """Notes on the hosts that balancing did not relieve, because a move was not made."""
@@ -192,3 +260,16 @@ class LoadCheck:
 
 def _percent(total: float, load: loads.Load) -> float:
     return float(total / max(load.size[0], 1e-9))
+
+
+def _with(guests: Iterable[Instance], last: Instance) -> list[Instance]:
+    return [*(guest for guest in guests if guest.id != last.id), last]
+
+
+def _is_leaving(cluster: Cluster, guest: Instance, host: HostState) -> bool:
+    migration = cluster.in_flight.get(guest.id)
+    return migration is not None and migration.destination != host.name
+
+
+def _can_move(guest: Instance) -> bool:
+    return not guest.locked and guest.state in ("active", "paused", "stopped")

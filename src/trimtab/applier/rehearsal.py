@@ -50,6 +50,7 @@ def rehearse(
         if isinstance(verdict, Wait):
             verdict = Outcome("not_started", f"it would have to wait: {verdict.reason}")
         outcomes[task.id] = verdict
+        loads.note_end(task.id)
     restored = aim.to_enable_again(stage.manager.cluster, outcomes)
     for change in restored.values():
         stage.switch(change)
@@ -102,10 +103,9 @@ class _Stage:
             found = pick(self._picking, task, move)
         if not isinstance(found, str):
             return found
-        guest = cluster.instances[move.resource_id]
-        if verdict := self._loads.judge(cluster, guest, found):
+        if verdict := self._loads.judge(cluster, task, found):
             return verdict
-        cluster.move(guest, cluster.host_named[found])
+        cluster.move(cluster.instances[move.resource_id], cluster.host_named[found])
         return Outcome("done", destination=found)
 
     def switch(self, change: ServiceState) -> Outcome:

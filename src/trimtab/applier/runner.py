@@ -48,7 +48,7 @@ class Runner:
     ) -> None:
         self._context, self._options, self._earlier = context, context.options, earlier
         self._backlog, self._holds = Backlog(tasks, context.limits), Holds(context)
-        self._clearance = Clearance(context, rulebook, loads)
+        self._clearance, self._loads = Clearance(context, rulebook, loads), loads
         self._flights: dict[str, Flight] = {}
         self._first_tried: dict[str, float] = {}
         self._failures_in_a_row = 0
@@ -198,6 +198,7 @@ class Runner:
     def _end(self, ident: str, outcome: Outcome) -> None:
         for each in self._backlog.end(ident, outcome):
             ended = self._backlog.outcomes[each]
+            self._loads.note_end(each)
             self._context.tell("result", each, ended.reason, ended.status)
         self._holds.note_progress()
         if outcome.status == "done":

@@ -246,6 +246,13 @@ def test_a_consolidation_that_disables_nothing_must_still_empty_its_hosts():
     assert bench.review.guests_left == {plan.moves[0].source: ["late"]}
 
 
+def test_a_host_on_which_a_guest_only_stops_need_not_end_empty():
+    bench = Bench(Cloud(*"abc").guest("g1", "a").guest("g2", "b"))
+    hops = move("g1", "a", "b"), move("g1", "b", "c")
+    assert bench.succeeds(plan_of(*hops, strategy="node_resource_consolidation"))
+    assert bench.review.empty_hosts == ["a"]
+
+
 def test_a_dry_run_predicts_the_verdict():
     bench, plan = consolidating()
     job = bench.job(plan)

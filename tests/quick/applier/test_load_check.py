@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from tests.support.applying import Bench
+from tests.support.applying import Bench, move, plan_of
 from tests.support.clouds import Cloud
 from trimtab.applier.job import Job
 from trimtab.audit.pipeline import make_plan
@@ -101,3 +101,58 @@ def test_no_move_is_skipped_on_the_cloud_that_it_was_planned_for(strategy, param
     plan = make_plan(bench.twin.snapshot(), strategy, parameters, suggest=False)
     assert plan.moves
     assert bench.succeeds(plan), bench.outcomes
+
+
+def balancing(*moves):
+    """The moves run one after another. Hosts a, b and c are at 50%, 31% and 37.5% CPU."""
+    cloud = Cloud(*"abc").guest("big", "a", cores=4, gib=40).guest("a2", "a", cores=4)
+    cloud.guest("small", "b", cores=2, vcpus=8).guest("b2", "b", cores=3, vcpus=8)
+    cloud.guest("c1", "c", cores=6, gib=20)
+    chain = [move(*each, parents=None) for each in moves]
+    return Bench(cloud), plan_of(*chain, strategy="workload_balance", parameters={"threshold": 45})
+
+
+SWAP = (("big", "a", "b"), ("small", "b", "a"))
+PARKING = (("big", "a", "c"), ("small", "b", "a"), ("big", "c", "b"))
+
+
+@pytest.mark.parametrize("moves", [SWAP, PARKING])
+def test_a_host_may_pass_the_limit_until_the_next_move(moves):
+    bench, plan = balancing(*moves)
+    job = bench.job(plan)
+    assert job.succeeded(job.rehearse())
+    assert bench.succeeds(plan)
+    assert (bench.host_of("big"), bench.host_of("small")) == ("b", "a")
+
+
+@pytest.mark.parametrize(
+    ("moves", "guest", "change", "said"),
+    [
+        (SWAP, "b2", {"usage": Usage(90, 1024)}, "b would be too busy"),
+        (SWAP, "small", {"locked": True}, "b would be too busy"),
+        (SWAP, "small", {"usage": Usage(90, 1024)}, "small must then leave b, but a would be"),
+        (PARKING, "b2", {"usage": Usage(90, 1024)}, "b would be too busy"),
+    ],
+)
+def test_the_first_move_is_skipped_if_the_end_would_be_too_busy(moves, guest, change, said):
+    bench, plan = balancing(*moves)
+    bench.twin.estate.edit(guest, **change)
+    assert not bench.succeeds(plan)
+    assert said in bench.outcomes["move-1"].reason and bench.requests() == []
+
+
+def test_a_temporary_stop_may_not_run_out_of_ram():
+    bench, plan = balancing(*PARKING)
+    bench.twin.estate.edit("big", usage=Usage(100, 44 * 1024))
+    bench.twin.estate.edit("c1", usage=Usage(100, 21 * 1024))
+    plan = replace(plan, parameters={"threshold": 45, "other_threshold": None})
+    assert not bench.succeeds(plan)
+    assert "c would be at 101.6% RAM" in bench.outcomes["move-1"].reason
+
+
+@pytest.mark.parametrize(("moves", "host"), [(SWAP, "b"), (PARKING, "c")])
+def test_a_swap_or_a_stop_that_is_left_half_done_is_a_fault(moves, host):
+    bench, plan = balancing(*moves)
+    bench.at(5, lambda: bench.twin.estate.edit("small", locked=True))
+    assert not bench.succeeds(plan)
+    assert bench.review.faults[0].startswith(f"{host} is busier than planned: it took big,")
