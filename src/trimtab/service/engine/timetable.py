@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 from cronsim import CronSim, CronSimError
 
 from trimtab.errors import InputError
+from trimtab.service.watcher_cron import plain_fields
 
 LONGEST = 10**8  # Seconds.
 _ALIASES = {
@@ -35,7 +36,7 @@ def run_after(interval: str, moment: datetime) -> datetime:
         if len(interval) > 20 or not 1 <= int(interval) <= LONGEST:
             raise InputError(f"{shown}: expected from 1 to {LONGEST:,} seconds")
         return moment + timedelta(seconds=int(interval))
-    fields = _ALIASES.get(interval.strip().lower(), interval).split()
+    fields = plain_fields(_ALIASES.get(interval.strip().lower(), interval).split())
     # With six fields, Watcher reads the seconds from the last and cronsim from the first.
     line = " ".join(fields[-1:] + fields[:-1] if len(fields) == 6 else fields)
     try:

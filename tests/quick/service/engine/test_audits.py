@@ -144,6 +144,11 @@ def test_an_event_audit_runs_for_each_call_even_after_a_failure(service):
         ("30 2 * * sat", "Sat 02:30:00"),
         ("@daily", "Tue 00:00:00"),
         ("5 * * * * 20", "Mon 10:05:20"),
+        ("0 0 ? * WED", "Wed 00:00:00"),
+        ("0 22-2 * * *", "Mon 22:00:00"),
+        ("0 3 * * sat-sun", "Sat 03:00:00"),
+        ("0 11 * * fri-mon", "Mon 11:00:00"),
+        ("0 0 * * L5", "Fri 00:00:00"),
     ],
 )
 def test_intervals(interval, then):
