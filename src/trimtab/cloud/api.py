@@ -1,21 +1,28 @@
 """Calls to one OpenStack service: microversions, retries, pages, and errors that name the call."""
 
 import math
-import re
-import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from dataclasses import field as dataclass_field
-from email.utils import parsedate_to_datetime
-from typing import Any, TypeVar
-from urllib.parse import parse_qs, urlencode, urlsplit, urlunsplit
+from typing import Any
+from urllib.parse import parse_qs, urlencode, urlsplit
 
 import msgspec
 import requests
-from keystoneauth1 import exceptions as keystone
 from keystoneauth1.session import Session
 
+from trimtab.cloud.sender import (
+    RETRY_WAITS,
+    AbsentError,
+    CallError,
+    one_line,
+    refusal,
+    retrying,
+    send,
+    shown_url,
+    stated_cause,
+)
 from trimtab.cloud.watchdog import Silence, Watchdog
 from trimtab.errors import CloudError
 from trimtab.model.json_repair import json_object
@@ -23,30 +30,8 @@ from trimtab.model.json_repair import json_object
 Version = tuple[int, int]
 Json = dict[str, Any]
 Query = Mapping[str, object]
-Result = TypeVar("Result")
 
-RETRY_WAITS = (0.5, 2.0, 5.0)  # Seconds before each further try.
-LONGEST_RETRY_AFTER = 60.0
 LISTING_TRIES = 3
-
-
-class CallError(CloudError):
-    """One failed call. With no `status` there was no reply, so a POST may have taken effect."""
-
-    def __init__(
-        self,
-        message: str,
-        status: int | None = None,
-        *,
-        transient: bool = False,
-        retry_after: float = 0.0,
-    ) -> None:
-        super().__init__(message)
-        self.status, self.transient, self.retry_after = status, transient, retry_after
-
-
-class AbsentError(CallError):
-    """The service itself says that there is no such thing. Not every 404 does."""
 
 
 @dataclass(frozen=True)
@@ -165,28 +150,19 @@ class Api:
             headers["OpenStack-API-Version"] = f"{self.service_type} {dotted(version)}"
 
         def request() -> requests.Response:
-            return self.session.request(
-                target,
-                method,
-                json=body,
-                headers=headers,
-                raise_exc=False,
-                redirect=5 if method == "GET" else False,
-                connect_retries=0,
-                status_code_retries=0,
-                log=False,  # Replies hold guests' user data.
+            redirect = 5 if method == "GET" else False
+            return send(
+                self.session, call, method, target, json=body, headers=headers, redirect=redirect
             )
 
         try:
             reply = self.watchdog.call(self.name, request)
         except Silence as error:
             raise CallError(f"{call} was given up: {error}") from None
-        except (keystone.ClientException, OSError, ValueError) as error:
-            raise failure(call, error) from None
         if not 200 <= reply.status_code < 300:
             # A proxy that has lost its backend may answer 404 too, but with no request id.
-            is_own = "X-OpenStack-Request-Id" in reply.headers or _stated_cause(reply)
-            raise _refusal(
+            is_own = "X-OpenStack-Request-Id" in reply.headers or stated_cause(reply)
+            raise refusal(
                 call, reply, AbsentError if is_own and reply.status_code == 404 else CallError
             )
         return reply
@@ -204,7 +180,7 @@ class Api:
             cause = f"the reply lacks {error}; does the cloud's policy hide it from this user?"
             raise self.unusable(path, cause) from None
         except (TypeError, ValueError, AttributeError) as error:
-            raise self.unusable(path, f"unexpected reply: {_one_line(str(error))}") from None
+            raise self.unusable(path, f"unexpected reply: {one_line(str(error))}") from None
 
     def _part(self, path: str, body: Json, key: str) -> Any:
         if not isinstance(body.get(key), list | dict):
@@ -212,89 +188,5 @@ class Api:
         return body[key]
 
 
-def retrying(call: Callable[[], Result], waits: Sequence[float] = RETRY_WAITS) -> Result:
-    """For calls that change nothing."""
-    for wait in waits:
-        try:
-            return call()
-        except CallError as error:
-            if not error.transient:
-                raise
-            time.sleep(max(wait, error.retry_after))
-    return call()
-
-
-def failure(call: str, error: Exception) -> CallError:
-    """Word an exception from keystoneauth, whose own text can hold a URL's password."""
-    if isinstance(error, keystone.HttpError) and error.response is not None:
-        # Only logging in raises these, which a call does once its token has expired.
-        renewing = "" if call.startswith("Keystone") else ": renewing the token at Keystone"
-        return _refusal(call + renewing, error.response)
-    text = re.sub(r"(?<=://)[^/\s]*@", "", str(error))
-    if isinstance(error, keystone.SSLError) or "SSL exception" in text:
-        reason = re.search(r"\[SSL[^\]]*\] ([^(]+)", text)
-        return CallError(
-            f"{call} failed: TLS: {reason[1].strip() if reason else _one_line(text)}. "
-            "For a private CA, set cacert in clouds.yaml, or OS_CACERT"
-        )
-    if isinstance(error, keystone.ConnectTimeout):
-        return CallError(
-            f"{call} timed out; api_timeout in clouds.yaml waits longer", transient=True
-        )
-    if isinstance(error, keystone.ConnectionError | keystone.DiscoveryFailure):
-        reason = re.search(r"\[Errno -?\d+\] ([^'\")]+)", text)
-        cause = f"cannot connect: {reason[1]}" if reason else _one_line(text)
-        return CallError(f"{call} failed: {cause}", transient=True)
-    return CallError(f"{call} failed: {_one_line(text)}")
-
-
-def retry_after(reply: requests.Response) -> float:
-    """The header holds seconds, or a time by the server's clock."""
-    stated = reply.headers.get("Retry-After", "").strip()
-    try:
-        if stated.isdecimal():
-            seconds = float(stated)
-        else:
-            then, now = map(parsedate_to_datetime, (stated, reply.headers.get("Date", "")))
-            seconds = (then - now).total_seconds()
-    except (ValueError, TypeError, OverflowError):
-        return 0.0
-    return min(max(seconds, 0.0), LONGEST_RETRY_AFTER)
-
-
 def dotted(version: Version) -> str:
     return f"{version[0]}.{version[1]}"
-
-
-def shown_url(url: str) -> str:
-    parts = urlsplit(url)
-    query = parts.query if len(parts.query) <= 120 else parts.query[:120] + "..."
-    return urlunsplit(parts._replace(netloc=parts.netloc.rpartition("@")[2], query=query))
-
-
-def _refusal(call: str, reply: requests.Response, kind: type[CallError] = CallError) -> CallError:
-    status = reply.status_code
-    advice = {
-        401: " (check the credentials)",
-        403: " (trimtab needs an administrator's credentials)",
-    }
-    cause = _stated_cause(reply) or reply.reason or "no reason given"
-    return kind(
-        f"{call} failed with HTTP {status}: {_one_line(cause)}{advice.get(status, '')}",
-        status,
-        transient=status == 429 or status >= 500,
-        retry_after=retry_after(reply),
-    )
-
-
-def _stated_cause(reply: requests.Response) -> str | None:
-    """Nova and Keystone wrap a `message` in one key; Placement lists `errors` with a `detail`."""
-    try:
-        fault = next(iter(reply.json().values()))
-        return str(fault[0]["detail"] if isinstance(fault, list) else fault["message"])
-    except (ValueError, LookupError, TypeError, AttributeError, StopIteration):
-        return None
-
-
-def _one_line(text: str) -> str:
-    return "".join(filter(str.isprintable, " ".join(text.split())))[:300]

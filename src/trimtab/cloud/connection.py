@@ -13,9 +13,10 @@ from keystoneauth1.discover import EndpointData
 from keystoneauth1.identity.base import BaseIdentityPlugin
 from openstack.config.cloud_region import CloudRegion
 
-from trimtab.cloud.api import RETRY_WAITS, Api, Version, dotted, failure, retrying, shown_url
+from trimtab.cloud.api import Api, Version, dotted
 from trimtab.cloud.credentials import load_settings
 from trimtab.cloud.protocol import cloud_id
+from trimtab.cloud.sender import RETRY_WAITS, failure, retrying, shown_url
 from trimtab.cloud.watchdog import Watchdog
 from trimtab.errors import CloudError
 from trimtab.model.snapshot import CloudIdentity

@@ -6,19 +6,11 @@ from email.utils import parsedate_to_datetime
 from typing import TypeVar
 from urllib.parse import quote
 
-from trimtab.cloud.api import (
-    LISTING_TRIES,
-    AbsentError,
-    Api,
-    Json,
-    Paging,
-    Query,
-    Version,
-    retrying,
-)
+from trimtab.cloud.api import LISTING_TRIES, Api, Json, Paging, Query, Version
 from trimtab.cloud.guests import HOST, Guest, guest_from, listed_flavor_from
 from trimtab.cloud.hosts import Node, Service, node_from, service_from
 from trimtab.cloud.relations import aggregate_from, group_from, migration_from
+from trimtab.cloud.sender import AbsentError, retrying
 from trimtab.cloud.workers import Workers
 from trimtab.model.snapshot import Aggregate, Flavor, Migration, ServerGroup, in_utc
 from trimtab.text import listed

@@ -6,8 +6,9 @@ from urllib.parse import quote
 
 from msgspec.structs import replace
 
-from trimtab.cloud.api import AbsentError, Api
+from trimtab.cloud.api import Api
 from trimtab.cloud.hosts import Provider, Resources, inventories_from
+from trimtab.cloud.sender import AbsentError
 
 
 class Placement:

@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from keystoneauth1.identity.base import BaseIdentityPlugin
 
-from trimtab.cloud.api import AbsentError, CallError, Json, Query
+from trimtab.cloud.api import Json, Query
 from trimtab.cloud.connection import Connection
 from trimtab.cloud.nova import IN_FLIGHT_STATUSES, Nova, server_path, stamp
 from trimtab.cloud.placement import Placement
@@ -14,6 +14,7 @@ from trimtab.cloud.protocol import MigrationRecord, Refused, bare_host
 from trimtab.cloud.reader import read_cloud
 from trimtab.cloud.real_part import PartReader
 from trimtab.cloud.real_records import action_behind, failures_in, record_from
+from trimtab.cloud.sender import AbsentError, CallError
 from trimtab.cloud.workers import Workers
 from trimtab.errors import CloudError
 from trimtab.model.snapshot import SNAPSHOT_VERSION, Host, Instance, MigrationType, Snapshot

@@ -10,11 +10,12 @@ import msgspec
 import numpy as np
 from msgspec import Raw, Struct
 
+from trimtab.cloud.sender import one_line
 from trimtab.cloud.workers import Workers
 from trimtab.errors import MetricsError
 from trimtab.metrics.counters import Counts, core_percents
 from trimtab.metrics.readings import METRICS, GranularityError, Metric, Readings, Request, Samples
-from trimtab.metrics.store import Store, StoreError, plain
+from trimtab.metrics.store import Store, StoreError
 from trimtab.model.snapshot import in_utc
 from trimtab.text import listed
 
@@ -115,7 +116,7 @@ class Gnocchi:
         for meter in _METERS[metric]:
             for found in self.store.ask("/v1/metric", {"name": meter}, list[_Meter]):
                 policy = found.archive_policy
-                where = f"Gnocchi keeps {meter} under the archive policy {plain(policy.name)!r}"
+                where = f"Gnocchi keeps {meter} under the archive policy {one_line(policy.name)!r}"
                 kept = sorted(_seconds(part["granularity"]) for part in policy.definition)
                 if granularity not in kept:
                     return GranularityError(

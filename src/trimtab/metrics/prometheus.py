@@ -9,12 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from trimtab.cloud.sender import one_line
 from trimtab.config.settings import PrometheusOptions
 from trimtab.errors import MetricsError
 from trimtab.metrics.counters import Counts, core_percents
 from trimtab.metrics.promql import Evaluator, Labels, Piece
 from trimtab.metrics.readings import METRICS, Indexes, Metric, Readings, Request, Samples
-from trimtab.metrics.store import Store, StoreError, plain
+from trimtab.metrics.store import Store, StoreError
 from trimtab.text import listed
 
 _NOBODY = -1
@@ -149,13 +150,15 @@ class _Reader:
                 f"it needs two that differ, {request.granularity:,} seconds apart."
             )
         elif stranger:
-            hint = f"{what} names no guest of this cloud, but others such as {plain(stranger)!r}."
+            hint = (
+                f"{what} names no guest of this cloud, but others such as {one_line(stranger)!r}."
+            )
         elif nameless:
             names = next(iter(nameless.values())).keys() - {"__name__", _CLOCK}
             hint = (
                 f"{what} has no label {self._labels[0]!r}; set [prometheus] instance_label to "
                 f"the one that holds the guest's id. "
-                f"It has: {plain(listed(sorted(names), 12)) or 'none'}."
+                f"It has: {one_line(listed(sorted(names), 12)) or 'none'}."
             )
         else:
             hint = f"It has nothing recent for {what}; check [prometheus] series and the queries."

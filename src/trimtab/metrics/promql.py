@@ -13,8 +13,9 @@ import msgspec
 import numpy as np
 from msgspec import Raw, Struct
 
+from trimtab.cloud.sender import one_line
 from trimtab.metrics.readings import Floats, Indexes
-from trimtab.metrics.store import Store, StoreError, plain
+from trimtab.metrics.store import Store, StoreError
 
 POINTS_PER_REPLY = 4_000_000  # About 120 MB. By default Prometheus refuses 50 million.
 MOST_STEPS = 10_000  # Stores that turn a subquery into a range query refuse 11,000.
@@ -89,7 +90,7 @@ class Evaluator:
         parameters = {"query": query, **({"time": end} if self._takes_time else {})}
         reply = self._store.ask("/api/v1/query", parameters, _Reply)
         name = self._store.name
-        self.warnings |= dict.fromkeys(f"{name} warns: {plain(text)}" for text in reply.warnings)
+        self.warnings |= dict.fromkeys(f"{name} warns: {one_line(text)}" for text in reply.warnings)
         return reply.data.result
 
 

@@ -1,6 +1,5 @@
 """Requests to a store of metrics, with retries, and errors that name the call."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,11 +8,19 @@ from urllib.parse import urlencode
 
 import msgspec
 import requests
-from keystoneauth1 import exceptions as keystone
 from keystoneauth1.http_basic import HTTPBasicAuth
 from keystoneauth1.session import Session
 
-from trimtab.cloud.api import RETRY_WAITS, CallError, failure, retry_after, retrying, shown_url
+from trimtab.cloud.sender import (
+    RETRY_WAITS,
+    CallError,
+    ConnectionHelp,
+    one_line,
+    retrying,
+    send,
+    shown_url,
+    status_error,
+)
 from trimtab.config.settings import PrometheusOptions
 from trimtab.errors import InputError, MetricsError
 
@@ -56,41 +63,27 @@ class Store:
         except (msgspec.DecodeError, ValueError) as error:
             call = call or f"{self.name}: {shown_url(self.url)}"
             raise StoreError(
-                f"{call}: the reply is not {self.name}'s: {plain(str(error))}"
+                f"{call}: the reply is not {self.name}'s: {one_line(str(error))}"
             ) from None
 
     def _send(self, call: str, method: str, target: str, body: object) -> requests.Response:
-        try:
-            reply = self.session.request(
-                target,
-                method,
-                json=body,
-                headers={"Accept": "application/json"},
-                authenticated=self.session.auth is not None,
-                timeout=self.timeout,
-                raise_exc=False,
-                redirect=False,  # It would take the credentials along.
-                connect_retries=0,
-                status_code_retries=0,
-                log=False,
-            )
-        except keystone.ConnectTimeout:  # Asking again would only add to the store's load.
-            raise CallError(f"{call} timed out; [metrics] timeout waits longer") from None
-        except keystone.SSLError as error:
-            reason = re.search(r"\[SSL[^\]]*\] ([^(]+)", str(error))
-            cause = reason[1].strip() if reason else "no secure connection"
-            advice = f"For a private CA, set {self.ca_option}"
-            raise CallError(f"{call} failed: TLS: {cause}. {advice}") from None
-        except (keystone.ClientException, OSError, ValueError) as error:
-            raise failure(call, error) from None
-        if (status := reply.status_code) != 200:
-            cause = plain(_cause(reply))
-            raise CallError(
-                f"{call} failed with HTTP {status}: {cause}",
-                status,
-                transient=(status == 429 or status >= 500) and "query timed out" not in cause,
-                retry_after=retry_after(reply),
-            )
+        # A query that timed out is not asked again, which would only add to the store's load.
+        reply = send(
+            self.session,
+            call,
+            method,
+            target,
+            ConnectionHelp(self.ca_option, "[metrics] timeout", retry_timeouts=False),
+            json=body,
+            headers={"Accept": "application/json"},
+            authenticated=self.session.auth is not None,
+            timeout=self.timeout,
+            redirect=False,  # It would take the credentials along.
+        )
+        if reply.status_code != 200:
+            error = status_error(call, reply, one_line(_cause(reply)))
+            error.transient &= "query timed out" not in str(error)
+            raise error
         return reply
 
 
@@ -104,11 +97,6 @@ def prometheus_store(options: PrometheusOptions, timeout: float) -> Store:
     auth = HTTPBasicAuth(url, options.username, options.password) if options.username else None
     session = Session(auth, verify=str(options.ca_file) if options.ca_file else True)
     return Store("Prometheus", session, url, timeout, ca_option="[prometheus] ca_file")
-
-
-def plain(text: str) -> str:
-    """A store's words, made safe for one line of a terminal."""
-    return "".join(filter(str.isprintable, " ".join(text.split())))[:300]
 
 
 def _cause(reply: requests.Response) -> str:
