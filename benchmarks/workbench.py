@@ -38,7 +38,7 @@ class Workbench:
     def __init__(self, scratch, referee, hosts=HOSTS, seconds=SECONDS, seed=1):
         self.scratch, self.referee, self.seconds, self.seed = scratch, referee, seconds, seed
         self.small, self.medium, self.large, self.huge = hosts // 25, hosts // 5, hosts, 10 * hosts
-        self._clouds = {}
+        self._clouds, self._errors = {}, ""
 
     def cloud(self, hosts, *, plain=False, tangled=False):
         kind = "plain hosts" if plain else "tangled hosts" if tangled else "hosts with rules"
@@ -61,10 +61,11 @@ class Workbench:
         """Wall time, CPU time and peak memory of a whole process. `output` has what it printed."""
         launch = [sys.executable, "-IS", HERE / "launch.py", limit, self.scratch / "output"]
         done = subprocess.run([*map(str, [*launch, *command])], capture_output=True, text=True)
+        self._errors = done.stderr[-2000:]
         cost = json.loads(done.stdout or '{"status": null, "cut_off": false}')
         if (status := cost.pop("status")) not in statuses and not cost["cut_off"]:
             words = " ".join(map(str, command))
-            raise BenchError(f"{words} ended with status {status}:\n{done.stderr[-2000:]}")
+            raise BenchError(f"{words} ended with status {status}:\n{self._errors}")
         return cost
 
     def output(self):
@@ -79,7 +80,7 @@ class Workbench:
         if cost["cut_off"]:
             return cost, None
         if not file.exists():
-            raise BenchError(f"{' '.join(map(str, command))} wrote no plan")
+            raise BenchError(f"{' '.join(map(str, command))} wrote no plan:\n{self._errors}")
         return cost, json.loads(file.read_bytes())["moves"]
 
     def judge(self, cloud, moves, threshold=THRESHOLD):
