@@ -34,7 +34,8 @@ def contest(bench, cloud, with_rebalancer=True, with_cpsat=True):
     bound = loads.bound(THRESHOLD)
     for search in contenders.SEARCHES if with_rebalancer else ():
         rows.append(rough := contenders.rebalancer(bench, cloud, search, polish=False))
-        perfect = rough["moves"] <= bound.moves and not rough["hot"]
+        # Once a search has met the bound, no polished plan can be shorter.
+        perfect = any(row["moves"] <= bound.moves and not row["hot"] for row in rows[2:])
         if rough["seconds"] < bench.seconds and not perfect:
             rows.append(contenders.rebalancer(bench, cloud, search, polish=True))
     if with_cpsat:
