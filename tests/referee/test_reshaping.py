@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from tests.support.random_clouds import random_cloud
 from trimtab.api import Snapshot, check_failover, make_plan
 from trimtab.demo.generate import generate_cloud
+from trimtab.failover.restarts import Failover
 from trimtab.model.cluster import Cluster
-from trimtab.search.failover import Failover
 
 CPU, RAM = "instance_cpu_usage", "instance_ram_usage"
 STABLE = {"metrics": [CPU, RAM], "thresholds": {CPU: 0.04, RAM: 0.06}}

@@ -30,7 +30,7 @@ from trimtab.model.cluster import Cluster
 from trimtab.model.replay import Replay
 from trimtab.model.scope import Selection
 from trimtab.sandbox.world import Extras
-from trimtab.search.effort import Effort
+from trimtab.search.budget import Budget
 from trimtab.service.api.app import ROUTES
 from trimtab.strategies import catalogue as strategies
 
@@ -94,7 +94,7 @@ def _members():
     cluster = Cluster(snapshot)
     request, findings = cluster.request(snapshot.instances[0]), api.check_cloud(snapshot)
     selection = Selection(api.Scope(), cluster)
-    strategy = api.Strategy(FilterManager(cluster), api.Parameters(), selection, Effort(), print)
+    strategy = api.Strategy(FilterManager(cluster), api.Parameters(), selection, Budget(), print)
     moves = [{"instance": "g", "source": "A", "destination": "B"}]
     rejections = api.check_plan(snapshot, msgspec.convert({"moves": moves}, api.Plan))
     for thing, names in (

@@ -17,7 +17,7 @@ from trimtab.model.actions import Migrate, ServiceState
 from trimtab.model.cluster import Cluster
 from trimtab.model.plan import Plan
 from trimtab.planner.tasks import Task
-from trimtab.strategies.host_maintenance import MaintenanceParameters
+from trimtab.strategies.evacuate.host_maintenance import MaintenanceParameters
 
 DRAIN = "host_maintenance"  # Also of each wave.
 CONSOLIDATIONS = ("basic", "vm_workload_consolidation", "node_resource_consolidation")

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import product
 from typing import NamedTuple
 
 from msgspec.structs import asdict, replace
@@ -12,14 +13,15 @@ from trimtab.applier.context import Context
 from trimtab.applier.outcomes import SUCCESSES, Outcome, Wait
 from trimtab.cloud.watchdog import within
 from trimtab.errors import CloudError, InputError, TrimtabError
+from trimtab.load.guest_table import GuestTable
+from trimtab.load.measures import MEASURED, RAM, Load, measure
 from trimtab.model.actions import Migrate
 from trimtab.model.cluster import Cluster
 from trimtab.model.host_state import HostState
 from trimtab.model.plan import Plan
 from trimtab.model.snapshot import Instance, Snapshot, Usage
 from trimtab.planner.tasks import Task
-from trimtab.search import loads
-from trimtab.search.census import Census
+from trimtab.strategies.balance.parameters import BalanceParameters
 from trimtab.strategies.base import MetricsWanted
 from trimtab.strategies.catalogue import strategy_named
 from trimtab.strategies.parameters import parse_parameters
@@ -32,21 +34,6 @@ SAMPLE_LASTS = 60.0  # Seconds, as are the next two.
 LONGEST_QUERY = 25.0
 PAUSE_AFTER_FAILURE = 300.0
 _ROUNDING = 1e-3  # Points. A plan's loads have four decimals.
-_LOADS: dict[str, Callable[[Census], loads.Load]] = {
-    "instance_cpu_usage": loads.measured_cpu,
-    "instance_ram_usage": loads.measured_ram,
-    "allocated_vcpus": loads.allocated_vcpus,
-    "allocated_ram": loads.allocated_ram,
-    "peak_cpu": partial(loads.measured_cpu, peaks=True),
-    "peak_ram": partial(loads.measured_ram, peaks=True),
-}
-_OTHER = {
-    "instance_cpu_usage": "instance_ram_usage",
-    "instance_ram_usage": "instance_cpu_usage",
-    "allocated_vcpus": "allocated_ram",
-    "allocated_ram": "allocated_vcpus",
-}
-_USAGE_FIELDS = {"cpu": "cpu_percent", "ram": "ram_mb"}
 _LIMITED = ("workload_balance", "workload_stabilization", *CONSOLIDATIONS)
 
 
@@ -55,14 +42,15 @@ class _Limit(NamedTuple):
     parameter: str
     percent: float
     counts_unknown: bool  # A guest with no sample counts as fully busy.
+    peaks: bool
 
 
 class LoadCheck:
     """It passes every move of a plan that was made with no such limit."""
 
-    def __init__(self, context: Context, plan: Plan, tasks: list[Task], measure: Measure) -> None:
+    def __init__(self, context: Context, plan: Plan, tasks: list[Task], read_load: Measure) -> None:
         self._pending = {t.id: t.inputs for t in tasks if isinstance(t.inputs, Migrate)}
-        self._context, self._plan, self._measure = context, plan, measure
+        self._context, self._plan, self._measure = context, plan, read_load
         self.notes: list[str] = []
         self._usage: dict[str, tuple[float, Usage]] = {}  # By guest, with when it was read.
         self._retry_at = float("-inf")
@@ -88,8 +76,9 @@ class LoadCheck:
             self._go_on_unchecked(str(error))
             return
         # A stopped guest has a load of zero even with no source.
+        needs = self._wanted.needs
         running = [guest.usage for guest in guests if guest.state != "stopped"]
-        fields = [_USAGE_FIELDS[need] for need in self._wanted.needs or _USAGE_FIELDS]
+        fields = [kind.field for kind in MEASURED.values() if kind.reading in needs or not needs]
         if running and all(getattr(each, name) is None for each in running for name in fields):
             self._go_on_unchecked("no metrics are in reach")
         else:
@@ -126,7 +115,7 @@ class LoadCheck:
                 f"until {leaving[0].label} has left it, {host.name} would be too busy: {excess}"
             )
             return Wait(reason)
-        ram = loads.measured_ram(self._census(cluster, host, present))
+        ram = measure(self._table(cluster, host, present), RAM)
         if (percent := _percent(ram.low.sum(), ram)) > 100:
             reason = f"{host.name} would be at {percent:.1f}% RAM until the plan's next move"
             return Outcome("skipped", reason)
@@ -186,27 +175,28 @@ class LoadCheck:
             for task in tasks
             if isinstance(task.inputs, Migrate) and outcomes[task.id].status not in SUCCESSES
         }
-        if not (missed and self._limits and self._limits[0].parameter == "threshold"):
+        thresholds = [each for each in self._limits if each.parameter.startswith("threshold")]
+        if not (missed and thresholds):
             return []
-        notes, limit = [], self._limits[0]
+        notes = []
         with suppress(CloudError):  # The outcomes already say that moves were missed.
             reading = self._context.cloud.part([], sorted(missed))
             self.measure(reading)
             cluster = Cluster(reading)
-            for host in cluster.hosts:
-                load = _LOADS[limit.metric](self._census(cluster, host, host.guests.values()))
+            for host, limit in product(cluster.hosts, thresholds):
+                load = measure(self._table(cluster, host, host.guests.values()), limit.metric)
                 if (percent := _percent(load.low.sum(), load)) > limit.percent + _ROUNDING:
                     notes.append(
                         f"{host.name} is still hot: {percent:.1f}% {load.label}, "
-                        f"and threshold is {limit.percent:g}."
+                        f"and {limit.parameter} is {limit.percent:g}."
                     )
         return notes
 
     def _excesses(self, cluster: Cluster, host: HostState, guests: list[Instance]) -> Iterator[str]:
         """The last guest is the one that would arrive."""
-        census = self._census(cluster, host, guests)
+        table = self._table(cluster, host, guests)
         for limit in self._limits:
-            load, most = _LOADS[limit.metric](census), limit.percent
+            load, most = measure(table, limit.metric, peaks=limit.peaks), limit.percent
             if limit.parameter == "ceiling" and limit.metric == self._plan.metric:
                 most = max(most, self._planned.get(host.name, 0.0))  # It may rise to the mean.
             amounts = load.high if limit.counts_unknown else load.low
@@ -216,14 +206,14 @@ class LoadCheck:
                     reason += f", counting {counted(unknown, 'guest')} with no sample as fully busy"
                 yield reason
 
-    def _census(self, cluster: Cluster, host: HostState, guests: Iterable[Instance]) -> Census:
+    def _table(self, cluster: Cluster, host: HostState, guests: Iterable[Instance]) -> GuestTable:
         """Of a cloud that has only this host, with these guests on it."""
         instances = [
             replace(guest, host=host.name, usage=self._usage.get(guest.id, (0, Usage()))[1])
             for guest in guests
         ]
         alone = replace(cluster.snapshot, hosts=[host.record], instances=instances, migrations=[])
-        return Census(Cluster(alone))
+        return GuestTable(Cluster(alone))
 
     def _read_parameters(self, name: str) -> None:
         kind = strategy_named(name)
@@ -232,20 +222,18 @@ class LoadCheck:
         except InputError as error:
             raise InputError(f"the plan's parameters: {error}") from None
         self._wanted = kind.metrics_wanted(given)
-        needs, values = self._wanted.needs if self._wanted else (), asdict(given)
-        if name == "workload_balance":
+        if isinstance(given, BalanceParameters):
             named = [
-                (values["metrics"], "threshold"),
-                (_OTHER[values["metrics"]], "other_threshold"),
+                (m, given.name_of(m), most) for m, most in (given.chosen | given.others).items()
             ]
-        elif name in CONSOLIDATIONS:
-            named = [("peak_cpu", "ceiling"), ("peak_ram", "ceiling")]
         else:
-            named = [("instance_cpu_usage", "ceiling"), ("instance_ram_usage", "ceiling")]
+            named = [(metric, "ceiling", asdict(given)["ceiling"]) for metric in MEASURED]
+        needs, peaks = self._wanted.needs if self._wanted else (), name in CONSOLIDATIONS
+        needed = {metric for metric, kind in MEASURED.items() if kind.reading in needs}
         self._limits = [
-            _Limit(metric, parameter, values[parameter], any(need in metric for need in needs))
-            for metric, parameter in named
-            if values[parameter] is not None
+            _Limit(metric, parameter, percent, metric in needed, peaks)
+            for metric, parameter, percent in named
+            if percent is not None
         ]
         if self._wanted:
             self._wanted = self._wanted._replace(sustained=0)
@@ -258,7 +246,7 @@ class LoadCheck:
             self._context.tell("progress", None, self.notes[0])
 
 
-def _percent(total: float, load: loads.Load) -> float:
+def _percent(total: float, load: Load) -> float:
     return float(total / max(load.size[0], 1e-9))
 
 

@@ -42,11 +42,11 @@ def down_notices(cluster: Cluster, chosen: Container[str]) -> list[Notice]:
 
 def overload_notices(planner: Strategy[Any], moves: Sequence[Move]) -> list[Notice]:
     """By the load once the moves are made. A guest with no samples counts as idle."""
-    census, hosts, notices = planner.census, planner.cluster.hosts, []
+    table, hosts, notices = planner.table, planner.cluster.hosts, []
     rows, sources, destinations = _trips(planner, moves)
     for limit in planner.load_limits():
         load = limit.load
-        totals = census.per_host_once_landed(load.low)
+        totals = table.per_host_once_landed(load.low)
         np.subtract.at(totals, sources, load.low[rows])
         np.add.at(totals, destinations, load.low[rows])
         percents = np.divide(totals, load.size, out=np.zeros_like(totals), where=load.size > 0)
@@ -64,13 +64,9 @@ def overload_notices(planner: Strategy[Any], moves: Sequence[Move]) -> list[Noti
 
 
 def _trips(planner: Strategy[Any], moves: Sequence[Move]) -> NDArray[np.intp]:
-    """Three rows: each move's guest in the census, its source and its destination."""
-    census, named = planner.census, planner.cluster.host_named
-    row_of = {
-        census.guests[row].id: row
-        for source in {move.source for move in moves}
-        for row in census.rows_on(named[source].index).tolist()
-    }
+    """Three rows: each move's guest in the guest table, its source and its destination."""
+    table, named = planner.table, planner.cluster.host_named
+    row_of = table.row_of if moves else {}
     trips = [
         (row_of[move.instance], named[move.source].index, named[move.destination].index)
         for move in moves
@@ -86,17 +82,12 @@ def _overload(limit: LoadLimit, percents: dict[str, float], *, has_moves: bool) 
     if limit.only_disabled:
         advice = "Balancing leaves a disabled host alone. Enable it, or drain it."
     else:
-        advice = f"To lower that, plan with workload_balance and -p metrics={_metric(limit)}."
+        advice = f"To lower that, plan with workload_balance and -p metrics={limit.load.metric}."
     return Notice(
         [Alert(name, "overloaded") for name in percents],
         f"{hosts} over {level}: {listed(each, _IN_A_SUMMARY)}.",
         f"Over {level}{parameter}: {listed(each, _IN_A_WARNING)}. {advice}",
     )
-
-
-def _metric(limit: LoadLimit) -> str:
-    label = limit.load.label.lower()
-    return f"instance_{label}_usage" if limit.load.field else label.replace(" ", "_")
 
 
 def _are(count: int, noun: str) -> str:

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 
 from trimtab.config.overlay import unnamed_filters_warning
 from trimtab.filters.movability import shared_needs
+from trimtab.load.guest_table import GuestTable
 from trimtab.model.cluster import Cluster
 from trimtab.model.plan import Move
 from trimtab.model.scope import Selection
 from trimtab.model.snapshot import Instance, Snapshot
-from trimtab.search.census import Census
 from trimtab.text import counted, listed
 
 
@@ -26,10 +26,10 @@ def snapshot_warnings(snapshot: Snapshot) -> list[str]:
     return warnings
 
 
-def unverified_guests(census: Census, selection: Selection) -> list[Instance]:
-    settings = census.cluster.settings
-    by_demand = census.column(lambda demand: bool(shared_needs(demand, settings))).tolist()
-    pairs = zip(census.guests, by_demand, strict=True)
+def unverified_guests(table: GuestTable, selection: Selection) -> list[Instance]:
+    settings = table.cluster.settings
+    by_demand = table.column(lambda demand: bool(shared_needs(demand, settings))).tolist()
+    pairs = zip(table.guests, by_demand, strict=True)
     found = (guest for guest, has_needs in pairs if has_needs or guest.unverified)
     return [guest for guest in found if guest.host in selection.hosts]
 

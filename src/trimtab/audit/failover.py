@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from trimtab.failover.restarts import Failover
 from trimtab.filters.base import Refusal
 from trimtab.model.cluster import Cluster
 from trimtab.model.host_state import HostState
 from trimtab.model.plan import Action, Plan
 from trimtab.model.snapshot import Instance, Snapshot
 from trimtab.planner.effects import host_after, host_of
-from trimtab.search.failover import Failover
 
 
 class Exposure(NamedTuple):

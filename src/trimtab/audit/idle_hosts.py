@@ -48,7 +48,7 @@ def idle_host_warnings(plan: Plan, planner: Strategy[Any]) -> list[str]:
 def _idle_kinds(plan: Plan, planner: Strategy[Any], busy: set[str]) -> list[list[HostState]]:
     hosts = planner.cluster.hosts
     used = busy | {move.destination for move in plan.moves} | set(map(host_of, plan.actions))
-    most = _IDLE_SHARE * len(planner.census.guests) / len(hosts)
+    most = _IDLE_SHARE * len(planner.table.guests) / len(hosts)
     kinds: dict[Hashable, list[HostState]] = {}
     for at in np.flatnonzero(planner.in_service).tolist():
         if (host := hosts[at]).guest_count <= most and host.name not in used:
@@ -64,17 +64,17 @@ def _kind(host: HostState) -> Hashable:
 
 def _examples(planner: Strategy[Any], busy: set[str]) -> list[Request]:
     """A guest for each flavor and image on each kind of these hosts, from where it was."""
-    cluster, census = planner.cluster, planner.census
+    cluster, table = planner.cluster, planner.table
     numbers: dict[Hashable, int] = {}
     kind_of = np.full(len(cluster.hosts), -1)
     for host in cluster.hosts:
         if host.name in busy:
             kind_of[host.index] = numbers.setdefault(_kind(host), len(numbers))
-    rows = np.flatnonzero(kind_of[census.host] >= 0)
-    keys = kind_of[census.host[rows]] * len(census.demands) + census.demand[rows]
+    rows = np.flatnonzero(kind_of[table.host] >= 0)
+    keys = kind_of[table.host[rows]] * len(table.demands) + table.demand[rows]
     requests = []
     for row in rows[np.unique(keys, return_index=True)[1]].tolist():
-        requests.append(request := cluster.request(census.guests[row]))
+        requests.append(request := cluster.request(table.guests[row]))
         request.source = cluster.host_named[request.instance.host]
     return requests
 

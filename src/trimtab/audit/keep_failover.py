@@ -5,14 +5,16 @@ from collections.abc import Callable, Hashable
 from functools import cache
 
 from trimtab.audit.failover import cluster_after
+from trimtab.failover.harm import newly_stranded, suspects
+from trimtab.failover.restarts import Failover, Restart
 from trimtab.filters.base import Filter
 from trimtab.filters.manager import FilterManager
 from trimtab.model.cluster import Cluster
 from trimtab.model.host_state import HostState
 from trimtab.model.plan import Unresolved
 from trimtab.model.request import Request
+from trimtab.model.snapshot import Instance
 from trimtab.planner.schedule import Relocation
-from trimtab.search.failover import Failover, Restart
 from trimtab.strategies.base import Proposal
 from trimtab.text import counted, listed
 
@@ -98,13 +100,13 @@ class _Trial:
             self._cluster.move(request.instance, self._cluster.hosts[host.index])
             self._arrivals[host.index].append(position)
         self._after = Failover(self._cluster)
-        self.worse = [host for host in range(len(original.hosts)) if self._is_worse(host)]
+        self.worse = [host for host in range(len(original.hosts)) if self._stranded(host)]
 
     def harmful_moves(self) -> set[int]:
         """Take moves back until each host is as safe as it was. Returns their positions."""
         harmful: set[int] = set()
         for host in self.worse:
-            while self._is_worse(host) and (position := self._suspect(host)) is not None:
+            while (position := self._suspect(host)) is not None:
                 request, destination, *_ = self._moves[position]
                 self._arrivals[destination.index].remove(position)
                 now = self._cluster.host_of(request.instance)
@@ -113,23 +115,18 @@ class _Trial:
                 harmful.add(position)
         return harmful
 
-    def _is_worse(self, host: int) -> bool:
-        stranded = len(self._after.restart(host).stranded)
-        return stranded > 0 and stranded > len(self._before(host).stranded)
+    def _stranded(self, host: int) -> list[Instance]:
+        return newly_stranded(self._after, self._before, host)
 
     def _suspect(self, host: int) -> int | None:
-        """What brought a stranded guest or took its place; else any arrival here or at a refuge."""
-        stranded = {guest.id for guest in self._after.restart(host).stranded}
-        own, places = self._arrivals[host], self._before(host).placed
-        for suspects in (
-            (at for at in own if self._moves[at].request.instance.id in stranded),
-            (at for guest, to in places if guest.id in stranded for at in self._arrivals[to]),
-            own,
-            (at for _, to in places for at in self._arrivals[to]),
-        ):
-            if (latest := max(suspects, default=None)) is not None:
-                return latest
-        return None
+        """The latest move that may be to blame, if the host is less safe than it was."""
+        if not (stranded := self._stranded(host)):
+            return None
+        moves, before = self._moves, self._before(host)
+        found = suspects(
+            host, stranded, before, self._arrivals, lambda at: moves[at].request.instance
+        )
+        return max(found, default=None)
 
 
 def _withheld(proposal: Proposal, exposed: list[str]) -> Proposal:

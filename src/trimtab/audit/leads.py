@@ -15,8 +15,8 @@ from trimtab.model.plan import Change, Unresolved
 from trimtab.model.request import Request
 from trimtab.model.snapshot import Aggregate, Instance
 from trimtab.strategies.base import Strategy
-from trimtab.strategies.relocating import Relocating
-from trimtab.strategies.wording import SWITCHES
+from trimtab.strategies.evacuate.relocating import Relocating
+from trimtab.strategies.wording.refusals import SWITCHES
 
 _GUESTS_OF_A_HOST = 2  # Of those that may move, and as many of those that may not.
 _MATES = 4

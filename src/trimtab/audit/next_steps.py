@@ -9,8 +9,8 @@ from trimtab.model.plan import Unresolved
 from trimtab.model.request import Request
 from trimtab.model.snapshot import Instance
 from trimtab.strategies.base import Strategy
-from trimtab.strategies.relocating import Relocating
-from trimtab.strategies.wording import identified
+from trimtab.strategies.evacuate.relocating import Relocating
+from trimtab.strategies.wording.refusals import identified
 
 _GUESTS_OF_A_HOST = 2
 _NONE_FOUND = "No next step was found."

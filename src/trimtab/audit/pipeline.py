@@ -21,14 +21,14 @@ from trimtab.audit.keep_failover import keeping_failover
 from trimtab.errors import InputError, PlanningError
 from trimtab.filters.manager import FilterManager
 from trimtab.filters.reach import ReachIndex
+from trimtab.load.guest_table import GuestTable
 from trimtab.model.cluster import Cluster
-from trimtab.model.plan import Move, Outcome, Plan, Rules
+from trimtab.model.plan import Move, Outcome, Plan, Rules, Unresolved
 from trimtab.model.scope import Scope, Selection
 from trimtab.model.snapshot import Instance, Snapshot
 from trimtab.planner.schedule import schedule
 from trimtab.planner.verify import rejections
-from trimtab.search.census import Census
-from trimtab.search.effort import Effort
+from trimtab.search.budget import Budget
 from trimtab.strategies.base import Proposal, Strategy
 from trimtab.strategies.catalogue import strategy_named
 from trimtab.strategies.parameters import parse_parameters
@@ -52,10 +52,10 @@ def make_plan(
     Raises InputError for a bad argument, and MetricsError if the strategy has no samples to go by.
     """
     check_time_limit(time_limit)
-    effort = Effort(time_limit)
+    budget = Budget(time_limit)
     progress(f"planning for {counted(len(snapshot.hosts), 'host')}")
     auditor = Auditor(snapshot, strategy, parameters or {}, scope, added_filters)
-    plan, planner = auditor.audit(effort, progress)
+    plan, planner = auditor.audit(budget, progress)
     plan = replace(plan, warnings=plan.warnings + idle_host_warnings(plan, planner))
     if not (suggest and plan.unresolved):
         return with_headline_advice(plan, planner.last_resort())
@@ -65,7 +65,7 @@ def make_plan(
         cloud: Snapshot, given: Mapping[str, Any], within: Scope | None, hasty: bool
     ) -> Plan:
         again = Auditor(cloud, strategy, given, within, added_filters)
-        return again.audit(Effort(hasty=hasty, advises=False))[0]
+        return again.audit(Budget(first_solution=hasty, advises=False))[0]
 
     return with_headline_advice(with_suggestions(plan, planner, replan), planner.last_resort())
 
@@ -93,16 +93,16 @@ class Auditor:
         self.cluster = Cluster(snapshot)
         self._manager = FilterManager(self.cluster, self.rules)
         self.selection = Selection(scope or Scope(), self.cluster)
-        self.census = Census(self.cluster)
-        self._unverified = unverified_guests(self.census, self.selection)
+        self.table = GuestTable(self.cluster)
+        self._unverified = unverified_guests(self.table, self.selection)
         self.caveats = [*snapshot_warnings(snapshot), *self.selection.warnings]
         self.down = down_notices(self.cluster, self.selection.hosts)
         self._reach: ReachIndex | None = None
 
-    def audit(self, effort: Effort, progress: Progress = no_progress) -> tuple[Plan, Strategy[Any]]:
+    def audit(self, budget: Budget, progress: Progress = no_progress) -> tuple[Plan, Strategy[Any]]:
         """The cluster is left as the plan leaves the cloud."""
         manager = self._manager
-        planner = self._planner(effort, progress)
+        planner = self._planner(budget, progress)
         if self._reach:
             planner.reach_index = self._reach
         proposal = planner.propose()
@@ -110,8 +110,9 @@ class Auditor:
         if self._given.keep_failover and not self._kind.minds_failover:
             progress("checking failover")
             proposal = keeping_failover(
-                manager, proposal, lambda: self._planner(effort, progress).propose()
+                manager, proposal, lambda: self._planner(budget, progress).propose()
             )
+        proposal = _within_the_cap(proposal, self._given.max_migrations)
         self.cluster.reset()
         progress(f"checking {counted(len(proposal.moves), 'move')}")
         moves = schedule(manager, proposal.moves, self.rules.limits, proposal.most_at_once)
@@ -122,7 +123,7 @@ class Auditor:
                 f"{self._name} proposed to move {move.instance} to {move.destination}, but "
                 f"{refusals[0]}. No plan was made. This is a fault in the strategy or in a filter."
             )
-        if not effort.hasty:
+        if not budget.first_solution:
             plan = _with_notices(plan, self.down + overload_notices(planner, moves))
         return plan, planner
 
@@ -133,12 +134,12 @@ class Auditor:
         if moved:
             for guest in moved.values():
                 cluster.settle(guest)
-            self.census.settle(moved)
-        cluster.snapshot = replace(cluster.snapshot, taken_at=now, instances=self.census.guests)
+            self.table.settle(moved)
+        cluster.snapshot = replace(cluster.snapshot, taken_at=now, instances=self.table.guests)
 
-    def _planner(self, effort: Effort, progress: Progress) -> Strategy[Any]:
-        planner = self._kind(self._manager, self._given, self.selection, effort, progress)
-        planner.census = self.census
+    def _planner(self, budget: Budget, progress: Progress) -> Strategy[Any]:
+        planner = self._kind(self._manager, self._given, self.selection, budget, progress)
+        planner.table = self.table
         return planner
 
     def _plan(self, proposal: Proposal, moves: list[Move]) -> Plan:
@@ -168,12 +169,37 @@ class Auditor:
             efficacy=proposal.efficacy,
             metric=proposal.metric,
             loads=proposal.loads,
+            other_loads=proposal.other_loads,
         )
 
 
 def check_time_limit(seconds: float | None) -> None:
     if seconds is not None and not 0 <= seconds < math.inf:
         raise InputError(f"--time-limit must be a number of seconds from 0 up, not {seconds:g}")
+
+
+def _within_the_cap(proposal: Proposal, cap: int | None) -> Proposal:
+    """A plug-in may know nothing of `max_migrations`. Its first moves are legal by themselves."""
+    if not (isinstance(cap, int) and 0 < cap < len(proposal.moves)):
+        return proposal
+    left = [move.request for move in proposal.moves[cap:]]
+    why = f"max_migrations={cap} is reached"
+    return Proposal(
+        f"The plan has the first {cap:,} of {counted(len(proposal.moves), 'move')}: {why}.",
+        proposal.moves[:cap],
+        proposal.actions,
+        proposal.unresolved
+        + [
+            Unresolved(
+                host=each.source.name,
+                instance=each.instance.id,
+                reason=f"{each.instance.label} stays on {each.source.name}: {why}.",
+            )
+            for each in left
+        ],
+        proposal.warnings,
+        most_at_once=proposal.most_at_once,
+    )
 
 
 def _with_notices(plan: Plan, notices: list[Notice]) -> Plan:
@@ -197,8 +223,8 @@ def _outcome(proposal: Proposal) -> Outcome:
 def _quality(proposal: Proposal) -> str | None:
     if proposal.optimal:
         return "The plan is optimal."
-    if proposal.lower_bound is None:
-        return None
+    if proposal.quality or proposal.lower_bound is None:
+        return proposal.quality
     extra = counted(len(proposal.moves) - proposal.lower_bound, "move")
     caveat = ", though another might leave less undone" if proposal.unresolved else ""
     return f"The plan has at most {extra} more than the best possible{caveat}."

@@ -7,7 +7,7 @@ from trimtab.errors import InputError
 from trimtab.model.plan import Plan
 from trimtab.model.snapshot import Snapshot
 from trimtab.planner.effects import SERVICE_STATE, STOP, host_of
-from trimtab.strategies.undo import Undo
+from trimtab.strategies.evacuate.undo import Undo
 from trimtab.text import Progress, no_progress
 
 _CHANGES_THE_CLOUD = (SERVICE_STATE, STOP, "migrate")
@@ -25,6 +25,7 @@ def plan_undo(snapshot: Snapshot, plan: Plan, progress: Progress = no_progress) 
         "disabled": disabled_by(plan),
         "allow_unverified": rules.allow_unverified,
         "ignore_hints": plan.parameters.get("ignore_hints") is True,
+        "parking": plan.parameters.get("parking") is True,
         "max_leaving": rules.limits.leaving,
         "max_arriving": rules.limits.arriving,
         "parallel_total": rules.limits.total,

@@ -12,9 +12,9 @@ from trimtab.model.plan import Plan, Unresolved
 from trimtab.model.scope import Scope
 from trimtab.model.snapshot import Snapshot
 from trimtab.planner.effects import snapshot_after
-from trimtab.strategies.drain_alone import DrainAlone
-from trimtab.strategies.host_maintenance import MaintenanceParameters
-from trimtab.strategies.wave import Wave
+from trimtab.strategies.evacuate.drain_alone import DrainAlone
+from trimtab.strategies.evacuate.host_maintenance import MaintenanceParameters
+from trimtab.strategies.evacuate.wave import Wave
 from trimtab.text import Progress, counted, no_progress
 
 

@@ -77,9 +77,9 @@ def drain(
 
 
 def _check_parameters(given: dict[str, str], waves: bool) -> None:
-    from trimtab.strategies.host_maintenance import MaintenanceParameters
+    from trimtab.strategies.evacuate.host_maintenance import MaintenanceParameters
+    from trimtab.strategies.evacuate.wave import WaveParameters
     from trimtab.strategies.parameters import parse_values
-    from trimtab.strategies.wave import WaveParameters
 
     if own := given.keys() & _SET_BY_DRAIN:
         raise InputError(f"-p {min(own)}: drain takes its hosts as arguments")
@@ -113,8 +113,8 @@ def _plan_waves(
 ) -> "Waves":
     from trimtab.audit.waves import plan_waves
     from trimtab.cli.output import progress_line
+    from trimtab.strategies.evacuate.wave import Wave, WaveParameters
     from trimtab.strategies.parameters import parse_parameters
-    from trimtab.strategies.wave import Wave, WaveParameters
 
     typed = parse_parameters(WaveParameters, {**given, "maintenance_node": hosts}, "drain --waves")
     with progress_line() as progress:

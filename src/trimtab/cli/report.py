@@ -48,8 +48,9 @@ def report(
     from trimtab.cli.planning import parameters_from
     from trimtab.model.files import read_plan, replace_file, stray_fields
     from trimtab.report.html.report import report_page
+    from trimtab.strategies.balance.parameters import BalanceParameters
+    from trimtab.strategies.balance.workload_balance import WorkloadBalance
     from trimtab.strategies.parameters import parse_parameters
-    from trimtab.strategies.workload_balance import BalanceParameters, WorkloadBalance
     from trimtab.text import did_you_mean
 
     inputs = Inputs(snapshot, nova_conf=nova_conf, config=config, metrics=metrics)
@@ -91,7 +92,7 @@ def _wanted_by(plan: "Plan", strategy: str) -> "MetricsWanted | None":
     import msgspec
 
     from trimtab.strategies.catalogue import strategy_named
-    from trimtab.strategies.undo import Undo
+    from trimtab.strategies.evacuate.undo import Undo
 
     kind = Undo if strategy == Undo.name else strategy_named(strategy)
     try:

@@ -1,13 +1,16 @@
 """Nova's filters that limit how many guests a host holds, and how many are busy with I/O."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
+from trimtab.filters.base import Filter
 from trimtab.filters.placement import ForEveryGuest
 from trimtab.model.host_state import HostState
 from trimtab.model.request import Request
 
 Number = TypeVar("Number", int, float)
+
+_NO_LIMIT = 10**9
 
 
 def least_in_aggregates(
@@ -18,6 +21,16 @@ def least_in_aggregates(
         return min(map(parse, host.membership.whole_values(key)), default=default)
     except ValueError:
         return default
+
+
+def guest_limits(filters: Sequence[Filter], hosts: Sequence[HostState]) -> list[int]:
+    """How many guests the filters let each host hold."""
+    limits = [_NO_LIMIT] * len(hosts)
+    for rule in filters:
+        if hosts and rule.guest_limit(hosts[0]) is not None:
+            own = (_NO_LIMIT if most is None else most for most in map(rule.guest_limit, hosts))
+            limits = list(map(min, limits, own))
+    return limits
 
 
 class NumInstancesFilter(ForEveryGuest):

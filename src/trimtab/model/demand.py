@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from trimtab.model.image_properties import Properties, is_true, parse_properties, required_traits
 from trimtab.model.snapshot import Flavor, Image
 
+COMMON_CLASSES = ("VCPU", "MEMORY_MB", "DISK_GB")  # The resource classes that every host has.
 PLACEMENT_SPEC = re.compile(r"(resources|trait)([a-zA-Z0-9_-]{1,64})?:(.*)")
 _ENCRYPTION_TRAITS = {
     "amd-sev": "HW_CPU_X86_AMD_SEV",

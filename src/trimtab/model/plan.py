@@ -117,6 +117,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     efficacy: dict[str, float] = {}  # Watcher's indicators, by name.
     metric: str | None = None
     loads: list[HostLoad] = []  # Of each host that the plan touches or leaves wrong.
+    other_loads: dict[str, list[HostLoad]] = {}  # The same hosts, in each further metric.
 
     def steps(self) -> list[list[int]]:
         """The positions of the moves, step by step."""

@@ -19,8 +19,8 @@ from trimtab.model.replay import Course, Run, TimedMove
 from trimtab.model.scope import Scope
 from trimtab.model.snapshot import Instance, Snapshot
 from trimtab.replay.recording import Recording, Round
-from trimtab.search.effort import Effort
-from trimtab.search.heat import NOISE
+from trimtab.search.budget import Budget
+from trimtab.search.constraints import NOISE
 from trimtab.text import Progress, counted
 
 STRATEGY = "workload_balance"
@@ -59,8 +59,8 @@ class Player:
         self._ram_copied_mb = self._moved_again = self._beyond_help = 0
 
     def play(self, recording: Recording, interval: float | None, progress: Progress) -> Run:
-        census = self.auditor.census
-        at_first, audited_at = census.host.copy(), -math.inf
+        table = self.auditor.table
+        at_first, audited_at = table.host.copy(), -math.inf
         balanced, untouched, moves_by_sample = [], [], []
         for number, sample in enumerate(recording.rounds, 1):
             progress(
@@ -72,7 +72,7 @@ class Player:
             self._arrived = {}
             loads = np.nan_to_num(recording.loads(sample))
             untouched.append(self._percents(recording, loads, at_first))
-            balanced.append(self._percents(recording, loads, census.host))
+            balanced.append(self._percents(recording, loads, table.host))
             if sample.end - audited_at >= (interval or 0):
                 audited_at = sample.end
                 if plan := self._audit(recording, sample):
@@ -92,10 +92,10 @@ class Player:
         )
 
     def _audit(self, recording: Recording, sample: Round) -> Plan | None:
-        census = self.auditor.census
-        census.remeasure(recording.seen_at(sample.end, census.host))
+        table = self.auditor.table
+        table.remeasure(recording.seen_at(sample.end, table.host))
         with suppress(MetricsError):  # No guest in the scope has a sample now.
-            return self.auditor.audit(Effort(advises=False))[0]
+            return self.auditor.audit(Budget(advises=False))[0]
         return None
 
     def _carry_out(self, plan: Plan, now: datetime) -> None:

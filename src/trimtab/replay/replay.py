@@ -15,9 +15,10 @@ from trimtab.model.scope import Scope
 from trimtab.model.snapshot import Snapshot
 from trimtab.replay.player import STRATEGY, Player, at_rest
 from trimtab.replay.recording import Recording
+from trimtab.strategies.balance.parameters import BalanceParameters
+from trimtab.strategies.balance.workload_balance import WorkloadBalance
 from trimtab.strategies.base import MetricsWanted
 from trimtab.strategies.parameters import parse_parameters
-from trimtab.strategies.workload_balance import BalanceParameters, WorkloadBalance
 from trimtab.text import Progress, counted, listed, no_progress
 
 
@@ -88,12 +89,12 @@ def _overloaded(player: Player) -> list[str]:
 
 
 def _gaps(player: Player, recording: Recording) -> list[str]:
-    census = player.auditor.census
+    table = player.auditor.table
     missed = sum(np.isnan(recording.loads(each)).astype(int) for each in recording.rounds)
-    missed = np.where(player.counted[census.host], missed, 0)
+    missed = np.where(player.counted[table.host], missed, 0)
     if not missed.any():
         return []
-    labels = [census.guests[row].label for row in np.argsort(-missed, kind="stable")[:4].tolist()]
+    labels = [table.guests[row].label for row in np.argsort(-missed, kind="stable")[:4].tolist()]
     count = int(np.count_nonzero(missed))
     names = listed(labels[: min(count, 3)]) + ", ..." * (count > 3)
     return [

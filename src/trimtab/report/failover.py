@@ -5,7 +5,7 @@ from typing import Any
 from trimtab.audit.failover import Exposure
 from trimtab.model.snapshot import Snapshot
 from trimtab.report.page import Page
-from trimtab.strategies.wording import identified
+from trimtab.strategies.wording.refusals import identified
 from trimtab.text import counted, listed
 
 _CAUSES_SHOWN = 3

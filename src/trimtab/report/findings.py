@@ -6,7 +6,7 @@ from trimtab.audit.check import MISPLACED, Findings, Violation
 from trimtab.filters.base import Refusal
 from trimtab.planner.verify import Rejection
 from trimtab.report.page import Page
-from trimtab.strategies.wording import identified
+from trimtab.strategies.wording.refusals import identified
 from trimtab.text import counted
 
 _OUT_OF_SERVICE = {"disabled", "down", "ComputeFilter"}

@@ -1,1 +1,1 @@
-"""Find moves, and bounds on how few there could be."""
+"""The search engine: it finds the moves that minimise an objective under constraints."""

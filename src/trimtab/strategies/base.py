@@ -8,27 +8,27 @@ from typing import Any, ClassVar, Generic, Literal, NamedTuple, TypeVar
 import numpy as np
 
 from trimtab.filters.base import Refusal
+from trimtab.filters.cooldowns import Cooldowns
 from trimtab.filters.manager import FilterManager
 from trimtab.filters.reach import Mask, ReachIndex
+from trimtab.load.guest_table import GuestTable
+from trimtab.load.measures import MEASURED, STRAINED, Load, measure
 from trimtab.model.host_state import HostState
 from trimtab.model.plan import Action, HostLoad, Unresolved
 from trimtab.model.request import Request
 from trimtab.model.scope import Selection
 from trimtab.model.snapshot import Instance
 from trimtab.planner.schedule import Relocation
-from trimtab.search import loads
-from trimtab.search.census import Census
-from trimtab.search.effort import Effort
-from trimtab.strategies.history import History
+from trimtab.search.budget import Budget
 from trimtab.strategies.parameters import Parameters
 from trimtab.text import Progress
-
-OVERLOADED = 90.0  # Percent of measured CPU or RAM, where no parameter says otherwise.
 
 Own = TypeVar("Own", bound=Parameters)
 
 
 class MetricsWanted(NamedTuple):
+    """The samples that a strategy needs from a source of metrics."""
+
     needs: tuple[Literal["cpu", "ram"], ...]  # Without samples of these there is no plan.
     period: int = 300
     granularity: int = 300
@@ -39,7 +39,7 @@ class MetricsWanted(NamedTuple):
 class LoadLimit(NamedTuple):
     """A plan names the hosts that it leaves over this limit."""
 
-    load: loads.Load
+    load: Load
     percent: float
     parameter: str | None = None  # That sets it.
     only_disabled: bool = False
@@ -47,7 +47,10 @@ class LoadLimit(NamedTuple):
 
 @dataclass
 class Proposal:
-    """The moves must be legal one after another. The planner decides which run side by side."""
+    """A strategy's result. Its moves must be legal one after another.
+
+    The planner decides which of them run side by side.
+    """
 
     summary: str
     moves: list[Relocation] = field(default_factory=list)
@@ -60,15 +63,18 @@ class Proposal:
     optimal: bool | None = None
     efficacy: dict[str, float] = field(default_factory=dict)
     most_at_once: int | None = None
+    other_loads: dict[str, list[HostLoad]] = field(default_factory=dict)  # By further metric.
+    quality: str | None = None  # In place of the sentence that `lower_bound` gives.
 
 
 class Strategy(Generic[Own]):
-    """Made for one audit. `propose` may move guests in `cluster` as it goes."""
+    """Decides the moves of one audit. `propose` may move guests in `cluster` as it goes."""
 
     name: ClassVar[str]
     goal: ClassVar[str] = "unclassified"
     parameters_type: ClassVar[type[Parameters]] = Parameters
     advice_budget: ClassVar[int] = 12_000  # Work, as `audit/advice.py` counts it.
+    works_in_parts: ClassVar[bool] = False  # Whether a capped plan is worth starting by itself.
     minds_failover: ClassVar[bool] = False  # If not, the audit holds it to `keep_failover`.
 
     def __init__(
@@ -76,13 +82,13 @@ class Strategy(Generic[Own]):
         filter_manager: FilterManager,
         parameters: Own,
         selection: Selection,
-        effort: Effort,
+        budget: Budget,
         progress: Progress,
     ) -> None:
         self.filter_manager, self.cluster = filter_manager, filter_manager.cluster
         self.parameters, self.selection = parameters, selection
-        self.effort, self.progress = effort, progress
-        self.history = History(self.cluster, parameters)
+        self.budget, self.progress = budget, progress
+        self.cooldowns = Cooldowns(self.cluster, parameters.cooldown, parameters.failure_cooldown)
 
     @classmethod
     def metrics_wanted(cls, parameters: Any) -> MetricsWanted | None:
@@ -99,8 +105,7 @@ class Strategy(Generic[Own]):
 
     def load_limits(self) -> list[LoadLimit]:
         """Those that the strategy does not report on itself. Asked after `propose`."""
-        measures = loads.measured_cpu, loads.measured_ram
-        return [LoadLimit(measure(self.census), OVERLOADED) for measure in measures]
+        return [LoadLimit(measure(self.table, metric), STRAINED) for metric in MEASURED]
 
     def last_resort(self) -> str:
         """Advice for a plan that nothing else would unblock. Asked after `propose`."""
@@ -122,7 +127,7 @@ class Strategy(Generic[Own]):
         guest = request.instance
         if request.source.name not in self.selection.hosts or self.selection.excludes(guest):
             return [Refusal("scope", "the scope leaves it out")]
-        return self.filter_manager.obstacles(request) or self.history.holds_back(guest)
+        return self.filter_manager.obstacles(request) or self.cooldowns.holds_back(guest)
 
     def refusals(self, request: Request, host: HostState) -> list[Refusal]:
         """Why this audit may not use the destination."""
@@ -130,7 +135,7 @@ class Strategy(Generic[Own]):
             return [Refusal("scope", "the scope leaves the host out")]
         manager = self.filter_manager
         found = manager.refusals(request, host) + manager.objections(request, host)
-        return found + self.history.refusals(request, host)
+        return found + self.cooldowns.refusals(request, host)
 
     @cached_property
     def in_service(self) -> Mask:
@@ -140,9 +145,9 @@ class Strategy(Generic[Own]):
         return np.array(flags, dtype=bool)
 
     @cached_property
-    def census(self) -> Census:
-        return Census(self.cluster)
+    def table(self) -> GuestTable:
+        return GuestTable(self.cluster)
 
     @cached_property
     def reach_index(self) -> ReachIndex:
-        return ReachIndex(self.filter_manager, self.in_service, [self.history])
+        return ReachIndex(self.filter_manager, self.in_service, [self.cooldowns])

@@ -11,18 +11,18 @@ from trimtab.text import did_you_mean
 
 ENTRY_POINT_GROUP = "trimtab.strategies"
 
-# Each is the class of this name in the module of the strategy's name.
+# Each is in the module of the strategy's name: here are its package and its class.
 BUILT_IN = {
-    "workload_balance": "WorkloadBalance",
-    "workload_stabilization": "WorkloadStabilization",
-    "basic": "Basic",
-    "vm_workload_consolidation": "VmWorkloadConsolidation",
-    "node_resource_consolidation": "NodeResourceConsolidation",
-    "host_maintenance": "HostMaintenance",
-    "zone_migration": "ZoneMigration",
-    "policy_repair": "PolicyRepair",
-    "actuator": "Actuator",
-    "dummy": "Dummy",
+    "workload_balance": ("strategies.balance", "WorkloadBalance"),
+    "workload_stabilization": ("strategies.stabilize", "WorkloadStabilization"),
+    "basic": ("strategies.consolidate", "Basic"),
+    "vm_workload_consolidation": ("strategies.consolidate", "VmWorkloadConsolidation"),
+    "node_resource_consolidation": ("strategies.consolidate", "NodeResourceConsolidation"),
+    "host_maintenance": ("strategies.evacuate", "HostMaintenance"),
+    "zone_migration": ("strategies.evacuate", "ZoneMigration"),
+    "policy_repair": ("strategies.repair", "PolicyRepair"),
+    "actuator": ("strategies.evacuate", "Actuator"),
+    "dummy": ("strategies", "Dummy"),
 }
 
 
@@ -34,7 +34,8 @@ def strategy_named(name: str) -> type[Strategy[Any]]:
     """Raises InputError."""
     found: type[Strategy[Any]] | None
     if name in BUILT_IN:
-        found = getattr(import_module(f"trimtab.strategies.{name}"), BUILT_IN[name])
+        package, class_name = BUILT_IN[name]
+        found = getattr(import_module(f"trimtab.{package}.{name}"), class_name)
     else:
         found = load_plugin(ENTRY_POINT_GROUP, name, Strategy)
     if found is None:

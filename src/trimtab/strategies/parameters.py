@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Container, Mapping
-from typing import Annotated, Any, NamedTuple, TypeVar
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct
@@ -27,6 +27,15 @@ def about(description: str) -> Meta:
 class Parameters(Struct, frozen=True, kw_only=True):
     """A strategy's own extend these. `__post_init__` may raise ValueError with a sentence."""
 
+    max_migrations: Annotated[
+        AtLeastOne | None, about("Make at most this many moves, the most useful ones.")
+    ] = None
+    minimize: Annotated[
+        Literal["moves", "ram"], about("What a plan saves first: moves, or the RAM to copy.")
+    ] = "moves"
+    parking: Annotated[
+        bool, about("Let a guest stop on a third host, so that two full hosts can swap guests.")
+    ] = False
     cross_zones: Annotated[bool, about("Let an unpinned guest leave its zone.")] = False
     enter_special_pools: Annotated[
         bool, about("Let a guest enter GPU hosts, or an aggregate that only others ask for.")

@@ -164,7 +164,7 @@ def test_other_threshold_is_offered_where_it_is_what_blocks():
 
 
 def test_a_consolidation_lists_and_marks_the_hosts_that_it_frees(tmp_path):
-    file = Cloud(*"ABC").guest("g", "A", 1).guest("h", "B", 1, gib=8).write(tmp_path / "cloud.json")
+    file = Cloud(*"ABC").guest("g", "A", 1, gib=8).guest("h", "B", 1).write(tmp_path / "cloud.json")
     text = trimtab("plan", file, "-s", "basic", "-p", "keep_failover=false").out
     assert "Hosts freed (2)\n  - B\n  - C (already empty)" in text
     assert [line.split()[0] for line in text.splitlines() if line.endswith(" freed")] == ["B"]

@@ -13,7 +13,7 @@ from trimtab.metrics import measuring
 from trimtab.model.files import read_plan, read_snapshot, write_json
 from trimtab.planner.effects import snapshot_after
 from trimtab.strategies.base import MetricsWanted
-from trimtab.strategies.host_maintenance import HostMaintenance
+from trimtab.strategies.evacuate.host_maintenance import HostMaintenance
 from trimtab.text import no_progress
 
 

@@ -9,8 +9,8 @@ from tests.support.clouds import Cloud
 from trimtab.api import make_plan
 from trimtab.filters.manager import FilterManager
 from trimtab.model.cluster import Cluster
-from trimtab.search import balance
-from trimtab.search.bound import Bound
+from trimtab.search.exact.bounds import Bounds as Bound
+from trimtab.search.stages import overload as balance
 
 THRESHOLD, RAM_CEILING = 60, 90
 

@@ -8,23 +8,16 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from trimtab.errors import InputError
+from trimtab.load.guest_table import GuestTable
+from trimtab.load.measures import METRICS, measure
 from trimtab.model.cluster import Cluster
 from trimtab.model.plan import Plan
 from trimtab.model.scope import Scope, Selection
 from trimtab.model.snapshot import Host, Snapshot
 from trimtab.planner.effects import host_after, host_of
-from trimtab.search import loads
-from trimtab.search.census import Census
-from trimtab.strategies.consolidation_summary import freed_hosts
+from trimtab.strategies.consolidate.summary import freed_hosts
 
 State = Literal["in service", "disabled", "down", "out of scope"]
-
-_METRICS: dict[str, tuple[str, Callable[[Census], loads.Load]]] = {
-    "instance_cpu_usage": ("CPU", loads.measured_cpu),
-    "instance_ram_usage": ("RAM", loads.measured_ram),
-    "allocated_vcpus": ("allocated vCPUs", loads.allocated_vcpus),
-    "allocated_ram": ("allocated RAM", loads.allocated_ram),
-}
 
 
 class Reading(NamedTuple):
@@ -136,13 +129,13 @@ def cloud_load(
     or allocated RAM if nothing was measured.
     """
     cluster = Cluster(snapshot)
-    census, planned = Census(cluster), plan or Plan(moves=[])
+    table, planned = GuestTable(cluster), plan or Plan(moves=[])
     metric = _metric(snapshot, metric or planned.metric)
-    label, measure = _METRICS[metric]
-    load, chosen = measure(census), _in_scope(cluster, planned.scope)
+    label = METRICS[metric].label
+    load, chosen = measure(table, metric), _in_scope(cluster, planned.scope)
     records = {host.name: host for host in snapshot.hosts}
-    places = census.host.copy()
-    for ident, row in census.in_flight.items():
+    places = table.host.copy()
+    for ident, row in table.in_flight.items():
         if bound := cluster.host_named.get(cluster.in_flight[ident].destination or ""):
             places[row] = bound.index
 
@@ -164,7 +157,7 @@ def cloud_load(
         ]
 
     before = readings()
-    rows = {guest.id: row for row, guest in enumerate(census.guests)} if planned.moves else {}
+    rows = {guest.id: row for row, guest in enumerate(table.guests)} if planned.moves else {}
     for move in (planned.moves[at] for step in planned.steps() for at in step):
         source, end = map(cluster.host_named.get, (move.source, move.destination))
         if source and end and move.instance in rows and places[rows[move.instance]] == source.index:
@@ -195,12 +188,12 @@ def plan_load(plan: Plan) -> CloudLoad:
 
 def threshold_of(plan: Plan) -> float | None:
     value = plan.parameters.get("threshold", 0)
-    usable = plan.metric in _METRICS and type(value) in (int, float) and 1 <= value <= 100
+    usable = plan.metric in METRICS and type(value) in (int, float) and 1 <= value <= 100
     return float(value) if usable else None
 
 
 def metric_label(metric: str | None) -> str | None:
-    return _METRICS[metric][0] if metric in _METRICS else None
+    return METRICS[metric].label if metric in METRICS else None
 
 
 def _freed(plan: Plan, occupied: set[str]) -> frozenset[str] | None:
@@ -210,7 +203,7 @@ def _freed(plan: Plan, occupied: set[str]) -> frozenset[str] | None:
 
 
 def _metric(snapshot: Snapshot, wanted: str | None) -> str:
-    if wanted in _METRICS:
+    if wanted in METRICS:
         return wanted
     measured = any(guest.usage.cpu_percent is not None for guest in snapshot.instances)
     return "instance_cpu_usage" if measured else "allocated_ram"

@@ -74,7 +74,7 @@ class AuditRun:
         plan = make_plan(
             snapshot,
             name,
-            audit.parameters | restrained(audit, given, settings.automation),
+            audit.parameters | restrained(audit, kind, given, settings.automation),
             scope=scope,
             added_filters=settings.filters_for(name),
             progress=self._progress,

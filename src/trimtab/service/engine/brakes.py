@@ -16,6 +16,7 @@ from trimtab.service.store.changes import automation
 from trimtab.service.store.skips import HEEDED_HOURS, spared_guests, spared_in_plan
 from trimtab.service.store.states import AuditType
 from trimtab.service.store.tables import Audit
+from trimtab.strategies.base import Strategy
 from trimtab.strategies.parameters import Parameters
 from trimtab.text import counted, listed
 
@@ -29,12 +30,14 @@ def standstill(place: Workplace, session: Session) -> str | None:
     return None
 
 
-def restrained(audit: Audit, given: Parameters, options: AutomationOptions) -> dict[str, Any]:
+def restrained(
+    audit: Audit, kind: type[Strategy[Any]], given: Parameters, options: AutomationOptions
+) -> dict[str, Any]:
     """Parameters to lay over the audit's, so that the strategy plans what may start."""
     if not audit.auto_trigger:
         return {}
     found: dict[str, Any] = {}
-    if hasattr(given, "max_migrations"):
+    if kind.works_in_parts:
         found["max_migrations"] = min(given.max_migrations or options.max_moves, options.max_moves)
     for name in ("cooldown", "failure_cooldown"):
         found[name] = max(getattr(given, name), _cooldown(audit, options))

@@ -1,0 +1,1 @@
+"""The load of guests and hosts, as arrays."""

@@ -1,0 +1,1 @@
+"""Simulated annealing for the `Overload` goal, with a compiled inner loop."""

@@ -1,0 +1,1 @@
+"""Lower bounds and exact methods for the `Overload` goal."""

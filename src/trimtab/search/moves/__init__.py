@@ -1,0 +1,1 @@
+"""The move types. They change the assignment, and leave the scoring to the objective."""

@@ -1,0 +1,258 @@
+"""Put a guest on a host that has no room for it, by sending others away from there.
+
+A guest that is sent away may need room in its turn, which makes a chain. If it goes to the host
+that the first guest left, the chain is a swap.
+"""
+
+from collections.abc import Hashable
+from random import Random
+
+import numpy as np
+
+from trimtab.filters.manager import judge
+from trimtab.filters.reach import Indexes
+from trimtab.load.guest_table import Floats
+from trimtab.search.moves.pruning import prune
+from trimtab.search.moves.single import SingleMove
+from trimtab.search.objective import TOLERANCE, Objective
+from trimtab.search.sequencing import find_order
+from trimtab.search.state import Assignment, Movable
+
+_HOSTS_WEIGHED = 12  # For each guest that needs room made.
+_MOST_EVICTIONS = 10  # From one host.
+_TRIES_FOR_EACH_EVICTION = 6
+_DEPTHS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64)
+_CHANCE_OF_A_CHAIN = 0.3  # That a sampled move makes room for an evicted guest too.
+
+
+class EjectionChain:
+    """Finds a cheap chain by trying several, or draws one at random for ruin and recreate."""
+
+    def __init__(
+        self, state: Assignment, objective: Objective, single: SingleMove, rng: Random
+    ) -> None:
+        self._state, self._objective, self._single, self._rng = state, objective, single, rng
+        self._noise = np.random.default_rng(rng.getrandbits(64))
+        self._scarce = objective.goal.scarce_columns()
+        self.required: set[Movable] = set()
+        """Guests that must move anyway, so that evicting one costs nothing."""
+        self._clearing: list[int] = []  # The hosts along the present chain.
+        self._failed: dict[Hashable, int] = {}  # The depth at which a kind of guest found no chain.
+        self._by_size: dict[tuple[int, int], list[tuple[float, int]]] = {}
+        self._swaps = self._sampled = self._hit_depth = False
+        self._step_limit = 0
+
+    def cheapest(self, guest: Movable, step_limit: int = 0) -> bool:
+        """Move the guest, for which evicted guests must find room as it is.
+
+        With a `step_limit`, ever longer chains are tried until `state.work` reaches it.
+        """
+        self._sampled, self._step_limit = False, step_limit
+        for depth in (0, *_DEPTHS):
+            self._hit_depth = False
+            # A swap between two full hosts needs a third one to park on.
+            for swaps in (False, True) if self._state.constraints.parking else (False,):
+                self._swaps = swaps
+                self._failed.clear()
+                if self._best_of_hosts(guest, depth):
+                    return True
+            if not self._hit_depth or self._state.work >= step_limit:
+                break
+        return False
+
+    def sampled(self, guest: Movable) -> bool:
+        """Try one promising host. The caller must check that the moves can be ordered."""
+        self._sampled = self._swaps = True
+        return self._place(guest, 1)
+
+    def _best_of_hosts(self, guest: Movable, depth: int) -> bool:
+        state, costs = self._state, self._objective.cost.tie_broken
+        mark, best = state.mark(), (np.inf, dict[Movable, int]())
+        for host in self._nearest_hosts(guest).tolist():
+            if self._place_on(guest, host, depth):
+                prune(
+                    state, self._objective, {*state.changes_since(mark).values()} - {guest.source}
+                )
+                changes = state.changes_since(mark)
+                cost = sum(
+                    costs[other.row] * (other.moved - (was_on != other.source))
+                    for other, was_on in changes.items()
+                    if other is not guest and other not in self.required
+                )
+                ends = {other: other.host for other in state.moved if other in changes}
+                if cost < best[0] and not (self._swaps and find_order(state, ends).stuck):
+                    best = cost, {other: other.source for other in changes} | ends
+                    order = list(ends)
+            state.undo(mark)
+            if best[0] <= TOLERANCE or (depth and (best[1] or state.work >= self._step_limit)):
+                break
+        for other, host in best[1].items():
+            state.assign(other, host)
+        if best[1]:
+            state.reorder(order)
+        return bool(best[1])
+
+    def _place(self, guest: Movable, depth: int) -> bool:
+        """On the first host that can be cleared for it."""
+        if self._sampled:
+            host = self._promising_host(guest)
+            return host is not None and self._place_on(guest, host, depth)
+        kind = self._kind(guest)
+        if self._failed.get(kind, -1) >= depth:
+            return False
+        self._failed[kind] = depth
+        for host in self._nearest_hosts(guest).tolist():
+            if self._state.work >= self._step_limit:
+                break
+            if self._place_on(guest, host, depth):
+                del self._failed[kind]
+                return True
+        return False
+
+    def _place_on(self, guest: Movable, host: int, depth: int) -> bool:
+        state, mark = self._state, self._state.mark()
+        if self._swaps:  # Its own room is then open to the guests that it evicts.
+            state.assign(guest, host)
+        self._clearing.append(host)
+        for _ in range(_MOST_EVICTIONS):
+            if self._fits(guest, host) or not self._evict_one(guest, host, depth):
+                break
+        self._clearing.pop()
+        if self._fits(guest, host):
+            state.assign(guest, host)
+            state.reorder([guest])
+            if state.may_add_move(0):
+                return True
+        state.undo(mark)
+        return False
+
+    def _lack(self, guest: Movable, host: int) -> Floats:
+        free = self._state.free[host] + guest.demand if self._swaps else self._state.free[host]
+        lack: Floats = np.maximum(guest.required - free, 0)
+        return lack
+
+    def _fits(self, guest: Movable, host: int) -> bool:
+        return not self._lack(guest, host).any() and not self._refusals(guest, host)
+
+    def _refusals(self, guest: Movable, host: int, *gone: Movable) -> object:
+        self._state.work += 1
+        rest = self._state.hosts[host].without(g.request.instance.id for g in (guest, *gone))
+        return judge(guest.reach.changing, guest.request, rest)
+
+    def _evict_one(self, guest: Movable, host: int, depth: int) -> bool:
+        state, single = self._state, self._single
+        others = self._most_in_the_way(guest, host)
+        if not others:
+            return False
+        if self._sampled and depth and self._rng.random() < _CHANCE_OF_A_CHAIN:
+            column = self._column(guest)
+            if others[0].demand[column] < guest.demand[column] and self._push(others[0], depth):
+                return True
+        largest_gap = state.free.max(axis=0, where=state.open[:, None], initial=0.0)
+        fitting = (other for other in others if (other.required <= largest_gap).all())
+        avoid = [host] if self._swaps else self._clearing
+        for other, _ in zip(fitting, range(_TRIES_FOR_EACH_EVICTION), strict=False):
+            send = single.send_tightly if self._sampled or other.moved else single.send
+            if send(other, avoid=avoid):
+                return True
+        if self._sampled:
+            return False
+        self._hit_depth |= not depth
+        return depth > 0 and any(self._push(o, depth) for o in others[:_TRIES_FOR_EACH_EVICTION])
+
+    def _push(self, guest: Movable, depth: int) -> bool:
+        """Move an evicted guest by making room for it in turn."""
+        state, mark = self._state, self._state.mark()
+        state.assign(guest, guest.source)
+        if self._place(guest, depth - 1):
+            return True
+        state.undo(mark)
+        return False
+
+    def _most_in_the_way(self, guest: Movable, host: int) -> list[Movable]:
+        """The guests whose leaving would help, by the help that each gives for its cost."""
+        state, costs = self._state, self._objective.cost.amounts
+        others = [other for other in state.arrivals[host] if other is not guest]
+        if state.constraints.may_displace or self.required:
+            own = (other for other in state.movable_from(host) if not other.moved)
+            others += [o for o in own if state.constraints.may_displace or o in self.required]
+        if (group := guest.request.group) and group.policy == "affinity":
+            others = [other for other in others if other.request.group is not group]
+        if not others:
+            return []
+        state.work += len(others) // 4
+        sizes, lack = np.array([other.demand for other in others]), self._lack(guest, host)
+        if (short := lack > 0).any():
+            if (sizes[:, short].sum(axis=0) < lack[short]).any():
+                return []
+            helps = np.minimum(sizes[:, short] / lack[short], 1).sum(axis=1)
+        else:  # There is room, so it is a rule about neighbours that refuses.
+            refused = self._refusals(guest, host)
+            helps = np.array([self._refusals(guest, host, o) != refused for o in others], float)
+        prices = costs[[other.row for other in others]]
+        # Redirecting a guest that moves anyway adds no migration.
+        prices[[other.moved or other in self.required for other in others]] = prices.min() / 2
+        column = self._column(guest) if self._sampled else state.dimensions.column["MEMORY_MB"]
+        order = np.lexsort((sizes[:, column], -helps / prices)).tolist()
+        return [others[at] for at in order if helps[at] > 0]
+
+    def _possible_hosts(self, guest: Movable) -> Indexes:
+        state = self._state
+        hosts = state.candidates(guest, _MOST_EVICTIONS)
+        for host in self._clearing:
+            hosts = hosts[hosts != host]
+        large: Indexes = hosts[(state.dimensions.capacity[hosts] >= guest.required).all(axis=1)]
+        return large
+
+    def _nearest_hosts(self, guest: Movable) -> Indexes:
+        """The hosts that lack least room for it."""
+        state, hosts = self._state, self._possible_hosts(guest)
+        state.work += 1 + len(hosts) // 500
+        lack = np.maximum(guest.required - state.free[hosts], 0) / state.dimensions.scale
+        return hosts[np.argsort(lack.sum(axis=1), kind="stable")[:_HOSTS_WEIGHED]]
+
+    def _promising_host(self, guest: Movable) -> int | None:
+        """Of a few hosts with much room, the one that seems to need fewest evictions."""
+        state, column = self._state, self._column(guest)
+        if not len(hosts := self._possible_hosts(guest)):
+            return None
+        state.work += 4
+        size, free = guest.demand.item(column), state.free[:, column]
+        gap = max(float(free[hosts].max()), free.item(guest.source) + size)
+        if len(hosts) > _HOSTS_WEIGHED:
+            promise = free[hosts] + size * self._noise.random(len(hosts))
+            hosts = hosts[np.argpartition(-promise, _HOSTS_WEIGHED)[:_HOSTS_WEIGHED]]
+        evictions, host = min(
+            (self._evictions(host, column, size - free.item(host), gap) + self._rng.random(), host)
+            for host in sorted(hosts.tolist())
+        )
+        return int(host) if evictions <= _MOST_EVICTIONS + 1 else None
+
+    def _evictions(self, host: int, column: int, lacking: float, gap: float) -> float:
+        """About how many more moves it takes to free this much, with guests that fit the gap."""
+        state = self._state
+        if (host, column) not in self._by_size:
+            rows = state.table.rows_on(host)
+            sizes = state.dimensions.amounts(column)[rows].tolist()
+            self._by_size[host, column] = sorted(zip(sizes, rows.tolist(), strict=True))[::-1]
+        arrived = (other.demand.item(column) for other in state.arrivals[host])
+        lacking -= sum(size for size in arrived if size <= gap)
+        gone, count = {other.row for other in state.departures[host]}, 0
+        for size, row in self._by_size[host, column]:
+            if lacking <= 0:
+                break
+            if size <= gap and row not in gone:
+                lacking, count = lacking - size, count + 1
+        return count if lacking <= 0 else np.inf
+
+    def _column(self, guest: Movable) -> int:
+        """The scarce dimension in which the guest is largest."""
+        scale = self._state.dimensions.scale
+        return max(self._scarce, key=lambda column: guest.demand[column] / scale[column])
+
+    def _kind(self, guest: Movable) -> Hashable:
+        """Equal for guests that about the same hosts would take."""
+        if guest.order_sensitive:
+            return guest
+        group, classes = guest.request.group, len(self._state.dimensions.classes)
+        return guest.required[:classes].tobytes(), guest.reach, group.id if group else None

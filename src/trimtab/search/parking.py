@@ -1,0 +1,80 @@
+"""Break a cycle of moves by letting one guest stop on a third host."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from trimtab.filters.manager import judge
+from trimtab.filters.reach import Indexes
+from trimtab.load.measures import measure
+from trimtab.model.request import Request
+from trimtab.search.state import Assignment, Movable
+
+_HOSTS_TRIED = 8  # For each guest.
+_RESIDENT_RAM = "instance_ram_usage"
+
+
+class ParkingFinder:
+    """Chooses the guest and its stop, at a point where no pending move can be made.
+
+    The stop must pass every rule, on the way there and on the way on. The guest may take it past
+    the strategy's limits for a while, but its memory must not run out.
+    """
+
+    def __init__(self, state: Assignment, pending: Mapping[Movable, Request]) -> None:
+        """The cluster must have each pending guest on the source of its request."""
+        self._state, self._pending = state, pending
+        self._free = state.free.copy()
+        ram = measure(state.table, _RESIDENT_RAM)
+        self._ram = ram.high if ram.low.any() else ram.low
+        state.track(f"{_RESIDENT_RAM} while parked", self._ram)
+        self._free_ram = 100 * ram.size - state.used(f"{_RESIDENT_RAM} while parked")
+        self._awaited = np.zeros(len(state.hosts), dtype=bool)
+        for guest, request in pending.items():
+            for host, sign in ((guest.host, 1), (request.source.index, -1)):
+                self._free[host] += sign * guest.demand
+                self._free_ram[host] += sign * self._ram[guest.row]
+            self._awaited[guest.host] = True
+
+    def best(self) -> tuple[Movable, int] | None:
+        """A guest whose leaving lets another arrive, if there is one, with the least RAM."""
+        in_the_way = [
+            guest
+            for guest, request in self._pending.items()
+            if request is guest.request and self._awaited[guest.source]
+        ]
+        in_the_way.sort(key=lambda guest: (not self._unblocks(guest), guest.request.flavor.ram_mb))
+        for guest in in_the_way:
+            for host in self._stops(guest)[:_HOSTS_TRIED].tolist():
+                if self._state.confirms(guest, host) and self._leads_on(guest, host):
+                    return guest, host
+        return None
+
+    def _unblocks(self, guest: Movable) -> bool:
+        rest = self._state.hosts[guest.source].without([guest.request.instance.id])
+        waiting = (other for other in self._state.arrivals[guest.source] if other in self._pending)
+        return any(not judge(other.reach.changing, self._pending[other], rest) for other in waiting)
+
+    def _stops(self, guest: Movable) -> Indexes:
+        """Hosts with room. Those that no other guest waits for are first, then the least loaded."""
+        state, classes = self._state, len(self._state.dimensions.classes) + 1
+        hosts = state.constraints.reach_index.reach(
+            guest.request
+        ).hosts.indexes  # Even if confined.
+        hosts = hosts[state.open[hosts] & (hosts != guest.source) & (hosts != guest.host)]
+        hosts = hosts[(self._free[hosts, :classes] >= guest.required[:classes]).all(axis=1)]
+        hosts = hosts[self._free_ram[hosts] >= self._ram[guest.row]]
+        capacity = np.maximum(state.dimensions.capacity[hosts], 1e-9)
+        fullest = ((guest.required - self._free[hosts]) / capacity).max(axis=1)
+        ranked: Indexes = hosts[np.lexsort((fullest, self._awaited[hosts]))]
+        return ranked
+
+    def _leads_on(self, guest: Movable, host: int) -> bool:
+        """Whether the rules that compare two hosts let it go from there to its destination."""
+        state, constraints = self._state, self._state.constraints
+        state.cluster.move(guest.request.instance, state.hosts[host])
+        request = state.cluster.request(guest.request.instance, guest.request.migration_type)
+        allowed = constraints.reach_index.reach(request).hosts.mask[guest.host]
+        allowed = allowed and not constraints.held_back(request)
+        state.cluster.move(guest.request.instance, state.hosts[guest.source])
+        return bool(allowed)

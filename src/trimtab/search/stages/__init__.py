@@ -1,0 +1,1 @@
+"""The stages of the search, which `solver.py` runs in turn."""

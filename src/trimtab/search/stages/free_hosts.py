@@ -1,0 +1,116 @@
+"""The first plan for `HostsInUse`: pack in a few ways, keep failover, and take the best."""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from trimtab.failover.harm import newly_stranded, suspects
+from trimtab.failover.restarts import Failover
+from trimtab.filters.reach import Mask
+from trimtab.model.cluster import Cluster
+from trimtab.model.snapshot import Instance
+from trimtab.search.context import Search
+from trimtab.search.goals.hosts_in_use import HostsInUse
+from trimtab.search.sequencing import Step
+from trimtab.search.stages.bin_packing import BinPacking
+from trimtab.search.state import Layout
+from trimtab.text import counted
+
+_FAILOVER_HOSTS_TRIED = 2
+_MOVE_WEIGHTS = (0.0, 0.3, 1.0, 1000.0)
+_GUESTS_FOR_ALL_WEIGHTS = 6_000  # In a larger cloud, one more packing would save little.
+
+
+class _Packed(NamedTuple):
+    rank: tuple[int, float]  # The hosts that are kept, and the cost of the moves.
+    open_hosts: Mask
+    layout: Layout
+    steps: list[Step]
+    kept_for_failover: set[int]
+
+
+def free_hosts(search: Search, goal: HostsInUse) -> None:
+    """Leaves closed the hosts that the plan frees."""
+    state, packing = search.state, BinPacking(search, goal)
+    spares = _SpareHosts(search, goal, packing) if goal.keep_failover else None
+    weights: tuple[float, ...] = _MOVE_WEIGHTS
+    if len(state.table.guests) > _GUESTS_FOR_ALL_WEIGHTS or search.budget.first_solution:
+        weights = weights[:1] if state.may_add_move(len(state.table.guests)) else weights[-1:]
+    results, tried = list[_Packed](), set()
+    for weight in weights:
+        if results and search.cut_short:
+            break
+        packing.choose(weight)
+        if (choice := state.open.tobytes()) not in tried:
+            tried.add(choice)
+            search.progress(f"packing onto {counted(int(state.open.sum()), 'host')}")
+            packing.pack()
+            results.append(_finished(search, spares))
+    in_use = goal.usable & (goal.guests_at_first > 0)
+    if min(result.rank for result in results) > (int(in_use.sum()), 0):
+        state.restore({})
+        state.open[:] = in_use
+        results.append(_finished(search, spares))
+    best = min(results, key=lambda result: result.rank)
+    state.restore(best.layout)
+    state.open[:], goal.kept_for_failover = best.open_hosts, best.kept_for_failover
+    search.offer(best.steps)
+
+
+def _finished(search: Search, spares: "_SpareHosts | None") -> _Packed:
+    state, for_failover = search.state, set[int]()
+    while True:
+        while spares and (reopened := spares.reopen()):
+            for_failover |= reopened
+        moves = len(state.moved)
+        if len(steps := search.sequence()) == moves:
+            cost = search.objective.cost.tie_broken[[guest.row for guest in state.moved]].sum()
+            rank = int(state.open.sum()), float(cost)
+            return _Packed(rank, state.open.copy(), state.layout(), steps, for_failover)
+
+
+class _SpareHosts:
+    """Opens hosts again until none is less safe than it was. A freed host takes no restart."""
+
+    def __init__(self, search: Search, goal: HostsInUse, packing: BinPacking) -> None:
+        self._search, self._state, self._goal, self._packing = search, search.state, goal, packing
+        self._failover = Failover(search.state.cluster)
+        self._before = cache(Failover(Cluster(search.state.cluster.snapshot)).restart)
+
+    def reopen(self) -> set[int]:
+        """The hosts that it opened. If none, every host was found to be as safe as before."""
+        goal, failover, reopened = self._goal, self._failover, set[int]()
+        if not goal.closed.any():
+            return reopened
+        self._search.progress("checking failover")
+        failover.look(closed=goal.closed)
+        for host in range(len(self._state.hosts)):
+            counts: list[int] = []
+            while stranded := newly_stranded(failover, self._before, host):
+                counts.append(len(stranded))
+                finders = [self._with_room_for, self._source_of_a_suspect]
+                # If more room has not helped, the guests need some host in particular.
+                if counts.count(len(stranded)) > _FAILOVER_HOSTS_TRIED:
+                    finders.reverse()
+                found = (each for find in finders if (each := find(host, stranded)) is not None)
+                chosen = next(found, self._packing.best_of(goal.usable))
+                assert chosen is not None  # With every host open, the cloud is as it was.
+                reopened.add(chosen)
+                failover.look(goal.reopen(chosen), closed=goal.closed)
+        return reopened
+
+    def _with_room_for(self, _host: int, stranded: list[Instance]) -> int | None:
+        """A closed host that could restart the first of the guests."""
+        if (allowed := self._failover.allowed_hosts(stranded[0])) is None:
+            return None
+        flavor = self._state.cluster.flavors[stranded[0].flavor]
+        columns = [self._state.dimensions.column[name] for name in ("VCPU", "MEMORY_MB")]
+        free = self._packing.free_at_first[:, columns]
+        return self._packing.best_of(allowed & np.all(free >= (flavor.vcpus, flavor.ram_mb), 1))
+
+    def _source_of_a_suspect(self, host: int, stranded: list[Instance]) -> int | None:
+        arrivals = self._state.arrivals
+        found = suspects(host, stranded, self._before(host), arrivals, lambda g: g.request.instance)
+        guest = max(found, key=lambda guest: guest.request.flavor.ram_mb, default=None)
+        return guest.source if guest else None

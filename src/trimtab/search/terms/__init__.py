@@ -1,0 +1,1 @@
+"""The terms that choose among plans that reach a goal equally well."""

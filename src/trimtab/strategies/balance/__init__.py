@@ -1,0 +1,1 @@
+"""`workload_balance`: no host over a threshold."""

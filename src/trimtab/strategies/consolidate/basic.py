@@ -1,0 +1,28 @@
+"""Free and disable hosts, going by two hours of load."""
+
+from typing import Annotated
+
+from trimtab.strategies.base import MetricsWanted
+from trimtab.strategies.consolidate.consolidation import Consolidating, ConsolidationParameters
+from trimtab.strategies.parameters import Window, about
+from trimtab.strategies.watcher_parameters import Aggregation
+
+
+class BasicParameters(ConsolidationParameters, frozen=True, kw_only=True):
+    period: Annotated[Window, about("Seconds of samples in which to look for peaks.")] = 7200
+    granularity: Annotated[Window, about("Seconds between two samples.")] = 300
+    migration_attempts: Annotated[int, about("No effect.")] = 0
+    aggregation_method: Annotated[Aggregation, about("No effect: peaks count.")] = Aggregation()
+
+
+class Basic(Consolidating[BasicParameters]):
+    """Empty and disable as many hosts as allocation and peak use allow."""
+
+    name = "basic"
+    parameters_type = BasicParameters
+    ignored = ("migration_attempts", "aggregation_method")
+
+    @classmethod
+    def metrics_wanted(cls, parameters: BasicParameters) -> MetricsWanted | None:
+        wanted = MetricsWanted(("cpu",), parameters.period, parameters.granularity)
+        return wanted if parameters.ceiling else None

@@ -1,0 +1,1 @@
+"""The strategies that are told which guests must move, and ask only where to."""

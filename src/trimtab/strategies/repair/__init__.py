@@ -1,0 +1,1 @@
+"""`policy_repair`: every guest within its rules."""

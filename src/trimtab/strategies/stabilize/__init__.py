@@ -1,0 +1,1 @@
+"""`workload_stabilization`: an even spread of load."""
