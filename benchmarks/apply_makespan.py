@@ -11,13 +11,13 @@ from msgspec.structs import replace
 
 from trimtab.applier.job import Job
 from trimtab.applier.outcomes import succeeded
-from trimtab.cloud.twin.clock import FakeClock
-from trimtab.cloud.twin.cloud import Twin
-from trimtab.cloud.twin.migrations import GAP, Fate
+from trimtab.cloud.fake.clock import FakeClock
+from trimtab.cloud.fake.cloud import FakeCloud
+from trimtab.cloud.fake.migrations import GAP, ScriptedOutcome
 from trimtab.config.settings import ApplierOptions, Settings
 from trimtab.demo.generate import generate_cloud
 from trimtab.filters.manager import FilterManager
-from trimtab.filters.manners import MANNERS
+from trimtab.filters.policies.defaults import POLICIES
 from trimtab.model.cluster import Cluster
 from trimtab.model.plan import Plan, Rules
 from trimtab.planner.schedule import Relocation, schedule
@@ -29,7 +29,7 @@ POLLS = ("migrations_changed", "migrations_in_flight", "migrations_of", "guest")
 
 def copying(_guest, flavor):
     """10 s, and the guest's RAM at 2 Gbit/s."""
-    return Fate(10 + 4 * flavor.ram_mb / 1024)
+    return ScriptedOutcome(10 + 4 * flavor.ram_mb / 1024)
 
 
 def spread(rng, hosts):
@@ -52,7 +52,7 @@ def drain(rng, hosts):
 
 
 def plan_for(snapshot, shape):
-    rng, rules = random.Random(1), Rules(snapshot.scheduler, manners=tuple(MANNERS))
+    rng, rules = random.Random(1), Rules(snapshot.scheduler, manners=tuple(POLICIES))
     manager = FilterManager(cluster := Cluster(snapshot), rules)
     pair, sequence = shape(rng, cluster.hosts), []
     while len(sequence) < MOVES:
@@ -93,14 +93,14 @@ def _all_ended(spans):
 class Metered:
     """A twin whose calls take time, and are counted."""
 
-    def __init__(self, twin, clock):
-        self._twin, self._clock, self.calls = twin, clock, Counter()
-        self.identity, self.user_id = twin.identity, twin.user_id
+    def __init__(self, fake, clock):
+        self._fake, self._clock, self.calls = fake, clock, Counter()
+        self.identity, self.user_id = fake.identity, fake.user_id
 
     def __getattr__(self, name):
         self.calls[name] += 1
         self._clock.sleep(PART_SECONDS if name == "part" else CALL_SECONDS)
-        return getattr(self._twin, name)
+        return getattr(self._fake, name)
 
 
 class NoJournal:
@@ -115,7 +115,7 @@ def measure(hosts, shape, plain, at_once=10):
     snapshot = replace(generate_cloud(hosts, seed=1, plain=plain), migrations=[])
     plan, clock = plan_for(snapshot, shape), FakeClock()
     settings = Settings(applier=ApplierOptions(parallelization={"migrate": at_once}))
-    cloud = Metered(Twin(snapshot, clock, copying), clock)
+    cloud = Metered(FakeCloud(snapshot, clock, copying), clock)
     if not succeeded(Job(plan, cloud, clock, NoJournal(), settings).run()):
         sys.exit(f"{shape.__name__} on {hosts} hosts: some moves did not succeed")
     least, bound = least_seconds(snapshot, plan, at_once)

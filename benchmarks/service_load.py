@@ -22,7 +22,7 @@ from tests.support.sandbox import sandbox_process
 from tests.support.served import Served
 from tests.support.stored_records import Api, add_plan
 from trimtab.demo.generate import generate_cloud
-from trimtab.model.files import write_json
+from trimtab.formats.files import write_json
 from trimtab.service.store.database import Store
 from trimtab.service.store.schema import upgrade
 

@@ -4,8 +4,8 @@ import pytest
 
 from tests.support.contract import CloudContract
 from tests.support.lab import wait_for
-from trimtab.cloud.connection import connect
-from trimtab.cloud.real import RealCloud
+from trimtab.cloud.acting.real_cloud import RealCloud
+from trimtab.cloud.client.connection import connect
 
 
 class LabWorld:

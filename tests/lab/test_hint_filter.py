@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.lab import HOST, wait_for
 from tests.support.sandbox_of_lab import snapshot_of
-from trimtab.audit.place import Wanted, place
+from trimtab.queries.place import Wanted, place
 from trimtab.scheduler import for_nova
 
 OPTIONS = (

@@ -16,7 +16,7 @@ from tests.support.gnocchi import post_measures
 from tests.support.loads import STEP
 from tests.support.prometheus import prometheus
 from trimtab.cli.main import app
-from trimtab.cloud.connection import connect
+from trimtab.cloud.client.connection import connect
 from trimtab.config.settings import PrometheusOptions, Settings
 from trimtab.metrics import gnocchi, promql
 from trimtab.metrics.readings import METRICS, Guest, Request

@@ -8,7 +8,7 @@ import pytest
 from tests.support.gnocchi import load_gnocchi, post_measures
 from tests.support.loads import Load, cloud_of, means, stamps, write_csv
 from tests.support.prometheus import ceilometer_series, libvirt_series, prometheus
-from trimtab.cloud.connection import connect
+from trimtab.cloud.client.connection import connect
 from trimtab.config.settings import PrometheusOptions, Settings
 from trimtab.errors import MetricsError
 from trimtab.metrics.sources import open_source

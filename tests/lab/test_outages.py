@@ -6,9 +6,9 @@ import pytest
 from sqlalchemy import create_engine
 
 from tests.support.served import mariadb_server
-from trimtab.cloud.connection import connect
-from trimtab.cloud.reader import read_cloud
-from trimtab.cloud.real import RealCloud
+from trimtab.cloud.acting.real_cloud import RealCloud
+from trimtab.cloud.client.connection import connect
+from trimtab.cloud.reading.reader import read_cloud
 from trimtab.errors import CloudError
 
 

@@ -6,15 +6,15 @@ import pytest
 from msgspec.structs import replace
 
 from tests.support.lab import HOSTS
-from trimtab.cloud.connection import connect
-from trimtab.cloud.guests import guests_of
-from trimtab.cloud.hosts import Node, Service, host_from
-from trimtab.cloud.placement import Placement
-from trimtab.cloud.reader import read_cloud
-from trimtab.cloud.reread import read_guest, read_host
+from trimtab.cloud.client.connection import connect
+from trimtab.cloud.reading.guests import guests_of
+from trimtab.cloud.reading.hosts import Node, Service, host_from
+from trimtab.cloud.reading.placement import Placement
+from trimtab.cloud.reading.reader import read_cloud
+from trimtab.cloud.reading.reread import read_guest, read_host
 from trimtab.errors import CloudError
-from trimtab.model.files import read_snapshot, write_json
-from trimtab.model.host_facts import Stock
+from trimtab.formats.files import read_snapshot, write_json
+from trimtab.model.host_facts import Inventories
 from trimtab.model.snapshot import Capabilities, Inventory, Reserved
 
 
@@ -105,11 +105,13 @@ def test_room_ends_where_placements_candidates_do(lab):
         )
 
     for generation, tenths in enumerate(range(5, 35)):
-        stock = {"VCPU": {"total": 44, "reserved": 4, "allocation_ratio": tenths / 10}}
-        body = {"resource_provider_generation": generation, "inventories": stock}
+        inventories = {"VCPU": {"total": 44, "reserved": 4, "allocation_ratio": tenths / 10}}
+        body = {"resource_provider_generation": generation, "inventories": inventories}
         lab.placement.put(f"{path}/inventories", json=body)
-        room = int(Stock(host_from(service, node, placement.providers([uuid]))).capacity["VCPU"])
-        assert (is_offered(room), is_offered(room + 1)) == (True, False), stock
+        room = int(
+            Inventories(host_from(service, node, placement.providers([uuid]))).capacity["VCPU"]
+        )
+        assert (is_offered(room), is_offered(room + 1)) == (True, False), inventories
     lab.placement.delete(path)
 
 

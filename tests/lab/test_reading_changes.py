@@ -10,10 +10,10 @@ from msgspec import to_builtins
 from msgspec.structs import replace
 
 from tests.support.lab import HOSTS
-from trimtab.cloud.census import OVERLAP
-from trimtab.cloud.connection import connect
-from trimtab.cloud.nova import Nova
-from trimtab.cloud.reader import read_cloud
+from trimtab.cloud.client.connection import connect
+from trimtab.cloud.reading.nova import Nova
+from trimtab.cloud.reading.reader import read_cloud
+from trimtab.cloud.reading.server_listing import OVERLAP
 
 NAMES = ("idle", "moved", "deleted", "archived", "tagged", "freed", "locked", "renamed", "stopped")
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from tests.support.lab import BIN, ENDED, HOST, wait_for
 from tests.support.sandbox import Client, environment_for, sandbox_process
 from tests.support.sandbox_of_lab import snapshot_of
-from trimtab.model.files import write_json
+from trimtab.formats.files import write_json
 
 GUIDE = Path(__file__).parents[2] / "docs/host-grouping.md"
 PUBLIC_KEY = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIOg3RIVSvDPxFYWzrSyaOx8DQ/ClNjU/VhR3fBpYUUGN test"

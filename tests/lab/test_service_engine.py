@@ -14,9 +14,9 @@ from tests.support.lab import wait_for
 from tests.support.loads import Load, stamps
 from tests.support.served import Served, mariadb_database
 from tests.support.watching import ended, fetch, new_audit, only_plan, until
-from trimtab.cloud.connection import connect
-from trimtab.cloud.reader import read_cloud
-from trimtab.service.engine.answers import data_model
+from trimtab.cloud.client.connection import connect
+from trimtab.cloud.reading.reader import read_cloud
+from trimtab.service.engine.queries import data_model
 from trimtab.service.store.changes import end_unstarted_plan
 from trimtab.service.store.database import Store
 from trimtab.service.store.schema import upgrade

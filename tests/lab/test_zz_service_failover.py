@@ -14,7 +14,7 @@ from tests.support.etcd import etcd
 from tests.support.lab import wait_for
 from tests.support.served import Served, mariadb_database
 from tests.support.watching import ended, fetch, new_audit, only_plan, plans_of, until
-from trimtab.service.engine.answers import data_model
+from trimtab.service.engine.queries import data_model
 from trimtab.service.store.database import Store
 
 UNTIL_FORCED = {"lab:seconds": "1500"}

@@ -26,7 +26,7 @@ from trimtab.api import make_plan, write_json
 from trimtab.applier import journal_file
 from trimtab.cli import apply_run
 from trimtab.cli.main import app
-from trimtab.cloud.twin.clock import FakeClock
+from trimtab.cloud.fake.clock import FakeClock
 from trimtab.demo.generate import generate_cloud
 from trimtab.sandbox.server import Sandbox
 

@@ -18,14 +18,14 @@ from trimtab.config.conf_file import read_settings
 from trimtab.config.nova_conf import read_nova_conf
 from trimtab.errors import InputError
 from trimtab.filters.catalogue import BUILT_IN
+from trimtab.filters.feasible_hosts import FeasibilityIndex
 from trimtab.filters.manager import FilterManager
-from trimtab.filters.reach import ReachIndex
+from trimtab.formats.files import read_snapshot
+from trimtab.formats.json_repair import json_object
+from trimtab.formats.scope_file import read_scope
 from trimtab.metrics.csv_file.source import CsvFile
 from trimtab.model.cluster import Cluster
 from trimtab.model.demand import SPEC_CHOICES
-from trimtab.model.files import read_snapshot
-from trimtab.model.json_repair import json_object
-from trimtab.model.scope_file import read_scope
 
 pytestmark = pytest.mark.filterwarnings("error")
 SCRAPS = [
@@ -132,11 +132,11 @@ def test_extra_specs_and_hints(chance):
         cloud.guest(f"g{n}", "a", specs=specs, scheduler_hints=hints)
     cluster = Cluster(cloud.snapshot())
     manager = FilterManager(cluster)
-    index = ReachIndex(manager, np.ones(2, dtype=bool))
+    index = FeasibilityIndex(manager, np.ones(2, dtype=bool))
     for guest in cluster.snapshot.instances:
         request = cluster.request(guest)
         allowed = not manager.verdict(request, cluster.hosts[1])
-        assert index.reach(request).hosts.mask[1] or not allowed
+        assert index.feasible_hosts(request).hosts.mask[1] or not allowed
         verdicts.add(allowed)
     assert verdicts == {True, False}
 

@@ -10,9 +10,9 @@ from tests.support.clouds import Cloud
 from tests.support.csv_files import outcome
 from trimtab import limits
 from trimtab.errors import InputError
+from trimtab.formats.files import read_snapshot
 from trimtab.metrics.csv_file import table
 from trimtab.metrics.csv_file.source import CsvFile
-from trimtab.model.files import read_snapshot
 
 
 def test_records(tmp_path, monkeypatch):

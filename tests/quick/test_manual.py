@@ -11,7 +11,7 @@ from tests.support.command import trimtab
 from tests.support.manual import PAGES, ROOT, blocks, page_name
 from tests.support.plugins import EXAMPLE, offer_example
 from trimtab import api
-from trimtab.model.scope_file import read_scope
+from trimtab.formats.scope_file import read_scope
 
 
 @pytest.fixture(autouse=True)

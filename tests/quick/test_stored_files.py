@@ -7,7 +7,7 @@ import msgspec
 import pytest
 
 from trimtab.api import check_plan, read_plan, read_snapshot
-from trimtab.model.files import read_moves, stray_fields
+from trimtab.formats.files import read_moves, stray_fields
 from trimtab.model.replay import Replay
 from trimtab.sandbox.server import Sandbox
 from trimtab.sandbox.state import read_state

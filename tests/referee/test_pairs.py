@@ -35,10 +35,10 @@ def tally(referee):
         for ident, nova in referee.hosts(cloud, migration_type=forced)["instances"].items():
             request = manager.cluster.request(manager.cluster.instances[ident], forced)
             assert request.migration_type == nova["migration_type"]
-            held_back = "unverified" in codes(careful.obstacles(request))
+            held_back = "unverified" in codes(careful.blockers(request))
             found.unverified.append((nova["partly_judged"], held_back))
             for host in manager.cluster.hosts:
-                ours = codes(manager.obstacles(request) + manager.refusals(request, host))
+                ours = codes(manager.blockers(request) + manager.refusals(request, host))
                 theirs = frozenset(nova["rejected"].get(host.name, ()))
                 found.verdicts[theirs] += 1
                 found.pairs[request.migration_type] += host is not request.source
@@ -65,9 +65,9 @@ def test_every_rule_is_often_the_sole_refusal(tally):
 
 
 @pytest.mark.parametrize("twin", ["disabled", "down"])
-def test_compute_filter_is_often_the_only_other_refusal(tally, twin):
+def test_compute_filter_is_often_the_only_other_refusal(tally, fake):
     """It is never the sole one: a host that it refuses is `disabled` or `down` as well."""
-    assert tally.verdicts[frozenset(["ComputeFilter", twin])] >= 100
+    assert tally.verdicts[frozenset(["ComputeFilter", fake])] >= 100
 
 
 def test_what_the_referee_cannot_judge_is_unverified(tally):
@@ -136,4 +136,4 @@ def test_a_request_that_nova_cannot_build_stays_put(referee, specs, properties):
         referee.hosts(cloud)
     manager = manager_of(cloud)
     request = manager.cluster.request(manager.cluster.instances["vm"])
-    assert "bad_request" in codes(manager.obstacles(request))
+    assert "bad_request" in codes(manager.blockers(request))

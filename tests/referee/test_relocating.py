@@ -9,13 +9,13 @@ from msgspec.structs import replace
 
 from tests.support.random_clouds import random_cloud
 from tests.support.small_drains import dense_cloud
-from trimtab.audit.check import check_cloud
 from trimtab.audit.pipeline import make_plan
-from trimtab.audit.undo import plan_undo
-from trimtab.audit.waves import plan_waves
 from trimtab.demo.generate import generate_cloud
+from trimtab.maintenance.undo import plan_undo
+from trimtab.maintenance.waves import plan_waves
 from trimtab.model.snapshot import Snapshot
 from trimtab.planner.effects import snapshot_after
+from trimtab.queries.check import check_cloud
 
 STRATEGIES = {"drain", "undo", "zone", "actuator", "repair", "wave"}
 

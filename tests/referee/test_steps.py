@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from tests.referee.cases import codes, manager_of
 from tests.support import random_clouds as rules
-from trimtab.filters.manners import MANNERS
+from trimtab.filters.policies.defaults import POLICIES
 from trimtab.model.plan import Limits, Move, Plan
 from trimtab.planner.schedule import Relocation, schedule
 from trimtab.planner.verify import rejections
@@ -109,7 +109,7 @@ def related_in_one_step(cluster, plan):
             }
 
 
-@pytest.mark.parametrize("manners", [(), tuple(MANNERS)], ids=["nova", "manners"])
+@pytest.mark.parametrize("manners", [(), tuple(POLICIES)], ids=["nova", "manners"])
 def test_any_order_that_the_parents_allow_is_legal(referee, manners):
     total = steps = 0
     for seed in range(60):

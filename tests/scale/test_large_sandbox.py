@@ -3,7 +3,7 @@ import subprocess
 from tests.support.lab import BIN, HOST
 from tests.support.sandbox import Client, cloud_of, environment_for, sandbox_process
 from trimtab.demo.generate import generate_cloud
-from trimtab.model.files import read_snapshot, write_json
+from trimtab.formats.files import read_snapshot, write_json
 
 
 def test_five_thousand_hosts_read_back_as_they_were_given(tmp_path):

@@ -16,10 +16,10 @@ class Violation(BaseException):
 
 
 class Oracle:
-    def __init__(self, twin, plan, options):
-        self.twin, self.estate = twin, twin.estate
+    def __init__(self, fake, plan, options):
+        self.fake, self.fake_state = fake, fake.fake_state
         self.limits, self.options = plan.rules.limits, options
-        self.planned_states = {guest.id: guest.state for guest in self.estate.guests.values()}
+        self.planned_states = {guest.id: guest.state for guest in self.fake_state.guests.values()}
         self.tasks = {}
         self.passages = defaultdict(list)  # By action: the migrations that Nova began for it.
         self.reported = {}
@@ -29,7 +29,7 @@ class Oracle:
 
     @property
     def now(self):
-        return self.twin.agenda.elapsed
+        return self.fake.agenda.elapsed
 
     def require(self, holds, kind, detail=""):
         if not holds:
@@ -59,13 +59,13 @@ class Oracle:
         self.require(not self._broke_a_guest(), "started after ERROR", task.id)
         self._limits(self._ours(), move.source_node, host, task.id)
         if not self._was_just_touched("a migration", move.source_node, host):
-            self._limits(self.twin.migrations.open.values(), move.source_node, host, task.id)
+            self._limits(self.fake.migrations.open.values(), move.source_node, host, task.id)
         tied = self._tied_to(guest_id)
         if self._was_just_touched(guest_id, move.source_node, host, *tied):
             self.seen["excused"] += 1
         else:
             self.seen["judged"] += 1
-            self._rules(task, self.estate.guests.get(guest_id), host, tied)
+            self._rules(task, self.fake_state.guests.get(guest_id), host, tied)
         return task.id
 
     def first_request(self, ident):
@@ -76,18 +76,18 @@ class Oracle:
             self.seen["retried"] += 1
 
     def confirm(self, guest_id):
-        if (passage := self.twin.migrations.open.get(guest_id)) and passage not in self._ours():
+        if (passage := self.fake.migrations.open.get(guest_id)) and passage not in self._ours():
             self.require(self._was_just_touched(guest_id), "confirmed another's", guest_id)
 
     def set_service(self, host, enabled, _reason=None):
         if enabled and not self._was_just_touched(host):
-            self.require(self.estate.hosts[host].state == "up", "enabled a dead host", host)
+            self.require(self.fake_state.hosts[host].state == "up", "enabled a dead host", host)
 
     def cut_short(self, record):
-        passage = self.twin.migrations.listed.get(record.uuid)
+        passage = self.fake.migrations.listed.get(record.uuid)
         if passage and passage.record.in_flight:
             self.require(passage in self._ours(), "aborted another's", record.instance)
-            age = (self.twin.now() - record.created_at).total_seconds()
+            age = (self.fake.now() - record.created_at).total_seconds()
             self.require(age > self.options.deadline, "aborted early", record.instance)
             self.seen["overdue"] += 1
 
@@ -104,25 +104,28 @@ class Oracle:
         def rule(holds, name):
             self.require(holds, "rule", f"{task.id} to {host} breaks: {name}")
 
-        estate, flying = self.estate, self.twin.migrations.open
+        fake_state, flying = self.fake_state, self.fake.migrations.open
         rule(guest and guest.host == task.inputs.source_node, "the source")
         rule(not guest.locked, "the lock")
         was_started = (self.planned_states[guest.id], guest.state) == ("stopped", "active")
         rule(not (was_started and task.inputs.migration_type == "cold"), "no reboot unasked")
-        rule(estate.hosts[host].status == "enabled", "a disabled host")
-        rule(estate.hosts[host].state == estate.hosts[guest.host].state == "up", "a host is down")
+        rule(fake_state.hosts[host].status == "enabled", "a disabled host")
+        rule(
+            fake_state.hosts[host].state == fake_state.hosts[guest.host].state == "up",
+            "a host is down",
+        )
         rule(self._says(host, "availability_zone") == self._says(guest.host), "the zone")
-        flavor = estate.flavors[guest.flavor]
+        flavor = fake_state.flavors[guest.flavor]
         rule(flavor.extra_specs.get(POOL) in (None, self._says(host, "pool")), "the pool")
-        held = sum(each["MEMORY_MB"] for each in estate.allocations[host].values())
+        held = sum(each["MEMORY_MB"] for each in fake_state.allocations[host].values())
         rule(held + flavor.ram_mb <= HOST_GIB * 1024, "the RAM")
         self.require(not tied & flying.keys(), "partner moving", task.id)
-        there, group = estate.ids_on[host], estate.group_of(guest.id)
+        there, group = fake_state.ids_on[host], fake_state.group_of(guest.id)
         if group and group.policy == "anti-affinity":
             rule(not there.intersection(group.members), "anti-affinity")
         rule(not there.intersection(guest.hint("different_host")), "its different_host")
         for other in there:
-            rule(guest.id not in estate.guests[other].hint("different_host"), "another's hint")
+            rule(guest.id not in fake_state.guests[other].hint("different_host"), "another's hint")
         rule(
             not guest.hint("same_host") or there.intersection(guest.hint("same_host")), "same_host"
         )
@@ -135,7 +138,7 @@ class Oracle:
         self.reported[ident] = status
         self.seen[status] += 1
         task = self.tasks[ident]
-        guest = self.estate.guests.get(task.inputs.resource_id)
+        guest = self.fake_state.guests.get(task.inputs.resource_id)
         if task.kind == "migrate" and guest:
             self._migration_result(task, guest, status)
         elif task.kind == "stop" and guest and status in ("done", "already"):
@@ -144,8 +147,8 @@ class Oracle:
 
     def verdict(self, wish, job, outcomes, is_calm):
         """Reported success means that the plan's aim holds in the cloud."""
-        self.twin.now()
-        wrong = list(unmet(wish, self.estate, self._was_just_touched))
+        self.fake.now()
+        wrong = list(unmet(wish, self.fake_state, self._was_just_touched))
         if job.succeeded(outcomes):
             self.require(not wrong, "false success", f"{wish.kind}: {wrong}")
             self.seen[f"{wish.kind} succeeded"] += 1
@@ -160,7 +163,7 @@ class Oracle:
         listed = {each.host: each for each in review.disabled_hosts}
         self.seen["enabled again"] += len(review.enabled_again)
         for name in wish.empty:
-            host = self.estate.hosts[name]
+            host = self.fake_state.hosts[name]
             if host.disabled_reason not in OURS:
                 continue
             self.require(name in listed, "disabled in silence", name)
@@ -183,40 +186,40 @@ class Oracle:
 
     def after_step(self):
         """Whoever moved what, the cloud's hard rules hold."""
-        estate = self.estate
-        for group in estate.groups.values():
-            hosts = [estate.guests[member].host for member in group.members]
+        fake_state = self.fake_state
+        for group in fake_state.groups.values():
+            hosts = [fake_state.guests[member].host for member in group.members]
             is_apart = group.policy != "anti-affinity" or len(set(hosts)) == len(hosts)
             self.require(is_apart, "rule", f"{group.id} shares a host")
 
     def _ours(self):
         ours = [each for passages in self.passages.values() for each in passages]
-        return [each for each in ours if each.guest.id in self.estate.guests]
+        return [each for each in ours if each.guest.id in self.fake_state.guests]
 
     def _broke_a_guest(self):
         """One of our migrations left ERROR, long enough ago to be seen."""
         return any(
             each.record.status == "error"
-            and self.estate.guests[each.guest.id].state == "error"
-            and each is self.twin.migrations.of_guest[each.guest.id][-1]
+            and self.fake_state.guests[each.guest.id].state == "error"
+            and each is self.fake.migrations.of_guest[each.guest.id][-1]
             and self.reported.get(ident) != "in_flight"
-            and (self.twin.now() - each.record.changed_at).total_seconds() > UNKNOWABLE
+            and (self.fake.now() - each.record.changed_at).total_seconds() > UNKNOWABLE
             for ident, passages in self.passages.items()
             for each in passages
-            if each.guest.id in self.estate.guests
+            if each.guest.id in self.fake_state.guests
         )
 
     def _tied_to(self, guest_id):
         def names(guest):
             return {*guest.hint("different_host"), *guest.hint("same_host")}
 
-        guests, group = self.estate.guests, self.estate.group_of(guest_id)
+        guests, group = self.fake_state.guests, self.fake_state.group_of(guest_id)
         tied = {other.id for other in guests.values() if guest_id in names(other)}
         tied |= names(guests[guest_id]) if guest_id in guests else set()
         return tied.union(group.members if group else ()) - {guest_id}
 
     def _says(self, host, key="availability_zone"):
-        own = [each.metadata for each in self.estate.aggregates if host in each.hosts]
+        own = [each.metadata for each in self.fake_state.aggregates if host in each.hosts]
         return next((metadata[key] for metadata in own if key in metadata), "")
 
     def _was_just_touched(self, *names):

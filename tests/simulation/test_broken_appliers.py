@@ -4,13 +4,15 @@ import pytest
 
 from tests.simulation.oracle import Violation
 from tests.simulation.schedule import Schedule
-from trimtab.applier import backlog, clearance, flights, job, runner
-from trimtab.applier.aim import Aim
-from trimtab.applier.clearance import Clearance, Slots
-from trimtab.applier.migration_flight import MigrationFlight
+from trimtab.applier import backlog, job, runner
+from trimtab.applier.checks import precheck as precheck
+from trimtab.applier.checks.precheck import Precheck, Slots
 from trimtab.applier.outcomes import Outcome, succeeded
 from trimtab.applier.runner import Runner
-from trimtab.applier.traffic import Traffic
+from trimtab.applier.running import actions as flights
+from trimtab.applier.running.migration import RunningMigration
+from trimtab.applier.running.migration_tracker import MigrationTracker
+from trimtab.applier.verification.aim import Aim
 
 
 def nothing(*_args):
@@ -26,15 +28,15 @@ def by_actions(_job, outcomes):
 
 
 BREAKAGES = {
-    "skips the filter chain": (clearance, "judge_arrival", nothing, "rule"),
-    "moves partners at once": (Clearance, "_behind_partner", nothing, "partner moving"),
+    "skips the filter chain": (precheck, "judge_arrival", nothing, "rule"),
+    "moves partners at once": (Precheck, "_behind_partner", nothing, "partner moving"),
     "ignores the hosts' limits": (Slots, "lack", nothing, "limit"),
-    "ignores other people's moves": (Traffic, "moving", lambda self: self.ours, "limit"),
+    "ignores other people's moves": (MigrationTracker, "moving", lambda self: self.ours, "limit"),
     "ignores failed parents": (backlog, "SUCCESSES", ("done", "already", "failed"), "parent"),
     "forgets its journal": (job, "unfinished", nothing, "requested twice"),
     "asks again after a lost reply": (flights, "DOUBT", 0, "requested twice"),
-    "takes a 202 for success": (MigrationFlight, "_follow", lambda _: Outcome("done"), "report"),
-    "takes any record for its own": (MigrationFlight, "_fits_request", any_newer_record, "report"),
+    "takes a 202 for success": (RunningMigration, "_follow", lambda _: Outcome("done"), "report"),
+    "takes any record for its own": (RunningMigration, "_fits_request", any_newer_record, "report"),
     "never stops": (Runner, "halt", nothing, "started after"),
 }
 BREAKAGES_OF_AIMS = {

@@ -4,9 +4,9 @@ import msgspec
 from msgspec.structs import replace
 
 from trimtab.applier.job import Job
-from trimtab.cloud.twin.clock import FakeClock
-from trimtab.cloud.twin.cloud import Twin
-from trimtab.cloud.twin.migrations import Fate
+from trimtab.cloud.fake.clock import FakeClock
+from trimtab.cloud.fake.cloud import FakeCloud
+from trimtab.cloud.fake.migrations import ScriptedOutcome
 from trimtab.config.settings import ApplierOptions, Settings
 from trimtab.model.plan import Plan
 
@@ -24,7 +24,9 @@ class MemoryJournal(list):
 
 def as_in_the_lab(guest, _flavor):
     """A guest's metadata scripts its migrations, as it does for the lab's hypervisors."""
-    return Fate(float(guest.metadata.get("lab:seconds", 10)), guest.metadata.get("lab:fail"))
+    return ScriptedOutcome(
+        float(guest.metadata.get("lab:seconds", 10)), guest.metadata.get("lab:fail")
+    )
 
 
 def move(instance, source, destination, **fields):
@@ -60,8 +62,8 @@ class Bench:
     def __init__(self, cloud, script=as_in_the_lab, **twin_options):
         self.clock, self.journal = FakeClock(), MemoryJournal()
         snapshot = cloud.snapshot() if hasattr(cloud, "snapshot") else cloud
-        self.twin = Twin(snapshot, self.clock, script, **twin_options)
-        self.cloud = Tapped(self.twin, self._tap)
+        self.fake = FakeCloud(snapshot, self.clock, script, **twin_options)
+        self.cloud = Tapped(self.fake, self._tap)
         self.calls, self.events, self.faults = [], [], {}
 
     def job(self, plan, allow_old=False, settings=None, **options):
@@ -83,19 +85,21 @@ class Bench:
 
     def boot(self, name, host, like, **fields):
         """Add a guest with the flavor and the load of another."""
-        self.twin.estate.add(
-            replace(self.twin.estate.guests[like], id=name, name=name, host=host, **fields)
+        self.fake.fake_state.add(
+            replace(self.fake.fake_state.guests[like], id=name, name=name, host=host, **fields)
         )
 
     def disabled(self):
-        return {name for name, host in self.twin.estate.hosts.items() if host.status == "disabled"}
+        return {
+            name for name, host in self.fake.fake_state.hosts.items() if host.status == "disabled"
+        }
 
     def fail(self, name, error, times=1, effect=False):
         """The next calls raise `error`: after they have taken effect, if `effect`."""
         self.faults[name] = [(error, effect)] * times
 
     def at(self, seconds, event):
-        self.twin.agenda.after(seconds - self.twin.agenda.elapsed, event)
+        self.fake.agenda.after(seconds - self.fake.agenda.elapsed, event)
 
     def requests(self, name=None):
         return [args for _, called, args in self.calls if called in ([name] if name else REQUESTS)]
@@ -104,10 +108,10 @@ class Bench:
         return [seconds for seconds, called, _ in self.calls if called == name]
 
     def host_of(self, guest):
-        return self.twin.guest(guest).host
+        return self.fake.guest(guest).host
 
     def statuses(self, guest):
-        return [record.status for record in self.twin.migrations_of(guest)]
+        return [record.status for record in self.fake.migrations_of(guest)]
 
     def _tap(self, name, args, call):
         self.calls.append((self.clock.seconds(), name, args))

@@ -3,7 +3,7 @@
 import msgspec
 
 from trimtab.config.overlay import ASSUMED_EXTRA_FILTERS
-from trimtab.model.integrity import check_snapshot
+from trimtab.formats.integrity import check_snapshot
 from trimtab.model.snapshot import NOVA_DEFAULT_FILTERS, Snapshot
 
 USUAL_FILTERS = [*NOVA_DEFAULT_FILTERS, *ASSUMED_EXTRA_FILTERS]

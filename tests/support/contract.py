@@ -9,8 +9,8 @@ from datetime import timedelta
 
 import pytest
 
-from trimtab.cloud.guests import guests_of
 from trimtab.cloud.protocol import Refused
+from trimtab.cloud.reading.guests import guests_of
 
 NOBODY = "00000000-0000-4000-8000-000000000000"
 SLOW = {"lab:seconds": "600"}

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from tests.support.applying import Bench, Crash
 from trimtab.config.settings import Settings
+from trimtab.service.engine.context import EngineContext
 from trimtab.service.engine.loop import Engine
-from trimtab.service.engine.workplace import Workplace
 from trimtab.service.store.database import Store
 from trimtab.service.store.tables import Action, ActionPlan, Audit, Switch, new_uuid
 from trimtab.strategies.catalogue import strategy_named
@@ -23,13 +23,13 @@ class Service(Bench):
     def __init__(self, cloud, empty_database, path, **sections):
         super().__init__(cloud)
         self.store = Store(f"sqlite:///{shutil.copy(empty_database, path)}")
-        self.settings, self.began, self.group = Settings(**sections), self.twin.now(), None
+        self.settings, self.began, self.group = Settings(**sections), self.fake.now(), None
         self.reads = []  # For each reading, whether it was of the whole cloud.
         self.engine = self.new_engine("one")
 
     def new_engine(self, host, spawn=lambda work: work()):
         site = _Site(self)
-        place = Workplace(self.store, self.settings, site.open, self.clock, self.now, host)
+        place = EngineContext(self.store, self.settings, site.open, self.clock, self.now, host)
         engine = Engine(place, lambda: self.group, spawn)
         engine.place = place
         return engine

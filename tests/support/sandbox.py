@@ -10,7 +10,7 @@ from keystoneauth1.adapter import Adapter
 from msgspec.structs import replace
 
 from tests.support.lab import BIN, Lab
-from trimtab.cloud.twin.clock import FakeClock
+from trimtab.cloud.fake.clock import FakeClock
 from trimtab.sandbox.server import Sandbox
 from trimtab.sandbox.world import STOCK_IMAGE
 

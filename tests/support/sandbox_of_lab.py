@@ -2,8 +2,8 @@
 
 from msgspec.structs import replace
 
-from trimtab.cloud.connection import connect
-from trimtab.cloud.reader import read_cloud
+from trimtab.cloud.client.connection import connect
+from trimtab.cloud.reading.reader import read_cloud
 from trimtab.config.overlay import configured
 from trimtab.config.settings import Settings
 from trimtab.model.snapshot import Image

@@ -4,7 +4,7 @@ import random
 
 from tests.support.clouds import Cloud
 from trimtab.filters.manager import FilterManager
-from trimtab.filters.manners import MANNERS
+from trimtab.filters.policies.defaults import POLICIES
 from trimtab.model.cluster import Cluster
 from trimtab.model.plan import Rules
 
@@ -47,7 +47,7 @@ def dense_cloud(seed):
 def fewest_extra_moves(snapshot):
     """0 or 1, or None if it takes more. It tries every sequence of legal moves."""
     cluster = Cluster(snapshot)
-    manager = FilterManager(cluster, Rules(manners=tuple(MANNERS)))
+    manager = FilterManager(cluster, Rules(manners=tuple(POLICIES)))
     drained, seen = cluster.host_named[DRAINED], set()
 
     def search(spare):

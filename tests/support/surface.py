@@ -23,7 +23,7 @@ from trimtab.config.settings import NOT_OPTIONS, Settings
 from trimtab.filters import catalogue as filters
 from trimtab.filters.base import Refusal
 from trimtab.filters.manager import FilterManager
-from trimtab.filters.manners import MANNERS
+from trimtab.filters.policies.defaults import POLICIES
 from trimtab.metrics.sources import PLUGIN_GROUP
 from trimtab.model.actions import KINDS
 from trimtab.model.cluster import Cluster
@@ -191,7 +191,7 @@ def _catalogues():
         yield from _typed(f"strategy {name}", kind.parameters_type)
     yield from (f"filter {name}" for name in filters.BUILT_IN)
     yield from (f"rule {kind.code}" for kind in filters.ALWAYS)
-    yield from (f"manner {name}" for name in MANNERS)
+    yield from (f"manner {name}" for name in POLICIES)
     for group in (filters.ENTRY_POINT_GROUP, strategies.ENTRY_POINT_GROUP, PLUGIN_GROUP):
         yield f"entry points {group}"
 

@@ -12,8 +12,8 @@ import time
 import uuid
 
 from tests.support.lab import Lab
-from trimtab.cloud.connection import connect
-from trimtab.cloud.reader import read_cloud
+from trimtab.cloud.client.connection import connect
+from trimtab.cloud.reading.reader import read_cloud
 
 COPIES, CHANGED, API_WORKERS, ROUNDS = 100, 6, 4, 3
 TABLES = (

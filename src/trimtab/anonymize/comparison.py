@@ -12,15 +12,15 @@ from msgspec.structs import replace
 from trimtab.anonymize.records import plugin_filters
 from trimtab.filters.base import Filter
 from trimtab.filters.manager import FilterManager, judge
-from trimtab.filters.manners import MANNERS
 from trimtab.filters.placement import Capacity
+from trimtab.filters.policies.defaults import POLICIES
 from trimtab.model.cluster import Cluster
 from trimtab.model.plan import Rules
 from trimtab.model.request import Request
 from trimtab.model.snapshot import Snapshot
 
 Facts = tuple[str, ...] | None
-_KIND_OF_HOST = ("membership", "stock")  # All that has names, for rules that count or add up.
+_KIND_OF_HOST = ("membership", "inventories")  # All that has names, for rules that count or add up.
 _HOSTS_OF_FELLOWS = 8  # Or a large group would cost the cube of its size.
 
 
@@ -41,7 +41,7 @@ def differences(original: Snapshot, copy: Snapshot) -> list[Difference]:
 class _Comparison:
     def __init__(self, *snapshots: Snapshot) -> None:
         self._old, self._new = managers = [
-            FilterManager(Cluster(each), Rules(manners=tuple(MANNERS))) for each in snapshots
+            FilterManager(Cluster(each), Rules(manners=tuple(POLICIES))) for each in snapshots
         ]
         requests = (map(m.cluster.request, m.cluster.snapshot.instances) for m in managers)
         self._requests = list(zip(*requests, strict=True))
@@ -51,11 +51,11 @@ class _Comparison:
         old, new = self._old, self._new
         stuck: dict[str, Difference] = {}
         for at, (was, now) in enumerate(self._requests):
-            rules = {each.rule for each in old.obstacles(was)}
-            for rule in sorted(rules ^ {each.rule for each in new.obstacles(now)}):
+            rules = {each.rule for each in old.blockers(was)}
+            for rule in sorted(rules ^ {each.rule for each in new.blockers(now)}):
                 stuck.setdefault(rule, Difference(rule, at, None))
         yield from stuck.values()
-        for pair in zip(old.filters + old.manners, new.filters + new.manners, strict=True):
+        for pair in zip(old.filters + old.policies, new.filters + new.policies, strict=True):
             if found := self._first_difference(*pair):
                 yield found
 

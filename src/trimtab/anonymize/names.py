@@ -11,8 +11,8 @@ from trimtab.anonymize.vocabulary import FIGURES, is_number
 from trimtab.filters.aggregates import aggregate_specs
 from trimtab.filters.host_attributes import is_attribute, is_counted
 from trimtab.filters.matching import NUMERIC_SIGNS
+from trimtab.filters.policies.special_pools import names_a_gpu
 from trimtab.filters.prefilters import TENANT_KEY
-from trimtab.filters.special_pools import names_a_gpu
 from trimtab.model.image_properties import parse_properties
 from trimtab.model.snapshot import Snapshot
 

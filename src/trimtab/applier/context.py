@@ -5,7 +5,7 @@ from typing import Literal
 
 from trimtab.applier.journal import Entry, Journal
 from trimtab.applier.outcomes import Event, Listener, Status
-from trimtab.applier.traffic import Traffic
+from trimtab.applier.running.migration_tracker import MigrationTracker
 from trimtab.cloud.protocol import Clock, Cloud
 from trimtab.config.settings import ApplierOptions
 from trimtab.errors import InputError
@@ -27,7 +27,7 @@ class Context:
         self.cloud, self.clock, self.journal = cloud, clock, journal
         self.options, self.limits, self._listener = options, limits, listener
         self._offset = cloud.now().timestamp() - clock.seconds()
-        self.traffic = Traffic(cloud, self.now, options.scheduler_lag + SYNC_INTERVAL)
+        self.tracker = MigrationTracker(cloud, self.now, options.scheduler_lag + SYNC_INTERVAL)
         self.journal_fault: str | None = None
 
     def now(self) -> float:

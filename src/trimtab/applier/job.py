@@ -1,17 +1,17 @@
 """A plan that has been admitted to a cloud. This is the applier's way in."""
 
-from trimtab.applier.aim import after_enabling, aim_of
+from trimtab.applier.checks.load_check import LoadCheck, Measure
+from trimtab.applier.checks.plan_rules import PlanRules
 from trimtab.applier.context import Context
-from trimtab.applier.final_check import FinalCheck
+from trimtab.applier.dry_run import dry_run
 from trimtab.applier.journal import Closed, Journal, unfinished
-from trimtab.applier.load_check import LoadCheck, Measure
 from trimtab.applier.outcomes import SUCCESSES, Listener, Outcome
-from trimtab.applier.rehearsal import rehearse
-from trimtab.applier.review import Review
-from trimtab.applier.rulebook import Rulebook
 from trimtab.applier.runner import Runner
+from trimtab.applier.verification.aim import after_enabling, aim_of
+from trimtab.applier.verification.final_check import FinalCheck
+from trimtab.applier.verification.review import Review
+from trimtab.cloud.client.watchdog import Watchdog
 from trimtab.cloud.protocol import Clock, Cloud
-from trimtab.cloud.watchdog import Watchdog
 from trimtab.config.settings import Settings
 from trimtab.errors import InputError
 from trimtab.model.plan import Plan
@@ -56,17 +56,19 @@ class Job:
             if not self.aim.has_loose_ends(self.earlier):
                 raise InputError(too_old)
             self.warnings.append(f"Only what is in flight will be finished: {too_old}.")
-        self._rulebook = Rulebook(plan.rules, settings, cloud.outline())
-        self.warnings += self._rulebook.warnings
+        self._plan_rules = PlanRules(plan.rules, settings, cloud.outline())
+        self.warnings += self._plan_rules.warnings
         self._measure, self._unanswered_for = measure, 0.0
         self._loads = LoadCheck(self._context, plan, self.tasks, measure)
-        self._runner = Runner(self._context, self.tasks, self._rulebook, self._loads, self.earlier)
+        self._runner = Runner(
+            self._context, self.tasks, self._plan_rules, self._loads, self.earlier
+        )
 
-    def rehearse(self) -> dict[str, Outcome]:
+    def dry_run(self) -> dict[str, Outcome]:
         """What each action would come to if the cloud stood still. Only reads."""
         loads = LoadCheck(self._context, self._plan, self.tasks, self._measure)
-        outcomes, self.review = rehearse(
-            self._context.cloud, self.tasks, self.aim, self._rulebook, loads, self.earlier
+        outcomes, self.review = dry_run(
+            self._context.cloud, self.tasks, self.aim, self._plan_rules, loads, self.earlier
         )
         self.review.faults += loads.half_done(self.tasks, outcomes)
         self.review.notes += loads.notes
@@ -80,7 +82,7 @@ class Job:
             runner.halt(too_old)
         outcomes = runner.run() if self.tasks else {}
         self._unanswered_for = runner.unanswered_for
-        check = FinalCheck(context, self.aim, self._rulebook, self._loads, self._patience)
+        check = FinalCheck(context, self.aim, self._plan_rules, self._loads, self._patience)
         if runner.was_left:
             self.review = check.left(outcomes)
         else:

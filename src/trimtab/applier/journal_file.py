@@ -11,8 +11,8 @@ import msgspec
 
 from trimtab.applier.journal import JOURNAL_VERSION, Entry, Opened, unfinished
 from trimtab.errors import InputError
+from trimtab.formats.files import read_bytes
 from trimtab.limits import JSON_BYTES
-from trimtab.model.files import read_bytes
 from trimtab.model.plan import Plan
 from trimtab.model.snapshot import CloudIdentity
 

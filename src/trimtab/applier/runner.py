@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Iterator
 
 from trimtab.applier.backlog import Backlog
-from trimtab.applier.clearance import Clearance, Slots
+from trimtab.applier.backoff import Backoff
+from trimtab.applier.checks.load_check import LoadCheck
+from trimtab.applier.checks.plan_rules import PlanRules, judge_nop, judge_service, judge_stop
+from trimtab.applier.checks.precheck import Precheck, Slots
 from trimtab.applier.context import Context
-from trimtab.applier.flights import Flight, ServiceFlight, SleepFlight, StopFlight
-from trimtab.applier.holds import Holds
 from trimtab.applier.journal import (
     JOURNAL_VERSION,
     WITHDRAWN,
@@ -18,20 +19,24 @@ from trimtab.applier.journal import (
     Result,
     Unfinished,
 )
-from trimtab.applier.load_check import LoadCheck
-from trimtab.applier.migration_flight import MigrationFlight
 from trimtab.applier.outcomes import Outcome, Status, Wait
-from trimtab.applier.rulebook import Rulebook, judge_nop, judge_service, judge_stop
+from trimtab.applier.running.actions import (
+    RunningAction,
+    RunningServiceChange,
+    RunningSleep,
+    RunningStop,
+)
+from trimtab.applier.running.migration import RunningMigration
 from trimtab.errors import CloudError
 from trimtab.model.actions import Migrate, Nop, ServiceState, Sleep, Stop
 from trimtab.planner.tasks import Task
 from trimtab.text import counted
 
-_FLIGHTS: dict[str, type[Flight]] = {
-    "migrate": MigrationFlight,
-    "change_nova_service_state": ServiceFlight,
-    "stop": StopFlight,
-    "sleep": SleepFlight,
+_FLIGHTS: dict[str, type[RunningAction]] = {
+    "migrate": RunningMigration,
+    "change_nova_service_state": RunningServiceChange,
+    "stop": RunningStop,
+    "sleep": RunningSleep,
 }
 
 
@@ -42,14 +47,14 @@ class Runner:
         self,
         context: Context,
         tasks: list[Task],
-        rulebook: Rulebook,
+        plan_rules: PlanRules,
         loads: LoadCheck,
         earlier: Unfinished | None,
     ) -> None:
         self._context, self._options, self._earlier = context, context.options, earlier
-        self._backlog, self._holds = Backlog(tasks, context.limits), Holds(context)
-        self._clearance, self._loads = Clearance(context, rulebook, loads), loads
-        self._flights: dict[str, Flight] = {}
+        self._backlog, self._holds = Backlog(tasks, context.limits), Backoff(context)
+        self._precheck, self._loads = Precheck(context, plan_rules, loads), loads
+        self._flights: dict[str, RunningAction] = {}
         self._first_tried: dict[str, float] = {}
         self._failures_in_a_row = 0
         self._halted: str | None = None
@@ -80,7 +85,7 @@ class Runner:
     def unanswered_for(self) -> float:
         """For how many seconds the cloud has not been answering."""
         context = self._context
-        since = max(context.traffic.refreshed_at, self._began_at)
+        since = max(context.tracker.refreshed_at, self._began_at)
         return max(context.now() - since if self._trouble else 0.0, self._lost_in_checks)
 
     def halt(self, reason: str) -> None:
@@ -147,8 +152,8 @@ class Runner:
     def _look(self) -> None:
         context, trouble = self._context, None
         try:
-            if context.now() - context.traffic.refreshed_at >= self._options.poll_interval / 2:
-                context.traffic.refresh()
+            if context.now() - context.tracker.refreshed_at >= self._options.poll_interval / 2:
+                context.tracker.refresh()
         except CloudError as error:
             trouble = str(error)
         if trouble and not self._trouble:
@@ -157,8 +162,8 @@ class Runner:
         for flight in list(self._flights.values()):
             self._settle(flight, self._follow(flight))
 
-    def _follow(self, flight: Flight) -> Outcome | Wait | None:
-        if isinstance(flight, SleepFlight) and self._halted:
+    def _follow(self, flight: RunningAction) -> Outcome | Wait | None:
+        if isinstance(flight, RunningSleep) and self._halted:
             return flight.look() or Outcome("not_started", self._halted)
         trouble = self._trouble
         if not trouble:
@@ -169,13 +174,15 @@ class Runner:
         is_lost = self._context.now() - flight.seen_at > self._options.max_wait
         return flight.unfinished(trouble) if is_lost else None
 
-    def _board(self, task: Task, intent: Intent, notes: dict[str, float] | None = None) -> Flight:
+    def _board(
+        self, task: Task, intent: Intent, notes: dict[str, float] | None = None
+    ) -> RunningAction:
         self._flights[task.id] = flight = _FLIGHTS[task.kind](self._context, task, intent, notes)
-        if isinstance(flight, MigrationFlight):
-            self._context.traffic.ours[flight.guest_id] = flight.as_migration()
+        if isinstance(flight, RunningMigration):
+            self._context.tracker.ours[flight.guest_id] = flight.as_migration()
         return flight
 
-    def _settle(self, flight: Flight, verdict: Outcome | Wait | None) -> None:
+    def _settle(self, flight: RunningAction, verdict: Outcome | Wait | None) -> None:
         if verdict is None:
             return
         context, ident = self._context, flight.task.id
@@ -190,8 +197,8 @@ class Runner:
         elif verdict.status not in ("in_flight", "not_started"):
             context.write(Result(context.now(), ident, verdict))
         del self._flights[ident]
-        if isinstance(flight, MigrationFlight):
-            del context.traffic.ours[flight.guest_id]
+        if isinstance(flight, RunningMigration):
+            del context.tracker.ours[flight.guest_id]
         if isinstance(verdict, Outcome):
             self._end(ident, verdict)
 
@@ -202,7 +209,7 @@ class Runner:
             self._context.tell("result", each, ended.reason, ended.status)
         self._holds.note_progress()
         if outcome.status == "done":
-            self._clearance.note_change()
+            self._precheck.note_change()
             self._failures_in_a_row = 0
         elif outcome.status in ("failed", "in_flight"):
             self._failures_in_a_row += 1
@@ -221,7 +228,7 @@ class Runner:
 
     def _startable(self) -> Iterator[Task]:
         """The most urgent first. This asks the cloud nothing."""
-        slots, moving = Slots(self._context), self._context.traffic.moving()
+        slots, moving = Slots(self._context), self._context.tracker.moving()
         running = Counter(flight.task.kind for flight in self._flights.values())
         running["migrate"] = self._options.most_at_once("migrate") * slots.cloud_is_full
         kinds = {task.kind for task in self._backlog.free.values()}
@@ -267,7 +274,7 @@ class Runner:
         verdict: Outcome | Wait | None = None
         match inputs:
             case Migrate():
-                return self._clearance.check(task, inputs)
+                return self._precheck.check(task, inputs)
             case ServiceState():
                 verdict = judge_service(cloud.service(inputs.host), inputs)
             case Stop():

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable
 from functools import cache
 
-from trimtab.audit.failover import cluster_after
+from trimtab.failover.check import cluster_after
 from trimtab.failover.harm import newly_stranded, suspects
 from trimtab.failover.restarts import Failover, Restart
 from trimtab.filters.base import Filter
@@ -66,7 +66,7 @@ def keeping_failover(
     if not proposal.moves and not proposal.actions:
         return proposal
     before = cache(Failover(Cluster(cluster.snapshot)).restart)
-    manager.manners.append(reserve)
+    manager.policies.append(reserve)
     try:
         for rounds_left in reversed(range(_MOST_ROUNDS)):
             trial = _Trial(cluster, proposal, before)
@@ -83,7 +83,7 @@ def keeping_failover(
             cluster.reset()
             proposal = plan_again()
     finally:
-        manager.manners.remove(reserve)
+        manager.policies.remove(reserve)
     return _withheld(proposal, [cluster.hosts[host].name for host in trial.worse])
 
 

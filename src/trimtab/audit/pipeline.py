@@ -8,19 +8,19 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from trimtab.audit.advice import with_headline_advice, with_suggestions
+from trimtab.audit.advice.idle_hosts import idle_host_warnings
+from trimtab.audit.advice.suggestions import with_headline_advice, with_suggestions
 from trimtab.audit.alerts import Notice, down_notices, overload_notices
-from trimtab.audit.caveats import (
+from trimtab.audit.keep_failover import keeping_failover
+from trimtab.audit.warnings import (
     snapshot_warnings,
     soft_group_warnings,
     unverified_guests,
     unverified_warnings,
 )
-from trimtab.audit.idle_hosts import idle_host_warnings
-from trimtab.audit.keep_failover import keeping_failover
 from trimtab.errors import InputError, PlanningError
+from trimtab.filters.feasible_hosts import FeasibilityIndex
 from trimtab.filters.manager import FilterManager
-from trimtab.filters.reach import ReachIndex
 from trimtab.load.guest_table import GuestTable
 from trimtab.model.cluster import Cluster
 from trimtab.model.plan import Move, Outcome, Plan, Rules, Unresolved
@@ -62,10 +62,10 @@ def make_plan(
     progress("looking for what would unblock it")
 
     def replan(
-        cloud: Snapshot, given: Mapping[str, Any], within: Scope | None, hasty: bool
+        cloud: Snapshot, given: Mapping[str, Any], within: Scope | None, first_solution: bool
     ) -> Plan:
         again = Auditor(cloud, strategy, given, within, added_filters)
-        return again.audit(Budget(first_solution=hasty, advises=False))[0]
+        return again.audit(Budget(first_solution=first_solution, advises=False))[0]
 
     return with_headline_advice(with_suggestions(plan, planner, replan), planner.last_resort())
 
@@ -85,9 +85,9 @@ class Auditor:
         self._name = strategy if isinstance(strategy, str) else self._kind.name
         self._given = given = parse_parameters(self._kind.parameters_type, parameters, self._name)
         self.parameters: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(given))
-        manners, added = given.manners(), tuple(added_filters)
+        policies, added = given.active_policies(), tuple(added_filters)
         self.rules = Rules(
-            snapshot.scheduler, added, given.allow_unverified, manners, given.limits()
+            snapshot.scheduler, added, given.allow_unverified, policies, given.limits()
         )
         self._scope = scope if scope != Scope() else None
         self.cluster = Cluster(snapshot)
@@ -97,16 +97,16 @@ class Auditor:
         self._unverified = unverified_guests(self.table, self.selection)
         self.caveats = [*snapshot_warnings(snapshot), *self.selection.warnings]
         self.down = down_notices(self.cluster, self.selection.hosts)
-        self._reach: ReachIndex | None = None
+        self._feasibility: FeasibilityIndex | None = None
 
     def audit(self, budget: Budget, progress: Progress = no_progress) -> tuple[Plan, Strategy[Any]]:
         """The cluster is left as the plan leaves the cloud."""
         manager = self._manager
         planner = self._planner(budget, progress)
-        if self._reach:
-            planner.reach_index = self._reach
+        if self._feasibility:
+            planner.feasibility = self._feasibility
         proposal = planner.propose()
-        self._reach = planner.reach_index
+        self._feasibility = planner.feasibility
         if self._given.keep_failover and not self._kind.minds_failover:
             progress("checking failover")
             proposal = keeping_failover(

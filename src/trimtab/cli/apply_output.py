@@ -10,7 +10,7 @@ import msgspec
 
 from trimtab.applier.job import Job
 from trimtab.applier.outcomes import SUCCESSES, Event, Outcome, Status
-from trimtab.applier.review import Review
+from trimtab.applier.verification.review import Review
 from trimtab.cli.output import new_page
 from trimtab.model.snapshot import CloudIdentity
 from trimtab.report.page import Page, printable

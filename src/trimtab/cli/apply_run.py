@@ -6,19 +6,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
+from trimtab.applier.checks.load_check import Measure
 from trimtab.applier.job import Job
 from trimtab.applier.journal_file import FileJournal, cloud_lock, journal_path, left_in_flight
-from trimtab.applier.load_check import Measure
 from trimtab.cli.apply_output import TextOutput
 from trimtab.cli.inputs import Inputs
 from trimtab.cli.output import note, progress_line
-from trimtab.cloud.connection import Connection
+from trimtab.cloud.acting.real_cloud import RealCloud
+from trimtab.cloud.client.connection import Connection
+from trimtab.cloud.client.watchdog import within
 from trimtab.cloud.protocol import Clock, Cloud, SystemClock
-from trimtab.cloud.real import RealCloud
-from trimtab.cloud.watchdog import within
 from trimtab.errors import InputError
+from trimtab.formats.files import read_plan, stray_fields
 from trimtab.metrics.measuring import measured
-from trimtab.model.files import read_plan, stray_fields
 from trimtab.planner.tasks import tasks_of
 from trimtab.text import no_progress
 
@@ -52,7 +52,7 @@ def apply_plan(
         if dry_run:
             with progress_line() as progress:
                 progress("checking")
-                outcomes = job.rehearse()
+                outcomes = job.dry_run()
         elif must_ask and not _agrees():
             note("Nothing was changed.")
             return False

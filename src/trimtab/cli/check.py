@@ -34,14 +34,14 @@ def check(
     that are leaked or on the wrong host. With --failover it tries the loss of each host instead,
     after the plan if one is given. The exit status is 1 if it finds anything.
     """
-    from trimtab.audit.caveats import snapshot_warnings
-    from trimtab.audit.check import check_cloud, check_plan, require_well_formed
-    from trimtab.audit.failover import check_failover
+    from trimtab.audit.warnings import snapshot_warnings
     from trimtab.cli.inputs import Inputs
     from trimtab.cli.output import new_page, print_json, progress_line
-    from trimtab.model.files import read_moves, stray_fields
+    from trimtab.failover.check import check_failover
+    from trimtab.formats.files import read_moves, stray_fields
     from trimtab.model.plan import Plan
     from trimtab.model.replay import Replay
+    from trimtab.queries.check import check_cloud, check_plan, require_well_formed
     from trimtab.report import findings
     from trimtab.report.failover import down_hosts, failover_json, write_failover
 

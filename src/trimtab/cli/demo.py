@@ -42,7 +42,7 @@ def demo(
     from trimtab.cli.planning import parameters_from, write_report
     from trimtab.demo.day import generate_day
     from trimtab.demo.generate import generate_cloud
-    from trimtab.model.files import replace_file, write_json
+    from trimtab.formats.files import replace_file, write_json
     from trimtab.report.contents import contents
     from trimtab.report.plan import write_plan
 

@@ -13,8 +13,8 @@ from trimtab.cli.options import Format
 from trimtab.errors import InputError
 
 if TYPE_CHECKING:
-    from trimtab.audit.waves import Waves
     from trimtab.cli.inputs import Inputs
+    from trimtab.maintenance.waves import Waves
     from trimtab.model.scope import Scope
 
 EXAMPLES = options.examples(
@@ -111,8 +111,8 @@ def _snapshot_and_hosts(words: list[str], cloud: str | None) -> tuple[Path | Non
 def _plan_waves(
     inputs: "Inputs", hosts: list[str], given: dict[str, str], scope: "Scope"
 ) -> "Waves":
-    from trimtab.audit.waves import plan_waves
     from trimtab.cli.output import progress_line
+    from trimtab.maintenance.waves import plan_waves
     from trimtab.strategies.evacuate.wave import Wave, WaveParameters
     from trimtab.strategies.parameters import parse_parameters
 
@@ -137,7 +137,7 @@ def _check_folder(folder: Path | None) -> None:
 
 def _deliver_waves(waves: "Waves", folder: Path | None, style: Format, everything: bool) -> None:
     from trimtab.cli.output import new_page, print_json
-    from trimtab.model.files import write_json
+    from trimtab.formats.files import write_json
     from trimtab.report.waves import plan_files, waves_json, write_waves
 
     if folder:

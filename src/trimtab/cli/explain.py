@@ -40,11 +40,11 @@ def explain(
     everything: options.Everything = False,
 ) -> None:
     """Say where a guest may go, and why not elsewhere."""
-    from trimtab.audit import explain as audit
     from trimtab.cli.inputs import Inputs
     from trimtab.cli.kept import snapshot_of_plan
     from trimtab.cli.output import new_page, print_json, progress_line
     from trimtab.errors import InputError
+    from trimtab.queries import explain as audit
     from trimtab.report.explanation import explanation_json, write_explanation
     from trimtab.text import did_you_mean
 

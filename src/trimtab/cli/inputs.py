@@ -13,13 +13,13 @@ from trimtab.config.overlay import carried_over, configured
 from trimtab.config.paths import Paths, as_paths, conf_files
 from trimtab.config.settings import Settings
 from trimtab.errors import InputError
-from trimtab.model.files import read_snapshot
+from trimtab.formats.files import read_snapshot
 from trimtab.model.snapshot import Snapshot
 from trimtab.strategies.base import MetricsWanted
 from trimtab.text import Progress, listed
 
 if TYPE_CHECKING:
-    from trimtab.cloud.connection import Connection
+    from trimtab.cloud.client.connection import Connection
     from trimtab.metrics.readings import Source
 
 
@@ -79,7 +79,7 @@ class Inputs:
                 "no cloud is named: give --os-cloud NAME or set OS_* variables, or give a "
                 "snapshot file where the command takes one. `trimtab demo` needs neither."
             )
-        from trimtab.cloud.connection import connect
+        from trimtab.cloud.client.connection import connect
 
         self._check_files()
         progress("logging in")
@@ -104,8 +104,8 @@ class Inputs:
     def _read_cloud(
         self, connection: "Connection", progress: Progress, previous: Snapshot | None
     ) -> Snapshot:
-        from trimtab.cloud.disclosure import with_disclosure
-        from trimtab.cloud.reader import read_cloud
+        from trimtab.cloud.reading.disclosure import with_disclosure
+        from trimtab.cloud.reading.reader import read_cloud
 
         parallel = self.settings.cloud.parallel_requests
         snapshot = read_cloud(connection, progress=progress, parallel=parallel, previous=previous)

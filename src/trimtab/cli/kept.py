@@ -22,7 +22,7 @@ def snapshot_of_plan(inputs: Inputs) -> Snapshot | None:
     if inputs.nova_conf:
         raise InputError("a plan keeps the rules that it was made with; leave out --nova-conf")
     with server_extra():
-        from trimtab.service.engine.answers import kept_snapshot
+        from trimtab.service.engine.queries import kept_snapshot
         from trimtab.service.store.database import Store
         from trimtab.service.store.schema import require_current
     with closing(Store(url)) as store:

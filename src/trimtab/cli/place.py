@@ -39,10 +39,10 @@ def place(
 
     The exit status is 1 if fewer fit than were asked for, or with `--count max` if none does.
     """
-    from trimtab.audit import place as audit
-    from trimtab.audit.caveats import snapshot_warnings
+    from trimtab.audit.warnings import snapshot_warnings
     from trimtab.cli.inputs import Inputs
     from trimtab.cli.output import new_page, print_json, progress_line
+    from trimtab.queries import place as audit
     from trimtab.report.place import forecast_json, write_forecast
 
     wanted = audit.Wanted(flavor, _count(count), zone, _hints(hints or []), project, image)

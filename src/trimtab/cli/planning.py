@@ -11,10 +11,10 @@ from trimtab.cli.inputs import Inputs
 from trimtab.cli.options import Format
 from trimtab.cli.output import new_page, note, print_json, progress_line
 from trimtab.errors import InputError
-from trimtab.model.files import replace_file, write_json
+from trimtab.formats.files import replace_file, write_json
+from trimtab.formats.scope_file import read_scopes
 from trimtab.model.plan import Plan
 from trimtab.model.scope import Scope
-from trimtab.model.scope_file import read_scopes
 from trimtab.model.snapshot import Snapshot
 from trimtab.report.plan import write_plan
 from trimtab.strategies.catalogue import BUILT_IN, strategy_named, strategy_names

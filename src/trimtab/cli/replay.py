@@ -67,8 +67,8 @@ def replay(
     from trimtab.cli.inputs import Inputs
     from trimtab.cli.output import check_output_paths, new_page, print_json, progress_line
     from trimtab.cli.planning import scope_from
+    from trimtab.formats.files import replace_file, write_json
     from trimtab.metrics.csv_file.source import CsvFile
-    from trimtab.model.files import replace_file, write_json
     from trimtab.replay.player import STRATEGY
     from trimtab.replay.replay import metrics_to_replay, replay_history
     from trimtab.report.replay import write_replay

@@ -46,7 +46,7 @@ def report(
     from trimtab.cli.inputs import Inputs
     from trimtab.cli.output import check_output_path, new_page, progress_line
     from trimtab.cli.planning import parameters_from
-    from trimtab.model.files import read_plan, replace_file, stray_fields
+    from trimtab.formats.files import read_plan, replace_file, stray_fields
     from trimtab.report.html.report import report_page
     from trimtab.strategies.balance.parameters import BalanceParameters
     from trimtab.strategies.balance.workload_balance import WorkloadBalance

@@ -72,7 +72,7 @@ def _starting_point(
 
     from trimtab.config.overlay import configured
     from trimtab.demo.generate import generate_cloud
-    from trimtab.model.files import read_snapshot
+    from trimtab.formats.files import read_snapshot
     from trimtab.sandbox.state import read_state
 
     extras = None

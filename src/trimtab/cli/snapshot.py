@@ -52,8 +52,8 @@ def snapshot(
     """Read a cloud and its load into a file."""
     from trimtab.cli.inputs import Inputs
     from trimtab.cli.output import check_output_path, new_page, print_json, progress_line
+    from trimtab.formats.files import read_snapshot, write_json
     from trimtab.metrics.readings import GranularityError
-    from trimtab.model.files import read_snapshot, write_json
     from trimtab.report.contents import contents, counts
     from trimtab.strategies.base import MetricsWanted
 
@@ -107,7 +107,7 @@ def snapshot(
 
 
 def _write_privately(path: Path, record: object) -> None:
-    from trimtab.model.files import write_json
+    from trimtab.formats.files import write_json
 
     usual = os.umask(0o077)
     try:

@@ -16,10 +16,10 @@ def topology(
     """Show how hosts are grouped, and likely mistakes."""
     from msgspec.structs import asdict
 
-    from trimtab.audit import topology as audit
-    from trimtab.audit.caveats import snapshot_warnings
+    from trimtab.audit.warnings import snapshot_warnings
     from trimtab.cli.inputs import Inputs
     from trimtab.cli.output import new_page, print_json, progress_line
+    from trimtab.queries import topology as audit
     from trimtab.report.topology import write_topology
 
     with progress_line() as progress:

@@ -34,12 +34,12 @@ def undo(
     """
     from msgspec.structs import replace
 
-    from trimtab.audit.undo import plan_undo
     from trimtab.cli.inputs import Inputs
     from trimtab.cli.output import check_output_paths, progress_line
     from trimtab.cli.planning import deliver
     from trimtab.config.overlay import ASSUMED_FILTERS_WARNING, carried_over
-    from trimtab.model.files import read_plan
+    from trimtab.formats.files import read_plan
+    from trimtab.maintenance.undo import plan_undo
 
     if len(files) > 2:
         raise InputError("give one plan, and at most one snapshot before it")

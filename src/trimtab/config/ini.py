@@ -8,7 +8,7 @@ from typing import NamedTuple
 from oslo_config import iniparser
 
 from trimtab.errors import InputError
-from trimtab.model.files import read_bytes
+from trimtab.formats.files import read_bytes
 
 
 class Entry(NamedTuple):

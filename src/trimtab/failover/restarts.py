@@ -15,10 +15,10 @@ import numpy as np
 from trimtab.filters.base import Filter, Refusal
 from trimtab.filters.catalogue import ALWAYS, BUILT_IN
 from trimtab.filters.counts import AggregateNumInstancesFilter, NumInstancesFilter, guest_limits
+from trimtab.filters.feasible_hosts import FeasibilityIndex, HostSet, Indexes, Mask
 from trimtab.filters.manager import FilterManager, judge
-from trimtab.filters.movability import TENANTS_OBSTACLES
+from trimtab.filters.movability import TENANTS_BLOCKERS
 from trimtab.filters.placement import Capacity
-from trimtab.filters.reach import HostSet, Indexes, Mask, ReachIndex
 from trimtab.limits import GROUP_MEMBERS
 from trimtab.model.cluster import Cluster
 from trimtab.model.demand import COMMON_CLASSES, Demand
@@ -31,7 +31,7 @@ Amounts = tuple[float, ...]  # vCPUs, MB, GB and guests.
 
 _STOP_AN_EVACUATION = frozenset(
     {"group_filter_not_enabled", "group_weigher_not_enabled", "bad_request"}
-    | {"accelerator", "unverified", *TENANTS_OBSTACLES}
+    | {"accelerator", "unverified", *TENANTS_BLOCKERS}
 )
 _COUNTING = (NumInstancesFilter, AggregateNumInstancesFilter)
 _BUILT_IN = {*ALWAYS, *BUILT_IN.values()}
@@ -78,7 +78,7 @@ class Failover:
         self._cluster, self._hosts = cluster, cluster.hosts
         self._manager = FilterManager(cluster, Rules(allow_unverified=allow_unverified))
         self._in_service = np.array([host.record.in_service for host in self._hosts], dtype=bool)
-        self._index = ReachIndex(self._manager, self._in_service)
+        self._index = FeasibilityIndex(self._manager, self._in_service)
         self._limits = guest_limits(self._manager.filters, self._hosts)
         self._all_built_in = {type(rule) for rule in self._manager.filters} <= _BUILT_IN
         self._kinds: dict[tuple[HostSet, Demand], _Kind] = {}
@@ -94,7 +94,7 @@ class Failover:
         """Take in the moves on these hosts, or on all. `closed` hosts take no guest."""
         for index in range(len(self._hosts)) if changed is None else changed:
             host = self._hosts[index]
-            used, capacity = host.used, host.stock.capacity
+            used, capacity = host.used, host.inventories.capacity
             free = [math.floor(capacity[name]) - used.get(name, 0) for name in COMMON_CLASSES]
             self._table[index] = self._room[index] = (*free, self._limits[index] - len(host.guests))
         self._open = self._in_service if closed is None else self._in_service & ~closed
@@ -232,29 +232,29 @@ class Failover:
                 known.request.source = source
                 return known
         request = self._cluster.request(guest, "cold")
-        reach, demand = self._index.reach(request), request.demand
-        if (rules := self._uncounted.get((reach.changing, demand))) is None:
+        feasible, demand = self._index.feasible_hosts(request), request.demand
+        if (rules := self._uncounted.get((feasible.dynamic_filters, demand))) is None:
             counted_here = (
                 (*_COUNTING, Capacity) if demand.resources.keys() <= {*COMMON_CLASSES} else ()
             )
-            rules = [rule for rule in reach.changing if type(rule) not in counted_here]
-            self._uncounted[reach.changing, demand] = rules
-        barred = self._obstacles(request)
+            rules = [rule for rule in feasible.dynamic_filters if type(rule) not in counted_here]
+            self._uncounted[feasible.dynamic_filters, demand] = rules
+        barred = self._blockers(request)
         if guest.id in self._cluster.in_flight:
-            rules = list(reach.changing)
+            rules = list(feasible.dynamic_filters)
         if rules:
-            barred = barred + self._index.pins(request, reach)
-        found = _Evacuee(request, self._kind(reach.hosts, demand), rules, barred)
+            barred = barred + self._index.pins(request, feasible)
+        found = _Evacuee(request, self._kind(feasible.hosts, demand), rules, barred)
         self._evacuees[guest.id] = found
         return found
 
-    def _obstacles(self, request: Request) -> list[Refusal]:
+    def _blockers(self, request: Request) -> list[Refusal]:
         """Those that stop an evacuation, which guests of one flavor and image mostly share."""
         guest, policy = request.instance, request.group and request.group.policy
         is_huge = request.group and len(request.group.members) > GROUP_MEMBERS
         key = (request.demand, policy, is_huge, guest.unverified, guest.unreadable)
         if (found := self._barred.get(key)) is None:
-            found = [o for o in self._manager.obstacles(request) if o.rule in _STOP_AN_EVACUATION]
+            found = [o for o in self._manager.blockers(request) if o.rule in _STOP_AN_EVACUATION]
             if request.demand.setting("tpm_version"):
                 found.append(Refusal("vtpm", "Nova does not evacuate a guest with a vTPM"))
             self._barred[key] = found

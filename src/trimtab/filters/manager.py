@@ -6,8 +6,8 @@ from dataclasses import replace
 from trimtab.errors import InputError
 from trimtab.filters.base import Filter, Refusal
 from trimtab.filters.catalogue import ALWAYS, BUILT_IN, filter_named
-from trimtab.filters.manners import MANNERS
-from trimtab.filters.movability import obstacles
+from trimtab.filters.movability import blockers
+from trimtab.filters.policies.defaults import POLICIES
 from trimtab.model.cluster import Cluster
 from trimtab.model.host_state import HostState
 from trimtab.model.plan import Rules
@@ -32,15 +32,15 @@ class FilterManager:
         enabled = [n for n in settings.enabled_filters if n not in settings.ignored_filters]
         for name in dict.fromkeys([*enabled, *rules.added_filters]):
             self.filters.append(_built(name, cluster))
-        self.manners: list[Filter] = []
+        self.policies: list[Filter] = []
         for name in rules.manners:
-            if name not in MANNERS:
-                raise InputError(f"rules.manners: unknown {name!r}.{did_you_mean(name, MANNERS)}")
-            self.manners += [kind(cluster) for kind in MANNERS[name]]
+            if name not in POLICIES:
+                raise InputError(f"rules.manners: unknown {name!r}.{did_you_mean(name, POLICIES)}")
+            self.policies += [kind(cluster) for kind in POLICIES[name]]
 
-    def obstacles(self, request: Request) -> list[Refusal]:
+    def blockers(self, request: Request) -> list[Refusal]:
         """Why the guest cannot move at all."""
-        return obstacles(self.cluster, request, self.allow_unverified)
+        return blockers(self.cluster, request, self.allow_unverified)
 
     def refusals(self, request: Request, host: HostState) -> list[Refusal]:
         """Every rule that this destination breaks. The guest's own obstacles are not repeated."""
@@ -48,14 +48,14 @@ class FilterManager:
             return [_SAME_HOST]
         return judge(self.filters, request, host)
 
-    def objections(self, request: Request, host: HostState) -> list[Refusal]:
+    def policy_refusals(self, request: Request, host: HostState) -> list[Refusal]:
         """The manners that the move would break."""
-        return judge(self.manners, request, host)
+        return judge(self.policies, request, host)
 
     def verdict(self, request: Request, host: HostState) -> list[Refusal]:
         """Obstacles, refusals and objections. The move may be made only if there are none."""
-        refused = self.obstacles(request) + self.refusals(request, host)
-        return refused + self.objections(request, host)
+        refused = self.blockers(request) + self.refusals(request, host)
+        return refused + self.policy_refusals(request, host)
 
     def violations(self, guest: Instance) -> list[Refusal]:
         """Why the guest's own host would not take it back, were it lifted off."""
@@ -70,7 +70,7 @@ class FilterManager:
         """Whether other moves to or from its destination could change the verdict."""
         return any(
             applies(each, request) and each.host_facts(request) is None
-            for each in (*self.filters, *self.manners)
+            for each in (*self.filters, *self.policies)
             if not each.monotone and each.reads is None
         )
 

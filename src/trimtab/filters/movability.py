@@ -10,7 +10,7 @@ from trimtab.model.request import Request
 from trimtab.model.snapshot import Instance, SchedulerSettings
 from trimtab.text import listed
 
-TENANTS_OBSTACLES = ("unreadable", "huge_group")  # trimtab's own: Nova might move such a guest.
+TENANTS_BLOCKERS = ("unreadable", "huge_group")  # trimtab's own: Nova might move such a guest.
 _STATES = {"live": ("active", "paused"), "cold": ("active", "stopped")}
 _GROUP_FILTERS = {
     "affinity": "ServerGroupAffinityFilter",
@@ -22,7 +22,7 @@ _GROUP_WEIGHERS = {
 }
 
 
-def obstacles(cluster: Cluster, request: Request, allow_unverified: bool) -> list[Refusal]:
+def blockers(cluster: Cluster, request: Request, allow_unverified: bool) -> list[Refusal]:
     found = [*_by_state(cluster, request), *_by_group(cluster, request), *_by_device(request)]
     found += _by_tenant(request)
     if not allow_unverified and (needs := unverifiable_needs(cluster, request)):

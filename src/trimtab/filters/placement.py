@@ -28,12 +28,12 @@ class Units(_ByResourceClass):
     """The host must have each resource class, and hand it out in such amounts."""
 
     code = "max_unit"
-    reads = ("stock",)
+    reads = ("inventories",)
 
     def refusals(self, request: Request, host: HostState) -> list[Refusal]:
         found = []
         for name, amount in request.demand.resources.items():
-            if (have := host.stock.inventories.get(name)) is None:
+            if (have := host.inventories.by_class.get(name)) is None:
                 found.append(Refusal(f"capacity:{name}", f"the host has no {name}"))
                 continue
             most = have.total if have.max_unit is None else have.max_unit
@@ -55,7 +55,7 @@ class Capacity(_ByResourceClass):
 
     def refusals(self, request: Request, host: HostState) -> list[Refusal]:
         found = []
-        used, capacity = host.used, host.stock.capacity
+        used, capacity = host.used, host.inventories.capacity
         for name, amount in request.demand.resources.items():
             if name in capacity and used.get(name, 0) + amount > capacity[name]:
                 free = max(0, int(capacity[name] - used.get(name, 0)))

@@ -10,7 +10,7 @@ import numpy as np
 from msgspec.structs import astuple
 from numpy.typing import NDArray
 
-from trimtab.filters.reach import Indexes, Mask
+from trimtab.filters.feasible_hosts import Indexes, Mask
 from trimtab.model.cluster import Cluster
 from trimtab.model.demand import Demand
 from trimtab.model.snapshot import Instance, Usage

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
-from trimtab.filters.reach import Mask
+from trimtab.filters.feasible_hosts import Mask
 from trimtab.load.guest_table import Floats, GuestTable
 from trimtab.model.plausible import MOST_CPU_PERCENT, most_ram_mb, ram_in_wrong_unit
 
@@ -112,6 +112,8 @@ def _measured(table: GuestTable, metric: str, kind: Measured, peaks: bool) -> Lo
 def _allocated(table: GuestTable, metric: str, kind: Allocated) -> Load:
     classes = kind.classes
     amounts = 100 * table.column(lambda demand: sum(demand.resources.get(c, 0) for c in classes))
-    sizes = [sum(host.stock.capacity.get(c, 0) for c in classes) for host in table.cluster.hosts]
+    sizes = [
+        sum(host.inventories.capacity.get(c, 0) for c in classes) for host in table.cluster.hosts
+    ]
     nobody = np.zeros(len(amounts), dtype=bool)
     return Load(metric, amounts, amounts, amounts, np.array(sizes, dtype=float), nobody, nobody)

@@ -10,8 +10,8 @@ import msgspec
 import numpy as np
 from msgspec import Raw, Struct
 
-from trimtab.cloud.sender import one_line
-from trimtab.cloud.workers import Workers
+from trimtab.cloud.client.sender import one_line
+from trimtab.cloud.client.workers import Workers
 from trimtab.errors import MetricsError
 from trimtab.metrics.counters import Counts, core_percents
 from trimtab.metrics.readings import METRICS, GranularityError, Metric, Readings, Request, Samples

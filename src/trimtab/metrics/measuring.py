@@ -17,7 +17,7 @@ from trimtab.strategies.base import MetricsWanted
 from trimtab.text import Progress
 
 if TYPE_CHECKING:
-    from trimtab.cloud.connection import Connection
+    from trimtab.cloud.client.connection import Connection
 
 _COARSEST = 3600  # Seconds. A mean over a longer time says little about the present.
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trimtab.cloud.sender import one_line
+from trimtab.cloud.client.sender import one_line
 from trimtab.config.settings import PrometheusOptions
 from trimtab.errors import MetricsError
 from trimtab.metrics.counters import Counts, core_percents

@@ -13,7 +13,7 @@ import msgspec
 import numpy as np
 from msgspec import Raw, Struct
 
-from trimtab.cloud.sender import one_line
+from trimtab.cloud.client.sender import one_line
 from trimtab.metrics.readings import Floats, Indexes
 from trimtab.metrics.store import Store, StoreError
 

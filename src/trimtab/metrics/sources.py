@@ -11,7 +11,7 @@ from trimtab.plugins import load_entry_point, plugin_names
 from trimtab.text import did_you_mean
 
 if TYPE_CHECKING:
-    from trimtab.cloud.connection import Connection
+    from trimtab.cloud.client.connection import Connection
     from trimtab.metrics.store import Store
 
 __all__ = ["Source", "open_source"]

@@ -11,7 +11,7 @@ import requests
 from keystoneauth1.http_basic import HTTPBasicAuth
 from keystoneauth1.session import Session
 
-from trimtab.cloud.sender import (
+from trimtab.cloud.client.sender import (
     RETRY_WAITS,
     CallError,
     ConnectionHelp,

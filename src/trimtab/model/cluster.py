@@ -8,7 +8,7 @@ import msgspec
 
 from trimtab.errors import InputError
 from trimtab.model.demand import Demand, demand_of
-from trimtab.model.host_facts import Cpu, Membership, Stock
+from trimtab.model.host_facts import Cpu, Inventories, Membership
 from trimtab.model.host_state import HostState
 from trimtab.model.request import Request
 from trimtab.model.snapshot import Host, Instance, Migration, MigrationType, ServerGroup, Snapshot
@@ -206,7 +206,7 @@ class Cluster:
             for name in dict.fromkeys(aggregate.hosts):
                 joined.setdefault(name, []).append(number)
         memberships: dict[tuple[int, ...], Membership] = {}
-        stocks: dict[object, Stock] = {}
+        distinct_inventories: dict[object, Inventories] = {}
         cpus: dict[bytes, Cpu] = {}
         default_zone, demand = self.settings.default_availability_zone, self.demand
         guests_on: dict[str, list[Instance]] = {host.name: [] for host in self.snapshot.hosts}
@@ -217,10 +217,10 @@ class Cluster:
             if (numbers := tuple(joined.get(host.name, ()))) not in memberships:
                 own = tuple(aggregates[number] for number in numbers)
                 memberships[numbers] = Membership(own, default_zone)
-            if (stock := stocks.get(key := Stock.key(host))) is None:
-                stock = stocks[key] = Stock(host)
+            if (inventories := distinct_inventories.get(key := Inventories.key(host))) is None:
+                inventories = distinct_inventories[key] = Inventories(host)
             if (cpu := msgspec.json.encode(host.capabilities.cpu_info)) not in cpus:
                 cpus[cpu] = Cpu(host.capabilities.cpu_info)
-            facts = memberships[numbers], stock, cpus[cpu]
+            facts = memberships[numbers], inventories, cpus[cpu]
             states.append(HostState(index, host, *facts, demand, guests_on[host.name]))
         return states

@@ -42,12 +42,12 @@ class Membership:
         return f"aggregate{'s' * (len(names) > 1)} {', '.join(names)}"
 
 
-class Stock:
+class Inventories:
     """A host's inventories in Placement."""
 
     def __init__(self, host: Host) -> None:
         reserved = host.reserved
-        self.inventories = {
+        self.by_class = {
             "VCPU": Inventory(host.vcpus, reserved.vcpus, host.cpu_allocation_ratio),
             "MEMORY_MB": Inventory(host.memory_mb, reserved.memory_mb, host.ram_allocation_ratio),
             "DISK_GB": Inventory(host.disk_gb, reserved.disk_gb, host.disk_allocation_ratio),
@@ -55,7 +55,7 @@ class Stock:
         }
         self.capacity = {
             name: (each.total - each.reserved) * each.allocation_ratio
-            for name, each in self.inventories.items()
+            for name, each in self.by_class.items()
         }
 
     @staticmethod

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from copy import copy
 
 from trimtab.model.demand import Demand
-from trimtab.model.host_facts import Cpu, Membership, Stock
+from trimtab.model.host_facts import Cpu, Inventories, Membership
 from trimtab.model.snapshot import Host, Instance
 
 _IO_TASKS = frozenset(
@@ -31,10 +31,10 @@ class HostState:
         "cpu",
         "demand_of",
         "index",
+        "inventories",
         "membership",
         "name",
         "record",
-        "stock",
         "unaccounted",
         "unsettled",
     )
@@ -44,13 +44,13 @@ class HostState:
         index: int,
         record: Host,
         membership: Membership,
-        stock: Stock,
+        inventories: Inventories,
         cpu: Cpu,
         demand_of: Callable[[Instance], Demand],
         guests: Sequence[Instance] = (),
     ) -> None:
         self.index, self.name, self.record = index, record.name, record
-        self.membership, self.stock, self.cpu = membership, stock, cpu
+        self.membership, self.inventories, self.cpu = membership, inventories, cpu
         self.demand_of = demand_of
         self._first_guests = guests
         self._guests: dict[str, Instance] | None = None
@@ -103,7 +103,9 @@ class HostState:
         )
 
     def held_by(self, demand: Demand) -> dict[str, int]:
-        return demand.resources if "PCPU" in self.stock.capacity else demand.resources_unpinned
+        return (
+            demand.resources if "PCPU" in self.inventories.capacity else demand.resources_unpinned
+        )
 
     def note_allocations(self) -> None:
         """Keep room for whatever Placement holds beyond the sum of the guests."""

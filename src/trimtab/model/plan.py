@@ -82,7 +82,7 @@ class Rules(Struct, frozen=True):
     scheduler: SchedulerSettings | None = None
     added_filters: tuple[str, ...] = ()
     allow_unverified: bool = False
-    manners: tuple[str, ...] = ()  # Names from `trimtab.filters.manners`.
+    manners: tuple[str, ...] = ()  # Names from `trimtab.filters.policies.defaults`.
     limits: Limits = Limits()
 
 

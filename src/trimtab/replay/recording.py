@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from trimtab.errors import NoSamplesError
-from trimtab.filters.reach import Mask
+from trimtab.filters.feasible_hosts import Mask
 from trimtab.metrics.csv_file.source import CsvFile
 from trimtab.metrics.readings import METRICS, Floats, Indexes, Metric, Request, Source
 from trimtab.metrics.series import Moment, Series, history_for
@@ -43,12 +43,12 @@ class Recording:
         if not guests:
             raise NoSamplesError("the snapshot has no guest, so there is nothing to replay")
         self.metric = wanted.needs[0]
-        now, reach = time.time(), span + history_for(wanted.sustained, wanted.period)
+        now, length = time.time(), span + history_for(wanted.sustained, wanted.period)
         if isinstance(source, CsvFile):  # It ends where it ends, whatever is asked.
             request = Request(guests, now, math.inf, wanted.granularity, wanted.needs, progress)
         else:
             until = min(end or now, now)
-            request = Request(guests, until, reach, wanted.granularity, wanted.needs, progress)
+            request = Request(guests, until, length, wanted.granularity, wanted.needs, progress)
         readings = source.read(request)
         self._series = {name: Series(name, readings.samples.get(name), guests) for name in METRICS}
         self._lag = readings.lag

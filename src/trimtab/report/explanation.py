@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from trimtab.audit.explain import Explanation
 from trimtab.filters.base import Refusal
+from trimtab.queries.explain import Explanation
 from trimtab.report.page import Page
 from trimtab.text import counted
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from trimtab.audit.failover import Exposure
+from trimtab.failover.check import Exposure
 from trimtab.model.snapshot import Snapshot
 from trimtab.report.page import Page
 from trimtab.strategies.wording.refusals import identified

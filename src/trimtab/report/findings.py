@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from trimtab.audit.check import MISPLACED, Findings, Violation
 from trimtab.filters.base import Refusal
 from trimtab.planner.verify import Rejection
+from trimtab.queries.check import MISPLACED, Findings, Violation
 from trimtab.report.page import Page
 from trimtab.strategies.wording.refusals import identified
 from trimtab.text import counted

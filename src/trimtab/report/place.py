@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from trimtab.audit.place import Forecast
+from trimtab.queries.place import Forecast
 from trimtab.report.page import Page
 from trimtab.text import counted, listed
 

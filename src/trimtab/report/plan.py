@@ -2,8 +2,8 @@
 
 from trimtab.model.plan import Action, HostLoad, Move, Plan, Unresolved
 from trimtab.planner.effects import host_of
+from trimtab.planner.freed_hosts import freed_hosts
 from trimtab.report.page import Page
-from trimtab.strategies.consolidate.summary import freed_hosts
 from trimtab.text import counted
 
 _BAR = 24  # Characters.

@@ -1,6 +1,6 @@
 """A cloud's cells, zones, aggregates and hosts, as text."""
 
-from trimtab.audit.topology import Figures, GroupFigures, HostFigures, Topology
+from trimtab.queries.topology import Figures, GroupFigures, HostFigures, Topology
 from trimtab.report.page import Page
 
 _FIGURES = ("guests", "CPU", "RAM", "free vCPUs", "free GiB", "free disk")

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from trimtab.audit.waves import Waves
+from trimtab.maintenance.waves import Waves
 from trimtab.model.plan import Plan
 from trimtab.report.page import Page
 from trimtab.report.plan import write_unresolved

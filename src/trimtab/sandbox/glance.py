@@ -9,7 +9,7 @@ routes = Routes("/image/v2")
 
 def images_of(world: World) -> dict[str, Image]:
     """By Glance's id. Of the copies that guests hold of one image, the first stands for it."""
-    images = reversed(world.estate.images.values())
+    images = reversed(world.fake_state.images.values())
     return dict(sorted({image.original_id or image.id: image for image in images}.items()))
 
 

@@ -31,7 +31,7 @@ class _Query(Struct):
 
 @routes.on("POST", "/aggregates")
 def _aggregates(call: Call) -> Json:
-    query, estate = converted(call.json(), _Query, "body"), call.world.estate
+    query, fake_state = converted(call.json(), _Query, "body"), call.world.fake_state
     if not 1 <= (step := call.number("granularity", USUAL_POLLING)) <= 10**8:
         raise Refused("The granularity is out of range.", 400)
     meters = {operand[0] for operand in query.operations if isinstance(operand, tuple)}
@@ -45,14 +45,14 @@ def _aggregates(call: Call) -> Json:
         return {"mean": list(recent)}
 
     ids = query.search.among.id
-    if not all(ident in estate.guests for ident in ids):  # Gnocchi's ids are in lower case.
-        spelled = {ident.lower(): ident for ident in estate.guests}
-        ids = [ident if ident in estate.guests else spelled.get(ident, "") for ident in ids]
+    if not all(ident in fake_state.guests for ident in ids):  # Gnocchi's ids are in lower case.
+        spelled = {ident.lower(): ident for ident in fake_state.guests}
+        ids = [ident if ident in fake_state.guests else spelled.get(ident, "") for ident in ids]
     measures: Json = {}
-    for guest in (estate.guests[ident] for ident in ids if ident):
+    for guest in (fake_state.guests[ident] for ident in ids if ident):
         usage, own = guest.usage, measures.setdefault(guest.id.lower(), {})
         if "cpu" in meters and usage.cpu_percent is not None:
-            nanoseconds = 1e7 * spacing * max(estate.flavors[guest.flavor].vcpus, 1)  # For 1%.
+            nanoseconds = 1e7 * spacing * max(fake_state.flavors[guest.flavor].vcpus, 1)  # For 1%.
             percents = _history(usage.cpu_percent, usage.cpu_percent_peak, spacing, len(starts))
             own["cpu"] = series([0.0, *accumulate(each * nanoseconds for each in percents)])
         if "memory.resident" in meters and usage.ram_mb is not None:

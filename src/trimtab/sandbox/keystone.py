@@ -5,8 +5,8 @@ from datetime import UTC, datetime, timedelta
 
 from msgspec import Struct
 
-from trimtab.cloud import disclosure
 from trimtab.cloud.protocol import Refused
+from trimtab.cloud.reading import disclosure
 from trimtab.sandbox.web import Call, Json, Name, Reply, Routes, stamp
 from trimtab.sandbox.world import USER
 

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from trimtab.cloud.fake.migrations import FakeMigration, Migrations, ScriptedOutcome
+from trimtab.cloud.fake.scheduler import NO_VALID_HOST
+from trimtab.cloud.fake.state import FakeState
 from trimtab.cloud.protocol import MigrationRecord
-from trimtab.cloud.twin.estate import Estate
-from trimtab.cloud.twin.migrations import Fate, Migrations, Passage
-from trimtab.cloud.twin.scheduler import NO_VALID_HOST
 from trimtab.model.cluster import Cluster
 from trimtab.model.snapshot import Flavor, Instance, MigrationType, Record, Snapshot, Usage
 from trimtab.scheduler.selection import Scheduler, Shortlist, Target
@@ -32,9 +32,9 @@ class EndedMove(Record, frozen=True):
     flavor: str | None = None  # Only for a resize.
 
 
-def scheduler_over(estate: Estate, view: Snapshot) -> Scheduler:
+def scheduler_over(fake_state: FakeState, view: Snapshot) -> Scheduler:
     """It knows the flavors and images that no guest has yet."""
-    flavors, images = list(estate.flavors.values()), list(estate.images.values())
+    flavors, images = list(fake_state.flavors.values()), list(fake_state.images.values())
     return Scheduler(Cluster(replace(view, flavors=flavors, images=images)))
 
 
@@ -53,7 +53,7 @@ class Moves(Migrations):
         self.begin(guest, order.host or "", order.kind, user)
         self.orders[self.open[guest.id].record.uuid] = order
 
-    def new_flavor(self, passage: Passage) -> str | None:
+    def new_flavor(self, passage: FakeMigration) -> str | None:
         order = self.orders.get(passage.record.uuid)
         return order.flavor if order else None
 
@@ -63,7 +63,7 @@ class Moves(Migrations):
         for passage in self.listed.values():
             record = passage.record
             if record.in_flight:
-                if self._estate.guests[record.instance].host != record.destination:
+                if self._fake_state.guests[record.instance].host != record.destination:
                     continue
                 status = "completed" if record.kind == "live" else "confirmed"
                 record = replace(record, status=status)
@@ -75,8 +75,12 @@ class Moves(Migrations):
         self._count = max(self._count, last_id)
         for move in history:
             record = move.record
-            if guest := self._estate.guests.get(record.instance):
-                self._list(Passage(guest, record.destination or "", Fate(0), record, move.reason))
+            if guest := self._fake_state.guests.get(record.instance):
+                self._list(
+                    FakeMigration(
+                        guest, record.destination or "", ScriptedOutcome(0), record, move.reason
+                    )
+                )
                 if move.flavor:
                     self.orders[record.uuid] = Order("cold", flavor=move.flavor)
 
@@ -85,13 +89,13 @@ class Moves(Migrations):
         return self._count
 
     def shortlist(self, guest: Instance, order: Order) -> Shortlist:
-        estate, hosts = self._estate, (order.host,) if order.host else ()
-        view = estate.part([guest.id], [guest.host, *hosts]) if hosts else estate.whole()
-        scheduler = scheduler_over(estate, view)
+        fake_state, hosts = self._fake_state, (order.host,) if order.host else ()
+        view = fake_state.part([guest.id], [guest.host, *hosts]) if hosts else fake_state.whole()
+        scheduler = scheduler_over(fake_state, view)
         mover = replace(guest, flavor=order.flavor or guest.flavor)
         request = scheduler.cluster.request(mover, order.kind)
         shortlist = scheduler.shortlist(request, Target(hosts, forced=order.forced))
-        shortlist.stages[0] = shortlist.stages[0]._replace(left=len(estate.hosts))
+        shortlist.stages[0] = shortlist.stages[0]._replace(left=len(fake_state.hosts))
         return shortlist
 
     def await_confirmation(self, guest: Instance, source: str) -> None:
@@ -100,8 +104,8 @@ class Moves(Migrations):
         passage = self._new(before, guest.host, "cold", None)
         passage.record = replace(passage.record, destination=guest.host)
         self._list(passage)
-        self._estate.claim(guest, source)
-        self._estate.hand_over(source, guest.id, passage.record.uuid)
+        self._fake_state.claim(guest, source)
+        self._fake_state.hand_over(source, guest.id, passage.record.uuid)
         self._save(passage, "finished")
 
     def forget(self, guest_id: str) -> None:
@@ -109,12 +113,12 @@ class Moves(Migrations):
             self._release(passage)
         super().forget(guest_id)
 
-    def _schedule(self, passage: Passage) -> None:
+    def _schedule(self, passage: FakeMigration) -> None:
         guest, order = passage.guest, self.orders[passage.record.uuid]
         shortlist = self.shortlist(guest, order)
         if not (winners := shortlist.winners()):
             passage.reason = no_valid_host(shortlist)
-            self._estate.edit(guest.id, task_state=None)
+            self._fake_state.edit(guest.id, task_state=None)
             self._save(passage, "error")
             return
         passage.destination = self.break_tie([host.name for host in winners])
@@ -124,18 +128,20 @@ class Moves(Migrations):
             return
         self._claim(passage)
         if order.flavor:
-            self._estate.claim(replace(guest, flavor=order.flavor), passage.destination)
+            self._fake_state.claim(replace(guest, flavor=order.flavor), passage.destination)
 
-    def _copied(self, passage: Passage) -> None:
+    def _copied(self, passage: FakeMigration) -> None:
         super()._copied(passage)
         if (flavor := self.new_flavor(passage)) and passage.record.status == "finished":
-            guest, flavors = passage.guest, self._estate.flavors
+            guest, flavors = passage.guest, self._fake_state.flavors
             usage = _resized(guest.usage, flavors[guest.flavor], flavors[flavor])
-            self._estate.edit(guest.id, flavor=flavor, usage=usage)
+            self._fake_state.edit(guest.id, flavor=flavor, usage=usage)
 
-    def _undo(self, passage: Passage, status: str) -> None:
+    def _undo(self, passage: FakeMigration, status: str) -> None:
         super()._undo(passage, status)
-        self._estate.edit(passage.guest.id, flavor=passage.guest.flavor, usage=passage.guest.usage)
+        self._fake_state.edit(
+            passage.guest.id, flavor=passage.guest.flavor, usage=passage.guest.usage
+        )
 
 
 def _resized(usage: Usage, old: Flavor, new: Flavor) -> Usage:

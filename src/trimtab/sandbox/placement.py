@@ -4,9 +4,9 @@ from collections import Counter
 
 import msgspec
 
-from trimtab.cloud.disclosure import disclosure_of
 from trimtab.cloud.protocol import Refused
-from trimtab.model.host_facts import Stock
+from trimtab.cloud.reading.disclosure import disclosure_of
+from trimtab.model.host_facts import Inventories
 from trimtab.model.snapshot import Host
 from trimtab.sandbox.nova.hosts import node_name
 from trimtab.sandbox.web import Call, Json, Routes
@@ -22,7 +22,7 @@ def _inventories(call: Call, provider: str) -> Json:
     inventories = {
         name: msgspec.structs.asdict(each)
         | {"max_unit": each.total if each.max_unit is None else each.max_unit}
-        for name, each in Stock(_host(call, provider)).inventories.items()
+        for name, each in Inventories(_host(call, provider)).by_class.items()
     }
     return {"inventories": inventories, **_GENERATION}
 
@@ -34,7 +34,7 @@ def _traits(call: Call, provider: str) -> Json:
 
 @routes.on("GET", f"{_PROVIDER}/allocations")
 def _allocations(call: Call, provider: str) -> Json:
-    held = call.world.estate.allocations[_host(call, provider).name]
+    held = call.world.fake_state.allocations[_host(call, provider).name]
     allocations = {
         consumer or stable_id("leak", provider): {"resources": resources}
         for consumer, resources in held.items()
@@ -45,8 +45,8 @@ def _allocations(call: Call, provider: str) -> Json:
 @routes.on("GET", f"{_PROVIDER}/usages")
 def _usages(call: Call, provider: str) -> Json:
     host = _host(call, provider)
-    used = Counter(dict.fromkeys(Stock(host).inventories, 0))
-    for resources in call.world.estate.allocations[host.name].values():
+    used = Counter(dict.fromkeys(Inventories(host).by_class, 0))
+    for resources in call.world.fake_state.allocations[host.name].values():
         used.update(resources)
     return {"usages": dict(used), **_GENERATION}
 
@@ -59,7 +59,7 @@ def _provider(call: Call, provider: str) -> Json:
 @routes.on("GET", "/placement/resource_providers")
 def _providers(call: Call) -> Json:
     call.only_filters("in_tree", "uuid", "name")
-    hosts, known = call.world.estate.hosts, call.world.provider_hosts
+    hosts, known = call.world.fake_state.hosts, call.world.provider_hosts
     wanted = {call.query[key] for key in ("in_tree", "uuid") if key in call.query}
     views = (_view(ident, hosts[name]) for ident, name in known.items() if wanted <= {ident})
     name = call.query.get("name")
@@ -70,7 +70,7 @@ def _providers(call: Call) -> Json:
 def _held_by(call: Call, consumer: str) -> Json:
     allocations = {
         call.world.provider_ids[host]: {"resources": held[consumer], "generation": 1}
-        for host, held in call.world.estate.allocations.items()
+        for host, held in call.world.fake_state.allocations.items()
         if consumer in held
     }
     return {"allocations": allocations}
@@ -78,15 +78,15 @@ def _held_by(call: Call, consumer: str) -> Json:
 
 @routes.on("GET", "/sandbox/disclosure")
 def _disclosure(call: Call) -> Json:
-    estate = call.world.estate
-    hosts, guests = estate.hosts.values(), estate.guests.values()
-    return {"disclosure": disclosure_of(estate.settings, call.world.warnings, hosts, guests)}
+    fake_state = call.world.fake_state
+    hosts, guests = fake_state.hosts.values(), fake_state.guests.values()
+    return {"disclosure": disclosure_of(fake_state.settings, call.world.warnings, hosts, guests)}
 
 
 def _host(call: Call, provider: str) -> Host:
     if provider not in call.world.provider_hosts:
         raise Refused(f"No resource provider with uuid {provider} found", 404)
-    return call.world.estate.hosts[call.world.provider_hosts[provider]]
+    return call.world.fake_state.hosts[call.world.provider_hosts[provider]]
 
 
 def _view(provider: str, host: Host) -> Json:

@@ -9,9 +9,9 @@ from msgspec.structs import asdict, replace
 
 from trimtab.cloud.protocol import cloud_id
 from trimtab.errors import InputError
+from trimtab.formats.files import read_bytes, read_snapshot, write_json
 from trimtab.limits import JSON_BYTES
 from trimtab.model.cluster import Cluster
-from trimtab.model.files import read_bytes, read_snapshot, write_json
 from trimtab.model.snapshot import CloudIdentity, Host, Instance, Snapshot
 from trimtab.sandbox.keystone import REGION
 from trimtab.sandbox.world import Extras, World
@@ -51,7 +51,7 @@ def read_state(path: Path) -> tuple[Snapshot, Extras]:
 def write_state(path: Path, world: World) -> None:
     snapshot, hostless = _at_rest(world)
     stranded = world.extras.stranded
-    servers = *world.estate.guests.values(), *(each.guest for each in stranded.values())
+    servers = *world.fake_state.guests.values(), *(each.guest for each in stranded.values())
     updated = {each.id: world.updated_at(each) for each in (*servers, *world.deleted.values())}
     extras = replace(
         world.extras,
@@ -81,7 +81,7 @@ def _at_rest(world: World) -> tuple[Snapshot, dict[str, Instance]]:
         whole,
         cloud=CloudIdentity(cloud_id(world.extras.id, REGION), "sandbox", REGION),
         warnings=world.warnings,
-        hosts=list(world.estate.hosts.values()),
+        hosts=list(world.fake_state.hosts.values()),
         flavors=flavors,
         migrations=[each for each in whole.migrations if not each.in_flight],
         instances=renamed[: len(guests)],
@@ -93,7 +93,7 @@ def _at_rest(world: World) -> tuple[Snapshot, dict[str, Instance]]:
 def _with_leaks(snapshot: Snapshot, world: World) -> list[Host]:
     """`allocated` is kept only where Placement held more than the guests from the start."""
     hosts = [replace(host, allocated={}) for host in snapshot.hosts]
-    leaks = {name: held[""] for name, held in world.estate.allocations.items() if "" in held}
+    leaks = {name: held[""] for name, held in world.fake_state.allocations.items() if "" in held}
     if not leaks:
         return hosts
     return [

@@ -7,11 +7,11 @@ from datetime import UTC, datetime
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from trimtab.cloud.fake.cloud import MOVABLE_STATES, FakeCloud
+from trimtab.cloud.fake.migrations import ScriptedOutcome
 from trimtab.cloud.protocol import Clock, Refused
-from trimtab.cloud.twin.cloud import MOVABLE_STATES, Twin
-from trimtab.cloud.twin.migrations import Fate
 from trimtab.model.snapshot import Aggregate, Image, Instance, Migration, Record, Snapshot, in_utc
-from trimtab.sandbox.flavor_shelf import FlavorShelf, Listing
+from trimtab.sandbox.flavor_store import FlavorStore, Listing
 from trimtab.sandbox.moves import EndedMove, Moves, Order, TieBreak, no_valid_host, scheduler_over
 from trimtab.scheduler.selection import NOWHERE, Target
 
@@ -50,7 +50,7 @@ def stable_id(kind: str, name: str) -> str:
     return str(uuid.uuid5(uuid.NAMESPACE_OID, f"{kind} {name}"))
 
 
-class World(Twin):
+class World(FakeCloud):
     """For one thread at a time. Its time starts now."""
 
     migrations_type = Moves
@@ -64,10 +64,10 @@ class World(Twin):
             replace(snapshot, taken_at=started, migrations=[]), clock, _briefly, scheduler_lag=0
         )
         self.migrations.set_up(break_tie)
-        scheduler_over(self.estate, self.part((), ()))  # An unknown filter stops it here.
+        scheduler_over(self.fake_state, self.part((), ()))  # An unknown filter stops it here.
         self.extras, self.warnings = extras, snapshot.warnings
-        self.shelf = FlavorShelf(self.estate.flavors, extras.flavors)
-        self.provider_ids = {name: stable_id("host", name) for name in self.estate.hosts}
+        self.shelf = FlavorStore(self.fake_state.flavors, extras.flavors)
+        self.provider_ids = {name: stable_id("host", name) for name in self.fake_state.hosts}
         self.provider_hosts = {ident: name for name, ident in self.provider_ids.items()}
         self.deleted, self.created = extras.deleted, extras.created
         self.first_disks = extras.first_disks
@@ -79,10 +79,10 @@ class World(Twin):
         }
         self._zones: tuple[list[Aggregate], dict[str, str]] = [], {}  # With what they came from.
         self._number_aggregates()
-        self.estate.images.setdefault(STOCK_IMAGE.id, STOCK_IMAGE)
+        self.fake_state.images.setdefault(STOCK_IMAGE.id, STOCK_IMAGE)
         for guest in snapshot.instances:
-            if guest.image and guest.image not in self.estate.images:
-                self.estate.images[guest.image] = Image(guest.image)
+            if guest.image and guest.image not in self.fake_state.images:
+                self.fake_state.images[guest.image] = Image(guest.image)
         self._take_over_history(snapshot)
 
     def server(self, server_id: str) -> Instance:
@@ -106,12 +106,14 @@ class World(Twin):
     def zones(self) -> dict[str, str]:
         """By host."""
         aggregates, zones = self._zones
-        if not zones or aggregates != self.estate.aggregates:
-            zones = dict.fromkeys(self.estate.hosts, self.estate.settings.default_availability_zone)
-            for aggregate in reversed(self.estate.aggregates):
+        if not zones or aggregates != self.fake_state.aggregates:
+            zones = dict.fromkeys(
+                self.fake_state.hosts, self.fake_state.settings.default_availability_zone
+            )
+            for aggregate in reversed(self.fake_state.aggregates):
                 if zone := aggregate.metadata.get("availability_zone"):
                     zones.update((host, zone) for host in aggregate.hosts if host in zones)
-            self._zones = list(self.estate.aggregates), zones
+            self._zones = list(self.fake_state.aggregates), zones
         return zones
 
     def next_aggregate_id(self) -> int:
@@ -120,9 +122,9 @@ class World(Twin):
 
     def boot(self, guests: list[Instance], group_id: str | None, target: Target) -> None:
         """The guests are alike. As in Nova, they all get a host or none does."""
-        estate = self.estate
-        scheduler = scheduler_over(estate, estate.whole())
-        request = scheduler.boot_request(guests[0], estate.groups.get(group_id or ""))
+        fake_state = self.fake_state
+        scheduler = scheduler_over(fake_state, fake_state.whole())
+        request = scheduler.boot_request(guests[0], fake_state.groups.get(group_id or ""))
         shortlist, placed = scheduler.shortlist(request, target), []
         for guest in guests:
             if not (winners := {host.name: host for host in shortlist.winners()}):
@@ -134,7 +136,7 @@ class World(Twin):
         self.created.update((guest.id, self.agenda.now()) for guest in guests)
         if len(placed) == len(guests):
             for guest in placed:
-                estate.add(guest, group_id)
+                fake_state.add(guest, group_id)
             return
         fault = no_valid_host(shortlist)
         if placed:
@@ -145,9 +147,9 @@ class World(Twin):
     def movable(self, server_id: str, order: Order, verb: str) -> Instance:
         """The checks of Nova's API."""
         guest = self._idle(server_id, verb, MOVABLE_STATES[order.kind])
-        if order.kind == "cold" and self.estate.hosts[guest.host].state != "up":
+        if order.kind == "cold" and self.fake_state.hosts[guest.host].state != "up":
             raise Refused("Service is unavailable at this time.", 409)
-        if order.host and order.host not in self.estate.hosts:
+        if order.host and order.host not in self.fake_state.hosts:
             raise Refused(f"Compute host {order.host} could not be found.", 400)
         if order.kind == "cold" and order.host == guest.host:
             raise Refused("Cannot migrate to the host where the server exists.", 400)
@@ -164,7 +166,7 @@ class World(Twin):
         return super()._idle(self.placed(guest_id, verb).id, verb, states)
 
     def _switch(self, guest_id: str, task: str, state: str) -> None:
-        self.estate.edit(guest_id, state=state)
+        self.fake_state.edit(guest_id, state=state)
 
     def _take_over_history(self, snapshot: Snapshot) -> None:
         """The state file's own records say more of an ended move than its snapshot does."""
@@ -178,15 +180,15 @@ class World(Twin):
                 self._take_over(Migration(guest.id, None, guest.host, "completed", at))
 
     def _take_over(self, migration: Migration) -> None:
-        guest, source = self.estate.guests.get(migration.instance), migration.source or ""
+        guest, source = self.fake_state.guests.get(migration.instance), migration.source or ""
         if guest and guest.state == "resized" and migration.in_flight:
-            if source in self.estate.hosts and source != guest.host:
+            if source in self.fake_state.hosts and source != guest.host:
                 self.migrations.await_confirmation(guest, source)
         else:
             super()._take_over(migration)
 
     def _number_aggregates(self) -> None:
-        aggregates = self.estate.aggregates
+        aggregates = self.fake_state.aggregates
         known = itertools.chain([self.extras.last_aggregate_id], (a.id or 0 for a in aggregates))
         self.extras.last_aggregate_id, taken = max(known), set()
         for position, aggregate in enumerate(aggregates):
@@ -195,5 +197,5 @@ class World(Twin):
             taken.add(aggregates[position].id)
 
 
-def _briefly(*_: object) -> Fate:
-    return Fate(COPY_SECONDS)
+def _briefly(*_: object) -> ScriptedOutcome:
+    return ScriptedOutcome(COPY_SECONDS)

@@ -12,10 +12,10 @@ from trimtab.filters.affinity import ServerGroupAffinityFilter, ServerGroupAntiA
 from trimtab.filters.base import Filter, Refusal
 from trimtab.filters.catalogue import ALWAYS
 from trimtab.filters.manager import FilterManager, applies, judge
-from trimtab.filters.movability import TENANTS_OBSTACLES
+from trimtab.filters.movability import TENANTS_BLOCKERS
 from trimtab.filters.prefilters import ZonePin
 from trimtab.model.cluster import Cluster
-from trimtab.model.host_facts import Cpu, Membership, Stock
+from trimtab.model.host_facts import Cpu, Inventories, Membership
 from trimtab.model.host_state import HostState
 from trimtab.model.request import Request
 from trimtab.model.snapshot import Host, Instance, ServerGroup
@@ -33,7 +33,7 @@ _NOT_THE_SCHEDULERS = (
     "locked",
     "optimize",
     "unverified",
-    *TENANTS_OBSTACLES,
+    *TENANTS_BLOCKERS,
 )
 
 
@@ -78,7 +78,11 @@ class Scheduler:
         """Raises InputError if a filter is unknown."""
         self.cluster, self._manager = cluster, FilterManager(cluster)
         record = Host(NOWHERE, 0, 0, 0)
-        facts = Membership((), cluster.settings.default_availability_zone), Stock(record), Cpu({})
+        facts = (
+            Membership((), cluster.settings.default_availability_zone),
+            Inventories(record),
+            Cpu({}),
+        )
         self._nowhere = HostState(-1, record, *facts, cluster.demand)
         aggregates = cluster.snapshot.aggregates
         self.named_zones = {each.metadata.get("availability_zone") for each in aggregates}
@@ -106,7 +110,7 @@ class Scheduler:
         named = [host for host in hosts if target.allows(host) and host is not request.source]
         if len(named) < len(hosts):
             stages.append(Stage("the request", len(named)))
-        for refusal in self._obstacles(request):
+        for refusal in self._blockers(request):
             return Shortlist(self.cluster, request, [], [], [*stages, _none_left(refusal)])
         rules = self.rules(request, target.forced) if rules is None else rules
         for rule in rules:
@@ -117,8 +121,8 @@ class Scheduler:
                 stages.append(Stage(rule.name, len(named), example))
         return Shortlist(self.cluster, request, named, rules, stages)
 
-    def _obstacles(self, request: Request) -> list[Refusal]:
-        found = [r for r in self._manager.obstacles(request) if r.rule not in _NOT_THE_SCHEDULERS]
+    def _blockers(self, request: Request) -> list[Refusal]:
+        found = [r for r in self._manager.blockers(request) if r.rule not in _NOT_THE_SCHEDULERS]
         if request.source is self._nowhere:
             return [each for each in found if each.rule != "accelerator"]  # It only bars moves.
         return found
@@ -136,7 +140,9 @@ class Shortlist:
         stages: list[Stage],
     ) -> None:
         self.request, self.hosts, self.stages, self._cluster = request, hosts, stages, cluster
-        self.changing = [r for r in rules if applies(r, request) and _facts(r, request) is None]
+        self.dynamic_filters = [
+            r for r in rules if applies(r, request) and _facts(r, request) is None
+        ]
         self.stopped_by: dict[str, list[Refusal]] = {}  # The hosts that `admit` has filled.
         self._open = np.ones(len(hosts), dtype=bool)
         self._position = {host.name: position for position, host in enumerate(hosts)}
@@ -160,7 +166,7 @@ class Shortlist:
             if group.policy == "affinity":
                 affected = [self.hosts[at] for at in np.flatnonzero(self._open)]
         for each in affected:
-            if refusals := judge(self.changing, self.request, each):
+            if refusals := judge(self.dynamic_filters, self.request, each):
                 self._open[self._position[each.name]] = False
                 self.stopped_by[each.name] = refusals
         if self._scales:

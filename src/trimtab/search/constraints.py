@@ -5,8 +5,8 @@ from collections.abc import Callable, Container, Sequence
 from typing import NamedTuple
 
 from trimtab.filters.base import Refusal
+from trimtab.filters.feasible_hosts import FeasibilityIndex, Mask
 from trimtab.filters.manager import FilterManager
-from trimtab.filters.reach import Mask, ReachIndex
 from trimtab.load.guest_table import Floats
 from trimtab.load.measures import Load
 from trimtab.model.request import Request
@@ -37,7 +37,7 @@ class Constraints(NamedTuple):
     """Everything that decides whether a move is allowed."""
 
     manager: FilterManager
-    reach_index: ReachIndex
+    feasibility: FeasibilityIndex
     held_back: Callable[[Request], list[Refusal]]  # Why a guest may not move at all.
     open_hosts: Mask  # The hosts that may receive a guest.
     limits: Sequence[Limit] = ()

@@ -23,11 +23,15 @@ class Dimensions:
         self.classes = [*COMMON_CLASSES, *sorted(used.difference(COMMON_CLASSES))]
         self.names = [*self.classes, GUESTS, *(limit.dimension for limit in self._limits)]
         self.column = {name: column for column, name in enumerate(self.names)}
-        stocks = {host.stock for host in hosts}
-        by_stock = {each: [each.capacity.get(c, 0) for c in self.classes] for each in stocks}
+        distinct_inventories = {host.inventories for host in hosts}
+        capacities = {
+            each: [each.capacity.get(c, 0) for c in self.classes] for each in distinct_inventories
+        }
         self.capacity: Floats = np.column_stack(  # By host and dimension.
             [
-                np.reshape([by_stock[host.stock] for host in hosts], (-1, len(self.classes))),
+                np.reshape(
+                    [capacities[host.inventories] for host in hosts], (-1, len(self.classes))
+                ),
                 guest_limits(constraints.manager.filters, hosts),
                 *(limit.per_host for limit in self._limits),
             ]

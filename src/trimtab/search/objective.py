@@ -9,7 +9,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from trimtab.filters.reach import Indexes, Mask
+from trimtab.filters.feasible_hosts import Indexes, Mask
 from trimtab.load.guest_table import Floats
 from trimtab.search.state import Assignment, Movable
 

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from trimtab.filters.feasible_hosts import Indexes
 from trimtab.filters.manager import judge
-from trimtab.filters.reach import Indexes
 from trimtab.load.measures import measure
 from trimtab.model.request import Request
 from trimtab.search.state import Assignment, Movable
@@ -53,12 +53,15 @@ class ParkingFinder:
     def _unblocks(self, guest: Movable) -> bool:
         rest = self._state.hosts[guest.source].without([guest.request.instance.id])
         waiting = (other for other in self._state.arrivals[guest.source] if other in self._pending)
-        return any(not judge(other.reach.changing, self._pending[other], rest) for other in waiting)
+        return any(
+            not judge(other.feasible.dynamic_filters, self._pending[other], rest)
+            for other in waiting
+        )
 
     def _stops(self, guest: Movable) -> Indexes:
         """Hosts with room. Those that no other guest waits for are first, then the least loaded."""
         state, classes = self._state, len(self._state.dimensions.classes) + 1
-        hosts = state.constraints.reach_index.reach(
+        hosts = state.constraints.feasibility.feasible_hosts(
             guest.request
         ).hosts.indexes  # Even if confined.
         hosts = hosts[state.open[hosts] & (hosts != guest.source) & (hosts != guest.host)]
@@ -74,7 +77,7 @@ class ParkingFinder:
         state, constraints = self._state, self._state.constraints
         state.cluster.move(guest.request.instance, state.hosts[host])
         request = state.cluster.request(guest.request.instance, guest.request.migration_type)
-        allowed = constraints.reach_index.reach(request).hosts.mask[guest.host]
+        allowed = constraints.feasibility.feasible_hosts(request).hosts.mask[guest.host]
         allowed = allowed and not constraints.held_back(request)
         state.cluster.move(guest.request.instance, state.hosts[guest.source])
         return bool(allowed)

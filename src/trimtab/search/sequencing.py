@@ -108,9 +108,9 @@ class _Walk:
         if request is None:
             return False
         state.work += 1
-        rules = guest.reach.changing
+        rules = guest.feasible.dynamic_filters
         if request is not guest.request:
-            rules = state.constraints.reach_index.reach(request).changing
+            rules = state.constraints.feasibility.feasible_hosts(request).dynamic_filters
         if judge(rules, request, state.hosts[guest.host]):
             return False
         self._step(guest, guest.host)

@@ -13,8 +13,8 @@ import numpy as np
 
 from trimtab.filters.affinity import SMALL_GROUP, ServerGroupAntiAffinityFilter
 from trimtab.filters.base import Refusal
+from trimtab.filters.feasible_hosts import FeasibleHosts, HostSet, Indexes, Mask
 from trimtab.filters.manager import judge
-from trimtab.filters.reach import HostSet, Indexes, Mask, Reach
 from trimtab.load.guest_table import Floats, GuestTable
 from trimtab.model.host_state import HostState
 from trimtab.model.request import Request
@@ -29,7 +29,7 @@ class Movable:
 
     row: int  # In the guest table.
     request: Request
-    reach: Reach
+    feasible: FeasibleHosts
     source: int
     host: int  # Where it is now.
     demand: Floats  # What it uses on a destination.
@@ -82,14 +82,18 @@ class Assignment:
         return self.cluster.request(guest, "cold" if cold else None)
 
     def why_fixed(self, row: int) -> list[Refusal]:
-        request, index = self.request_for(row), self.constraints.reach_index
-        return self.constraints.held_back(request) or index.pins(request, index.reach(request))
+        request, index = self.request_for(row), self.constraints.feasibility
+        return self.constraints.held_back(request) or index.pins(
+            request, index.feasible_hosts(request)
+        )
 
     def confine(self, guests: list[Movable], hosts: Mask) -> None:
         """From now on these guests may go to these hosts only."""
-        narrowed = {own: HostSet(own.mask & hosts) for own in {g.reach.hosts for g in guests}}
+        narrowed = {own: HostSet(own.mask & hosts) for own in {g.feasible.hosts for g in guests}}
         for guest in guests:
-            guest.reach = Reach(narrowed[guest.reach.hosts], guest.reach.changing)
+            guest.feasible = FeasibleHosts(
+                narrowed[guest.feasible.hosts], guest.feasible.dynamic_filters
+            )
 
     def assign(self, guest: Movable, host: int) -> None:
         """Put the guest on the host, with no check. `undo` takes it back."""
@@ -174,8 +178,8 @@ class Assignment:
 
     def candidates(self, guest: Movable, evictions: int = 0) -> Indexes:
         """Open hosts that include all that would take it, with so many other guests sent away."""
-        allowed, hosts = guest.reach.hosts.mask, guest.reach.hosts.indexes
-        for rule in guest.reach.changing:
+        allowed, hosts = guest.feasible.hosts.mask, guest.feasible.hosts.indexes
+        for rule in guest.feasible.dynamic_filters:
             if (few := rule.only_hosts(guest.request)) is not None:
                 hosts = np.array(sorted({h.index for h in few if allowed[h.index]}), np.intp)
                 break
@@ -189,7 +193,7 @@ class Assignment:
     def kept_apart(self, guest: Movable) -> ServerGroup | None:
         """Its anti-affinity group, if the chain enforces one."""
         group = guest.request.group
-        if group and ServerGroupAntiAffinityFilter in map(type, guest.reach.changing):
+        if group and ServerGroupAntiAffinityFilter in map(type, guest.feasible.dynamic_filters):
             return group
         return None
 
@@ -207,7 +211,7 @@ class Assignment:
         self.work += 1
         if host == guest.source:
             return False
-        return not judge(guest.reach.changing, guest.request, self.hosts[host])
+        return not judge(guest.feasible.dynamic_filters, guest.request, self.hosts[host])
 
     def is_feasible(self, host: int) -> bool:
         """Whether every guest that has arrived there would be accepted among the rest."""
@@ -218,7 +222,7 @@ class Assignment:
 
     def lasting_refusals(self, guest: Movable, among: HostState | None = None) -> list[Refusal]:
         """Why its present host refuses it, by the rules that no order of arrival gets round."""
-        rules = [rule for rule in guest.reach.changing if rule.monotone]
+        rules = [rule for rule in guest.feasible.dynamic_filters if rule.monotone]
         host = (among or self.hosts[guest.host]).without([guest.request.instance.id])
         return judge(rules, guest.request, host)
 
@@ -269,11 +273,13 @@ class Assignment:
             return None
         if constraints.held_back(request):
             return None
-        reach = constraints.reach_index.reach(request)
-        if constraints.reach_index.pins(request, reach):
+        feasible = constraints.feasibility.feasible_hosts(request)
+        if constraints.feasibility.pins(request, feasible):
             return None
         sensitive = request.instance.id in self.hinted
-        sensitive = sensitive or not all(rule.monotone for rule in reach.changing)
+        sensitive = sensitive or not all(rule.monotone for rule in feasible.dynamic_filters)
         demand, required, released = self.dimensions.vectors(row, request)
         source = request.source.index
-        return Movable(row, request, reach, source, source, demand, required, released, sensitive)
+        return Movable(
+            row, request, feasible, source, source, demand, required, released, sensitive
+        )

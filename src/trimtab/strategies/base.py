@@ -8,9 +8,9 @@ from typing import Any, ClassVar, Generic, Literal, NamedTuple, TypeVar
 import numpy as np
 
 from trimtab.filters.base import Refusal
-from trimtab.filters.cooldowns import Cooldowns
+from trimtab.filters.feasible_hosts import FeasibilityIndex, Mask
 from trimtab.filters.manager import FilterManager
-from trimtab.filters.reach import Mask, ReachIndex
+from trimtab.filters.policies.cooldowns import Cooldowns
 from trimtab.load.guest_table import GuestTable
 from trimtab.load.measures import MEASURED, STRAINED, Load, measure
 from trimtab.model.host_state import HostState
@@ -73,7 +73,7 @@ class Strategy(Generic[Own]):
     name: ClassVar[str]
     goal: ClassVar[str] = "unclassified"
     parameters_type: ClassVar[type[Parameters]] = Parameters
-    advice_budget: ClassVar[int] = 12_000  # Work, as `audit/advice.py` counts it.
+    advice_budget: ClassVar[int] = 12_000  # Work, as `audit/advice/suggestions.py` counts it.
     works_in_parts: ClassVar[bool] = False  # Whether a capped plan is worth starting by itself.
     minds_failover: ClassVar[bool] = False  # If not, the audit holds it to `keep_failover`.
 
@@ -96,7 +96,9 @@ class Strategy(Generic[Own]):
         return None
 
     @classmethod
-    def for_part(cls, given: Mapping[str, Any], hosts: Container[str]) -> dict[str, Any] | None:
+    def for_subcluster(
+        cls, given: Mapping[str, Any], hosts: Container[str]
+    ) -> dict[str, Any] | None:
         """Its parameters for a cloud of only these hosts. None if it needs the whole cloud."""
         return None
 
@@ -127,14 +129,14 @@ class Strategy(Generic[Own]):
         guest = request.instance
         if request.source.name not in self.selection.hosts or self.selection.excludes(guest):
             return [Refusal("scope", "the scope leaves it out")]
-        return self.filter_manager.obstacles(request) or self.cooldowns.holds_back(guest)
+        return self.filter_manager.blockers(request) or self.cooldowns.holds_back(guest)
 
     def refusals(self, request: Request, host: HostState) -> list[Refusal]:
         """Why this audit may not use the destination."""
         if host.name not in self.selection.hosts:
             return [Refusal("scope", "the scope leaves the host out")]
         manager = self.filter_manager
-        found = manager.refusals(request, host) + manager.objections(request, host)
+        found = manager.refusals(request, host) + manager.policy_refusals(request, host)
         return found + self.cooldowns.refusals(request, host)
 
     @cached_property
@@ -149,5 +151,5 @@ class Strategy(Generic[Own]):
         return GuestTable(self.cluster)
 
     @cached_property
-    def reach_index(self) -> ReachIndex:
-        return ReachIndex(self.filter_manager, self.in_service, [self.cooldowns])
+    def feasibility(self) -> FeasibilityIndex:
+        return FeasibilityIndex(self.filter_manager, self.in_service, [self.cooldowns])

@@ -61,7 +61,7 @@ class Parameters(Struct, frozen=True, kw_only=True):
     max_arriving: Annotated[AtLeastOne, about("Moves that may arrive on one host at once.")] = 2
     seed: Annotated[int, Meta(ge=0), about("The same seed gives the same plan.")] = 0
 
-    def manners(self) -> tuple[str, ...]:
+    def active_policies(self) -> tuple[str, ...]:
         turned_off = {
             "stay_in_zone": self.cross_zones,
             "avoid_special_pools": self.enter_special_pools,
@@ -70,7 +70,7 @@ class Parameters(Struct, frozen=True, kw_only=True):
         }
         return tuple(name for name, off in turned_off.items() if not off)
 
-    def manners_of_a_named_move(self) -> tuple[str, ...]:
+    def policies_of_a_named_move(self) -> tuple[str, ...]:
         """An operator who names the destination has chosen its zone, pool and hypervisor."""
         return () if self.ignore_hints else ("keep_hints",)
 

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from trimtab.filters.reach import Mask
+from trimtab.filters.feasible_hosts import Mask
 from trimtab.load.guest_table import Floats
 from trimtab.load.history import load_stats
 from trimtab.load.measures import MEASURED, STRAINED, Load, measure
@@ -44,7 +44,7 @@ class Searching(Strategy[Own]):
         unknown = [load.unknown for load in needs_samples]
         constraints = Constraints(
             self.filter_manager,
-            self.reach_index,
+            self.feasibility,
             self.held_back,
             self.in_service if open_hosts is None else open_hosts,
             limits,

@@ -15,7 +15,7 @@ from trimtab.anonymize.snapshot import anonymized
 from trimtab.api import Snapshot, make_plan
 from trimtab.demo.generate import generate_cloud
 from trimtab.filters.manager import FilterManager
-from trimtab.filters.manners import MANNERS
+from trimtab.filters.policies.defaults import POLICIES
 from trimtab.model.cluster import Cluster
 from trimtab.model.plan import Rules
 
@@ -23,7 +23,7 @@ from trimtab.model.plan import Rules
 def verdicts(snapshot, every=1):
     """The rules that refuse each guest at each host, with none of the comparison's shortcuts."""
     cluster = Cluster(snapshot)
-    manager = FilterManager(cluster, Rules(manners=tuple(MANNERS)))
+    manager = FilterManager(cluster, Rules(manners=tuple(POLICIES)))
     return [
         sorted(each.rule.partition(":")[0] for each in manager.verdict(request, host))
         for request in map(cluster.request, snapshot.instances[::every])

@@ -127,7 +127,7 @@ def test_a_crash_does_not_reset_the_deadline():
 
 def test_a_migration_whose_source_died_is_reported_as_in_flight():
     bench = lone()
-    bench.at(5, lambda: bench.twin.set_up("A", False))
+    bench.at(5, lambda: bench.fake.set_up("A", False))
     assert bench.apply(ONE) == {"move-1": "in_flight"}
     assert "last seen: running" in bench.outcomes["move-1"].reason
 
@@ -163,7 +163,7 @@ def test_someone_elses_cold_move_is_not_confirmed(delay, host, user):
     bench = lone()
     crash(bench, COLD, "migrate", effect=False)
     bench.clock.sleep(delay)
-    bench.twin.migrate("g1", host, "cold", user)
+    bench.fake.migrate("g1", host, "cold", user)
     bench.clock.sleep(60)
     assert bench.apply(COLD) == {"move-1": "skipped"}
     assert bench.apply(COLD) == {"move-1": "skipped"}  # Not "already": it may yet be reverted.
@@ -173,7 +173,7 @@ def test_someone_elses_cold_move_is_not_confirmed(delay, host, user):
 def test_a_cold_move_that_someone_reverts_has_failed():
     bench = lone()
     crash(bench, COLD, "confirm", effect=False)
-    bench.twin.revert("g1")
+    bench.fake.revert("g1")
     assert bench.apply(COLD) == {"move-1": "failed"}
     assert "someone reverted it" in bench.outcomes["move-1"].reason
 
@@ -241,11 +241,11 @@ def test_a_crash_before_or_after_any_call_is_resumed(pause):
 def test_a_journal_of_version_1_is_resumed(tmp_path):
     """It was left with g1 in flight and g2 unconfirmed. Never write that file again."""
     bench, plan = mixed()
-    bench.twin.set_service("A", False)
-    bench.twin.stop("g2")
+    bench.fake.set_service("A", False)
+    bench.fake.stop("g2")
     bench.clock.sleep(2)
-    bench.twin.migrate("g1", "C", "live")
-    bench.twin.migrate("g2", "D", "cold")
+    bench.fake.migrate("g1", "C", "live")
+    bench.fake.migrate("g2", "D", "cold")
     bench.clock.sleep(300)
     bench.journal = FileJournal(tmp_path / "journal.jsonl")
     shutil.copy(Path(__file__).with_name("journal-1.jsonl"), bench.journal.path)

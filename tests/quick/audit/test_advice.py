@@ -5,7 +5,7 @@ import pytest
 
 from tests.support.clouds import Cloud
 from tests.support.random_clouds import random_cloud
-from trimtab.audit.changes import changed, setting, settings_of
+from trimtab.audit.advice.changes import changed, setting, settings_of
 from trimtab.audit.pipeline import make_plan
 from trimtab.demo.generate import generate_cloud
 from trimtab.model.plan import Change

@@ -6,9 +6,9 @@ import pytest
 
 from tests.support.clouds import Cloud
 from tests.support.command import trimtab
-from trimtab.audit.check import Leak, check_cloud
-from trimtab.audit.failover import check_failover
 from trimtab.audit.pipeline import make_plan
+from trimtab.failover.check import check_failover
+from trimtab.queries.check import Leak, check_cloud
 
 HELD = {"VCPU": 1, "MEMORY_MB": 2048, "DISK_GB": 10}
 MOVE = {"instance": "g", "source": "A", "destination": "B", "id": "one"}

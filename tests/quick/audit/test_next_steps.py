@@ -8,7 +8,7 @@ from tests.support.command import only_cloud, trimtab
 from tests.support.random_clouds import random_cloud
 from tests.support.sandbox import Paused
 from trimtab.audit.pipeline import make_plan
-from trimtab.audit.waves import plan_waves
+from trimtab.maintenance.waves import plan_waves
 from trimtab.model.snapshot import Snapshot
 
 

@@ -4,8 +4,8 @@ from msgspec.structs import replace
 from tests.support.applying import Bench
 from tests.support.clouds import Cloud
 from trimtab.audit.pipeline import make_plan
-from trimtab.audit.undo import plan_undo
 from trimtab.errors import InputError
+from trimtab.maintenance.undo import plan_undo
 from trimtab.model.snapshot import CloudIdentity
 from trimtab.planner.effects import snapshot_after
 

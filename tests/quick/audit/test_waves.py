@@ -4,9 +4,9 @@ import random
 import pytest
 
 from tests.support.clouds import Cloud
-from trimtab.audit.check import check_cloud, check_plan
-from trimtab.audit.waves import plan_waves
+from trimtab.maintenance.waves import plan_waves
 from trimtab.planner.effects import snapshot_after
+from trimtab.queries.check import check_cloud, check_plan
 
 
 def filled(seed, sizes, share):

@@ -47,8 +47,8 @@ def test_a_run_reaches_the_page_and_the_chart(tmp_path):
     assert ours["moves"] > 0
     assert (ours["refused"], ours["hot"], ours["hot_if_none_refused"]) == (1, 1, 0)
     theirs = ours | {"planner": "Rebalancer", "setting": "single", "peak_mb": 1}
-    hasty = theirs | {"setting": "hasty", "hot_if_none_refused": 3}
-    rows = [ours, theirs | {"seconds": 10 * ours["seconds"]}, hasty]
+    first_solution = theirs | {"setting": "hasty", "hot_if_none_refused": 3}
+    rows = [ours, theirs | {"seconds": 10 * ours["seconds"]}, first_solution]
     contest = {"case": "a <cloud>", "about": "", "goal": "hot", "rows": rows}
     about = run.machine() | dict.fromkeys(("date", "hosts", "seconds", "seed", "load", "took"), 1)
     results = {name: {"run": about} for name in run.SECTIONS}

@@ -23,7 +23,7 @@ from trimtab.errors import InputError
 from trimtab.metrics import measuring
 from trimtab.metrics.gnocchi import Gnocchi
 from trimtab.metrics.store import StoreError
-from trimtab.service.engine.site import RealSite
+from trimtab.service.engine.cloud_access import RealCloudAccess
 from trimtab.text import no_progress
 
 SOURCE = Path(package.__file__).parent
@@ -110,13 +110,13 @@ def test_each_command_advises_on_granularity_in_its_own_terms(sandbox, monkeypat
 
 
 def test_the_service_advises_no_flag(sandbox, monkeypatch):
-    monkeypatch.setattr("trimtab.service.engine.site.with_disclosure", lambda *_: None)
-    warnings = " ".join(RealSite.log_in(Settings()).read(None, no_progress).warnings)
+    monkeypatch.setattr("trimtab.service.engine.cloud_access.with_disclosure", lambda *_: None)
+    warnings = " ".join(RealCloudAccess.log_in(Settings()).read(None, no_progress).warnings)
     assert "Set [DEFAULT] nova_conf" in warnings
     assert not re.search(FLAG, warnings)
     only_cloud(monkeypatch, {})
     with pytest.raises(InputError, match=r"set \[service_credentials\]"):
-        RealSite.log_in(Settings())
+        RealCloudAccess.log_in(Settings())
 
 
 def test_the_demo_does_not_ask_for_a_file_that_it_would_overwrite():

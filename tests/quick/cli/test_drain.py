@@ -9,8 +9,8 @@ from tests.support.clouds import Cloud
 from trimtab.cli.inputs import Inputs
 from trimtab.cli.main import app
 from trimtab.errors import InputError, MetricsError
+from trimtab.formats.files import read_plan, read_snapshot, write_json
 from trimtab.metrics import measuring
-from trimtab.model.files import read_plan, read_snapshot, write_json
 from trimtab.planner.effects import snapshot_after
 from trimtab.strategies.base import MetricsWanted
 from trimtab.strategies.evacuate.host_maintenance import HostMaintenance

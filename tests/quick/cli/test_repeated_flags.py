@@ -10,7 +10,7 @@ from tests.support.command import trimtab
 from trimtab.cli.main import app
 from trimtab.config.conf_file import read_settings
 from trimtab.config.nova_conf import read_nova_conf
-from trimtab.model.files import read_snapshot
+from trimtab.formats.files import read_snapshot
 
 ISOLATION = "[filter_scheduler]\nenabled_filters = ComputeFilter,AggregateMultiTenancyIsolation\n"
 HEADER = "timestamp,instance,cpu_percent,ram_mb\n"

@@ -4,8 +4,8 @@ import os
 import pytest
 
 from tests.quick.cloud.canned import CannedCloud
-from trimtab.cloud.connection import connect
-from trimtab.cloud.reader import read_cloud
+from trimtab.cloud.client.connection import connect
+from trimtab.cloud.reading.reader import read_cloud
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import pytest
 
 from tests.quick.cloud import canned as canned_module
 from tests.support.absurd import ABSURD, PLACE, with_absurdity
-from trimtab.model.files import read_snapshot, write_json
+from trimtab.formats.files import read_snapshot, write_json
 
 
 @pytest.mark.parametrize("kind", ABSURD)

@@ -11,8 +11,8 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from tests.quick.cloud.canned import CannedCloud, refusing
-from trimtab.cloud.connection import connect
-from trimtab.cloud.reader import read_cloud
+from trimtab.cloud.client.connection import connect
+from trimtab.cloud.reading.reader import read_cloud
 from trimtab.errors import CloudError, InputError
 
 

@@ -3,11 +3,11 @@
 import pytest
 
 from tests.quick.cloud.canned import refusing
-from trimtab.cloud.connection import connect
+from trimtab.cloud.client.connection import connect
 from trimtab.cloud.protocol import bare_host
-from trimtab.cloud.reread import read_host
+from trimtab.cloud.reading.reread import read_host
 from trimtab.errors import CloudError
-from trimtab.model.files import read_snapshot, write_json
+from trimtab.formats.files import read_snapshot, write_json
 
 PARTS = ["inventories", "traits", "allocations"]
 NO_PROVIDER = "Placement has no provider for 1 host: c. No guest will be moved there."

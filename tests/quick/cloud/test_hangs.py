@@ -13,15 +13,15 @@ from tests.support.applying import move
 from tests.support.clouds import Cloud
 from tests.support.engines import Service
 from tests.support.lab import BIN
-from trimtab.cloud import watchdog
-from trimtab.cloud.connection import connect
+from trimtab.cloud.acting.real_cloud import RealCloud
+from trimtab.cloud.client import watchdog
+from trimtab.cloud.client.connection import connect
 from trimtab.cloud.protocol import SystemClock
-from trimtab.cloud.reader import read_cloud
-from trimtab.cloud.real import RealCloud
+from trimtab.cloud.reading.reader import read_cloud
 from trimtab.config.settings import ApplierOptions
 from trimtab.errors import CloudError
-from trimtab.service.engine.ledger import Ledger
-from trimtab.service.engine.plan_run import PlanRun
+from trimtab.service.engine.plans.db_journal import DbJournal
+from trimtab.service.engine.plans.plan_run import PlanRun
 from trimtab.service.store.database import Store
 from trimtab.service.store.schema import upgrade
 
@@ -104,11 +104,11 @@ def test_a_plan_of_the_service_says_what_it_waits_for_and_fails(hang, tmp_path, 
     cloud = Cloud("a", "b").guest("a1", "a")
     service = Service(cloud, tmp_path / "empty.db", tmp_path / "service.db", applier=options)
     real = RealCloud(connect("test"))
-    service.twin.identity = real.identity
+    service.fake.identity = real.identity
     monkeypatch.setattr(real, "now", service.now)
     plan = service.moving(("a1", "a", "b"))
-    service.cloud, said, remark = real, [], Ledger.remark
-    monkeypatch.setattr(Ledger, "remark", lambda *args: (said.append(args[2]), remark(*args)))
+    service.cloud, said, remark = real, [], DbJournal.remark
+    monkeypatch.setattr(DbJournal, "remark", lambda *args: (said.append(args[2]), remark(*args)))
     monkeypatch.setattr(watchdog, "FIRST_REPORT", 0)
     hang("os-migrations")
     with closing(service.store):

@@ -7,12 +7,12 @@ import pytest
 from msgspec.structs import replace
 
 from tests.quick.cloud.canned import HOST, NOON
-from trimtab.cloud.connection import connect
-from trimtab.cloud.guests import guests_of
-from trimtab.cloud.hosts import supported_instances
-from trimtab.cloud.reread import read_guest, read_host
-from trimtab.model.host_facts import Stock
-from trimtab.model.integrity import check_snapshot
+from trimtab.cloud.client.connection import connect
+from trimtab.cloud.reading.guests import guests_of
+from trimtab.cloud.reading.hosts import supported_instances
+from trimtab.cloud.reading.reread import read_guest, read_host
+from trimtab.formats.integrity import check_snapshot
+from trimtab.model.host_facts import Inventories
 from trimtab.model.snapshot import Capabilities, Inventory
 
 
@@ -161,7 +161,7 @@ def test_resources_outside_the_root_provider(canned, read):
 def test_a_host_holds_what_placement_offers_on_mysql(canned, read, ratio, room):
     canned.providers["rp-a"]["inventories"]["VCPU"] = {"total": 40, "allocation_ratio": ratio}
     host = read().hosts[0]
-    assert (host.cpu_allocation_ratio, int(Stock(host).capacity["VCPU"])) == (ratio, room)
+    assert (host.cpu_allocation_ratio, int(Inventories(host).capacity["VCPU"])) == (ratio, room)
     assert bool(host.inventories) == (room < int(40 * ratio))
 
 

@@ -5,10 +5,10 @@ import requests
 from keystoneauth1.exceptions import ConnectTimeout
 
 from tests.quick.cloud.canned import refusing
-from trimtab.cloud.connection import connect
+from trimtab.cloud.acting.real_cloud import RealCloud
+from trimtab.cloud.acting.records import action_behind, failures_in, record_from
+from trimtab.cloud.client.connection import connect
 from trimtab.cloud.protocol import Refused
-from trimtab.cloud.real import RealCloud
-from trimtab.cloud.real_records import action_behind, failures_in, record_from
 from trimtab.errors import CloudError
 
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from tests.quick.cloud.canned import HOST, refusing
 from trimtab.errors import InputError
-from trimtab.model.files import read_snapshot, write_json
+from trimtab.formats.files import read_snapshot, write_json
 from trimtab.model.snapshot import CloudIdentity, Usage
 
 

@@ -1,7 +1,7 @@
 import pytest
 from msgspec.structs import replace
 
-from trimtab.audit.caveats import snapshot_warnings
+from trimtab.audit.warnings import snapshot_warnings
 from trimtab.config.overlay import ASSUMED_EXTRA_FILTERS, configured
 from trimtab.config.settings import Settings
 from trimtab.errors import InputError

@@ -8,8 +8,8 @@ import pytest
 from tests.quick.filters.verdicts import chain, refusals, refused
 from tests.support.clouds import USUAL_FILTERS, Cloud
 from trimtab.errors import InputError
-from trimtab.filters.manners import MANNERS
-from trimtab.filters.reach import ReachIndex
+from trimtab.filters.feasible_hosts import FeasibilityIndex
+from trimtab.filters.policies.defaults import POLICIES
 from trimtab.model.plan import Limits
 from trimtab.planner.schedule import Relocation, schedule
 
@@ -72,12 +72,12 @@ def test_a_filter_that_raises_refuses_that_host():
 def test_a_filter_whose_shortcuts_raise_is_asked_about_each_move():
     manager = chain(with_filters("BadShortcutsFilter"))
     request = manager.cluster.request(manager.cluster.instances["vm"])
-    index = ReachIndex(manager, np.ones(3, dtype=bool))
-    reach = index.reach(request)
-    rule = reach.changing[-1]
+    index = FeasibilityIndex(manager, np.ones(3, dtype=bool))
+    feasible = index.feasible_hosts(request)
+    rule = feasible.dynamic_filters[-1]
     assert rule.name == "BadShortcutsFilter"
     assert (rule.only_hosts(request), rule.guest_limit(request.source)) == (None, None)
-    assert index.pins(request, reach) == []
+    assert index.pins(request, feasible) == []
     assert manager.minds_order(request)
 
 
@@ -120,12 +120,12 @@ def test_an_absurd_hint_holds_back_only_its_own_guest(hints):
     cloud = Cloud("a", filters=[*USUAL_FILTERS, "JsonFilter", "SimpleCIDRAffinityFilter"])
     cloud.host("b", capabilities={"host_ip": "192.0.2.2"}).guest("b-guest", "b")
     cloud.guest("vm", "a", scheduler_hints=hints).guest("other", "a")
-    manager = chain(cloud, manners=tuple(MANNERS))
-    cluster, index = manager.cluster, ReachIndex(manager, np.ones(2, dtype=bool))
+    manager = chain(cloud, manners=tuple(POLICIES))
+    cluster, index = manager.cluster, FeasibilityIndex(manager, np.ones(2, dtype=bool))
     request, other = (cluster.request(cluster.instances[name]) for name in ("vm", "other"))
     host = cluster.host_named["b"]
 
-    found = manager.verdict(request, host) + index.pins(request, index.reach(request))
+    found = manager.verdict(request, host) + index.pins(request, index.feasible_hosts(request))
     found += manager.violations(request.instance)
     # Only the deep `not` is a valid query, and whether it is too deep depends on the stack.
     assert found or hints is ABSURD[1]

@@ -9,7 +9,7 @@ from tests.support.clouds import Cloud
 from tests.support.command import trimtab
 from trimtab import limits
 from trimtab.errors import InputError
-from trimtab.model.files import read_snapshot, write_json
+from trimtab.formats.files import read_snapshot, write_json
 
 
 def cloud(**fields):

@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.clouds import Cloud
 from trimtab.errors import InputError
-from trimtab.model.files import read_plan, read_snapshot, write_json
+from trimtab.formats.files import read_plan, read_snapshot, write_json
 from trimtab.model.plan import Move, Plan
 
 MOVE = {"instance": "vm", "source": "a", "destination": "b"}

@@ -5,8 +5,8 @@ import pytest
 from tests.support.clouds import Cloud
 from tests.support.command import trimtab
 from trimtab.errors import InputError
-from trimtab.model import spelling
-from trimtab.model.files import read_plan, read_snapshot
+from trimtab.formats import spelling
+from trimtab.formats.files import read_plan, read_snapshot
 
 
 @pytest.fixture

@@ -5,9 +5,9 @@ import pytest
 
 from tests.support.applying import action, move, plan_of
 from tests.support.clouds import Cloud
-from trimtab.audit.check import check_cloud, check_plan
 from trimtab.model.plan import Plan
 from trimtab.planner.effects import snapshot_after
+from trimtab.queries.check import check_cloud, check_plan
 
 
 def service(host, state, id="act", parents=()):

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from tests.support.clouds import Cloud
 from tests.support.pages import Reader, hot_cloud
 from trimtab.audit.pipeline import make_plan
-from trimtab.model.files import read_plan
+from trimtab.formats.files import read_plan
 from trimtab.model.plan import Plan, Suggestion, Unresolved
 from trimtab.model.scope import Scope
 from trimtab.report.html.about import scope_text

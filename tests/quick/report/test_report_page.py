@@ -10,8 +10,8 @@ from msgspec.structs import replace
 from tests.support.clouds import Cloud
 from tests.support.pages import ODD_NAMES, Reader, hot_cloud, oddly_named_cloud
 from trimtab.audit.pipeline import make_plan
-from trimtab.audit.undo import plan_undo
 from trimtab.demo.generate import generate_cloud
+from trimtab.maintenance.undo import plan_undo
 from trimtab.model.plan import Action, HostLoad, Move, Plan
 from trimtab.model.scope import Scope
 from trimtab.model.snapshot import CloudIdentity

@@ -13,7 +13,7 @@ from trimtab.cli.main import app
 from trimtab.cloud.protocol import SystemClock
 from trimtab.demo.generate import generate_cloud
 from trimtab.errors import InputError
-from trimtab.model.files import read_plan, read_snapshot
+from trimtab.formats.files import read_plan, read_snapshot
 from trimtab.sandbox.server import Sandbox
 from trimtab.sandbox.state import read_state
 

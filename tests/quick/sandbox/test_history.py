@@ -1,7 +1,7 @@
 import time
 
 from tests.support.clouds import Cloud
-from trimtab.cloud.connection import connect
+from trimtab.cloud.client.connection import connect
 from trimtab.config.settings import Settings
 from trimtab.metrics.measuring import measured
 from trimtab.metrics.readings import Guest, Request

@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 
 from tests.support.clouds import USUAL_FILTERS, Cloud
-from trimtab.audit.explain import explain
-from trimtab.audit.place import Wanted, place
 from trimtab.config.overlay import configured
 from trimtab.config.settings import Settings
 from trimtab.errors import InputError
+from trimtab.queries.explain import explain
+from trimtab.queries.place import Wanted, place
 from trimtab.report.explanation import explanation_json
 from trimtab.report.page import Page
 from trimtab.report.place import forecast_json, write_forecast

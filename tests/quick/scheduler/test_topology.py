@@ -4,9 +4,9 @@ import pytest
 from typer.testing import CliRunner
 
 from tests.support.clouds import USUAL_FILTERS, Cloud
-from trimtab.audit.topology import topology
 from trimtab.cli.main import app
 from trimtab.demo.generate import generate_cloud
+from trimtab.queries.topology import topology
 
 E7 = {"aggregate_instance_extra_specs:cpu": "e7"}
 

@@ -13,8 +13,8 @@ import pytest
 from tests.support.stored_records import Api
 from trimtab.applier.journal import Entry, Result
 from trimtab.model.plan import Plan
-from trimtab.service.engine.answers import kept_snapshot
-from trimtab.service.engine.hindsight import measured_hosts
+from trimtab.service.engine.plans.measurement import measured_hosts
+from trimtab.service.engine.queries import kept_snapshot
 from trimtab.service.store.database import Store
 from trimtab.service.store.documents import get_document
 from trimtab.service.store.schema import revisions, upgrade

@@ -6,7 +6,7 @@ from tests.support.clouds import Cloud
 from trimtab.api import Scope, make_plan
 from trimtab.demo.generate import generate_cloud
 from trimtab.planner.effects import snapshot_after
-from trimtab.strategies.consolidate.summary import freed_hosts
+from trimtab.planner.freed_hosts import freed_hosts
 
 NODE = "node_resource_consolidation"
 DISABLING = ("basic", "vm_workload_consolidation")

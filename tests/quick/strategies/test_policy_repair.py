@@ -1,9 +1,9 @@
 import pytest
 
 from tests.support.clouds import Cloud
-from trimtab.audit.check import check_cloud
 from trimtab.audit.pipeline import make_plan
 from trimtab.planner.effects import snapshot_after
+from trimtab.queries.check import check_cloud
 
 SSD = {"aggregate_instance_extra_specs:disk": "ssd"}
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
+from trimtab.load.host_loads import CloudLoad, Reading
 from trimtab.model.snapshot import in_utc
 from trimtab.report.html.environment import render
-from trimtab.report.html.loads import CloudLoad, Reading
 
 _SIDE = 1000  # Of the square in which paths are drawn.
 _MOST_BARS = 130  # With more hosts, there is no room for gaps between them.

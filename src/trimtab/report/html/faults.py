@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from trimtab.load.host_loads import CloudLoad, cloud_load
 from trimtab.model.plan import Alert, Plan
 from trimtab.model.snapshot import Snapshot
-from trimtab.report.html.loads import CloudLoad, cloud_load
 from trimtab.text import counted, listed
 
 USUAL_LIMIT = 90.0  # Percent of the other resource, where no `other_threshold` is given.

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 from markupsafe import Markup
 
+from trimtab.load.host_loads import CloudLoad, HostLoads, Reading, tally
 from trimtab.report.html.environment import render
-from trimtab.report.html.loads import CloudLoad, HostLoads, Reading, tally
 
 _SHADES = 5
 _SIZES = ((150, "large"), (1200, "medium"))  # Up to so many hosts.

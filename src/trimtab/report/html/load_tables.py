@@ -5,11 +5,11 @@ from collections.abc import Collection, Iterable
 
 from markupsafe import Markup
 
+from trimtab.load.host_loads import CloudLoad, HostLoads, Reading, Tally, tally
 from trimtab.model.plan import Plan
 from trimtab.planner.effects import host_of
 from trimtab.report.html.charts import shift
 from trimtab.report.html.listing import Column, Extra, listing
-from trimtab.report.html.loads import CloudLoad, HostLoads, Reading, Tally, tally
 from trimtab.text import counted
 
 _SHOWN = 200

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from markupsafe import Markup
 
+from trimtab.load.host_loads import CloudLoad, cloud_load, metric_label
 from trimtab.model.plan import Plan
 from trimtab.model.replay import Replay, Run
 from trimtab.model.scope import Scope
@@ -15,7 +16,6 @@ from trimtab.report.html.environment import render
 from trimtab.report.html.faults import alert_faults, load_faults
 from trimtab.report.html.guests import guests_table
 from trimtab.report.html.listing import Column, listing
-from trimtab.report.html.loads import CloudLoad, cloud_load, metric_label
 from trimtab.report.html.moves import moves_table
 from trimtab.report.html.verdict import Verdict, beside_faults
 from trimtab.text import counted

@@ -6,7 +6,8 @@ import msgspec
 from markupsafe import Markup
 from msgspec.structs import replace
 
-from trimtab.audit.caveats import snapshot_warnings
+from trimtab.audit.warnings import snapshot_warnings
+from trimtab.load.host_loads import cloud_load
 from trimtab.model.plan import Plan
 from trimtab.model.snapshot import Instance, Snapshot
 from trimtab.report.contents import contents
@@ -19,7 +20,6 @@ from trimtab.report.html.guests import guest_names, guests_table, unresolved_tab
 from trimtab.report.html.heat_map import heat_map
 from trimtab.report.html.listing import Column, listing
 from trimtab.report.html.load_tables import freed_note, freed_table, groups_table, hosts_table
-from trimtab.report.html.loads import cloud_load
 from trimtab.report.html.moves import moves_table
 from trimtab.report.html.verdict import (
     Verdict,

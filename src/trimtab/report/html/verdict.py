@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
-from trimtab.audit.check import check_plan, require_well_formed
 from trimtab.errors import InputError
+from trimtab.load.host_loads import CloudLoad
 from trimtab.model.plan import Plan
 from trimtab.model.snapshot import Snapshot, in_utc
 from trimtab.planner.effects import host_of
 from trimtab.planner.verify import Rejection
+from trimtab.queries.check import check_plan, require_well_formed
 from trimtab.report.html.environment import moment
 from trimtab.report.html.faults import Fault, with_faults
-from trimtab.report.html.loads import CloudLoad
 from trimtab.text import counted, listed
 
 Tone = Literal["good", "caution", "bad", "plain"]

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from trimtab.cloud.protocol import Refused
 from trimtab.model.demand import demand_of
-from trimtab.sandbox.flavor_shelf import as_offered
+from trimtab.sandbox.flavor_store import as_offered
 from trimtab.sandbox.moves import Order, no_valid_host
 from trimtab.sandbox.nova.flavors import flavor_with_id
 from trimtab.sandbox.nova.versions import PREFIX
@@ -57,7 +57,7 @@ def _migrate_cold(call: Call, server_id: str) -> None:
 def _resize(call: Call, server_id: str) -> None:
     asked, world = call.body("resize", _Resize), call.world
     guest = world.movable(server_id, Order("cold"), "resize")
-    old, new = world.estate.flavors[guest.flavor], flavor_with_id(call, str(asked.flavor), 400)
+    old, new = world.fake_state.flavors[guest.flavor], flavor_with_id(call, str(asked.flavor), 400)
     # Edited extra specs leave it the same flavor. One made again in another size is another.
     if new == replace(as_offered(old), extra_specs=new.extra_specs):
         raise Refused("When resizing, instances must change flavor!", 400)
@@ -65,7 +65,7 @@ def _resize(call: Call, server_id: str) -> None:
     least = world.first_disks.setdefault(guest.id, old.disk_gb)
     if not guest.volume_backed and (new.disk_gb < least or (old.disk_gb and not new.disk_gb)):
         raise Refused(f"Flavor's disk of {new.disk_gb} GB is too small for this server.", 400)
-    image = world.estate.images.get(guest.image or "")
+    image = world.fake_state.images.get(guest.image or "")
     if problem := demand_of(new, image, guest.volume_backed).problem:
         raise Refused(f"Invalid input received: {problem}.", 400)
     world.migrations.order(guest, Order("cold", flavor=world.shelf.copy_of(new)), USER)

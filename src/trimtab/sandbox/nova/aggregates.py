@@ -36,7 +36,7 @@ class _Metadata(Body):
 
 @routes.on("GET", "")
 def _list(call: Call) -> Json:
-    return {"aggregates": [_view(each) for each in call.world.estate.aggregates]}
+    return {"aggregates": [_view(each) for each in call.world.fake_state.aggregates]}
 
 
 @routes.on("POST", "")
@@ -46,7 +46,7 @@ def _create(call: Call) -> Json:
     _check_unused(world, new.name)
     metadata = {ZONE: new.availability_zone} if new.availability_zone else {}
     aggregate = Aggregate(new.name, (), metadata, world.next_aggregate_id())
-    world.estate.aggregates.append(aggregate)
+    world.fake_state.aggregates.append(aggregate)
     shown = _view(aggregate)
     del shown["hosts"], shown["metadata"]
     return {"aggregate": shown}
@@ -78,7 +78,7 @@ def _delete(call: Call, number: str) -> Reply:
     aggregate = _find(call.world, number)
     if aggregate.hosts:
         raise _cannot("remove host from aggregate", aggregate, "Host aggregate is not empty", 400)
-    call.world.estate.aggregates.remove(aggregate)
+    call.world.fake_state.aggregates.remove(aggregate)
     return Reply(200)
 
 
@@ -98,7 +98,7 @@ def _act(call: Call, number: str) -> Json:
 
 
 def _with_host(world: World, aggregate: Aggregate, host: str) -> Aggregate:
-    if host not in world.estate.hosts:
+    if host not in world.fake_state.hosts:
         raise Refused(f"Compute host {host} could not be found.", 404)
     if zone := aggregate.metadata.get(ZONE):
         others = _zones_of(world, (host,), aggregate)
@@ -138,7 +138,9 @@ def _against_zone(world: World, aggregate: Aggregate, zone: str | None) -> str |
         return f"Aggregate {aggregate.name} does not support empty named availability zone"
     if conflict := _conflict(zone, _zones_of(world, aggregate.hosts, aggregate)):
         return conflict
-    if zone != aggregate.metadata.get(ZONE) and any(map(world.estate.ids_on.get, aggregate.hosts)):
+    if zone != aggregate.metadata.get(ZONE) and any(
+        map(world.fake_state.ids_on.get, aggregate.hosts)
+    ):
         return "One or more hosts contain instances in this zone"
     return None
 
@@ -147,7 +149,7 @@ def _zones_of(world: World, hosts: tuple[str, ...], leaving_out: Aggregate) -> l
     members = set(hosts)
     return [
         each.metadata[ZONE]
-        for each in world.estate.aggregates
+        for each in world.fake_state.aggregates
         if ZONE in each.metadata and each.id != leaving_out.id and members.intersection(each.hosts)
     ]
 
@@ -158,7 +160,7 @@ def _conflict(zone: str, others: list[str]) -> str | None:
 
 
 def _rezoning(world: World, host: str, old: str | None, new: str | None) -> str | None:
-    if not (count := len(world.estate.ids_on.get(host, ()))):
+    if not (count := len(world.fake_state.ids_on.get(host, ()))):
         return None
     return (
         f"The host's zone would change from '{old}' to '{new}', and it has {count} instance(s). "
@@ -177,19 +179,19 @@ def _check_zone_name(zone: str | None) -> None:
 
 def _check_unused(world: World, name: str) -> None:
     # Nova's database compares names without regard to case.
-    if any(each.name.lower() == name.lower() for each in world.estate.aggregates):
+    if any(each.name.lower() == name.lower() for each in world.fake_state.aggregates):
         raise Refused(f"Aggregate {name} already exists.", 409)
 
 
 def _find(world: World, number: str) -> Aggregate:
     if not re.fullmatch(r"-?[0-9]{1,18}", number):
         raise Refused("Invalid input received: id must be an integer", 400)
-    found = (each for each in world.estate.aggregates if each.id == int(number))
+    found = (each for each in world.fake_state.aggregates if each.id == int(number))
     return first(found, f"Aggregate {number} could not be found.")
 
 
 def _store(world: World, aggregate: Aggregate) -> Json:
-    aggregates = world.estate.aggregates
+    aggregates = world.fake_state.aggregates
     aggregates[:] = [aggregate if each.id == aggregate.id else each for each in aggregates]
     return {"aggregate": _view(aggregate)}
 

@@ -109,7 +109,7 @@ def _destination(world: World, new: _New) -> tuple[str | None, Target]:
     zone, host, node, *rest = [*(new.availability_zone or "").split(":"), "", ""]
     if len(rest) > 2:
         raise Refused("Invalid input received: Unable to parse availability_zone", 400)
-    hosts, zones = world.estate.hosts, world.zones()
+    hosts, zones = world.fake_state.hosts, world.zones()
     if not host and not node:
         if zone and not any(zones[h] == zone and hosts[h].status == "enabled" for h in hosts):
             raise Refused("The requested availability zone is not available", 400)
@@ -119,7 +119,9 @@ def _destination(world: World, new: _New) -> tuple[str | None, Target]:
     owner = host or next((name for name in hosts if node_name(hosts[name]) == node), "")
     # A zone that the forced host is not in is dropped.
     pin = (
-        zone if zones.get(owner, world.estate.settings.default_availability_zone) == zone else None
+        zone
+        if zones.get(owner, world.fake_state.settings.default_availability_zone) == zone
+        else None
     )
     return pin, Target(_one(host), _one(node), forced=True)
 
@@ -128,7 +130,7 @@ def _requested(world: World, new: _New) -> Target:
     host, node = new.host, new.hypervisor_hostname
     if (host or node) and not any(
         host in (None, each.name) and node in (None, node_name(each))
-        for each in world.estate.hosts.values()
+        for each in world.fake_state.hosts.values()
     ):
         raise Refused(f"Compute host {host or node} could not be found.", 400)
     return Target(_one(host), _one(node))

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from trimtab.cloud.protocol import Refused
 from trimtab.model.demand import demand_of
 from trimtab.model.snapshot import Flavor
-from trimtab.sandbox.flavor_shelf import Listing
+from trimtab.sandbox.flavor_store import Listing
 from trimtab.sandbox.nova.versions import PREFIX
 from trimtab.sandbox.web import Body, Call, Json, Key, Name, Reply, Routes, Text, converted
 

@@ -27,7 +27,7 @@ class _NewBefore64(Body):
 
 
 def group_with_id(call: Call, group_id: str, status: int = 404) -> ServerGroup:
-    if group := call.world.estate.groups.get(group_id):
+    if group := call.world.fake_state.groups.get(group_id):
         return group
     raise Refused(f"Instance group {group_id} could not be found.", status)
 
@@ -36,7 +36,7 @@ def group_with_id(call: Call, group_id: str, status: int = 404) -> ServerGroup:
 def _list(call: Call) -> Json:
     call.only_filters("all_projects", "offset")
     start, limit = call.number("offset", 0), min(call.number("limit", 0) or PAGE_SIZE, PAGE_SIZE)
-    groups = list(call.world.estate.groups.values())[start : start + limit]
+    groups = list(call.world.fake_state.groups.values())[start : start + limit]
     return {"server_groups": [_view(call, group) for group in groups]}
 
 
@@ -51,7 +51,7 @@ def _create(call: Call) -> Json:
     if most and new.policy != "anti-affinity":
         raise Refused("Only anti-affinity policy supports rules.", 400)
     group = ServerGroup(str(uuid.uuid4()), new.policy, new.name, (), GroupRules(most or 1))
-    call.world.estate.groups[group.id] = group
+    call.world.fake_state.groups[group.id] = group
     return {"server_group": _view(call, group)}
 
 
@@ -62,7 +62,7 @@ def _show(call: Call, group_id: str) -> Json:
 
 @routes.on("DELETE", "/{}")
 def _delete(call: Call, group_id: str) -> Reply:
-    del call.world.estate.groups[group_with_id(call, group_id).id]
+    del call.world.fake_state.groups[group_with_id(call, group_id).id]
     return Reply(204)
 
 

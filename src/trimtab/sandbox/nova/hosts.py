@@ -29,7 +29,7 @@ def node_name(host: Host) -> str:
 @routes.on("GET", "/os-services")
 def _services(call: Call) -> Json:
     call.only_filters("binary", "host")
-    hosts, zones = call.world.estate.hosts, call.world.zones()
+    hosts, zones = call.world.fake_state.hosts, call.world.zones()
     names = [name for name in hosts if call.query.get("host", name) == name]
     names = names if call.query.get("binary", BINARY) == BINARY else []
     return {"services": [_service(call.world, hosts[name], zones[name]) for name in names]}
@@ -48,14 +48,14 @@ def _update_service(call: Call, service_id: str) -> Json:
         world.set_service(name, update.status == "enabled", update.disabled_reason)
     if update.forced_down is not None:
         world.set_up(name, not update.forced_down)
-    return {"service": _service(world, world.estate.hosts[name], world.zones()[name])}
+    return {"service": _service(world, world.fake_state.hosts[name], world.zones()[name])}
 
 
 @routes.on("GET", "/os-hypervisors", "/os-hypervisors/detail")
 def _hypervisors(call: Call) -> Json:
     call.only_filters("hypervisor_hostname_pattern", "with_servers")
     world, pattern = call.world, call.query.get("hypervisor_hostname_pattern", "")
-    hosts = [host for host in world.estate.hosts.values() if pattern in node_name(host)]
+    hosts = [host for host in world.fake_state.hosts.values() if pattern in node_name(host)]
     if pattern and not hosts:
         raise Refused(f"No hypervisor matching '{pattern}' could be found.", 404)
     detailed = call.path.rstrip("/").endswith("detail")
@@ -71,7 +71,7 @@ def _hypervisors(call: Call) -> Json:
 def _show_hypervisor(call: Call, node_id: str) -> Json:
     if not (name := call.world.provider_hosts.get(node_id)):
         raise Refused(f"Hypervisor with ID '{node_id}' could not be found.", 404)
-    return {"hypervisor": _hypervisor(call, call.world.estate.hosts[name], True)}
+    return {"hypervisor": _hypervisor(call, call.world.fake_state.hosts[name], True)}
 
 
 @routes.on("GET", "/os-availability-zone", "/os-availability-zone/detail")
@@ -80,7 +80,7 @@ def _zones(call: Call) -> Json:
     members: defaultdict[str, Json] = defaultdict(dict)
     updated = stamp(call.world.agenda.now())
     for name, zone in call.world.zones().items():
-        host, shown = call.world.estate.hosts[name], members[zone]
+        host, shown = call.world.fake_state.hosts[name], members[zone]
         if host.status == "enabled":
             state = {"available": host.state == "up", "active": True, "updated_at": updated}
             shown[name] = {BINARY: state}
@@ -111,12 +111,12 @@ def _service(world: World, host: Host, zone: str) -> Json:
 
 
 def _hypervisor(call: Call, host: Host, detailed: bool) -> Json:
-    estate, ident = call.world.estate, call.world.provider_ids[host.name]
+    fake_state, ident = call.world.fake_state, call.world.provider_ids[host.name]
     view: Json = {"id": ident, "hypervisor_hostname": node_name(host)}
     view |= {"state": host.state, "status": host.status}
     if call.flag("with_servers"):
-        ids = sorted(estate.ids_on[host.name])
-        view["servers"] = [{"uuid": each, "name": estate.guests[each].label} for each in ids]
+        ids = sorted(fake_state.ids_on[host.name])
+        view["servers"] = [{"uuid": each, "name": fake_state.guests[each].label} for each in ids]
     if not detailed:
         return view
     view |= {
@@ -129,9 +129,9 @@ def _hypervisor(call: Call, host: Host, detailed: bool) -> Json:
 
 
 def _sizes(world: World, host: Host) -> Json:
-    estate = world.estate
-    guests = [estate.guests[ident] for ident in estate.ids_on[host.name]]
-    flavors = [estate.flavors[guest.flavor] for guest in guests]
+    fake_state = world.fake_state
+    guests = [fake_state.guests[ident] for ident in fake_state.ids_on[host.name]]
+    flavors = [fake_state.flavors[guest.flavor] for guest in guests]
     ram = host.reserved.memory_mb + sum(flavor.ram_mb for flavor in flavors)
     disk = host.reserved.disk_gb + sum(
         Demand(flavor, None, guest.volume_backed).local_disk_gb

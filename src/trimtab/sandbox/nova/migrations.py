@@ -1,6 +1,6 @@
 """Migration records, and the instance actions that say why one failed."""
 
-from trimtab.cloud.twin.migrations import Passage
+from trimtab.cloud.fake.migrations import FakeMigration
 from trimtab.sandbox.nova.hosts import node_name
 from trimtab.sandbox.nova.versions import PREFIX
 from trimtab.sandbox.web import Call, Json, Reply, Routes, absent, first, stamp
@@ -76,23 +76,23 @@ def _show_action(call: Call, server_id: str, request_id: str) -> Json:
     return {"instanceAction": _action(call.world, passage) | {"events": [event]}}
 
 
-def _of(call: Call, server_id: str) -> list[Passage]:
+def _of(call: Call, server_id: str) -> list[FakeMigration]:
     return call.world.migrations.of_guest.get(call.world.server(server_id).id, [])
 
 
-def _numbered(call: Call, server_id: str, number: str) -> Passage:
+def _numbered(call: Call, server_id: str, number: str) -> FakeMigration:
     found = (each for each in _of(call, server_id) if str(each.record.id) == number)
     return first(found, f"Migration {number} for server {server_id} could not be found.")
 
 
-def _type(world: World, passage: Passage) -> str:
+def _type(world: World, passage: FakeMigration) -> str:
     return "resize" if world.migrations.new_flavor(passage) else _TYPES[passage.record.kind]
 
 
-def _view(world: World, passage: Passage) -> Json:
+def _view(world: World, passage: FakeMigration) -> Json:
     record = passage.record
     source, destination = (
-        world.estate.hosts.get(name or "") for name in (record.source, record.destination)
+        world.fake_state.hosts.get(name or "") for name in (record.source, record.destination)
     )
     return {
         "id": record.id,
@@ -112,7 +112,7 @@ def _view(world: World, passage: Passage) -> Json:
     }
 
 
-def _action(world: World, passage: Passage) -> Json:
+def _action(world: World, passage: FakeMigration) -> Json:
     record, kind = passage.record, _type(world, passage)
     return {
         "action": _ACTIONS.get(kind, kind),

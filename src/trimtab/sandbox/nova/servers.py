@@ -39,7 +39,7 @@ def _list(call: Call) -> Json:
 
 @routes.on("GET", "/{}")
 def _show(call: Call, server_id: str) -> Json:
-    group = call.world.estate.group_of(server_id)
+    group = call.world.fake_state.group_of(server_id)
     groups = {"server_groups": [group.id] if group else []}
     return {"server": _view(call, call.world.server(server_id)) | groups}
 
@@ -59,7 +59,7 @@ def _metadata(call: Call, server_id: str) -> Json:
 def _add_metadata(call: Call, server_id: str) -> Json:
     added = call.body("metadata", dict[Key, Text])
     merged = call.world.placed(server_id, "update metadata").metadata | added
-    call.world.estate.edit(server_id, metadata=merged)
+    call.world.fake_state.edit(server_id, metadata=merged)
     return {"metadata": merged}
 
 
@@ -68,7 +68,7 @@ def _remove_metadata(call: Call, server_id: str, key: str) -> Reply:
     kept = dict(call.world.placed(server_id, "delete metadata").metadata)
     if kept.pop(key, None) is None:
         raise Refused("Metadata item was not found", 404)
-    call.world.estate.edit(server_id, metadata=kept)
+    call.world.fake_state.edit(server_id, metadata=kept)
     return Reply(204)
 
 
@@ -84,10 +84,12 @@ def _candidates(call: Call) -> list[Instance]:
     if only_deleted:
         return deleted
     if (host := query.get("host")) is not None:
-        living = [world.estate.guests[each] for each in sorted(world.estate.ids_on.get(host, ()))]
+        living = [
+            world.fake_state.guests[each] for each in sorted(world.fake_state.ids_on.get(host, ()))
+        ]
         return living + [guest for guest in deleted if guest.host == host]
     stranded = (each.guest for each in world.extras.stranded.values())
-    return [*deleted, *world.estate.guests.values(), *stranded][::-1]
+    return [*deleted, *world.fake_state.guests.values(), *stranded][::-1]
 
 
 def _tests(call: Call) -> Iterable[Callable[[Instance], bool]]:
@@ -127,7 +129,7 @@ def _as_glob(pattern: str) -> str:
 
 def _view(call: Call, guest: Instance) -> Json:
     world = call.world
-    host, stranded = world.estate.hosts.get(guest.host), world.extras.stranded.get(guest.id)
+    host, stranded = world.fake_state.hosts.get(guest.host), world.extras.stranded.get(guest.id)
     created = world.created.get(guest.id, world.began)
     volumes = [{"id": stable_id("volume", guest.id)}] if guest.volume_backed else []
     shown: Json = {
@@ -176,7 +178,7 @@ def _status(guest: Instance) -> str:
 
 
 def _flavor(world: World, guest: Instance) -> Json:
-    flavor = world.estate.flavors[guest.flavor]
+    flavor = world.fake_state.flavors[guest.flavor]
     return {
         "original_name": flavor.original_name or flavor.name,
         "vcpus": flavor.vcpus,
@@ -189,7 +191,7 @@ def _flavor(world: World, guest: Instance) -> Json:
 
 
 def _flavor_id(world: World, guest: Instance) -> str:
-    name = world.estate.flavors[guest.flavor].original_name or guest.flavor
+    name = world.fake_state.flavors[guest.flavor].original_name or guest.flavor
     return world.shelf.listings[name].id if name in world.shelf.listings else name
 
 
@@ -197,5 +199,5 @@ def _image(world: World, guest: Instance) -> Json | None:
     """To clients, no image means a root volume, so a server with neither gets the stock image."""
     if guest.image is None and guest.volume_backed:
         return None
-    image = world.estate.images.get(guest.image or "", STOCK_IMAGE)
+    image = world.fake_state.images.get(guest.image or "", STOCK_IMAGE)
     return {"id": image.original_id or image.id, "properties": image.properties}

@@ -6,7 +6,7 @@ chain and the sequencer then judge the result, as they do for every other stage.
 
 import numpy as np
 
-from trimtab.filters.reach import HostSet
+from trimtab.filters.feasible_hosts import HostSet
 from trimtab.search.annealing.kernel import FOR_BEING_OVER, SLIGHT, Position, Problem, run_steps
 from trimtab.search.budget import Budget
 from trimtab.search.context import Search
@@ -151,7 +151,7 @@ class Annealer:
     def _arrays(self) -> Problem:
         state, guests, thresholds = self._state, self._guests, self._goal.thresholds
         sets: dict[HostSet, int] = {}
-        kinds = [sets.setdefault(guest.reach.hosts, len(sets)) for guest in guests]
+        kinds = [sets.setdefault(guest.feasible.hosts, len(sets)) for guest in guests]
         allowed = np.reshape([each.mask & state.open for each in sets], (-1, len(state.hosts)))
         groups = [
             self._groups.setdefault(group.id, len(self._groups) + 1) if group else 0

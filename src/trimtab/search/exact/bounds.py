@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trimtab.filters.reach import HostSet
+from trimtab.filters.feasible_hosts import HostSet
 from trimtab.search.exact.cheapest_cover import cheapest_cover
 from trimtab.search.goals.threshold import Threshold
 from trimtab.search.objective import TOLERANCE, Score
@@ -83,7 +83,7 @@ class Bounds:
     def could_go(self, guest: Movable) -> bool:
         """Whether, for each metric, some other allowed host is large enough for it."""
         if guest not in self._could_go:
-            hosts = guest.reach.hosts
+            hosts = guest.feasible.hosts
             if hosts not in self._largest:  # Two hosts for each metric, since one may be its own.
                 self._largest[hosts] = [
                     hosts.indexes[np.argsort(-each.per_host[hosts.indexes])[:2]].tolist()

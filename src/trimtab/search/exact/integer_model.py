@@ -140,11 +140,11 @@ class _Model:
             host
             for host in hosts
             if host != guest.source
-            and guest.reach.hosts.mask[host]
+            and guest.feasible.hosts.mask[host]
             and state.open[host]
             and (guest.required <= state.dimensions.capacity[host]).all()
         ]
-        if all(rule.monotone for rule in guest.reach.changing):
+        if all(rule.monotone for rule in guest.feasible.dynamic_filters):
             return found
         accepted = [host for host in found if state.confirms(guest, host)]
         self.is_proof &= accepted == found

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trimtab.filters.reach import HostSet, Indexes
+from trimtab.filters.feasible_hosts import HostSet, Indexes
 from trimtab.load.guest_table import Floats
 from trimtab.search.goals.overload import Overload
 from trimtab.search.state import Movable
@@ -119,9 +119,11 @@ class PricingProblem:
 
     def steps_down(self) -> list[tuple[int, int]]:
         """Each class with the next smaller one that may go to the same hosts."""
-        order = np.lexsort((-self.class_size, self.class_reach)).tolist()
-        reach = self.class_reach.tolist()
-        return [pair for pair in itertools.pairwise(order) if reach[pair[0]] == reach[pair[1]]]
+        order = np.lexsort((-self.class_size, self.class_hosts)).tolist()
+        feasible = self.class_hosts.tolist()
+        return [
+            pair for pair in itertools.pairwise(order) if feasible[pair[0]] == feasible[pair[1]]
+        ]
 
     def offers(self, prices: Floats) -> tuple[Floats, Indexes]:
         """For each kind of host and each size: the best price that it could earn, and the class."""
@@ -129,7 +131,7 @@ class PricingProblem:
         best_class = np.zeros(offers.shape, dtype=np.intp)
         for size in np.unique(self.class_size).tolist():
             classes = np.flatnonzero(self.class_size == size)
-            open_to = self._admits[:, self.class_reach[classes]] * prices[classes]
+            open_to = self._admits[:, self.class_hosts[classes]] * prices[classes]
             offers[:, size], best_class[:, size] = (
                 open_to.max(axis=1),
                 classes[open_to.argmax(axis=1)],
@@ -164,7 +166,7 @@ class PricingProblem:
         return sizes
 
     def _classify(self, size_at: Indexes) -> None:
-        reaches: dict[HostSet, int] = {}
+        feasible_sets: dict[HostSet, int] = {}
         classes: dict[tuple[int, int], int] = {}
         self.class_of: dict[Movable, int] = {}
         self._class_at = np.full(size_at.shape, -1)
@@ -172,11 +174,14 @@ class PricingProblem:
             for rank, guest in enumerate(guests):
                 if size_at[at, rank] < 0:  # Rounded down to nothing.
                     continue
-                key = reaches.setdefault(guest.reach.hosts, len(reaches)), size_at.item(at, rank)
+                key = (
+                    feasible_sets.setdefault(guest.feasible.hosts, len(feasible_sets)),
+                    size_at.item(at, rank),
+                )
                 number = classes.setdefault(key, len(classes))
                 self.class_of[guest] = self._class_at[at, rank] = number
-        self.class_reach, self.class_size = np.reshape(list(classes), (-1, 2)).T.astype(np.intp)
-        masks = np.reshape([each.mask[self.hosts] for each in reaches], (-1, len(self.hosts)))
+        self.class_hosts, self.class_size = np.reshape(list(classes), (-1, 2)).T.astype(np.intp)
+        masks = np.reshape([each.mask[self.hosts] for each in feasible_sets], (-1, len(self.hosts)))
         # Hosts are of one kind if the same guests may come to them.
         self._admits, kinds = np.unique(masks.T, axis=0, return_inverse=True)
         self.kind: Indexes = kinds.reshape(-1)

@@ -8,10 +8,10 @@ from trimtab.filters.affinity import ServerGroupAffinityFilter, ServerGroupAntiA
 from trimtab.filters.base import Filter, Refusal
 from trimtab.filters.capabilities import ComputeCapabilitiesFilter
 from trimtab.filters.counts import IoOpsFilter, NumInstancesFilter
+from trimtab.filters.feasible_hosts import FeasibilityIndex, Mask
 from trimtab.filters.json_query import JsonFilter
 from trimtab.filters.manager import FilterManager, judge
 from trimtab.filters.placement import Capacity, Enabled, Up
-from trimtab.filters.reach import Mask, ReachIndex
 from trimtab.filters.service import ComputeFilter
 from trimtab.model.host_state import HostState
 from trimtab.model.snapshot import Instance
@@ -97,7 +97,9 @@ class Faults:
     def _find_suspects(self, hosts: Mask) -> None:
         """This is much quicker than asking for every guest's faults."""
         state, cluster = self._state, self._cluster
-        index = ReachIndex(_only(self._hosting, self._others), np.ones(len(hosts), dtype=bool))
+        index = FeasibilityIndex(
+            _only(self._hosting, self._others), np.ones(len(hosts), dtype=bool)
+        )
         free = state.free[:, : len(state.dimensions.classes) + 1]
         overfull: list[bool] = (free.min(axis=1, initial=0) < 0).tolist()
         counted = hosts.tolist()
@@ -105,12 +107,12 @@ class Faults:
             request = cluster.request(guest)
             if not counted[at := request.source.index] or guest.id in cluster.in_flight:
                 continue
-            reach = index.reach(request)
-            if not reach.hosts.mask[at] and self._is_misplaced(guest):
+            feasible = index.feasible_hosts(request)
+            if not feasible.hosts.mask[at] and self._is_misplaced(guest):
                 self.misplaced.append(row)
             elif not overfull[at] and not (
-                reach.changing
-                and judge(reach.changing, request, request.source.without([guest.id]))
+                feasible.dynamic_filters
+                and judge(feasible.dynamic_filters, request, request.source.without([guest.id]))
             ):
                 continue
             self.suspects.setdefault(at, []).append(row)
@@ -122,12 +124,15 @@ class Faults:
 
     def _note_if_only_grouped(self, guest: Instance, ties: list[Refusal]) -> None:
         if [each.rule for each in ties] == [ServerGroupAntiAffinityFilter.__name__]:
-            index = self._state.constraints.reach_index
-            if all(rule.monotone for rule in index.reach(self._cluster.request(guest)).changing):
+            index = self._state.constraints.feasibility
+            if all(
+                rule.monotone
+                for rule in index.feasible_hosts(self._cluster.request(guest)).dynamic_filters
+            ):
                 self._only_grouped.add(guest.id)
 
 
 def _only(manager: FilterManager, rules: list[Filter]) -> FilterManager:
     narrowed = copy(manager)
-    narrowed.filters, narrowed.manners = rules, []
+    narrowed.filters, narrowed.policies = rules, []
     return narrowed

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from trimtab.filters.reach import Indexes, Mask
+from trimtab.filters.feasible_hosts import Indexes, Mask
 from trimtab.load.guest_table import Floats
 from trimtab.search.objective import Goal
 from trimtab.search.state import Assignment, Movable
@@ -112,5 +112,5 @@ class HostsInUse(HostsToEmpty):
 def _has_elsewhere(guest: Movable | None) -> bool:
     if guest is None:
         return False
-    hosts = guest.reach.hosts
+    hosts = guest.feasible.hosts
     return len(hosts.indexes) > int(hosts.mask[guest.source])

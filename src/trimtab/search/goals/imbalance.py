@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trimtab.filters.reach import Indexes, Mask
+from trimtab.filters.feasible_hosts import Indexes, Mask
 from trimtab.load.guest_table import Floats
 from trimtab.load.measures import Load
 from trimtab.search.objective import Goal

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from trimtab.filters.reach import Indexes
+from trimtab.filters.feasible_hosts import Indexes
 from trimtab.load.guest_table import Floats
 from trimtab.load.history import LoadStats
 from trimtab.search.goals.overload import Overload

@@ -5,7 +5,7 @@ from random import Random
 
 import numpy as np
 
-from trimtab.filters.reach import Indexes, Mask
+from trimtab.filters.feasible_hosts import Indexes, Mask
 from trimtab.load.guest_table import Floats
 from trimtab.search.constraints import NOISE, Limit
 from trimtab.search.exact.bounds import Bounds

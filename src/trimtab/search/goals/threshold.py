@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from trimtab.filters.reach import Mask
+from trimtab.filters.feasible_hosts import Mask
 from trimtab.search.constraints import NOISE, Limit
 from trimtab.search.state import Assignment
 

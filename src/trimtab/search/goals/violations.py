@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from trimtab.filters.base import Refusal
-from trimtab.filters.reach import Indexes, Mask
+from trimtab.filters.feasible_hosts import Indexes, Mask
 from trimtab.load.guest_table import Floats
 from trimtab.model.host_state import HostState
 from trimtab.model.snapshot import Instance, ServerGroup

@@ -62,7 +62,7 @@ class Backtracking:
         state.work += 1 + len(guests) * len(hosts) // _PAIRS_FOR_A_STEP
         needs, room = np.array([guest.required for guest in guests]), state.free[hosts]
         fits = (room >= needs[:, None]).all(axis=2)
-        fits &= np.array([guest.reach.hosts.mask[hosts] for guest in guests])
+        fits &= np.array([guest.feasible.hosts.mask[hosts] for guest in guests])
         counts = fits.sum(axis=1)
         frees_room = np.isin([guest.source for guest in guests], hosts).any()
         if not spare_move and not frees_room:
@@ -86,7 +86,7 @@ class Backtracking:
 
     def _displace_for(self, guest: Movable, rest: list[Movable], direct: set[int]) -> bool:
         state, mark = self._state, self._state.mark()
-        for host in self._open[guest.reach.hosts.mask[self._open]].tolist():
+        for host in self._open[guest.feasible.hosts.mask[self._open]].tolist():
             if host in direct or host == guest.source:
                 continue
             for other in state.movable_from(host):

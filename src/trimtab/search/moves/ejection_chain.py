@@ -9,8 +9,8 @@ from random import Random
 
 import numpy as np
 
+from trimtab.filters.feasible_hosts import Indexes
 from trimtab.filters.manager import judge
-from trimtab.filters.reach import Indexes
 from trimtab.load.guest_table import Floats
 from trimtab.search.moves.pruning import prune
 from trimtab.search.moves.single import SingleMove
@@ -137,7 +137,7 @@ class EjectionChain:
     def _refusals(self, guest: Movable, host: int, *gone: Movable) -> object:
         self._state.work += 1
         rest = self._state.hosts[host].without(g.request.instance.id for g in (guest, *gone))
-        return judge(guest.reach.changing, guest.request, rest)
+        return judge(guest.feasible.dynamic_filters, guest.request, rest)
 
     def _evict_one(self, guest: Movable, host: int, depth: int) -> bool:
         state, single = self._state, self._single
@@ -255,4 +255,4 @@ class EjectionChain:
         if guest.order_sensitive:
             return guest
         group, classes = guest.request.group, len(self._state.dimensions.classes)
-        return guest.required[:classes].tobytes(), guest.reach, group.id if group else None
+        return guest.required[:classes].tobytes(), guest.feasible, group.id if group else None

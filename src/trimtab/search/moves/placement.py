@@ -103,12 +103,12 @@ class Placement:
         wanted = np.sum([guest.demand for guest in guests], axis=0)
         if (wanted > state.dimensions.capacity[host]).any():
             return False
-        reaches = [guest.reach for guest in guests]
+        feasible_sets = [guest.feasible for guest in guests]
         state.confine(guests, np.arange(len(state.hosts)) == host)
         if self.place_all(guests):
             return True
-        for guest, reach in zip(guests, reaches, strict=True):
-            guest.reach = reach
+        for guest, feasible in zip(guests, feasible_sets, strict=True):
+            guest.feasible = feasible
         return False
 
     def _hardest_first(self, guests: Sequence[Movable]) -> list[Movable]:
@@ -116,10 +116,10 @@ class Placement:
         if len(guests) < 2:
             return list(guests)
         state, totals = self._state, {}
-        for hosts in dict.fromkeys(guest.reach.hosts for guest in guests):
+        for hosts in dict.fromkeys(guest.feasible.hosts for guest in guests):
             free = state.free[hosts.indexes[state.open[hosts.indexes]]]
             totals[hosts] = np.maximum(np.maximum(free, 0).sum(axis=0), 1e-9)
-        shares = np.array([guest.demand / totals[guest.reach.hosts] for guest in guests])
+        shares = np.array([guest.demand / totals[guest.feasible.hosts] for guest in guests])
         shares[:, state.dimensions.column[GUESTS]] = 0  # Every guest counts as one.
         ungrouped = [guest.request.group is None for guest in guests]
         return [guests[at] for at in np.lexsort((ungrouped, -shares.max(axis=1))).tolist()]
@@ -131,13 +131,15 @@ class Placement:
         state = self._state
         usable = state.open.copy()
         if not state.constraints.may_displace:
-            usable &= np.logical_or.reduce([each.mask for each in {g.reach.hosts for g in guests}])
+            usable &= np.logical_or.reduce(
+                [each.mask for each in {g.feasible.hosts for g in guests}]
+            )
             usable &= (state.free >= np.min([guest.required for guest in guests], axis=0)).all(1)
         wanted = np.sum([guest.demand for guest in guests], axis=0)
         return bool((np.maximum(state.free[usable], 0).sum(axis=0) >= wanted).all())
 
     def _has_hope(self, guest: Movable) -> bool:
-        hosts = guest.reach.hosts.indexes
+        hosts = guest.feasible.hosts.indexes
         return bool((self._state.open[hosts] & (hosts != guest.source)).any())
 
     def _cost_of(self, guests: list[Movable]) -> float:

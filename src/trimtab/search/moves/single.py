@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterator
 
 import numpy as np
 
-from trimtab.filters.reach import HostSet, Indexes, Mask
+from trimtab.filters.feasible_hosts import HostSet, Indexes, Mask
 from trimtab.load.guest_table import Floats
 from trimtab.search.objective import Goal, Objective
 from trimtab.search.state import Assignment, Movable
@@ -114,7 +114,7 @@ class SingleMove:
         return next(self._confirmed(guest, hosts, [gaps]), None)
 
     def _has_shortlist(self, guest: Movable, goal: Goal | None) -> bool:
-        if len(guest.reach.hosts.indexes) <= _MANY_HOSTS or guest.order_sensitive:
+        if len(guest.feasible.hosts.indexes) <= _MANY_HOSTS or guest.order_sensitive:
             return False
         if self.tie_break or (goal and goal.ranks_destinations):
             return False
@@ -122,7 +122,7 @@ class SingleMove:
 
     def _shortlist(self, guest: Movable) -> Indexes:
         """The hosts that were best for a recent guest with the same choice of hosts."""
-        allowed = guest.reach.hosts
+        allowed = guest.feasible.hosts
         shortlist, uses = self._shortlists.get(allowed, (allowed.indexes, 0))
         if not uses:
             hosts = self._state.with_room(guest, allowed.indexes[self._state.open[allowed.indexes]])

@@ -10,7 +10,7 @@ from itertools import groupby
 
 import numpy as np
 
-from trimtab.filters.reach import HostSet, Indexes, Mask
+from trimtab.filters.feasible_hosts import HostSet, Indexes, Mask
 from trimtab.load.guest_table import Floats
 from trimtab.search.context import Search
 from trimtab.search.goals.hosts_in_use import HostsInUse
@@ -64,7 +64,7 @@ class BinPacking:
         # Where the count of guests binds, hosts of several sizes hold as many. Take the roomier.
         self._worth += 0.05 * np.minimum(whole / usual, 4 * self._worth[:, None]).mean(axis=1)
         numbers: dict[HostSet, int] = {}
-        kinds = np.array([numbers.setdefault(g.reach.hosts, len(numbers)) for g in self._guests])
+        kinds = np.array([numbers.setdefault(g.feasible.hosts, len(numbers)) for g in self._guests])
         common = np.argsort(-np.bincount(kinds), kind="stable")[:_HOST_SETS_WEIGHED].tolist()
         sets = list(numbers)
         packed = np.packbits([hosts.mask for hosts in sets], axis=1)
@@ -141,17 +141,19 @@ class BinPacking:
         alike: defaultdict[tuple[HostSet, bytes], list[Movable]] = defaultdict(list)
         classes = len(self._state.dimensions.classes)
         for guest in guests:
-            alike[guest.reach.hosts, guest.required[:classes].tobytes()].append(guest)
+            alike[guest.feasible.hosts, guest.required[:classes].tobytes()].append(guest)
         choices = {hosts: int((hosts.mask & self._state.open).sum()) for hosts, _ in alike}
 
         def urgency(batch: list[Movable]) -> tuple[int, float]:
             size = float(batch[0].demand @ self._weights)
-            return choices[batch[0].reach.hosts].bit_length(), -size
+            return choices[batch[0].feasible.hosts].bit_length(), -size
 
         for batch in sorted(alike.values(), key=urgency):
             for is_plain, run in groupby(sorted(batch, key=_is_plain), key=_is_plain):
                 ranked = list(run)
-                step = 1 + choices[batch[0].reach.hosts] // _SHARE_OF_A_RANKING if is_plain else 1
+                step = (
+                    1 + choices[batch[0].feasible.hosts] // _SHARE_OF_A_RANKING if is_plain else 1
+                )
                 for start in range(0, len(ranked), step):
                     yield ranked[start : start + step]
 
@@ -160,7 +162,7 @@ class BinPacking:
         state, ranking = self._state, list[int]()
         batch = [guest for guest in batch if not state.open[guest.source]]
         if len(batch) > 1 and not self._out_of_time():
-            hosts = batch[0].reach.hosts.indexes
+            hosts = batch[0].feasible.hosts.indexes
             ranking = self._search.single.ranked(batch[0], hosts[state.open[hosts]]).tolist()
         for guest, host in zip(batch, ranking, strict=False):
             if state.has_room(guest, host) and state.confirms(guest, host):
@@ -181,7 +183,7 @@ class BinPacking:
         if self._wasted < _WASTED_WORK and search.chain.cheapest(guest):
             return
         self._wasted += state.work - began
-        able = guest.reach.hosts.mask & (self.free_at_first >= guest.required).all(axis=1)
+        able = guest.feasible.hosts.mask & (self.free_at_first >= guest.required).all(axis=1)
         host = self.best_of(able)
         if host is not None and self._worth[host] > self._worth[guest.source]:
             mark = state.mark()

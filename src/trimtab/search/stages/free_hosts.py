@@ -7,7 +7,7 @@ import numpy as np
 
 from trimtab.failover.harm import newly_stranded, suspects
 from trimtab.failover.restarts import Failover
-from trimtab.filters.reach import Mask
+from trimtab.filters.feasible_hosts import Mask
 from trimtab.model.cluster import Cluster
 from trimtab.model.snapshot import Instance
 from trimtab.search.context import Search

@@ -71,7 +71,7 @@ class RuinAndRecreate:
         for _ in range(rng.randint(0, 2) if moved else 0):
             # Of a few moves, the one that holds the largest gap that the target could use.
             sample = [guest for guest in rng.choices(moved, k=6) if guest.moved]
-            useful = [g for g in sample if wanted and wanted.reach.hosts.mask[g.host]] or sample
+            useful = [g for g in sample if wanted and wanted.feasible.hosts.mask[g.host]] or sample
             if useful:
                 other = max(useful[: rng.randint(1, 6)], key=self._gap_behind)
                 chosen += [*state.arrivals[other.host], *state.departures[other.source]]

@@ -92,7 +92,7 @@ def _solve_a_hard_part(search: Search, goal: Overload) -> None:
     host = rng.choice(hard)
     threshold = goal.worst_threshold(host)
     guests = [guest for _, row in threshold.ranked(host) if (guest := state.movable(row))]
-    others = rng.choice(guests[:3]).reach.hosts.indexes
+    others = rng.choice(guests[:3]).feasible.hosts.indexes
     roomy = others[np.argsort(-threshold.free[others])[: 3 * _NEIGHBOURS]].tolist()
     hosts = sorted({host, *rng.sample(roomy, min(_NEIGHBOURS, len(roomy)))})
     seconds = min(1.0, search.budget.seconds_left(SHARE_FOR_SEARCH))

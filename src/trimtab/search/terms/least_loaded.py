@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from trimtab.filters.reach import Indexes
+from trimtab.filters.feasible_hosts import Indexes
 from trimtab.load.guest_table import Floats
 from trimtab.load.measures import Load
 from trimtab.search.objective import Term

@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from trimtab.filters.reach import Indexes
+from trimtab.filters.feasible_hosts import Indexes
 from trimtab.load.guest_table import Floats
 from trimtab.search.objective import Cost
 from trimtab.search.state import Assignment, Movable

@@ -2,7 +2,7 @@
 
 import math
 
-from trimtab.filters.reach import Indexes
+from trimtab.filters.feasible_hosts import Indexes
 from trimtab.load.guest_table import Floats
 from trimtab.model.cluster import Cluster
 from trimtab.model.snapshot import ServerGroup

@@ -15,7 +15,7 @@ from oslo_policy import policy
 
 from trimtab.config.settings import Settings
 from trimtab.errors import InputError
-from trimtab.model.files import read_bytes
+from trimtab.formats.files import read_bytes
 from trimtab.service.api.errors import ApiError
 from trimtab.service.api.routes import Route
 from trimtab.text import did_you_mean

@@ -9,7 +9,7 @@ from trimtab.service.api.listing import lists, stored, stored_page
 from trimtab.service.api.plans import UNSTARTED
 from trimtab.service.api.routes import Call, Fields, Routes, times
 from trimtab.service.api.versions import require_version
-from trimtab.service.engine.shortfall import shortfall, without_shortfall
+from trimtab.service.engine.plans.shortfall import shortfall, without_shortfall
 from trimtab.service.store.database import Condition
 from trimtab.service.store.skips import BY_A_PERSON
 from trimtab.service.store.states import State

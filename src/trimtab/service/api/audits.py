@@ -13,7 +13,7 @@ from trimtab.service.api.listing import lists, stored, stored_page
 from trimtab.service.api.names import offered
 from trimtab.service.api.routes import Call, Fields, Routes
 from trimtab.service.api.versions import FIELD_SINCE, require_version
-from trimtab.service.engine.timetable import check_interval
+from trimtab.service.engine.audits.schedule import check_interval
 from trimtab.service.goals import strategies, strategy_for
 from trimtab.service.store.columns import now
 from trimtab.service.store.states import ACTIVE, AuditType, State

@@ -9,7 +9,7 @@ from trimtab.service.api.efficacy import specification
 from trimtab.service.api.listing import lists, one_of, page_of
 from trimtab.service.api.names import name_of, offered, reference, uuid_of
 from trimtab.service.api.routes import Call, Fields, Routes, times
-from trimtab.service.engine.answers import strategy_state
+from trimtab.service.engine.queries import strategy_state
 from trimtab.service.goals import goals, strategies
 
 routes = Routes()

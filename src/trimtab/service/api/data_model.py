@@ -1,14 +1,14 @@
 """The cloud as the engine last saw it, in Watcher's flat rows."""
 
+from trimtab.formats.scope_file import parse_scope
 from trimtab.model.cluster import Cluster
 from trimtab.model.scope import Scope, Selection
-from trimtab.model.scope_file import parse_scope
 from trimtab.model.snapshot import Flavor, Host, Instance
 from trimtab.service.api.errors import ApiError, not_found
 from trimtab.service.api.listing import stored
 from trimtab.service.api.routes import Call, Fields, Routes
 from trimtab.service.api.versions import require_version
-from trimtab.service.engine.answers import data_model
+from trimtab.service.engine.queries import data_model
 from trimtab.service.store.tables import Audit
 
 routes = Routes()
@@ -72,8 +72,8 @@ def _node(host: Host) -> Fields:
             host.disk_allocation_ratio,
         ),
     ):
-        if stock := host.inventories.get(resource):
-            values = [stock.total, stock.reserved, stock.allocation_ratio]
+        if inventory := host.inventories.get(resource):
+            values = [inventory.total, inventory.reserved, inventory.allocation_ratio]
         fields.update(zip(names, values, strict=True))
     return {f"node_{name}": value for name, value in fields.items()}
 

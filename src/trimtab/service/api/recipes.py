@@ -7,7 +7,7 @@ from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
 from trimtab.errors import InputError
-from trimtab.model.scope_file import parse_scope
+from trimtab.formats.scope_file import parse_scope
 from trimtab.service.api.errors import ApiError, shown
 from trimtab.service.api.names import name_of, offered, reference, sort_keys_of
 from trimtab.service.api.routes import Call, Fields, times

@@ -4,7 +4,7 @@ import msgspec
 from flask import Blueprint, Response, request, url_for
 
 from trimtab.errors import InputError
-from trimtab.model.scope_file import parse_scope
+from trimtab.formats.scope_file import parse_scope
 from trimtab.report.html.about import scope_text
 from trimtab.service.api.audits import create_audit
 from trimtab.service.api.errors import ApiError, shown

@@ -7,16 +7,16 @@ from flask import Blueprint, Response, request, url_for
 from sqlalchemy import func, select
 
 from trimtab.errors import InputError
+from trimtab.load.host_loads import CloudLoad, HostLoads, metric_label
 from trimtab.report.html.faults import OTHER_METRIC, USUAL_LIMIT, load_faults, with_faults
 from trimtab.report.html.heat_map import heat_map
 from trimtab.report.html.load_tables import groups_table, hosts_table
-from trimtab.report.html.loads import CloudLoad, HostLoads, metric_label
 from trimtab.service.api.errors import shown
 from trimtab.service.api.services import SILENT_AFTER, set_automation
 from trimtab.service.dashboard.search import cloud_matches, query
 from trimtab.service.dashboard.visit import go_to, page, visit
-from trimtab.service.engine.answers import data_model, last_condition
-from trimtab.service.engine.survey import METRICS, Survey, last_survey
+from trimtab.service.engine.data_model.load_sample import METRICS, LoadSample, last_survey
+from trimtab.service.engine.queries import data_model, last_condition
 from trimtab.service.store.columns import now
 from trimtab.service.store.states import ACTIVE, State
 from trimtab.service.store.tables import ActionPlan, Audit, Member
@@ -75,7 +75,7 @@ def switch() -> Response:
     return go_to(url_for("cloud.overview"))
 
 
-def _usual_metric(survey: Survey | None) -> str:
+def _usual_metric(survey: LoadSample | None) -> str:
     """CPU, unless no guest's is known."""
     occupied = [host.before for host in survey.loads[METRICS[0]]] if survey else []
     unknown = [each.percent is None for each in occupied if each.guests]
@@ -102,7 +102,7 @@ def _newest_parameters(metric: str) -> Mapping[str, Any]:
     return next((each for each in recent if each.get("metrics") == metric), {})
 
 
-def _other_load(survey: Survey | None, metric: str, usual: Mapping[str, Any]) -> CloudLoad:
+def _other_load(survey: LoadSample | None, metric: str, usual: Mapping[str, Any]) -> CloudLoad:
     other = OTHER_METRIC[metric]
     hosts = survey.loads.get(other, []) if survey else []
     return CloudLoad(hosts, metric_label(other) or other, usual.get("other_threshold", USUAL_LIMIT))

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
+from trimtab.load.host_loads import CloudLoad, HostLoads, Reading, Tally, plan_load, tally
 from trimtab.model.plan import Plan
 from trimtab.report.html.environment import moment
 from trimtab.report.html.listing import Column, Extra, listing
-from trimtab.report.html.loads import CloudLoad, HostLoads, Reading, Tally, plan_load, tally
 from trimtab.service.dashboard.visit import fragment, visit
-from trimtab.service.engine.hindsight import Measured, measured_hosts, predicted_hosts
+from trimtab.service.engine.plans.measurement import Measured, measured_hosts, predicted_hosts
 from trimtab.service.store.states import ACTIVE, State
 from trimtab.service.store.tables import ActionPlan, Measurement
 from trimtab.text import counted

@@ -7,11 +7,11 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from trimtab.errors import InputError
+from trimtab.load.host_loads import cloud_load
 from trimtab.report.html.faults import Fault, snapshot_faults
 from trimtab.report.html.guests import guest_names
-from trimtab.report.html.loads import cloud_load
 from trimtab.service.dashboard.search import Matches, cloud_matches
-from trimtab.service.engine.answers import kept_plan, kept_snapshot
+from trimtab.service.engine.queries import kept_plan, kept_snapshot
 from trimtab.service.store.database import Store
 
 _CACHED = 64

@@ -22,9 +22,14 @@ from trimtab.service.dashboard.kept_cloud import kept_facts, kept_matches
 from trimtab.service.dashboard.paging import PAGE_ROWS, filters, slice_of
 from trimtab.service.dashboard.search import action_search, plan_search, query
 from trimtab.service.dashboard.visit import go_to, page, visit
-from trimtab.service.engine.answers import kept_plan, kept_snapshot
-from trimtab.service.engine.filing import undone
-from trimtab.service.engine.shortfall import MISSED, lost_actions, shortfall, without_shortfall
+from trimtab.service.engine.audits.plan_records import undone
+from trimtab.service.engine.plans.shortfall import (
+    MISSED,
+    lost_actions,
+    shortfall,
+    without_shortfall,
+)
+from trimtab.service.engine.queries import kept_plan, kept_snapshot
 from trimtab.service.store.states import State
 from trimtab.service.store.tables import Action, ActionPlan, Audit
 from trimtab.text import counted

@@ -5,12 +5,12 @@ from typing import Any
 from flask import Blueprint, Response, request
 from markupsafe import Markup
 
-from trimtab.audit.explain import Explanation, explain
 from trimtab.errors import InputError
+from trimtab.queries.explain import Explanation, explain
 from trimtab.report.html.listing import Column, listing
 from trimtab.service.dashboard.plans import plan_named
 from trimtab.service.dashboard.visit import page, visit
-from trimtab.service.engine.answers import kept_snapshot
+from trimtab.service.engine.queries import kept_snapshot
 from trimtab.text import did_you_mean
 
 pages = Blueprint("why_not", __name__)

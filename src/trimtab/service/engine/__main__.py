@@ -12,10 +12,10 @@ from pathlib import Path
 from trimtab.cloud.protocol import SystemClock
 from trimtab.config.conf_file import read_settings
 from trimtab.errors import TrimtabError
-from trimtab.service.engine.group import Group
+from trimtab.service.engine.cloud_access import RealCloudAccess
+from trimtab.service.engine.context import EngineContext
 from trimtab.service.engine.loop import Engine
-from trimtab.service.engine.site import RealSite
-from trimtab.service.engine.workplace import Workplace
+from trimtab.service.engine.membership.group import Group
 from trimtab.service.logs import start_logging
 from trimtab.service.store.columns import now
 from trimtab.service.store.database import store_of
@@ -30,7 +30,9 @@ def main(parent: int, config: list[Path]) -> None:
     settings = read_settings(config)
     start_logging(settings.debug)
     store, host = store_of(settings), settings.host or socket.gethostname()
-    place = Workplace(store, settings, partial(RealSite.log_in, settings), SystemClock(), now, host)
+    place = EngineContext(
+        store, settings, partial(RealCloudAccess.log_in, settings), SystemClock(), now, host
+    )
     for number in _SIGNALS:
         # From a thread, since the handler may interrupt one that holds the event's lock.
         signal.signal(number, lambda *_: threading.Thread(target=place.stopping.set).start())
@@ -43,7 +45,7 @@ def main(parent: int, config: list[Path]) -> None:
     LOG.info("The engine has stopped")
 
 
-def _stop_if_orphaned(place: Workplace, parent: int) -> None:
+def _stop_if_orphaned(place: EngineContext, parent: int) -> None:
     while os.getppid() == parent and not place.stopping.wait(0.5):
         pass
     place.stopping.set()

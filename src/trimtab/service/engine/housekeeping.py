@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from sqlalchemy import delete, exists, func, or_, select
 
-from trimtab.service.engine.workplace import Workplace
+from trimtab.service.engine.context import EngineContext
 from trimtab.service.store.changes import delete_plan, end_unstarted_plan
 from trimtab.service.store.database import Condition
 from trimtab.service.store.skips import heeded_skips
@@ -15,13 +15,13 @@ _AT_A_TIME = 200  # Each in a transaction of its own, so that the API never wait
 _ENDED = ActionPlan.state.not_in((*ACTIVE, State.RECOMMENDED))
 
 
-def keep_house(place: Workplace) -> None:
+def keep_house(place: EngineContext) -> None:
     _supersede(place)
     _purge_snapshots(place)
     _purge_records(place)
 
 
-def _supersede(place: Workplace) -> None:
+def _supersede(place: EngineContext) -> None:
     age = place.settings.applier.max_plan_age
     message = f"Nobody started it within [applier] max_plan_age, {age:,.0f} seconds."
     old = ActionPlan.created_at < place.now() - timedelta(seconds=age)
@@ -30,7 +30,7 @@ def _supersede(place: Workplace) -> None:
             end_unstarted_plan(session, uuid, [State.RECOMMENDED], State.SUPERSEDED, message)
 
 
-def _purge_snapshots(place: Workplace) -> None:
+def _purge_snapshots(place: EngineContext) -> None:
     limit = place.now() - timedelta(seconds=place.settings.engine.keep_snapshots)
     is_snapshot = DocumentPart.kind == "snapshot"
     has_one = exists().where(DocumentPart.subject == ActionPlan.uuid, is_snapshot)
@@ -39,7 +39,7 @@ def _purge_snapshots(place: Workplace) -> None:
             session.execute(delete(DocumentPart).where(DocumentPart.subject == uuid, is_snapshot))
 
 
-def _purge_records(place: Workplace) -> None:
+def _purge_records(place: EngineContext) -> None:
     limit = place.now() - timedelta(seconds=place.settings.engine.keep_records)
     old = func.coalesce(ActionPlan.updated_at, ActionPlan.created_at) < limit
     still_heeded = select(Action.plan_uuid).where(*heeded_skips(place.now()))
@@ -59,6 +59,6 @@ def _purge_records(place: Workplace) -> None:
         session.connection().execute(delete(Login).where(Login.expires_at < place.now()))
 
 
-def _plans(place: Workplace, *conditions: Condition) -> list[str]:
+def _plans(place: EngineContext, *conditions: Condition) -> list[str]:
     with place.store.reading() as session:
         return list(session.scalars(select(ActionPlan.uuid).where(*conditions).limit(_AT_A_TIME)))

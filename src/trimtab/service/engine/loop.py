@@ -9,16 +9,16 @@ from itertools import islice
 
 from sqlalchemy.exc import SQLAlchemyError
 
-from trimtab.service.engine.audit_run import AuditRun
-from trimtab.service.engine.audits import claimed_audits
-from trimtab.service.engine.hindsight import Hindsight
+from trimtab.service.engine.audits.audit_run import AuditRun
+from trimtab.service.engine.audits.claiming import claimed_audits
+from trimtab.service.engine.context import Dropped, EngineContext
+from trimtab.service.engine.data_model.keeper import ModelKeeper
+from trimtab.service.engine.data_model.load_sample import LoadSampler
 from trimtab.service.engine.housekeeping import keep_house
-from trimtab.service.engine.model_keeper import ModelKeeper
-from trimtab.service.engine.plan_run import PlanRun
-from trimtab.service.engine.plans import claimed_plans
-from trimtab.service.engine.roster import Members, Roster
-from trimtab.service.engine.survey import Surveyor
-from trimtab.service.engine.workplace import Dropped, Workplace
+from trimtab.service.engine.membership.registry import EngineRegistry, Members
+from trimtab.service.engine.plans.measurement import PostPlanMeasurement
+from trimtab.service.engine.plans.plan_run import PlanRun
+from trimtab.service.engine.plans.starting import claimed_plans
 from trimtab.service.store.tables import ActionPlan, Audit
 
 LOG = logging.getLogger(__name__)
@@ -35,11 +35,11 @@ def in_a_thread(work: Work) -> None:
 
 class Engine:
     def __init__(
-        self, place: Workplace, members: Members, spawn: Callable[[Work], None] = in_a_thread
+        self, place: EngineContext, members: Members, spawn: Callable[[Work], None] = in_a_thread
     ) -> None:
         self._place, self._spawn = place, spawn
-        self._roster, self.keeper = Roster(place, members), ModelKeeper(place)
-        self._surveyor = Surveyor(place)
+        self._registry, self.keeper = EngineRegistry(place, members), ModelKeeper(place)
+        self._surveyor = LoadSampler(place)
         self._audits: set[str] = set()  # Those with a thread here.
         self._plans: set[str] = set()
         self._chores: set[str] = set()
@@ -55,15 +55,15 @@ class Engine:
         self._guarded("Handing over", self._hand_over)
 
     def tick(self) -> None:
-        place, roster = self._place, self._roster
-        roster.call()
+        place, registry = self._place, self._registry
+        registry.call()
         # Copies, since a thread that ends meanwhile has made the rows that were read stale.
-        for uuid in claimed_plans(place, roster, set(self._plans)):
+        for uuid in claimed_plans(place, registry, set(self._plans)):
             self._begin(self._plans, uuid, partial(self._run_plan, uuid))
         room = place.settings.engine.parallel_audits - len(self._audits)
-        for uuid in islice(claimed_audits(place, roster, set(self._audits)), room):
+        for uuid in islice(claimed_audits(place, registry, set(self._audits)), room):
             self._begin(self._audits, uuid, AuditRun(place, uuid).run)
-        if roster.is_senior:
+        if registry.is_senior:
             self._do_chores()
         elif "the data model" not in self._chores:
             self.keeper.resign()
@@ -77,7 +77,7 @@ class Engine:
         self.keeper.attend()
         self._begin(self._chores, "the data model", self.keeper.update)
         self._begin(self._chores, "the hosts' load", self._surveyor.update)
-        self._begin(self._chores, "the load after plans", Hindsight(self._place).run)
+        self._begin(self._chores, "the load after plans", PostPlanMeasurement(self._place).run)
         if (now := self._place.clock.seconds()) >= self._housekeeping_at:
             self._housekeeping_at = now + _HOUSEKEEPING_EVERY
             self._begin(self._chores, "housekeeping", partial(keep_house, self._place))

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from trimtab.filters.reach import Mask
+from trimtab.filters.feasible_hosts import Mask
 from trimtab.search.budget import Budget
 from trimtab.search.constraints import Limit
 from trimtab.search.goals.overload import Overload

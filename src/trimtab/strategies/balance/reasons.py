@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from trimtab.filters.base import Refusal
-from trimtab.filters.reach import Indexes
+from trimtab.filters.feasible_hosts import Indexes
 from trimtab.model.host_state import HostState
 from trimtab.model.request import Request
 from trimtab.search.budget import Budget
@@ -111,11 +111,11 @@ class HotReasons:
                 return worded(refusals[0])
             unknown = (each.load.label for each in self._goal.thresholds if each.load.unknown[row])
             return f"its {' and '.join(unknown)} load is unknown"
-        load, reach = guest.demand[threshold.column], guest.reach.hosts
-        allowed = len(reach.indexes) - int(reach.mask[guest.source])
+        load, feasible = guest.demand[threshold.column], guest.feasible.hosts
+        allowed = len(feasible.indexes) - int(feasible.mask[guest.source])
         count = np.searchsorted(self._lack[threshold], -load, side="right")
         roomy = self._roomiest[threshold][:count]
-        if len(inside := roomy[reach.mask[roomy]]):
+        if len(inside := roomy[feasible.mask[roomy]]):
             return self._why_not_any(guest, inside)
         which = f"each of the {allowed:,} allowed hosts" if allowed > 1 else "the one allowed host"
         crowded = f"it would put {which} over the{_unit(self._goal, threshold)} threshold"

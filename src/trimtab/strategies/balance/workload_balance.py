@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from trimtab.errors import MetricsError
-from trimtab.filters.reach import Mask
+from trimtab.filters.feasible_hosts import Mask
 from trimtab.load.history import load_stats
 from trimtab.load.measures import MEASURED, measure
 from trimtab.model.plan import HostLoad, Unresolved
@@ -45,7 +45,9 @@ class WorkloadBalance(Searching[BalanceParameters]):
         return MetricsWanted(needs, *window, sustained=parameters.sustained) if needs else None
 
     @classmethod
-    def for_part(cls, given: Mapping[str, Any], hosts: Container[str]) -> dict[str, Any] | None:
+    def for_subcluster(
+        cls, given: Mapping[str, Any], hosts: Container[str]
+    ) -> dict[str, Any] | None:
         return dict(given)
 
     def propose(self) -> Proposal:

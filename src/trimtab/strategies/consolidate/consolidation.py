@@ -8,6 +8,7 @@ from msgspec import Meta
 
 from trimtab.load.measures import ALLOCATED_RAM, CPU, RAM, measure
 from trimtab.planner.effects import service_action
+from trimtab.planner.freed_hosts import FreedHosts
 from trimtab.search.constraints import Limit
 from trimtab.search.goals.hosts_in_use import HostsInUse
 from trimtab.search.objective import Objective
@@ -16,7 +17,7 @@ from trimtab.search.solver import Solution
 from trimtab.search.state import Assignment, Movable
 from trimtab.strategies.base import Proposal
 from trimtab.strategies.consolidate.reasons import KeptReasons
-from trimtab.strategies.consolidate.summary import FreedHosts, achievement, not_counted
+from trimtab.strategies.consolidate.summary import achievement, not_counted
 from trimtab.strategies.parameters import Parameters, about, without_effect
 from trimtab.strategies.searching import Searching, host_loads, percents
 from trimtab.strategies.wording.load_warnings import load_warnings, require_samples

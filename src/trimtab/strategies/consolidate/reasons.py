@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from trimtab.filters.base import Refusal
-from trimtab.filters.reach import HostSet
+from trimtab.filters.feasible_hosts import HostSet
 from trimtab.load.guest_table import Floats
 from trimtab.model.host_state import HostState
 from trimtab.model.plan import Unresolved
@@ -82,11 +82,11 @@ class KeptReasons:
         state, room = self._state, np.maximum(self._state.free[host], 0)
         if not len(rows := state.table.rows_on(host)):
             return True
-        reaches = (
-            state.constraints.reach_index.reach(state.request_for(row)).hosts
+        feasible_sets = (
+            state.constraints.feasibility.feasible_hosts(state.request_for(row)).hosts
             for row in rows[:_GUESTS_SAMPLED].tolist()
         )
-        hosts = max(reaches, key=lambda hosts: len(hosts.indexes))
+        hosts = max(feasible_sets, key=lambda hosts: len(hosts.indexes))
         if hosts not in self._spare:
             peers = np.flatnonzero(hosts.mask & state.open)
             self._spare[hosts] = np.maximum(state.free[peers], 0).sum(axis=0)
@@ -127,8 +127,8 @@ class KeptReasons:
     def _near_miss(self, guest: Movable, lead: str) -> str:
         state, others = self._state, self._state.open.copy()
         others[guest.source] = False
-        if (others & guest.reach.hosts.mask).any():
-            others &= guest.reach.hosts.mask
+        if (others & guest.feasible.hosts.mask).any():
+            others &= guest.feasible.hosts.mask
         if not len(hosts := np.flatnonzero(others)):
             return ""
         host = int(hosts[state.free[hosts, state.dimensions.column["MEMORY_MB"]].argmax()])

@@ -1,37 +1,11 @@
-"""Which hosts a consolidation frees, and the sentences that count them."""
+"""The sentences that count the hosts which a consolidation frees."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
-from trimtab.model.plan import Plan
-from trimtab.planner.effects import host_of
+from trimtab.planner.freed_hosts import FreedHosts
 from trimtab.text import counted, listed
 
 _NAMED = 3
-
-
-class FreedHosts(NamedTuple):
-    """The names of the hosts that `released_compute_nodes_count` counts."""
-
-    emptied: Sequence[str] = ()
-    already_empty: Sequence[str] = ()  # The plan only disables them.
-
-    @property
-    def names(self) -> list[str]:
-        return sorted([*self.emptied, *self.already_empty])
-
-
-def freed_hosts(plan: Plan) -> FreedHosts | None:
-    """None for any other plan. A consolidation empties every host that loses a guest."""
-    if "released_compute_nodes_count" not in plan.efficacy:
-        return None
-    emptied = {move.source for move in plan.moves}
-    disabled = {
-        host
-        for action in plan.actions
-        if (host := host_of(action)) and action.input_parameters.get("state") == "disabled"
-    }
-    return FreedHosts(sorted(emptied), sorted(disabled - emptied))
 
 
 def achievement(freed: FreedHosts, filled: Sequence[str], moves: int, hosts: int) -> list[str]:

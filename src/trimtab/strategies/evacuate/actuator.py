@@ -54,10 +54,10 @@ class ActuatorParameters(UrgentParameters, frozen=True, kw_only=True):
             found.append(inputs_of(place, Action(wish.action_type, wish.inputs)))
         return found
 
-    def manners(self) -> tuple[str, ...]:
+    def active_policies(self) -> tuple[str, ...]:
         if all(each.destination_node for each in self.checked() if isinstance(each, Migrate)):
-            return self.manners_of_a_named_move()
-        return super().manners()
+            return self.policies_of_a_named_move()
+        return super().active_policies()
 
 
 class Actuator(Relocating[ActuatorParameters]):
@@ -147,7 +147,7 @@ class Actuator(Relocating[ActuatorParameters]):
     def _emptiest_for(self, request: Request) -> HostState | None:
         def share_of_ram(host: HostState) -> float:
             wanted = host.used.get("MEMORY_MB", 0) + request.flavor.ram_mb
-            return wanted / max(host.stock.capacity["MEMORY_MB"], 1)
+            return wanted / max(host.inventories.capacity["MEMORY_MB"], 1)
 
         hosts = sorted(self.cluster.hosts, key=share_of_ram)
         return next((host for host in hosts if not self.refusals(request, host)), None)

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from trimtab.filters.base import Refusal
+from trimtab.filters.feasible_hosts import Indexes, Mask
 from trimtab.filters.manager import judge
-from trimtab.filters.reach import Indexes, Mask
 from trimtab.model.host_state import HostState
 from trimtab.model.plan import Unresolved
 from trimtab.model.request import Request
@@ -48,7 +48,7 @@ class Blockers:
         hosts = np.flatnonzero(destinations)
         if not len(hosts := hosts[hosts != guest.source]):
             return "no other host is in service to take it"
-        allowed = hosts[guest.reach.hosts.mask[hosts]]
+        allowed = hosts[guest.feasible.hosts.mask[hosts]]
         host = state.hosts[self._nearest_host(guest, hosts, allowed)]
         if not (fault := clauses(self._refusals(guest.request, host))):
             if not state.may_add_move():
@@ -64,7 +64,7 @@ class Blockers:
 
     def _nearest_host(self, guest: Movable, hosts: Indexes, allowed: Indexes) -> int:
         state, request = self._state, guest.request
-        kind = (request.demand, guest.reach, request.source.membership, hash(hosts.tobytes()))
+        kind = (request.demand, guest.feasible, request.source.membership, hash(hosts.tobytes()))
         is_usual = request.group is None and not guest.order_sensitive
         if is_usual and kind in self._nearest:
             return self._nearest[kind]
@@ -83,7 +83,7 @@ class Blockers:
 
     def _worth_waiting(self, guest: Movable, allowed: list[int]) -> str:
         """A sentence to append, if a host will take it once the moves in flight have ended."""
-        request, rules = guest.request, guest.reach.changing
+        request, rules = guest.request, guest.feasible.dynamic_filters
         for at in sorted(self._leaving.keys() & allowed):
             host, leaving = self._state.cluster.hosts[at], self._leaving[at]
             if judge(rules, request, host) and not judge(rules, request, host.without(leaving)):
@@ -115,7 +115,7 @@ class Blockers:
     def _most_alike(self, source: HostState, hosts: list[int]) -> list[int]:
         """The positions of a few hosts of different kinds, those most like the source first."""
         states = self._state.cluster.hosts
-        kinds = {(states[h].membership, states[h].stock): at for at, h in enumerate(hosts)}
+        kinds = {(states[h].membership, states[h].inventories): at for at, h in enumerate(hosts)}
         own = {each.name for each in source.membership.aggregates}
         ranked = sorted(kinds, key=lambda k: len(own ^ {each.name for each in k[0].aggregates}))
         return [kinds[kind] for kind in ranked[:_NEAR_MISSES_WEIGHED]]

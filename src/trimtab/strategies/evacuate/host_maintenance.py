@@ -71,7 +71,9 @@ class HostMaintenance(Relocating[MaintenanceParameters]):
     parameters_type = MaintenanceParameters
 
     @classmethod
-    def for_part(cls, given: Mapping[str, Any], hosts: Container[str]) -> dict[str, Any] | None:
+    def for_subcluster(
+        cls, given: Mapping[str, Any], hosts: Container[str]
+    ) -> dict[str, Any] | None:
         named = MaintenanceParameters(maintenance_node=given["maintenance_node"]).hosts
         backup = given["backup_node"] if given["backup_node"] in hosts else None
         own = [name for name in named if name in hosts]

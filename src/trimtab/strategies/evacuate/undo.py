@@ -1,4 +1,4 @@
-"""The way back from a plan. `audit/undo.py` gives it its parameters; users do not name it."""
+"""The way back from a plan. `maintenance/undo.py` gives it its parameters; users do not name it."""
 
 from collections.abc import Container
 from typing import Any
@@ -37,8 +37,8 @@ class UndoParameters(UrgentParameters, frozen=True, kw_only=True):
     ram_ceiling: RamCeiling = None  # The guests were there before. A short host gets a warning.
     parallel_total: AtLeastOne | None = None
 
-    def manners(self) -> tuple[str, ...]:
-        return self.manners_of_a_named_move()
+    def active_policies(self) -> tuple[str, ...]:
+        return self.policies_of_a_named_move()
 
     def limits(self) -> Limits:
         return Limits(self.max_leaving, self.max_arriving, self.parallel_total)

@@ -1,4 +1,4 @@
-"""One wave of a rolling reboot. `audit/waves.py` gives it its parameters."""
+"""One wave of a rolling reboot. `maintenance/waves.py` gives it its parameters."""
 
 from functools import cached_property
 from typing import Annotated
@@ -72,7 +72,7 @@ class Wave(HostMaintenance):
 
     def _turn(self, host: HostState) -> tuple[bool, float, int]:
         """Large hosts first, since small ones fill what is left of a wave."""
-        return host.record.in_service, -host.stock.capacity["MEMORY_MB"], len(host.guests)
+        return host.record.in_service, -host.inventories.capacity["MEMORY_MB"], len(host.guests)
 
     def _ranks(self, state: Assignment, waiting: list[HostState], size: int) -> Floats:
         """1 for a host that has its turn to come, and 2 if that is likely to be in this wave."""

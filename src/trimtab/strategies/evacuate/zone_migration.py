@@ -9,7 +9,7 @@ import numpy as np
 from msgspec import Meta, Struct
 
 from trimtab.filters.base import Refusal
-from trimtab.filters.reach import Mask
+from trimtab.filters.feasible_hosts import Mask
 from trimtab.model.host_state import HostState
 from trimtab.model.plan import Limits
 from trimtab.model.request import Request
@@ -86,10 +86,10 @@ class ZoneParameters(UrgentParameters, frozen=True, kw_only=True):
             if route.src_node == route.dst_node:
                 raise ValueError(f"compute_nodes: {route.src_node} is its own dst_node")
 
-    def manners(self) -> tuple[str, ...]:
+    def active_policies(self) -> tuple[str, ...]:
         if all(route.dst_node for route in self.compute_nodes):
-            return self.manners_of_a_named_move()
-        return super().manners()
+            return self.policies_of_a_named_move()
+        return super().active_policies()
 
     def limits(self) -> Limits:
         leaving = min({self.parallel_per_node, self.max_leaving} - {_PER_NODE} or {_PER_NODE})
@@ -115,7 +115,9 @@ class ZoneMigration(Relocating[ZoneParameters]):
     parameters_type = ZoneParameters
 
     @classmethod
-    def for_part(cls, given: Mapping[str, Any], hosts: Container[str]) -> dict[str, Any] | None:
+    def for_subcluster(
+        cls, given: Mapping[str, Any], hosts: Container[str]
+    ) -> dict[str, Any] | None:
         routes = [route for route in given["compute_nodes"] if route["src_node"] in hosts]
         kept = [r for r in routes if not r.get("dst_node") or r["dst_node"] in hosts]
         if {route["src_node"] for route in kept} != {route["src_node"] for route in routes}:

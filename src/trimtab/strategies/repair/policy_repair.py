@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from trimtab.filters.base import Refusal
-from trimtab.filters.reach import Mask
+from trimtab.filters.feasible_hosts import Mask
 from trimtab.load.measures import CPU, RAM, STRAINED, measure
 from trimtab.model.plan import Unresolved
 from trimtab.model.snapshot import ServerGroup
@@ -34,7 +34,9 @@ class PolicyRepair(Relocating[UrgentParameters]):
     works_in_parts = True
 
     @classmethod
-    def for_part(cls, given: Mapping[str, Any], hosts: Container[str]) -> dict[str, Any] | None:
+    def for_subcluster(
+        cls, given: Mapping[str, Any], hosts: Container[str]
+    ) -> dict[str, Any] | None:
         return {**given, "ignore_soft_groups": True}
 
     def propose(self) -> Proposal:

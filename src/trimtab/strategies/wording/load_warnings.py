@@ -3,7 +3,7 @@
 import numpy as np
 
 from trimtab.errors import MetricsError
-from trimtab.filters.reach import Mask
+from trimtab.filters.feasible_hosts import Mask
 from trimtab.load.guest_table import GuestTable
 from trimtab.load.measures import Load
 from trimtab.model.plausible import UNITS

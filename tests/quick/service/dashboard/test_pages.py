@@ -6,8 +6,8 @@ import pytest
 
 from tests.support.stored_records import add_plan
 from trimtab.errors import CloudError, MetricsError
-from trimtab.report.html.loads import HostLoads, Reading
-from trimtab.service.engine.survey import Survey
+from trimtab.load.host_loads import HostLoads, Reading
+from trimtab.service.engine.data_model.load_sample import LoadSample
 from trimtab.service.store.documents import CLOUD, pack, put_document
 from trimtab.service.store.tables import Action, Audit, DocumentPart
 
@@ -195,7 +195,7 @@ def test_5000_hosts_in_many_aggregates_fit_in_5_mb(admin, service):
         for names in [(f"own-{n}", *(f"shared-{k}" for k in range(12)))]
     ]
     with service.store.writing() as session:
-        survey = Survey(service.now(), {"allocated_ram": hosts}, [])
+        survey = LoadSample(service.now(), {"allocated_ram": hosts}, [])
         put_document(session, CLOUD, "survey", pack(survey))
     page = admin.get("/?by=aggregate&metric=allocated_ram")
     assert "Too many to draw" in page.html and len(page.html.encode()) < 5_000_000

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from trimtab.errors import CloudError, InputError, MetricsError
-from trimtab.service.engine.timetable import check_interval, run_after
+from trimtab.service.engine.audits.schedule import check_interval, run_after
 
 
 def test_a_oneshot_audit_runs_once_and_recommends_a_plan(service):

@@ -8,8 +8,8 @@ import pytest
 from trimtab.cli.inputs import Inputs
 from trimtab.cli.kept import snapshot_of_plan
 from trimtab.errors import CloudError, InputError, MetricsError
-from trimtab.service.engine.answers import data_model, kept_snapshot, strategy_state
-from trimtab.service.engine.notifications import Changes, Inbox
+from trimtab.service.engine.data_model.notifications import Changes, Inbox
+from trimtab.service.engine.queries import data_model, kept_snapshot, strategy_state
 from trimtab.service.store.tables import Action, DocumentPart, JournalEntry
 
 SAMPLES = Path(__file__).parents[4] / "tools/lab/samples/notifications"
@@ -23,7 +23,7 @@ def status_of(service, name):
 def test_with_no_bus_the_model_is_polled_and_now_and_then_read_whole(service):
     assert data_model(service.store) is None
     service.tick()
-    service.twin.set_service("b", False)
+    service.fake.set_service("b", False)
     service.tick(299)
     assert status_of(service, "b") == "enabled"
     service.tick(1)
@@ -36,7 +36,7 @@ def test_a_keeper_that_thaws_does_not_go_on_from_what_it_knew(service):
     service.tick()
     service.clock.sleep(31)
     service.new_engine("two").tick()
-    service.twin.set_service("b", False)
+    service.fake.set_service("b", False)
     service.tick()
     assert status_of(service, "b") == "disabled"
 

@@ -11,8 +11,8 @@ from sqlalchemy.exc import OperationalError
 from tests.support.applying import Crash
 from tests.support.lab import wait_for
 from trimtab.config.settings import Settings
-from trimtab.service.engine.group import Group
-from trimtab.service.engine.plan_run import PlanRun
+from trimtab.service.engine.membership.group import Group
+from trimtab.service.engine.plans.plan_run import PlanRun
 
 MOVES = [("a1", "a", "b"), ("a2", "a", "b")]
 REQUESTS = [("a1", "b", "live"), ("a2", "b", "live")]
@@ -63,8 +63,8 @@ def test_an_engine_that_thaws_sends_nothing(service, caplog, frozen):
     service.start(plan := service.moving(*MOVES))
     freezes = [lambda: (service.clock.sleep(31), service.new_engine("two").tick())]
     if frozen == "before its claim":
-        read = service.twin.migrations_of
-        service.twin.migrations_of = lambda guest: (read(guest), freezes and freezes.pop()())[0]
+        read = service.fake.migrations_of
+        service.fake.migrations_of = lambda guest: (read(guest), freezes and freezes.pop()())[0]
     else:  # It logs that the action has started, and then sends the request.
         caplog.handler.addFilter(
             lambda line: not (" started " in line.getMessage() and freezes and freezes.pop()())

@@ -1,0 +1,117 @@
+"""A dry run: judge the actions one after another, on one reading of the cloud."""
+
+from msgspec.structs import replace
+
+from trimtab.applier.checks.load_check import LoadCheck
+from trimtab.applier.checks.picker import pick
+from trimtab.applier.checks.plan_rules import (
+    PlanRules,
+    judge_arrival,
+    judge_departure,
+    judge_nop,
+    judge_service,
+    judge_stop,
+)
+from trimtab.applier.journal import Unfinished
+from trimtab.applier.outcomes import SUCCESSES, Outcome, Wait
+from trimtab.applier.running.migration_tracker import part_with_migrations
+from trimtab.applier.verification.aim import Aim
+from trimtab.applier.verification.review import Review, review_of
+from trimtab.cloud.protocol import Cloud
+from trimtab.model.actions import Migrate, Nop, ServiceState, Stop
+from trimtab.model.snapshot import Snapshot
+from trimtab.planner.effects import host_after, service_action
+from trimtab.planner.tasks import Task
+
+
+def dry_run(
+    cloud: Cloud,
+    tasks: list[Task],
+    aim: Aim,
+    plan_rules: PlanRules,
+    loads: LoadCheck,
+    earlier: Unfinished | None,
+) -> tuple[dict[str, Outcome], Review]:
+    reading = _reading(cloud, tasks, aim)
+    loads.measure(reading)
+    stage = _Stage(plan_rules, loads, reading)
+    outcomes: dict[str, Outcome] = {}
+    for task in tasks:
+        unmet = [each for each in task.parents if outcomes[each].status not in SUCCESSES]
+        verdict: Outcome | Wait
+        if earlier and task.id in earlier.outcomes:
+            verdict = earlier.outcomes[task.id]
+        elif earlier and task.id in earlier.intents:
+            verdict = Outcome("in_flight", "an earlier run began it")
+        elif unmet:
+            verdict = Outcome("not_started", f"it needs {unmet[0]}")
+        else:
+            verdict = stage.play(task)
+        if isinstance(verdict, Wait):
+            verdict = Outcome("not_started", f"it would have to wait: {verdict.reason}")
+        outcomes[task.id] = verdict
+        loads.note_end(task.id)
+    restored = aim.to_enable_again(stage.manager.cluster, outcomes)
+    for change in restored.values():
+        stage.switch(change)
+    review = review_of(aim, stage.manager)
+    review.enabled_again = [change.host for change in restored.values()]
+    return outcomes, review
+
+
+def _reading(cloud: Cloud, tasks: list[Task], aim: Aim) -> Snapshot:
+    inputs = [task.inputs for task in tasks]
+    moves = [each for each in inputs if isinstance(each, Migrate)]
+    if not all(move.destination_node for move in moves):
+        return cloud.snapshot()
+    hosts = {host for move in moves for host in (move.source_node, move.destination_node) if host}
+    guests = {each.resource_id for each in inputs if isinstance(each, Migrate | Stop)}
+    return part_with_migrations(cloud, guests, hosts | aim.hosts)
+
+
+class _Stage:
+    """The cloud as the actions so far would leave it."""
+
+    def __init__(self, plan_rules: PlanRules, loads: LoadCheck, reading: Snapshot) -> None:
+        self.manager, self._loads = plan_rules.manager(reading), loads
+        self._cluster = self.manager.cluster
+        self._picking = plan_rules.for_picking(self._cluster)
+
+    def play(self, task: Task) -> Outcome | Wait:
+        match inputs := task.inputs:
+            case Migrate():
+                return self._migrate(task, inputs)
+            case ServiceState():
+                return self.switch(inputs)
+            case Stop():
+                guest = self._cluster.instances.get(inputs.resource_id)
+                verdict = judge_stop(guest)
+                if guest and not verdict:
+                    self._cluster.instances[guest.id] = replace(guest, state="stopped")
+                return verdict or Outcome("done")
+            case Nop():
+                return judge_nop(inputs)
+        return Outcome("done")
+
+    def _migrate(self, task: Task, move: Migrate) -> Outcome | Wait:
+        manager, cluster = self.manager, self._cluster
+        if host := move.destination_node:
+            found = (
+                judge_departure(manager, task, move) or judge_arrival(manager, move, host) or host
+            )
+        else:
+            found = pick(self._picking, task, move)
+        if not isinstance(found, str):
+            return found
+        if verdict := self._loads.judge(cluster, task, found):
+            return verdict
+        cluster.move(cluster.instances[move.resource_id], cluster.host_named[found])
+        return Outcome("done", destination=found)
+
+    def switch(self, change: ServiceState) -> Outcome:
+        host = self._cluster.host_named.get(change.host)
+        verdict = judge_service(host.record if host else None, change)
+        if host and not verdict:
+            action = service_action(change.host, change.state, change.disabled_reason)
+            self._cluster.amend(host, host_after(host.record, action))
+        return verdict or Outcome("done")

@@ -1,0 +1,1 @@
+"""Follow actions from their request to their outcome."""

@@ -1,0 +1,1 @@
+"""Judge a run by the cloud that it leaves."""

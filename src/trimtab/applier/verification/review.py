@@ -1,0 +1,147 @@
+"""Compare a reading of the cloud with a plan's aim."""
+
+import shlex
+from collections.abc import Iterator
+
+from msgspec import Struct, field
+
+from trimtab.applier.outcomes import Outcome
+from trimtab.applier.verification.aim import Aim
+from trimtab.filters.manager import FilterManager
+from trimtab.model.cluster import Cluster
+from trimtab.model.host_state import HostState
+from trimtab.model.snapshot import Instance
+from trimtab.text import counted, listed
+
+_MOST_NAMED = 200  # Guests of one host, in a sentence.
+
+
+class DisabledHost(Struct, frozen=True):
+    host: str
+    reason: str | None
+    is_down: bool | None  # None if the cloud was not read.
+    enable_command: str
+
+    def __str__(self) -> str:
+        facts = [self.reason] if self.reason else []
+        if self.is_down is None:
+            facts.append("not read again")
+        elif self.is_down:
+            facts.append("down, so wait until it is up")
+        return f"{self.host} ({'; '.join(facts)})" if facts else self.host
+
+
+class Review(Struct):
+    """The cloud at the end of a run. With any fault, the run has not succeeded."""
+
+    faults: list[str] = field(default_factory=list)
+    guests_left: dict[str, list[str]] = field(default_factory=dict)  # Their ids, by host.
+    empty_hosts: list[str] = field(default_factory=list)
+    enabled_again: list[str] = field(default_factory=list)
+    disabled_hosts: list[DisabledHost] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def remarks(self) -> list[str]:
+        """All but the faults, as sentences."""
+        lines = []
+        if hosts := self.enabled_again:
+            lines.append(f"These hosts are not empty, and were enabled again: {', '.join(hosts)}.")
+        if disabled := self.disabled_hosts:
+            lines.append(f"These hosts stay disabled: {', '.join(map(str, disabled))}.")
+            command = disabled[0].enable_command if len(disabled) == 1 else _enable_command("HOST")
+            lines.append(f"To enable a host, run `{command}`.")
+        return lines + self.notes
+
+
+def review_of(aim: Aim, manager: FilterManager) -> Review:
+    """The manager's cluster has the aim's hosts and guests, and the migrations in flight."""
+    cluster, review = manager.cluster, Review()
+    for name in aim.to_empty:
+        if host := cluster.host_named.get(name):
+            _review_emptied(aim, cluster, host, review)
+        else:
+            review.faults.append(f"Nova does not show {name}, so it is not known to be empty.")
+    review.faults += [*_out_of_service(aim, cluster), *_misplaced(aim, manager)]
+    for name in sorted({*aim.to_empty, *aim.to_release, *aim.switched}):
+        if (host := cluster.host_named.get(name)) and host.record.status == "disabled":
+            reason, is_down = host.record.disabled_reason, host.record.state == "down"
+            review.disabled_hosts.append(DisabledHost(name, reason, is_down, _enable_command(name)))
+    return review
+
+
+def unread(aim: Aim, outcomes: dict[str, Outcome], why: str) -> Review:
+    """For when the cloud was not read. The actions' outcomes say what may be disabled."""
+    review = Review()
+    if aim.to_empty:
+        review.faults.append(
+            f"It is not known whether guests are left on {listed(aim.to_empty)}: {why}."
+        )
+    elif aim.hosts or aim.guests:
+        review.faults.append(f"It is not known whether the plan reached its aim: {why}.")
+    review.disabled_hosts = [
+        DisabledHost(change.host, change.disabled_reason, None, _enable_command(change.host))
+        for change in aim.maybe_disabled(outcomes).values()
+    ]
+    return review
+
+
+def _review_emptied(aim: Aim, cluster: Cluster, host: HostState, review: Review) -> None:
+    left, on_purpose = [], []
+    for guest in (cluster.instances[ident] for ident in sorted(host.guests)):
+        is_at_rest = guest.state == "stopped" and not guest.task_state
+        is_sent_here = aim.keeps_arrivals and aim.destinations.get(guest.id) == host.name
+        if is_sent_here or (aim.leaves_stopped and is_at_rest):
+            on_purpose.append(guest)
+        else:
+            left.append(guest)
+    if left:
+        review.guests_left[host.name] = [guest.id for guest in left]
+        names = listed((_described(cluster, guest) for guest in left), _MOST_NAMED)
+        review.faults.append(f"{host.name} still has {counted(len(left), 'guest')}: {names}.")
+    elif aim.stays_disabled and host.record.status == "enabled":
+        review.faults.append(f"{host.name} is enabled, so Nova may put a new guest on it.")
+    elif not on_purpose:
+        review.empty_hosts.append(host.name)
+    if on_purpose:
+        count, names = counted(len(on_purpose), "guest"), listed(g.label for g in on_purpose)
+        review.notes.append(f"The plan's parameters leave {count} on {host.name}: {names}.")
+
+
+def _described(cluster: Cluster, guest: Instance) -> str:
+    facts = [guest.id] if guest.label != guest.id else []
+    if guest.locked:
+        facts.append("locked")
+    if guest.id in cluster.in_flight:
+        facts.append("its migration is not over")
+    elif guest.state != "active":
+        facts.append(guest.state)
+    return f"{guest.label} ({', '.join(facts)})" if facts else guest.label
+
+
+def _out_of_service(aim: Aim, cluster: Cluster) -> Iterator[str]:
+    for name in dict.fromkeys([*aim.to_enable, *aim.to_release]):
+        host, is_needed = cluster.host_named.get(name), name in aim.to_enable
+        if host is None:
+            if is_needed:
+                yield f"{name} is not back in service: Nova does not show it."
+        elif not (record := host.record).in_service:
+            is_ours = (record.disabled_reason or None) == aim.to_release.get(name)
+            if is_needed or (record.status == "disabled" and is_ours):
+                state = "down" if record.state == "down" else "disabled"
+                yield f"{name} is not back in service: it is {state}."
+
+
+def _misplaced(aim: Aim, manager: FilterManager) -> Iterator[str]:
+    cluster = manager.cluster
+    for ident in aim.guests:
+        if not (guest := cluster.instances.get(ident)):  # It was deleted.
+            continue
+        host, planned = cluster.host_of(guest).name, aim.destinations[ident]
+        if host != planned and (aim.must_arrive or host == aim.to_repair[ident]):
+            yield f"{_described(cluster, guest)} is on {host}, not on {planned}."
+        elif ident in aim.to_repair and host in aim.hosts and (found := manager.violations(guest)):
+            yield f"{_described(cluster, guest)} breaks a rule on {host}: {found[0]}."
+
+
+def _enable_command(host: str) -> str:
+    return f"openstack compute service set --enable {shlex.quote(host)} nova-compute"

@@ -1,0 +1,1 @@
+"""What would unblock a plan, and what an operator can do next."""

@@ -1,0 +1,104 @@
+"""What an operator can do about an unresolved entry for which no suggestion was proved."""
+
+import shlex
+from itertools import islice
+from typing import Any
+
+from trimtab.filters.base import Refusal
+from trimtab.model.plan import Unresolved
+from trimtab.model.request import Request
+from trimtab.model.snapshot import Instance
+from trimtab.strategies.base import Strategy
+from trimtab.strategies.evacuate.relocating import Relocating
+from trimtab.strategies.wording.refusals import identified
+
+_GUESTS_OF_A_HOST = 2
+_NONE_FOUND = "No next step was found."
+_NOT_SEARCHED = "No next step was found, because the search for one ran out of work."
+_WAIT = "Wait until Nova has finished with it, and plan again."
+_CONFIRM = (
+    "Ask its owner to confirm the move (`openstack server resize confirm {id}`) or to revert it. "
+    "Then plan again."
+)
+_AFFINITY = (
+    "Nova does not migrate a guest whose affinity group is all on one host. Ask the owner to "
+    "shelve every member (`openstack server shelve {id}`), and to unshelve them once the host is "
+    "disabled. That stops the guests."
+)
+_COLD = "Ask its owner to stop it, and plan again. A stopped guest moves cold."
+# By the rule that holds the guest in place.
+_STEPS = {
+    "source_down": "Bring its host back. Or power the host off, and evacuate the guest "
+    "(`openstack server evacuate {id}`).",
+    "locked": "Unlock it (`openstack server unlock {id}`), and plan again.",
+    "optimize": "Remove optimize=false (`openstack server unset --property optimize {id}`), "
+    "and plan again.",
+    "scope": "Plan with a scope that includes it.",
+    "task_state": _WAIT,
+    "already_moving": _WAIT,
+    "unverified": "If other hosts have what it needs, plan with -p allow_unverified=true.",
+    "cooldown": "Plan again later, or with -p cooldown=0.",
+    "failure_cooldown": "Find out why its last move failed. Then plan with -p failure_cooldown=0.",
+    "disable_live_migration": "Plan with -p disable_live_migration=false.",
+    "disable_cold_migration": "Plan with -p disable_cold_migration=false.",
+    "pci_passthrough": _COLD,
+    "memory_encryption": _COLD,
+    "vtpm": _COLD,
+    "same_host_hint": "If the guests may be parted, plan with -p ignore_hints=true.",
+}
+_TRIED = ("locked", "optimize", "unverified", "same_host_hint")  # By the search for suggestions.
+_STEPS_BY_STATE = {
+    "error": "Repair it (`openstack server show {id}` gives the fault), and plan again.",
+    "suspended": "Resume it (`openstack server resume {id}`), and plan again.",
+    "rescued": "End the rescue (`openstack server unrescue {id}`), and plan again.",
+    "shelved": "Offload it (`openstack server shelve --offload {id}`), and plan again.",
+    "building": _WAIT,
+}
+
+
+def next_step(planner: Strategy[Any], entry: Unresolved, *, searched: bool) -> str:
+    """`searched` says that the search for suggestions reached this entry, and found none."""
+    if guest := planner.cluster.instances.get(entry.instance or ""):
+        text = _for_guest(planner, guest, searched=searched)
+    else:
+        text = _for_host(planner, entry, searched=searched)
+    return text or (_NONE_FOUND if searched else _NOT_SEARCHED)
+
+
+def _for_host(planner: Strategy[Any], entry: Unresolved, *, searched: bool) -> str:
+    """The steps for the first few guests that the entry's reason names."""
+    if (host := planner.cluster.host_named.get(entry.host or "")) is None:
+        return ""
+    if host.record.state == "down":
+        return "Bring the host back, and plan again."
+    named = (guest for guest in host.guests.values() if identified(guest) in entry.reason)
+    steps = ((guest, _for_guest(planner, guest, searched=searched)) for guest in named)
+    texts = (f"For {guest.label}: {text}" for guest, text in steps if text)
+    return " ".join(islice(texts, _GUESTS_OF_A_HOST))
+
+
+def _for_guest(planner: Strategy[Any], guest: Instance, *, searched: bool) -> str:
+    is_cold = isinstance(planner, Relocating) and planner.moves_cold(guest)
+    request = planner.cluster.request(guest, "cold" if is_cold else None)
+    if request.source.record.state == "down":
+        steps = [_STEPS["source_down"]]
+    else:
+        steps = [_CONFIRM] if guest.state == "resized" else _steps(planner, request)
+    if searched and any(_STEPS[rule] in steps for rule in _TRIED):
+        steps.append("That alone may not be enough.")
+    return " ".join(dict.fromkeys(steps)).format(id=shlex.quote(guest.id))
+
+
+def _steps(planner: Strategy[Any], request: Request) -> list[str]:
+    group, index = request.group, planner.feasibility
+    is_together = group and planner.cluster.headcount(group).keys() == {request.source}
+    if group and group.policy == "affinity" and is_together:
+        return [_AFFINITY]
+
+    def step(refusal: Refusal) -> str | None:
+        if refusal.rule == "state":
+            return _STEPS_BY_STATE.get(request.instance.state)
+        return _STEPS.get(refusal.rule)
+
+    refusals = planner.held_back(request) or index.pins(request, index.feasible_hosts(request))
+    return list(filter(None, map(step, refusals)))

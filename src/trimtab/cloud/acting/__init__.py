@@ -1,0 +1,1 @@
+"""Act on a real cloud, as the applier needs."""

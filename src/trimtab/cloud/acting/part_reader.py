@@ -1,0 +1,88 @@
+"""Read the part of a real cloud that decides a few moves."""
+
+from collections.abc import Collection
+from urllib.parse import quote
+
+from msgspec.structs import replace
+
+from trimtab.cloud.client.connection import Connection
+from trimtab.cloud.client.workers import Workers
+from trimtab.cloud.protocol import bare_host, named_in_hints
+from trimtab.cloud.reading.guests import Guest, records_of, with_allocations
+from trimtab.cloud.reading.nova import Nova, server_path
+from trimtab.cloud.reading.placement import Placement
+from trimtab.cloud.reading.relations import group_from
+from trimtab.cloud.reading.reread import read_guest, read_host
+from trimtab.model.snapshot import SNAPSHOT_VERSION, Capabilities, Host, ServerGroup, Snapshot
+
+
+class PartReader:
+    def __init__(self, connection: Connection, workers: Workers) -> None:
+        self._connection, self._workers = connection, workers
+        self._nova, self._placement = Nova(connection.compute), Placement(connection.placement)
+        self._hypervisor_names: dict[str, str] = {}
+        self._is_volume_backed: dict[str, bool] = {}
+
+    def read(self, guests: Collection[str], hosts: Collection[str]) -> Snapshot:
+        """As `Cloud.part`. The guests themselves are read last, so they are the freshest."""
+        each, nova = self._workers.each, self._nova
+        aggregates = nova.aggregates()
+        records = [host for host in each(self._host, sorted(set(hosts))).values() if host]
+        found: dict[str, Guest] = {}
+        for listed in each(lambda at: self._guests_on(records[at]), range(len(records))).values():
+            found |= listed
+        found |= each(lambda ident: self._sized(found[ident]), _may_be_on_volumes(found))
+        groups = {g.id: g for own in each(self._groups_of, guests).values() for g in own}
+        movers = each(lambda ident: read_guest(self._connection, ident), guests)
+        tied = {member for group in groups.values() for member in group.members}
+        tied = tied.union(*(named_in_hints(mover.instance) for mover in movers.values() if mover))
+        others = each(nova.guest, sorted(tied - found.keys() - movers.keys()))
+        present = [guest for guest in {**found, **others, **movers}.values() if guest]
+        instances, flavors, images = records_of({g.instance.id: g for g in present}.values())
+        elsewhere = {guest.host for guest in instances} - {host.name for host in records}
+        return Snapshot(
+            version=SNAPSHOT_VERSION,
+            hosts=[*records, *map(bare_host, sorted(elsewhere))],
+            aggregates=aggregates,
+            flavors=flavors,
+            images=images,
+            server_groups=list(groups.values()),
+            instances=instances,
+        )
+
+    def _host(self, name: str) -> Host | None:
+        """Nova finds a hypervisor only by its own name, which nearly always holds the host's."""
+        known = Capabilities(hypervisor_hostname=self._hypervisor_names.get(name))
+        if host := read_host(self._connection, replace(bare_host(name), capabilities=known)):
+            return host
+        if name not in self._nova.services(name):
+            return None
+        self._hypervisor_names = {node.host: node.name for node in self._nova.nodes()}
+        known = Capabilities(hypervisor_hostname=self._hypervisor_names.get(name))
+        return read_host(self._connection, replace(bare_host(name), capabilities=known))
+
+    def _guests_on(self, host: Host) -> dict[str, Guest]:
+        """A cell that misses one call gives an empty list, so a host in use is asked twice."""
+        guests = self._nova.guests_on(host.name)
+        return self._nova.guests_on(host.name) if host.allocated and not guests else guests
+
+    def _sized(self, guest: Guest) -> Guest:
+        """Only Placement shows that its root disk takes no room on the host."""
+        ident = guest.instance.id
+        if ident not in self._is_volume_backed:
+            held = self._placement.held_by(ident)
+            self._is_volume_backed[ident] = with_allocations(guest, held).instance.volume_backed
+        instance = replace(guest.instance, volume_backed=self._is_volume_backed[ident])
+        return replace(guest, instance=instance)
+
+    def _groups_of(self, guest_id: str) -> list[ServerGroup]:
+        api, path = self._nova.api, server_path(guest_id)
+        with api.expecting(path):
+            reply = api.find(path)
+            ids = reply["server"]["server_groups"] if reply else ()
+            replies = [api.find(f"/os-server-groups/{quote(ident, safe='')}") for ident in ids]
+            return [group_from(each["server_group"]) for each in replies if each]
+
+
+def _may_be_on_volumes(guests: dict[str, Guest]) -> list[str]:
+    return [ident for ident, guest in guests.items() if guest.image and guest.volumes]

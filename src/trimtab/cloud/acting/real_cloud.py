@@ -1,0 +1,144 @@
+"""The `Cloud` protocol over Nova's API."""
+
+from collections.abc import Collection
+from datetime import datetime
+from urllib.parse import quote
+
+from keystoneauth1.identity.base import BaseIdentityPlugin
+
+from trimtab.cloud.acting.part_reader import PartReader
+from trimtab.cloud.acting.records import action_behind, failures_in, record_from
+from trimtab.cloud.client.api import Json, Query
+from trimtab.cloud.client.connection import Connection
+from trimtab.cloud.client.sender import AbsentError, CallError
+from trimtab.cloud.client.workers import Workers
+from trimtab.cloud.protocol import MigrationRecord, Refused, bare_host
+from trimtab.cloud.reading.nova import IN_FLIGHT_STATUSES, Nova, server_path, stamp
+from trimtab.cloud.reading.placement import Placement
+from trimtab.cloud.reading.reader import read_cloud
+from trimtab.errors import CloudError
+from trimtab.model.snapshot import SNAPSHOT_VERSION, Host, Instance, MigrationType, Snapshot
+
+
+class RealCloud:
+    """Microversions are 2.79 or later, so a named host always goes through the scheduler."""
+
+    def __init__(self, connection: Connection, parallel: int = 4) -> None:
+        self.connection, self._parallel = connection, parallel
+        self._api, self._nova = connection.compute, Nova(connection.compute)
+        self._parts = PartReader(connection, Workers(parallel))
+        self._last_snapshot: Snapshot | None = None
+        self.identity = connection.identity
+        has_users = isinstance(connection.session.auth, BaseIdentityPlugin)
+        self.user_id = connection.session.get_user_id() if has_users else None
+
+    def now(self) -> datetime:
+        return self._nova.clock()
+
+    def snapshot(self) -> Snapshot:
+        self._last_snapshot = read_cloud(
+            self.connection, parallel=self._parallel, previous=self._last_snapshot
+        )
+        return self._last_snapshot
+
+    def outline(self) -> Snapshot:
+        return Snapshot(
+            version=SNAPSHOT_VERSION,
+            hosts=[bare_host(s.host, s.enabled, s.up) for s in self._nova.services().values()],
+            aggregates=self._nova.aggregates(),
+            flavors=[],
+            instances=[],
+        )
+
+    def part(self, guests: Collection[str], hosts: Collection[str]) -> Snapshot:
+        return self._parts.read(guests, hosts)
+
+    def guest(self, guest_id: str) -> Instance | None:
+        guest = self._nova.guest(guest_id)
+        return guest.instance if guest else None
+
+    def service(self, host: str) -> Host | None:
+        if not (service := self._nova.services(host).get(host)):
+            return None
+        return bare_host(host, service.enabled, service.up, service.disabled_reason)
+
+    def migrations_in_flight(self) -> list[MigrationRecord]:
+        by_status = Workers(self._parallel).each(
+            lambda status: self._records({"status": status}), IN_FLIGHT_STATUSES
+        )
+        self._nova.services()  # Fails if a cell is down, and so was left out.
+        return [record for records in by_status.values() for record in records]
+
+    def migrations_changed(self, since: datetime) -> list[MigrationRecord]:
+        return self._records({"changes-since": stamp(since)})
+
+    def migrations_of(self, guest_id: str) -> list[MigrationRecord]:
+        if not (records := self._records({"instance_uuid": guest_id})):
+            self._nova.guest(guest_id)  # Fails if its cell is down, and so was left out.
+        return records
+
+    def allocation_hosts(self, consumers: Collection[str]) -> dict[str, list[str]]:
+        each = Workers(self._parallel).each
+        held = each(Placement(self.connection.placement).roots_holding, consumers)
+        hosts = each(self._nova.host_of_node, {root for roots in held.values() for root in roots})
+        return {
+            consumer: sorted(hosts[root] or f"the provider {root}" for root in roots)
+            for consumer, roots in held.items()
+        }
+
+    def failure_reason(self, record: MigrationRecord) -> str | None:
+        path = f"{server_path(record.instance)}/os-instance-actions"
+        with self._api.expecting(path):
+            listing = self._api.find(path)
+            if not listing or not (request := action_behind(record, listing["instanceActions"])):
+                return None
+            action = self._api.field(f"{path}/{quote(request, safe='')}", "instanceAction")
+            return failures_in(action)
+
+    def migrate(self, guest_id: str, host: str, migration_type: MigrationType) -> None:
+        if migration_type == "live":
+            self._act(guest_id, {"os-migrateLive": {"host": host, "block_migration": "auto"}})
+        else:
+            self._act(guest_id, {"migrate": {"host": host}})
+
+    def confirm(self, guest_id: str) -> None:
+        self._act(guest_id, {"confirmResize": None})
+
+    def abort(self, record: MigrationRecord) -> None:
+        self._request("DELETE", f"{server_path(record.instance)}/migrations/{record.id}")
+
+    def force_complete(self, record: MigrationRecord) -> None:
+        path = f"{server_path(record.instance)}/migrations/{record.id}/action"
+        self._request("POST", path, {"force_complete": None})
+
+    def stop(self, guest_id: str) -> None:
+        self._act(guest_id, {"os-stop": None})
+
+    def set_service(self, host: str, enabled: bool, reason: str | None = None) -> None:
+        query = {"binary": "nova-compute", "host": host}
+        with self._api.expecting("/os-services"):
+            ids = [each["id"] for each in self._api.field("/os-services", "services", query)]
+        if len(ids) != 1:
+            raise Refused(f"Nova has {len(ids)} compute services on {host!r}", 404)
+        body = {"status": "enabled" if enabled else "disabled"}
+        if reason and not enabled:
+            body["disabled_reason"] = reason
+        self._request("PUT", f"/os-services/{quote(ids[0], safe='')}", body)
+
+    def _records(self, query: Query) -> list[MigrationRecord]:
+        return list(self._nova.migration_records(query, record_from).values())
+
+    def _act(self, guest_id: str, body: Json) -> None:
+        self._request("POST", f"{server_path(guest_id)}/action", body)
+
+    def _request(self, method: str, path: str, body: Json | None = None) -> None:
+        try:
+            self._api.send(method, path, body)
+        except CallError as error:
+            # A 5xx may come from a proxy that gave up on a request which Nova then carried out.
+            if error.status and error.status < 500:
+                by_gateway = error.status == 404 and not isinstance(error, AbsentError)
+                raise Refused(
+                    str(error), error.status, error.retry_after, by_gateway=by_gateway
+                ) from None
+            raise CloudError(str(error)) from None

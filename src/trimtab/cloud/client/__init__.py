@@ -1,0 +1,1 @@
+"""Log in to OpenStack, and send it requests."""

@@ -1,0 +1,192 @@
+"""Calls to one OpenStack service: microversions, retries, pages, and errors that name the call."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from dataclasses import field as dataclass_field
+from typing import Any
+from urllib.parse import parse_qs, urlencode, urlsplit
+
+import msgspec
+import requests
+from keystoneauth1.session import Session
+
+from trimtab.cloud.client.sender import (
+    RETRY_WAITS,
+    AbsentError,
+    CallError,
+    one_line,
+    refusal,
+    retrying,
+    send,
+    shown_url,
+    stated_cause,
+)
+from trimtab.cloud.client.watchdog import Silence, Watchdog
+from trimtab.errors import CloudError
+from trimtab.formats.json_repair import json_object
+
+Version = tuple[int, int]
+Json = dict[str, Any]
+Query = Mapping[str, object]
+
+LISTING_TRIES = 3
+
+
+@dataclass(frozen=True)
+class Paging:
+    """Where Nova drops items from a full page, it leaves out the link to the next one too."""
+
+    id_key: str = "id"
+    may_be_full_from: float = math.inf  # A page with this many items may not be the last.
+
+    def next_marker(self, body: Json, key: str) -> str | None:
+        """Only the marker is taken from a `next` link: behind a proxy its address may be wrong."""
+        links = {link["rel"]: link["href"] for link in body.get(f"{key}_links", ())}
+        if link := links.get("next") or body.get("next"):
+            return str(parse_qs(urlsplit(link).query).get("marker", [""])[0])
+        return str(body[key][-1][self.id_key]) if len(body[key]) >= self.may_be_full_from else None
+
+
+LINKED = Paging()
+
+
+@dataclass(frozen=True)
+class Api:
+    """Safe to share between threads. Every failure is a CloudError."""
+
+    name: str  # For messages: "Nova".
+    service_type: str
+    session: Session
+    url: str
+    version: Version | None = None  # The microversion that calls use unless they name another.
+    retry_waits: Sequence[float] = RETRY_WAITS
+    watchdog: Watchdog = dataclass_field(default_factory=Watchdog)
+
+    def get(self, path: str, query: Query | None = None, *, version: Version | None = None) -> Json:
+        """Tried again after a lost connection, a timeout, 429 or 5xx."""
+        reply = retrying(
+            lambda: self.send("GET", path, query=query, version=version), self.retry_waits
+        )
+        try:
+            return json_object(reply.content)
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+            raise self.unusable(path, "the reply is not a JSON object") from None
+
+    def find(self, path: str) -> Json | None:
+        """Like `get`, but None if there is no such thing."""
+        try:
+            return self.get(path)
+        except AbsentError:
+            return None
+
+    def field(
+        self, path: str, key: str, query: Query | None = None, *, version: Version | None = None
+    ) -> Any:
+        """One part of a reply. Its absence is a failure, never an empty list."""
+        return self._part(path, self.get(path, query, version=version), key)
+
+    def pages(
+        self,
+        path: str,
+        key: str,
+        query: Query | None = None,
+        *,
+        version: Version | None = None,
+        paging: Paging = LINKED,
+    ) -> Iterator[list[Json]]:
+        """If the item that marks a page is deleted meanwhile, the pages start over."""
+        marker, markers, tries = None, set[str](), 1
+        while True:
+            try:
+                asked = {**(query or {}), **({"marker": marker} if marker else {})}
+                body = self.get(path, asked, version=version)
+            except CallError as error:
+                if not marker or error.status not in (400, 404) or tries == LISTING_TRIES:
+                    raise
+                marker, markers, tries = None, set(), tries + 1
+                continue
+            yield self._part(path, body, key)
+            with self.expecting(path):
+                marker = paging.next_marker(body, key)
+            if marker is None:
+                return
+            if not marker or marker in markers:
+                raise self.unusable(path, "the pages do not lead on")
+            markers.add(marker)
+
+    def listing(
+        self,
+        path: str,
+        key: str,
+        query: Query | None = None,
+        *,
+        version: Version | None = None,
+        paging: Paging = LINKED,
+    ) -> list[Json]:
+        """Each item once."""
+        pages = self.pages(path, key, query, version=version, paging=paging)
+        with self.expecting(path):
+            return list({item[paging.id_key]: item for page in pages for item in page}.values())
+
+    def send(
+        self,
+        method: str,
+        path: str,
+        body: Json | None = None,
+        *,
+        query: Query | None = None,
+        version: Version | None = None,
+    ) -> requests.Response:
+        """One try. Only a 401, which the service has not acted on, is sent again: with a new token.
+
+        Raises CallError unless the status is 2xx.
+        """
+        target = self.url + path + (f"?{urlencode(query, doseq=True)}" if query else "")
+        call = f"{self.name}: {method} {shown_url(target)}"
+        headers = {"Accept": "application/json"}
+        if version := version or self.version:
+            headers["OpenStack-API-Version"] = f"{self.service_type} {dotted(version)}"
+
+        def request() -> requests.Response:
+            redirect = 5 if method == "GET" else False
+            return send(
+                self.session, call, method, target, json=body, headers=headers, redirect=redirect
+            )
+
+        try:
+            reply = self.watchdog.call(self.name, request)
+        except Silence as error:
+            raise CallError(f"{call} was given up: {error}") from None
+        if not 200 <= reply.status_code < 300:
+            # A proxy that has lost its backend may answer 404 too, but with no request id.
+            is_own = "X-OpenStack-Request-Id" in reply.headers or stated_cause(reply)
+            raise refusal(
+                call, reply, AbsentError if is_own and reply.status_code == 404 else CallError
+            )
+        return reply
+
+    def unusable(self, path: str, cause: str) -> CloudError:
+        """The error for a reply that came, but cannot be trusted."""
+        return CloudError(f"{self.name}: GET {shown_url(self.url + path)}: {cause}")
+
+    @contextmanager
+    def expecting(self, path: str) -> Iterator[None]:
+        """Around the code that picks a reply apart, so that an odd one names its call."""
+        try:
+            yield
+        except KeyError as error:
+            cause = f"the reply lacks {error}; does the cloud's policy hide it from this user?"
+            raise self.unusable(path, cause) from None
+        except (TypeError, ValueError, AttributeError) as error:
+            raise self.unusable(path, f"unexpected reply: {one_line(str(error))}") from None
+
+    def _part(self, path: str, body: Json, key: str) -> Any:
+        if not isinstance(body.get(key), list | dict):
+            raise self.unusable(path, f"the reply has no {key!r}")
+        return body[key]
+
+
+def dotted(version: Version) -> str:
+    return f"{version[0]}.{version[1]}"

@@ -1,0 +1,1 @@
+"""Read a real cloud into a snapshot."""

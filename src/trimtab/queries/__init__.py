@@ -1,0 +1,1 @@
+"""Questions about a cloud that make no plan: check, explain, place and topology."""

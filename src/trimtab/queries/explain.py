@@ -1,0 +1,72 @@
+"""Where one guest may go, and which rule closes each of the other hosts."""
+
+from collections import Counter
+from typing import NamedTuple
+
+from trimtab.audit.warnings import snapshot_warnings
+from trimtab.filters.base import Refusal
+from trimtab.filters.manager import FilterManager
+from trimtab.filters.policies.defaults import POLICIES
+from trimtab.model.cluster import Cluster
+from trimtab.model.plan import Rules
+from trimtab.model.snapshot import Instance, MigrationType, Snapshot
+
+
+class Stage(NamedTuple):
+    rule: str
+    refuses: int  # Hosts, whatever the other rules say.
+    leaves: int  # Hosts, after this rule and those before it.
+    example: str
+
+
+class Explanation(NamedTuple):
+    instance: Instance
+    migration_type: MigrationType
+    immovable: list[Refusal]
+    accepted: list[str]
+    rejected: dict[str, list[Refusal]]  # The reasons in `immovable` come first under each host.
+    avoided: dict[str, list[Refusal]]  # Accepted hosts that strategies pass over by default.
+    stages: list[Stage]
+    warnings: list[str]
+
+
+def explain(
+    snapshot: Snapshot,
+    instance: str,
+    *,
+    migration_type: MigrationType | None = None,
+    allow_unverified: bool = False,
+) -> Explanation:
+    """`instance` is an id or a unique name. Raises InputError."""
+    cluster = Cluster(snapshot)
+    rules = Rules(allow_unverified=allow_unverified, manners=tuple(POLICIES))
+    manager = FilterManager(cluster, rules)
+    request = cluster.request(cluster.find_instance(instance), migration_type)
+    immovable = manager.blockers(request)
+    refused = {host.name: manager.refusals(request, host) for host in cluster.hosts}
+    accepted = [] if immovable else [name for name, refusals in refused.items() if not refusals]
+    policy_refusals = {
+        name: manager.policy_refusals(request, cluster.host_named[name]) for name in accepted
+    }
+    others = [refusals for name, refusals in refused.items() if name != request.source.name]
+    return Explanation(
+        request.instance,
+        request.migration_type,
+        immovable,
+        accepted,
+        {name: immovable + found for name, found in refused.items() if immovable or found},
+        {name: found for name, found in policy_refusals.items() if found},
+        _stages(others, [rule.name for rule in manager.filters]),
+        snapshot_warnings(snapshot),
+    )
+
+
+def _stages(verdicts: list[list[Refusal]], chain: list[str]) -> list[Stage]:
+    counts = Counter(refusal.rule for refusals in verdicts for refusal in refusals)
+    examples = {each.rule: each.reason for refusals in reversed(verdicts) for each in refusals}
+    positions = {name: position for position, name in enumerate(chain)}
+    stages = []
+    for rule in sorted(counts, key=lambda rule: positions.get(rule.partition(":")[0], 0)):
+        verdicts = [found for found in verdicts if all(each.rule != rule for each in found)]
+        stages.append(Stage(rule, counts[rule], len(verdicts), examples[rule]))
+    return stages

@@ -1,0 +1,120 @@
+"""How a cloud's hosts are grouped, and each group's load and free room."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any
+
+from msgspec import Struct
+
+from trimtab.model.cluster import Cluster
+from trimtab.model.host_state import HostState
+from trimtab.model.snapshot import Aggregate, Instance, Snapshot
+from trimtab.queries.grouping_mistakes import Mistake, grouping_mistakes
+
+ROOM_CLASSES = ("VCPU", "MEMORY_MB", "DISK_GB")
+
+
+class Figures(Struct, frozen=True, kw_only=True):
+    instances: int
+    unmeasured: int  # Running guests that the next two leave out.
+    cpu_percent: float | None  # For a group, of its hosts in service. None if none is measured.
+    ram_percent: float | None
+    free: dict[str, int]  # What Placement would still hand out, by resource class.
+
+
+class HostFigures(Figures, frozen=True):
+    name: str
+    cell: str | None
+    zone: str
+    aggregates: list[str]
+    status: str  # enabled, disabled or down.
+
+
+class GroupFigures(Figures, frozen=True):
+    name: str | None  # None is the cell of the hosts that name none.
+    hosts: list[str]
+    metadata: dict[str, str] = {}
+
+
+class Topology(Struct, frozen=True):
+    cells: list[GroupFigures]
+    zones: list[GroupFigures]
+    aggregates: list[GroupFigures]
+    hosts: list[HostFigures]
+    mistakes: list[Mistake]
+
+
+def topology(snapshot: Snapshot) -> Topology:
+    """Raises InputError if a filter is unknown."""
+    cluster = Cluster(snapshot)
+    named = cluster.host_named
+
+    def grouped(name_of: Callable[[HostState], str | None]) -> list[GroupFigures]:
+        members: defaultdict[str | None, list[HostState]] = defaultdict(list)
+        for host in cluster.hosts:
+            members[name_of(host)].append(host)
+        names = sorted(members, key=lambda name: name or "")
+        return [_of_group(cluster, name, members[name], {}) for name in names]
+
+    def of_aggregate(aggregate: Aggregate) -> GroupFigures:
+        hosts = [named[name] for name in dict.fromkeys(aggregate.hosts) if name in named]
+        return _of_group(cluster, aggregate.name, hosts, aggregate.metadata)
+
+    return Topology(
+        cells=grouped(lambda host: host.record.cell),
+        zones=grouped(lambda host: host.zone),
+        aggregates=[of_aggregate(each) for each in snapshot.aggregates],
+        hosts=[_of_host(cluster, host) for host in cluster.hosts],
+        mistakes=grouping_mistakes(snapshot),
+    )
+
+
+def _of_host(cluster: Cluster, host: HostState) -> HostFigures:
+    record = host.record
+    return HostFigures(
+        **_figures(cluster, [host], [host]),
+        name=host.name,
+        cell=record.cell,
+        zone=host.zone,
+        aggregates=[each.name for each in host.membership.aggregates],
+        status=record.status if record.state == "up" else "down",
+    )
+
+
+def _of_group(
+    cluster: Cluster, name: str | None, hosts: list[HostState], metadata: dict[str, str]
+) -> GroupFigures:
+    figures = _figures(cluster, hosts, [host for host in hosts if host.record.in_service])
+    names = [host.name for host in hosts]
+    return GroupFigures(**figures, name=name, hosts=names, metadata=metadata)
+
+
+def _figures(cluster: Cluster, hosts: list[HostState], loaded: list[HostState]) -> dict[str, Any]:
+    """The fields of `Figures`, with the load taken over the `loaded` hosts."""
+    free = dict.fromkeys(ROOM_CLASSES, 0)
+    for host in hosts:
+        for name, capacity in host.inventories.capacity.items() if host.record.in_service else ():
+            free[name] = free.get(name, 0) + max(0, int(capacity - host.used.get(name, 0)))
+    running = [guest for guest in _guests(loaded) if guest.state != "stopped"]
+    cores = [
+        guest.usage.cpu_percent * cluster.flavors[guest.flavor].vcpus / 100
+        for guest in running
+        if guest.usage.cpu_percent is not None
+    ]
+    megabytes = [guest.usage.ram_mb for guest in running if guest.usage.ram_mb is not None]
+
+    def percent(amounts: list[float], total: int) -> float | None:
+        return 100 * sum(amounts) / total if total and (amounts or not running) else None
+
+    return {
+        "instances": len(_guests(hosts)),
+        "unmeasured": len(running) - min(len(cores or megabytes), len(megabytes or cores)),
+        "cpu_percent": percent(cores, sum(host.record.vcpus for host in loaded)),
+        "ram_percent": percent(megabytes, sum(host.record.memory_mb for host in loaded)),
+        "free": free,
+    }
+
+
+def _guests(hosts: list[HostState]) -> list[Instance]:
+    """One in flight counts where it is, and not where it is going."""
+    return [guest for host in hosts for guest in host.guests.values() if guest.host == host.name]

@@ -1,0 +1,1 @@
+"""Run the audits that are due, and store their plans."""

@@ -1,0 +1,110 @@
+"""One run of an audit that this engine has claimed."""
+
+import logging
+from contextlib import suppress
+from typing import Any
+
+from msgspec.structs import replace
+from sqlalchemy import select
+from sqlalchemy.exc import SQLAlchemyError
+from sqlalchemy.orm import Session
+
+from trimtab.audit.pipeline import make_plan
+from trimtab.errors import TrimtabError
+from trimtab.formats.scope_file import parse_scope
+from trimtab.model.scope import Scope
+from trimtab.service.engine.audits.auto_start_limits import restrained, sparing
+from trimtab.service.engine.audits.plan_records import Draft
+from trimtab.service.engine.audits.schedule import run_after
+from trimtab.service.engine.cloud_access import no_cloud
+from trimtab.service.engine.context import Dropped, EngineContext, internal_error
+from trimtab.service.engine.queries import data_model
+from trimtab.service.goals import strategy_for
+from trimtab.service.store.database import swap
+from trimtab.service.store.states import AuditType, State
+from trimtab.service.store.tables import Audit
+from trimtab.strategies.catalogue import strategy_named
+from trimtab.strategies.dummy import Dummy
+from trimtab.strategies.parameters import parse_parameters
+
+LOG = logging.getLogger(__name__)
+_LOOK_EVERY = 1.0  # Seconds between looks at whether the audit is still wanted.
+
+
+class AuditRun:
+    def __init__(self, place: EngineContext, uuid: str) -> None:
+        self._place, self._uuid = place, uuid
+        self._began, self._looked_at = place.now(), place.clock.seconds()
+        self._mine = Audit.uuid == uuid, Audit.owner == place.me, Audit.state == State.ONGOING
+
+    def run(self) -> None:
+        """If this is cut short, the audit stays due, and is run again from the start."""
+        try:
+            for audit in self._place.store.find(Audit, *self._mine):
+                self._finish(self._attempt(audit))
+        except Dropped as reason:
+            LOG.info("Audit %s is left: %s", self._uuid, reason)
+        self._place.store.swap(Audit, *self._mine[:2], owner=None)
+
+    def _attempt(self, audit: Audit) -> Draft | str:
+        try:
+            return self._draft(audit)
+        except TrimtabError as error:
+            LOG.warning("Audit %s failed: %s", audit.uuid, error)
+            return str(error)
+        except SQLAlchemyError:
+            raise
+        except Exception as error:
+            LOG.exception("Audit %s failed", audit.uuid)
+            return internal_error(error)
+
+    def _draft(self, audit: Audit) -> Draft:
+        place, settings = self._place, self._place.settings
+        name = strategy_for(audit.goal, audit.strategy)
+        kind, scope = strategy_named(name), parse_scope(audit.scope)
+        given = parse_parameters(kind.parameters_type, audit.parameters, name)
+        if kind is Dummy:  # It tries out the service alone.
+            snapshot, scope = no_cloud(place.now()), Scope()
+        else:
+            site = place.open_site()
+            snapshot = site.read(data_model(place.store), self._progress)
+            if wanted := kind.metrics_wanted(given):
+                snapshot = site.measured(snapshot, wanted, self._progress)
+        scope, warnings = sparing(place, audit, scope, snapshot)
+        plan = make_plan(
+            snapshot,
+            name,
+            audit.parameters | restrained(audit, kind, given, settings.automation),
+            scope=scope,
+            added_filters=settings.filters_for(name),
+            progress=self._progress,
+        )
+        plan = replace(plan, warnings=[*warnings, *plan.warnings])
+        return Draft(place, audit, plan, snapshot, self._began)
+
+    def _progress(self, _message: str) -> None:
+        place = self._place
+        place.drop_if_stopping()
+        if place.clock.seconds() - self._looked_at >= _LOOK_EVERY:
+            self._looked_at = place.clock.seconds()
+            with suppress(SQLAlchemyError):  # The database may be back before the end.
+                if not place.store.find(Audit, *self._mine):
+                    raise Dropped("it was cancelled, suspended or taken over")
+
+    def _finish(self, result: Draft | str) -> None:
+        """The plan and the end of the run are written together, so no run gives two plans."""
+        with self._place.store.writing() as session:
+            if not (audit := session.scalar(select(Audit).where(*self._mine).with_for_update())):
+                raise Dropped("it was cancelled, suspended or taken over")
+            if isinstance(result, Draft):
+                result.file(session, audit)
+            self._close(session, audit, result if isinstance(result, str) else None)
+
+    def _close(self, session: Session, audit: Audit, failure: str | None) -> None:
+        now = self._place.now()
+        values: dict[str, Any] = {"state": State.FAILED if failure else State.SUCCEEDED}
+        if audit.audit_type == AuditType.CONTINUOUS:
+            due = run_after(audit.interval or "", self._began)
+            values = {"next_run_time": due if due > now else run_after(audit.interval or "", now)}
+            failure = failure and f"The run at {self._began:%Y-%m-%d %H:%M} UTC failed: {failure}"
+        swap(session, Audit, *self._mine, **values, status_message=failure, owner=None, crashes=0)

@@ -1,0 +1,107 @@
+"""Find the audits that are due, and claim them."""
+
+import logging
+from collections.abc import Collection, Iterator
+from datetime import datetime
+
+from sqlalchemy import and_, or_
+
+from trimtab.errors import InputError
+from trimtab.service.engine.audits.schedule import first_run, run_after
+from trimtab.service.engine.context import EngineContext
+from trimtab.service.engine.membership.registry import EngineRegistry
+from trimtab.service.store.states import ACTIVE, AuditType, State
+from trimtab.service.store.tables import ActionPlan, Audit
+
+LOG = logging.getLogger(__name__)
+_MOST_CRASHES = 3
+_OPEN = or_(
+    Audit.state.in_((State.PENDING, State.ONGOING)),
+    and_(Audit.triggered_at.is_not(None), Audit.state.in_((State.SUCCEEDED, State.FAILED))),
+)
+
+
+def claimed_audits(
+    place: EngineContext, registry: EngineRegistry, running: Collection[str]
+) -> Iterator[str]:
+    """Each is claimed only when it is asked for. The longest due comes first.
+
+    One whose engine has died runs alone, so that no other takes the blame if it happens again.
+    """
+    audits, is_busy = place.store.find(Audit, _OPEN), bool(running)
+    if any(each.crashes for each in audits if each.uuid in running):
+        return
+    idle = (each for each in audits if each.uuid not in running)
+    free = [each for each in idle if not registry.is_anothers(each.owner)]
+    due = [(at, each) for each in free if (at := _due_since(place, each))]
+    for at, audit in sorted(due, key=lambda pair: pair[0]):
+        if not registry.falls_to_me(audit.uuid, at):
+            continue
+        # An engine that stops in good order leaves no owner behind.
+        crashes = audit.crashes + (audit.owner not in (None, place.me))
+        claim = {"state": State.ONGOING, "owner": place.me, "hostname": place.host}
+        if crashes >= _MOST_CRASHES:
+            _give_up(place, audit)
+        elif crashes and is_busy:
+            return
+        elif _swap(place, audit, **claim, triggered_at=None, crashes=crashes):
+            yield audit.uuid
+            if crashes:
+                return
+            is_busy = True
+
+
+def _give_up(place: EngineContext, audit: Audit) -> None:
+    reason = (
+        f"The engine died or froze {_MOST_CRASHES} times in a row while it ran this audit, last on "
+        f"{audit.hostname}. It may have lacked memory: see that host's log, or narrow the scope."
+    )
+    cleared = {"owner": None, "crashes": 0, "next_run_time": None, "triggered_at": None}
+    if _swap(place, audit, state=State.FAILED, status_message=reason, **cleared):
+        LOG.error("Audit %s failed: %s", audit.uuid, reason)
+
+
+def _due_since(place: EngineContext, audit: Audit) -> datetime | None:
+    if audit.audit_type == AuditType.CONTINUOUS:
+        try:
+            return _next_turn(place, audit)
+        except InputError as error:
+            _swap(place, audit, state=State.FAILED, status_message=str(error), owner=None)
+            return None
+    if audit.audit_type == AuditType.ONESHOT or audit.state == State.ONGOING:
+        return audit.updated_at or audit.created_at  # If ONGOING, its engine has left it.
+    return None if _must_wait(place, audit) else audit.triggered_at
+
+
+def _next_turn(place: EngineContext, audit: Audit) -> datetime | None:
+    now, interval, due = place.now(), audit.interval or "", audit.next_run_time
+    if audit.end_time and now >= audit.end_time:
+        _swap(place, audit, state=State.SUCCEEDED, next_run_time=None, owner=None)
+        return None
+    if due is None or (audit.start_time and due < audit.start_time):
+        due = first_run(interval, max(now, audit.start_time or now))
+        if not _swap(place, audit, next_run_time=due):
+            return None
+        audit.next_run_time = due
+    if due > now:
+        return None
+    if _must_wait(place, audit):
+        message = "The last run was left out, since this audit's plan was still under way."
+        _swap(place, audit, next_run_time=run_after(interval, now), status_message=message)
+        return None
+    return due
+
+
+def _must_wait(place: EngineContext, audit: Audit) -> bool:
+    """While its plan runs, it would only find the same trouble again."""
+    if audit.force or (audit.audit_type == AuditType.EVENT and not audit.triggered_at):
+        return False
+    own = ActionPlan.audit_uuid == audit.uuid, ActionPlan.state.in_(ACTIVE)
+    return bool(place.store.find(ActionPlan, *own))
+
+
+def _swap(place: EngineContext, audit: Audit, **values: object) -> bool:
+    """Only if nobody has changed what the decision rests on."""
+    names = ("uuid", "state", "owner", "interval", "next_run_time", "end_time", "triggered_at")
+    unchanged = (getattr(Audit, name) == getattr(audit, name) for name in names)
+    return bool(place.store.swap(Audit, *unchanged, **values))

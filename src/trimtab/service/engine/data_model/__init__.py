@@ -1,0 +1,1 @@
+"""Keep the engine's picture of the cloud and its load current."""

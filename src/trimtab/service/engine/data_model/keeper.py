@@ -1,0 +1,121 @@
+"""Keep the data model in the database current."""
+
+import logging
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from trimtab.errors import TrimtabError
+from trimtab.model.snapshot import Snapshot
+from trimtab.service.engine.cloud_access import CloudAccess
+from trimtab.service.engine.context import EngineContext
+from trimtab.service.engine.data_model.notifications import Changes, Inbox, Listener
+from trimtab.service.engine.queries import Condition
+from trimtab.service.store.documents import CLOUD, Kind, document_time, pack, put_document
+from trimtab.strategies.base import MetricsWanted
+
+LOG = logging.getLogger(__name__)
+_RETRY = 10.0  # Seconds.
+_PROBED_GUESTS = 50
+
+
+class ModelKeeper:
+    """One thread at a time may `update`."""
+
+    def __init__(self, place: EngineContext) -> None:
+        self._place, self.inbox = place, Inbox()
+        self._listener: Listener | None = None
+        self._site: CloudAccess | None = None
+        self._model: Snapshot | None = None
+        self._own_edition: datetime | None = None
+        self._condition = Condition()
+        self._read_at = self._wholly_read_at = self._rest_until = float("-inf")
+        self._is_behind = self._hears = False
+
+    def attend(self) -> None:
+        options = self._place.settings.notifications
+        if options.transport_url and not self._listener:
+            self._listener = Listener(options, self.inbox)
+
+    def resign(self) -> None:
+        """Two listeners in one pool would each get half of the messages."""
+        if self._listener:
+            self._listener.close()
+        self._listener, self._model, self._hears = None, None, False
+
+    def note_change(self) -> None:
+        """A plan has run, which with no bus would not show before the next poll."""
+        self._is_behind |= not self._hears
+
+    def update(self) -> None:
+        began = self._place.clock.seconds()
+        if began < self._rest_until:
+            return
+        if self._listener and self._listener.has_joined.is_set() and not self._hears:
+            self._hears = self._is_behind = True  # Nobody kept what was sent before it joined.
+        try:
+            self._update(self.inbox.take(), began)
+        except TrimtabError as error:
+            if str(error) != self._condition.cloud_fault:
+                LOG.warning("The data model cannot be updated: %s", error)
+            self._site, self._is_behind, self._rest_until = None, True, began + _RETRY
+            self._report(replace(self._condition, cloud_fault=str(error)))
+        except BaseException:
+            self._model, self._rest_until = None, began + _RETRY
+            raise
+
+    def _update(self, changes: Changes, began: float) -> None:
+        if self._written_at() != self._own_edition:  # Another kept it while this one was frozen.
+            self._model = None
+        place, options, before = self._place, self._place.settings.engine, self._model
+        is_whole = before is None or began - self._wholly_read_at >= options.full_read_interval
+        is_polled = not self._hears and began - self._read_at >= options.poll_interval
+        if not (is_whole or is_polled or self._is_behind or changes):
+            return
+        site = self._site = self._site or place.open_site()
+        if before is None or is_whole or is_polled or self._is_behind:
+            self._is_behind = False
+            model = site.read(None if is_whole else before, lambda _: place.drop_if_stopping())
+            self._read_at = place.clock.seconds()
+        else:
+            model = site.patched(before, changes)
+        writing_from = place.clock.seconds()
+        if model != before:
+            self._put("snapshot", model)
+            self._own_edition = self._written_at()
+        self._model, now = model, place.clock.seconds()
+        self._rest_until = now + 10 * (now - writing_from)  # A large cloud is written less often.
+        if is_whole:
+            self._wholly_read_at = now
+        if is_whole or self._condition.source_fault or self._condition.cloud_fault:
+            self._report(_probed(site, model))
+
+    def _written_at(self) -> datetime | None:
+        with self._place.store.reading() as session:
+            return document_time(session, CLOUD, "snapshot")
+
+    def _report(self, condition: Condition) -> None:
+        self._put("condition", condition)
+        self._condition = condition
+
+    def _put(self, kind: Kind, document: object) -> None:
+        packed = pack(document)
+        with self._place.store.writing() as session:
+            put_document(session, CLOUD, kind, packed)
+
+
+def _probed(site: CloudAccess, model: Snapshot) -> Condition:
+    """Ask for the load of a few guests, from all over the cloud."""
+    running = [guest for guest in model.instances if guest.state == "active"]
+    some = replace(model, instances=running[:: 1 + len(running) // _PROBED_GUESTS], warnings=[])
+    source = None
+    try:
+        source = site.metrics_source()
+        guests = site.measured(some, MetricsWanted(()), lambda _: None).instances
+    except TrimtabError as error:
+        return Condition(source=source, source_fault=str(error))
+    has = {
+        "cpu": any(guest.usage.cpu_percent is not None for guest in guests),
+        "ram": any(guest.usage.ram_mb is not None for guest in guests),
+    }
+    return Condition(source=source, metrics=tuple(name for name in has if has[name]))

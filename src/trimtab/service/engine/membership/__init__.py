@@ -1,0 +1,1 @@
+"""Which engines are alive, and which work belongs to each."""

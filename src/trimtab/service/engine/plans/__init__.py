@@ -1,0 +1,1 @@
+"""Start stored plans, run them, and measure what they achieved."""

@@ -1,0 +1,145 @@
+"""The database as the applier's journal. Only the plan's owner can write to it.
+
+When the database fails, its error ends the run as a crash would, and the journal resumes it.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import msgspec
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from trimtab.applier.journal import (
+    UNDONE,
+    WITHDRAWN,
+    Closed,
+    Deferred,
+    Entry,
+    Intent,
+    Note,
+    Opened,
+    Result,
+)
+from trimtab.applier.outcomes import Outcome, Status
+from trimtab.service.engine.audits.auto_start_limits import standstill
+from trimtab.service.engine.context import Dropped, EngineContext
+from trimtab.service.engine.plans.starting import RUNNING, take_turn
+from trimtab.service.store.database import swap
+from trimtab.service.store.states import State
+from trimtab.service.store.tables import Action, ActionPlan, JournalEntry
+from trimtab.text import counted
+
+CANCELLED = "it was cancelled"
+IDLE_KINDS = ("nop", "sleep")
+_LIMITED_KINDS = ("migrate", "stop")  # Their limits hold for the cloud, and not for each plan.
+_STATES: dict[Status, State] = {
+    "done": State.SUCCEEDED,
+    "already": State.SUCCEEDED,
+    "skipped": State.SKIPPED,
+    "failed": State.FAILED,
+    "in_flight": State.FAILED,
+    "not_started": State.CANCELLED,
+}
+
+
+class DbJournal:
+    def __init__(self, place: EngineContext, uuid: str, on_stop: Callable[[str], None]) -> None:
+        """`on_stop` is told why, when the plan is found to have to start nothing more."""
+        self._place, self._uuid, self._on_stop = place, uuid, on_stop
+        self._mine = (
+            ActionPlan.uuid == uuid,
+            ActionPlan.owner == place.me,
+            ActionPlan.state.in_(RUNNING),
+        )
+        rows = place.store.find(JournalEntry, JournalEntry.plan_uuid == uuid)
+        self._entries: list[Entry] = [msgspec.convert(row.entry, Entry) for row in rows]
+        self.actions = {row.key: row for row in place.store.find(Action, Action.plan_uuid == uuid)}
+        self.ended = {entry.action for entry in self._entries if isinstance(entry, Result)}
+
+    def entries(self) -> list[Entry]:
+        """An operator's skips come first, as if an earlier run had decided them."""
+        skips = [
+            Result(0, key, Outcome("skipped", row.status_message))
+            for key, row in self.actions.items()
+            if row.state == State.SKIPPED and key not in self.ended
+            if row.action_type not in IDLE_KINDS
+        ]
+        return [*skips, *self._entries]
+
+    def append(self, entry: Entry) -> None:
+        # A plan runs once, so its journal never starts anew. A resumption counts for its age.
+        if isinstance(entry, Closed) or (isinstance(entry, Opened) and not self._entries):
+            return
+        if isinstance(entry, Note) and entry.step == UNDONE:  # An action's end is final here.
+            return
+        with self.fenced(in_turn=isinstance(entry, Intent)) as (session, plan):
+            if isinstance(entry, Intent):
+                self._claim(session, plan, entry.action)
+            elif isinstance(entry, Result):
+                self.settle(session, entry.action, entry.outcome)
+            elif isinstance(entry, Note) and entry.step == WITHDRAWN:
+                self._change(session, entry.action, [State.ONGOING], state=State.PENDING)
+            position = len(self._entries)
+            session.add(JournalEntry(plan_uuid=self._uuid, position=position, entry=entry))
+        self._entries.append(entry)
+        if isinstance(entry, Result):
+            self.ended.add(entry.action)
+
+    def look(self) -> None:
+        """Raises Dropped if the plan is no longer this engine's."""
+        with self._place.store.reading() as session:
+            plan = _owned(session.scalar(select(ActionPlan).where(*self._mine)))
+            self._may_go_on(session, plan)
+
+    def remark(self, key: str | None, message: str | None) -> None:
+        """What an action, or else the plan, is doing or waiting for."""
+        with self.fenced() as (session, _):
+            if key:
+                self._change(session, key, [State.PENDING, State.ONGOING], status_message=message)
+            else:
+                swap(session, ActionPlan, *self._mine, status_message=message)
+
+    def settle(self, session: Session, key: str, outcome: Outcome) -> None:
+        values = {"state": _STATES[outcome.status], "status_message": outcome.reason}
+        self._change(session, key, [State.PENDING, State.ONGOING], **values)
+
+    @contextmanager
+    def fenced(self, in_turn: bool = False) -> Iterator[tuple[Session, ActionPlan]]:
+        """A transaction during which nobody can take the plan over."""
+        with self._place.store.writing() as session:
+            if in_turn:
+                take_turn(session)
+            query = select(ActionPlan).where(*self._mine).with_for_update()
+            yield session, _owned(session.scalar(query))
+
+    def _claim(self, session: Session, plan: ActionPlan, key: str) -> None:
+        self._place.drop_if_stopping()
+        if not self._may_go_on(session, plan):
+            raise Deferred("the plan is stopping")
+        if (kind := self.actions[key].action_type) in _LIMITED_KINDS:
+            alike = Action.state == State.ONGOING, Action.action_type == kind
+            count = session.scalar(select(func.count(Action.id)).where(*alike)) or 0
+            if count >= self._place.settings.applier.most_at_once(kind):
+                raise Deferred(f"the plans have {counted(count, f'{kind} action')} under way")
+        claim = {"state": State.ONGOING, "owner": self._place.me, "status_message": None}
+        if not self._change(session, key, [State.PENDING], **claim):
+            raise Dropped(f"{key} is no longer waiting")
+
+    def _may_go_on(self, session: Session, plan: ActionPlan) -> bool:
+        reason = CANCELLED if plan.state == State.CANCELLING else None
+        if plan.automatic and not reason:
+            reason = standstill(self._place, session)
+        if reason:
+            self._on_stop(reason)
+        return reason is None
+
+    def _change(self, session: Session, key: str, was: list[State], **values: object) -> int:
+        chosen = Action.uuid == self.actions[key].uuid, Action.state.in_(was)
+        return swap(session, Action, *chosen, **values)
+
+
+def _owned(plan: ActionPlan | None) -> ActionPlan:
+    if plan is None:
+        raise Dropped("another instance has taken it over")
+    return plan
