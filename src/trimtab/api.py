@@ -1,6 +1,7 @@
 """The public Python API. Whatever is not named here may change in any release."""
 
 from trimtab.audit.pipeline import make_plan
+from trimtab.config.settings import Settings
 from trimtab.errors import CloudError, InputError, MetricsError, TrimtabError
 from trimtab.failover.check import check_failover
 from trimtab.filters.base import Filter
@@ -31,6 +32,7 @@ __all__ = [
     "Request",
     "Samples",
     "Scope",
+    "Settings",
     "Snapshot",
     "Strategy",
     "TrimtabError",

@@ -80,6 +80,8 @@ def _api():
         if python.isfunction(thing) or dataclasses.is_dataclass(thing) or hasattr(thing, "_fields"):
             if name not in ("Request", "MetricsRequest"):  # trimtab makes these.
                 yield from signature_facts(place, thing)
+        elif thing is Settings:  # Only the attribute in `_members` is promised.
+            continue
         elif issubclass(thing, Exception):
             yield f"{place}: a {thing.__base__.__name__}, exit status {thing.exit_status}"
         elif issubclass(thing, msgspec.Struct) and thing not in FORMATS.values():

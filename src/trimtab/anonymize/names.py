@@ -43,6 +43,7 @@ class Names:
         self.address = Addresses(self.word)
         self._key = Aliases("anon-key-")
         self._symbol = Aliases("ANON_")
+        self._kept_keys = vocabulary.kept_keys(snapshot.scheduler)
         self._read_as_numbers = {
             *vocabulary.NUMERIC_KEYS,
             *(key for host in hosts for key in host.capabilities.stats),
@@ -81,7 +82,7 @@ class Names:
 
     def key(self, key: str) -> str:
         """Of metadata, an image property, a hint, a host's statistic or an unscoped extra spec."""
-        if key in vocabulary.KEYS or is_property(key):
+        if key in self._kept_keys or is_property(key):
             return key
         if key.startswith("_"):  # Nova's host state has private names, which no API shows.
             return "_" + self._key(key)

@@ -1,14 +1,17 @@
-"""The words that are OpenStack's and not an operator's. No other word is kept."""
+"""The words that anonymizing keeps: OpenStack's own, and the keys that filters declare."""
 
 import re
 
 import os_resource_classes
 import os_traits
+from msgspec.structs import fields
 
+from trimtab.filters.catalogue import BUILT_IN
 from trimtab.filters.implied_traits import DEVICE_PREFIXES
 from trimtab.filters.service import TRUSTED_TRAIT
 from trimtab.model.demand import SPEC_CHOICES
-from trimtab.model.snapshot import ENDED_STATUSES
+from trimtab.model.snapshot import ENDED_STATUSES, Host, SchedulerSettings
+from trimtab.scheduler.metadata_keys import declared_keys
 from trimtab.scheduler.weighers import WEIGHERS
 
 
@@ -56,15 +59,20 @@ _OTHER_WEIGHERS = {
 }
 WEIGHER_CLASSES = frozenset({"all_weighers", *(each.name for each in WEIGHERS), *_OTHER_WEIGHERS})
 
-NUMERIC_KEYS = _words("""
-    max_instances_per_host max_io_ops_per_host
-    cpu_allocation_ratio ram_allocation_ratio disk_allocation_ratio
-""").union(
+_FILTERS_KEYS = frozenset(key for kind in BUILT_IN.values() for key in kind.metadata_keys)
+# A key that is named after one of these fields overrides it, and so holds a number too.
+_NUMERIC_FIELDS = {
+    field.name
+    for record in (Host, SchedulerSettings)
+    for field in fields(record)
+    if isinstance(field.default, int | float)
+}
+NUMERIC_KEYS = (_FILTERS_KEYS & _NUMERIC_FIELDS).union(
     (each.option for each in WEIGHERS),
     (f"{name}_weight_multiplier" for name in _OTHER_WEIGHERS.values()),
 )
 KEYS = NUMERIC_KEYS | _words("""
-    availability_zone instance_type filter_tenant_id group_policy optimize brand
+    group_policy optimize brand
     same_host different_host group query build_near_host_ip cidr
     traits_required hw_numa_mem hw_numa_cpus io_workload binary disabled forced_down
     arch model vendor features topology cells sockets cores threads maxphysaddr mode bits
@@ -84,6 +92,11 @@ SPECS = _words("""
 
 FIGURES = re.compile(r"(?:[\d\s.,^<>=!\[\]{}+-]|(?<=\d)(?:a|b|rc|[KMG]B))*", re.ASCII)
 """A mask of CPUs, a size or a range of versions."""
+
+
+def kept_keys(settings: SchedulerSettings) -> frozenset[str]:
+    """The keys whose names are kept: `KEYS`, and those that filters declare, plug-ins included."""
+    return KEYS.union(*declared_keys(settings).values())
 
 
 def is_number(text: str) -> bool:

@@ -69,6 +69,7 @@ class AggregateMultiTenancyIsolation(Filter):
     """A host whose aggregates name projects takes no other project's guests."""
 
     reads = MEMBERSHIP
+    metadata_keys = (TENANT_KEY,)
 
     @cached_property
     def _named_anywhere(self) -> set[str]:
@@ -96,6 +97,7 @@ class AggregateTypeAffinityFilter(Filter):
     """A host whose aggregates list flavors in `instance_type` takes no other flavor."""
 
     reads = MEMBERSHIP
+    metadata_keys = ("instance_type",)
 
     def request_key(self, request: Request) -> str:
         return request.flavor.original_name or request.flavor.name
@@ -111,6 +113,7 @@ class AvailabilityZoneFilter(Filter):
     """Gone from Nova 28. The pin must be among the host's zones."""
 
     reads = MEMBERSHIP
+    metadata_keys = ("availability_zone",)
 
     def request_key(self, request: Request) -> Hashable | None:
         return request.instance.pinned_availability_zone or None

@@ -35,6 +35,10 @@ class Filter:
     moves_only: ClassVar[bool] = False
     """True if it compares a destination with a source, and says nothing on where a guest is."""
 
+    metadata_keys: ClassVar[tuple[str, ...]] = ()
+    """The keys of aggregate metadata that it reads. `trimtab topology` counts them as read, and an
+    anonymized snapshot keeps their names."""
+
     def __init__(self, cluster: Cluster) -> None:
         self.cluster, self.settings = cluster, cluster.settings
         self.name = self.code or type(self).__name__

@@ -47,6 +47,8 @@ class NumInstancesFilter(ForEveryGuest):
 
 
 class AggregateNumInstancesFilter(NumInstancesFilter):
+    metadata_keys = ("max_instances_per_host",)
+
     def guest_limit(self, host: HostState) -> int:
         return least_in_aggregates(host, "max_instances_per_host", int, super().guest_limit(host))
 
@@ -65,5 +67,7 @@ class IoOpsFilter(ForEveryGuest):
 
 
 class AggregateIoOpsFilter(IoOpsFilter):
+    metadata_keys = ("max_io_ops_per_host",)
+
     def _limit(self, host: HostState) -> int:
         return least_in_aggregates(host, "max_io_ops_per_host", int, super()._limit(host))

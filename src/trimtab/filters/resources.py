@@ -68,14 +68,17 @@ class DiskFilter(_ByRatio):
 
 class AggregateCoreFilter(CoreFilter):
     from_aggregates = True
+    metadata_keys = (_CORE.ratio,)
 
 
 class AggregateRamFilter(RamFilter):
     from_aggregates = True
+    metadata_keys = (_RAM.ratio,)
 
 
 class AggregateDiskFilter(DiskFilter):
     from_aggregates = True
+    metadata_keys = (_DISK.ratio,)
 
 
 class ExactCoreFilter(_Exact):

@@ -14,20 +14,13 @@ from trimtab.model.cluster import Cluster
 from trimtab.model.demand import demand_of
 from trimtab.model.image_properties import parse_properties
 from trimtab.model.snapshot import Aggregate, Flavor, Instance, Snapshot
+from trimtab.scheduler.metadata_keys import declared_keys
 from trimtab.scheduler.selection import NOWHERE, Scheduler, Shortlist
 from trimtab.scheduler.weighers import WEIGHERS, enabled_weighers
 from trimtab.text import counted, listed
 
 SPECS_FILTER = "AggregateInstanceExtraSpecsFilter"
 SPECS_SCOPE = "aggregate_instance_extra_specs:"
-_READERS = {
-    "instance_type": "AggregateTypeAffinityFilter",
-    "max_instances_per_host": "AggregateNumInstancesFilter",
-    "max_io_ops_per_host": "AggregateIoOpsFilter",
-    "cpu_allocation_ratio": "AggregateCoreFilter",
-    "ram_allocation_ratio": "AggregateRamFilter",
-    "disk_allocation_ratio": "AggregateDiskFilter",
-}
 # Read by weighers that Nova has and trimtab does not.
 _OTHER_MULTIPLIERS = {
     f"{name}_weight_multiplier" for name in ("pci", "metrics", "cross_cell_move", "image_props")
@@ -163,13 +156,14 @@ def _unread_metadata(snapshot: Snapshot) -> Iterator[Mistake]:
         )
         if getattr(settings, option)
     }
-    foreign = [name for name in settings.enabled_filters if name not in BUILT_IN]
+    declared = declared_keys(settings)
+    foreign = [name for name in settings.enabled_filters if name not in {*BUILT_IN, *declared}]
     unless = f", unless {listed(foreign)} does" if foreign else ""
     for aggregate in snapshot.aggregates:
         for key in aggregate.metadata:
             if key == "availability_zone" or key in _OTHER_MULTIPLIERS:
                 continue
-            readers = _readers(key, key in asked, key in settings.aggregate_hint_keys)
+            readers = _readers(key, key in asked, key in settings.aggregate_hint_keys, declared)
             if in_force.isdisjoint(readers):
                 needs = "No flavor in the snapshot asks for it"
                 needs = f"It needs {' or '.join(readers)}" if readers else needs
@@ -177,7 +171,9 @@ def _unread_metadata(snapshot: Snapshot) -> Iterator[Mistake]:
                 yield Mistake("unread_metadata", aggregate.name, message)
 
 
-def _readers(key: str, is_asked_for: bool, is_a_hint: bool) -> list[str]:
+def _readers(
+    key: str, is_asked_for: bool, is_a_hint: bool, declared: dict[str, tuple[str, ...]]
+) -> list[str]:
     """The filters, weighers and options that would read the key."""
     is_tenant = key.startswith(TENANT_KEY)
     would_read = {
@@ -187,7 +183,7 @@ def _readers(key: str, is_asked_for: bool, is_a_hint: bool) -> list[str]:
         "AggregateMultiTenancyIsolation": is_tenant,
         "limit_tenants_to_placement_aggregate": is_tenant,
         "enable_isolated_aggregate_filtering": key.startswith("trait:"),
-        **{name: key == read for read, name in _READERS.items()},
+        **{name: True for name, keys in declared.items() if key in keys},
         **{each.name: key == each.option for each in WEIGHERS},
     }
     return [name for name, reads in would_read.items() if reads]

@@ -16,7 +16,7 @@ from trimtab.anonymize import records, vocabulary
 from trimtab.anonymize.snapshot import anonymized
 from trimtab.api import Snapshot, read_snapshot
 from trimtab.demo.generate import generate_cloud
-from trimtab.model.snapshot import Instance
+from trimtab.model.snapshot import Instance, SchedulerSettings
 from trimtab.sandbox.server import Sandbox
 
 
@@ -71,7 +71,7 @@ def test_an_undecided_field_stops_it(full, monkeypatch):
 
 
 KEYS = [
-    *sorted(vocabulary.KEYS | vocabulary.SPECS),
+    *sorted(vocabulary.kept_keys(SchedulerSettings()) | vocabulary.SPECS),
     *("os_distro", "owner_id", "hw_video_ram", "hw_numa_mem.0", "hw_pmu", "host", "host_ip"),
     *("trait:CUSTOM_HUSH", "trait_hush:HUSH", "resources:CUSTOM_PMEM_NAMESPACE_HUSH"),
     *("filter_tenant_id_hush", "num_proj_hush", "num_hush", "_hush", "hush:hush"),
