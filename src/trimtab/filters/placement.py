@@ -1,6 +1,8 @@
 """What Placement enforces, whichever filters are enabled."""
 
+from bisect import bisect_left
 from collections.abc import Hashable
+from functools import cached_property
 
 from trimtab.filters.base import Filter, Refusal
 from trimtab.filters.implied_traits import implied_traits
@@ -8,6 +10,7 @@ from trimtab.model.cluster import Cluster
 from trimtab.model.demand import Demand
 from trimtab.model.host_state import HostState
 from trimtab.model.request import Request
+from trimtab.model.snapshot import Inventory
 from trimtab.text import listed
 
 DISABLED_TRAIT = "COMPUTE_STATUS_DISABLED"
@@ -24,11 +27,46 @@ class _ByResourceClass(Filter):
         return request.demand
 
 
+def _max_unit(inventory: Inventory) -> int:
+    return inventory.total if inventory.max_unit is None else inventory.max_unit
+
+
 class Units(_ByResourceClass):
     """The host must have each resource class, and hand it out in such amounts."""
 
     code = "max_unit"
     reads = ("inventories",)
+
+    def __init__(self, cluster: Cluster) -> None:
+        super().__init__(cluster)
+        self._keys: dict[Demand, Hashable] = {}
+
+    def request_key(self, request: Request) -> Hashable:
+        """Where each amount falls among the hosts' limits, which thousands of flavors may share."""
+        if (key := self._keys.get(request.demand)) is None:
+            amounts = request.demand.resources.items()
+            key = self._keys[request.demand] = tuple(self._rank(*each) for each in amounts)
+        return key
+
+    def _rank(self, name: str, amount: int) -> Hashable:
+        largest, units = self._limits.get(name, ([], []))
+        fits_units = tuple(amount >= least and not amount % step for least, step in units)
+        return name, bisect_left(largest, amount), fits_units
+
+    @cached_property
+    def _limits(self) -> dict[str, tuple[list[int], list[tuple[int, int]]]]:
+        """For each class, the hosts' distinct `max_unit`s, and pairs of `min_unit` and step."""
+        by_class: dict[str, list[Inventory]] = {}
+        for inventories in {host.inventories for host in self.cluster.hosts}:
+            for name, inventory in inventories.by_class.items():
+                by_class.setdefault(name, []).append(inventory)
+        return {
+            name: (
+                sorted(set(map(_max_unit, each))),
+                list({(i.min_unit, i.step_size) for i in each}),
+            )
+            for name, each in by_class.items()
+        }
 
     def refusals(self, request: Request, host: HostState) -> list[Refusal]:
         found = []
@@ -36,7 +74,7 @@ class Units(_ByResourceClass):
             if (have := host.inventories.by_class.get(name)) is None:
                 found.append(Refusal(f"capacity:{name}", f"the host has no {name}"))
                 continue
-            most = have.total if have.max_unit is None else have.max_unit
+            most = _max_unit(have)
             if amount > most:
                 reason = f"it needs {amount:,} {name}, and one guest may have {most:,}"
                 found.append(Refusal(f"max_unit:{name}", reason))
