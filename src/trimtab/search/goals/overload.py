@@ -196,6 +196,8 @@ class Overload(Goal):
         if not pool:
             return []
         need, costs = threshold.over[host], self.cost.tie_broken
+        if len(hot := [each for each in self.thresholds if each.excess(host)]) > 1:
+            return self._best_for_all(hot, host, np.array([row for _, row in pool]))
         if self.cost.unit == "moves" and pool[0][0] >= need:
             return self._best_single_moves(threshold, host, [e for e in pool if e[0] >= need])
         loads, rows = [load for load, _ in pool], [row for _, row in pool]
@@ -221,3 +223,10 @@ class Overload(Goal):
             return spread + _COST_OF_A_GIB * self.cost.ram.item(entry[1]) / 1024
 
         return [row for _, row in sorted(enough, key=cost)]
+
+    def _best_for_all(self, hot: list[Threshold], host: int, rows: Indexes) -> list[int]:
+        """The guest that takes the largest share off all of a host's excesses, for its cost."""
+        shares = sum(np.minimum(each.load.low[rows] / each.over[host], 1) for each in hot)
+        best = rows.item(np.argmax(shares / self.cost.tie_broken[rows]))
+        is_hopeless = self.bounds.of_host[host].excess and not self.is_worthwhile(best, host)
+        return [] if is_hopeless else [best]
