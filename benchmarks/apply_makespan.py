@@ -1,4 +1,4 @@
-"""How long 1,000 moves take on the twin, against the least time that their limits allow.
+"""How long 1,000 moves take on the fake cloud, against the least time that their limits allow.
 
 Time is simulated, so the figures are the same on any machine.
 """
@@ -91,16 +91,16 @@ def _all_ended(spans):
 
 
 class Metered:
-    """A twin whose calls take time, and are counted."""
+    """A fake cloud whose calls take time, and are counted."""
 
-    def __init__(self, fake, clock):
-        self._fake, self._clock, self.calls = fake, clock, Counter()
-        self.identity, self.user_id = fake.identity, fake.user_id
+    def __init__(self, fake_cloud, clock):
+        self._fake_cloud, self._clock, self.calls = fake_cloud, clock, Counter()
+        self.identity, self.user_id = fake_cloud.identity, fake_cloud.user_id
 
     def __getattr__(self, name):
         self.calls[name] += 1
         self._clock.sleep(PART_SECONDS if name == "part" else CALL_SECONDS)
-        return getattr(self._fake, name)
+        return getattr(self._fake_cloud, name)
 
 
 class NoJournal:

@@ -1,4 +1,4 @@
-"""The suite that the twin passes, against a real Nova."""
+"""The suite that the fake cloud passes, against a real Nova."""
 
 import pytest
 

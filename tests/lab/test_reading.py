@@ -9,7 +9,7 @@ from tests.support.lab import HOSTS
 from trimtab.cloud.client.connection import connect
 from trimtab.cloud.reading.guests import guests_of
 from trimtab.cloud.reading.hosts import Node, Service, host_from
-from trimtab.cloud.reading.placement import Placement
+from trimtab.cloud.reading.placement import PlacementClient
 from trimtab.cloud.reading.reader import read_cloud
 from trimtab.cloud.reading.reread import read_guest, read_host
 from trimtab.errors import CloudError
@@ -94,7 +94,7 @@ def test_allocated_is_placements_usage(lab, cloud):
 
 def test_room_ends_where_placements_candidates_do(lab):
     uuid = lab.placement.post("/resource_providers", json={"name": "odd"}).json()["uuid"]
-    path, placement = f"/resource_providers/{uuid}", Placement(connect("lab").placement)
+    path, placement = f"/resource_providers/{uuid}", PlacementClient(connect("lab").placement)
     service = Service("odd", "nova", enabled=True, up=True, disabled_reason=None)
     node = Node(uuid, "odd", "odd", (0, 0, 0), Capabilities())
 

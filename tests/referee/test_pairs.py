@@ -64,10 +64,10 @@ def test_every_rule_is_often_the_sole_refusal(tally):
     assert seen == {rule.partition(":")[0] for rule in sole} | {"ComputeFilter"}
 
 
-@pytest.mark.parametrize("twin", ["disabled", "down"])
-def test_compute_filter_is_often_the_only_other_refusal(tally, fake):
+@pytest.mark.parametrize("other_code", ["disabled", "down"])
+def test_compute_filter_is_often_the_only_other_refusal(tally, other_code):
     """It is never the sole one: a host that it refuses is `disabled` or `down` as well."""
-    assert tally.verdicts[frozenset(["ComputeFilter", fake])] >= 100
+    assert tally.verdicts[frozenset(["ComputeFilter", other_code])] >= 100
 
 
 def test_what_the_referee_cannot_judge_is_unverified(tally):

@@ -50,13 +50,13 @@ def wish_for(rng, snapshot):
     return replace(snapshot, hosts=hosts), Wish(kind, plan, [first], leaves, (second,))
 
 
-def unmet(wish, fake_state, was_just_touched):
+def unmet(wish, state, was_just_touched):
     """How the true cloud differs from the wish, but for what others did a moment ago."""
     for host in wish.empty:
-        for guest in (fake_state.guests[ident] for ident in sorted(fake_state.ids_on[host])):
+        for guest in (state.guests[ident] for ident in sorted(state.ids_on[host])):
             may_stay = wish.stopped_may_stay and guest.state == "stopped"
             if not may_stay and not was_just_touched(guest.id):
                 yield f"{guest.id} is on {host}"
     for host in wish.in_service:
-        if not fake_state.hosts[host].in_service and not was_just_touched(host):
+        if not state.hosts[host].in_service and not was_just_touched(host):
             yield f"{host} is out of service"

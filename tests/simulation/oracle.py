@@ -1,4 +1,4 @@
-"""Judge the applier by the twin's true state. It uses none of trimtab's filters or checks."""
+"""Judge the applier by the fake cloud's true state. It uses none of trimtab's filters or checks."""
 
 from collections import Counter, defaultdict
 
@@ -16,12 +16,12 @@ class Violation(BaseException):
 
 
 class Oracle:
-    def __init__(self, fake, plan, options):
-        self.fake, self.fake_state = fake, fake.fake_state
+    def __init__(self, fake_cloud, plan, options):
+        self.fake_cloud, self.state = fake_cloud, fake_cloud.state
         self.limits, self.options = plan.rules.limits, options
-        self.planned_states = {guest.id: guest.state for guest in self.fake_state.guests.values()}
+        self.planned_states = {guest.id: guest.state for guest in self.state.guests.values()}
         self.tasks = {}
-        self.passages = defaultdict(list)  # By action: the migrations that Nova began for it.
+        self.migrations = defaultdict(list)  # By action: the migrations that Nova began for it.
         self.reported = {}
         self.meddling = []  # (when, the names of the guests and hosts touched)
         self.interrupted = False
@@ -29,7 +29,7 @@ class Oracle:
 
     @property
     def now(self):
-        return self.fake.agenda.elapsed
+        return self.fake_cloud.events.elapsed
 
     def require(self, holds, kind, detail=""):
         if not holds:
@@ -59,40 +59,44 @@ class Oracle:
         self.require(not self._broke_a_guest(), "started after ERROR", task.id)
         self._limits(self._ours(), move.source_node, host, task.id)
         if not self._was_just_touched("a migration", move.source_node, host):
-            self._limits(self.fake.migrations.open.values(), move.source_node, host, task.id)
+            self._limits(self.fake_cloud.migrations.open.values(), move.source_node, host, task.id)
         tied = self._tied_to(guest_id)
         if self._was_just_touched(guest_id, move.source_node, host, *tied):
             self.seen["excused"] += 1
         else:
             self.seen["judged"] += 1
-            self._rules(task, self.fake_state.guests.get(guest_id), host, tied)
+            self._rules(task, self.state.guests.get(guest_id), host, tied)
         return task.id
 
     def first_request(self, ident):
         """A second is right only if a scheduler that may have been stale refused the first."""
-        for passage in self.passages[ident]:
-            was_refused = passage.record.status == "error" and not passage.record.destination
-            self.require(was_refused and self._tied_to(passage.guest.id), "requested twice", ident)
+        for migration in self.migrations[ident]:
+            was_refused = migration.record.status == "error" and not migration.record.destination
+            self.require(
+                was_refused and self._tied_to(migration.guest.id), "requested twice", ident
+            )
             self.seen["retried"] += 1
 
     def confirm(self, guest_id):
-        if (passage := self.fake.migrations.open.get(guest_id)) and passage not in self._ours():
+        if (
+            migration := self.fake_cloud.migrations.open.get(guest_id)
+        ) and migration not in self._ours():
             self.require(self._was_just_touched(guest_id), "confirmed another's", guest_id)
 
     def set_service(self, host, enabled, _reason=None):
         if enabled and not self._was_just_touched(host):
-            self.require(self.fake_state.hosts[host].state == "up", "enabled a dead host", host)
+            self.require(self.state.hosts[host].state == "up", "enabled a dead host", host)
 
     def cut_short(self, record):
-        passage = self.fake.migrations.listed.get(record.uuid)
-        if passage and passage.record.in_flight:
-            self.require(passage in self._ours(), "aborted another's", record.instance)
-            age = (self.fake.now() - record.created_at).total_seconds()
+        migration = self.fake_cloud.migrations.listed.get(record.uuid)
+        if migration and migration.record.in_flight:
+            self.require(migration in self._ours(), "aborted another's", record.instance)
+            age = (self.fake_cloud.now() - record.created_at).total_seconds()
             self.require(age > self.options.deadline, "aborted early", record.instance)
             self.seen["overdue"] += 1
 
-    def _limits(self, passages, source, host, ident):
-        busy = [each for each in passages if each.record.status not in ("finished", "confirming")]
+    def _limits(self, migrations, source, host, ident):
+        busy = [each for each in migrations if each.record.status not in ("finished", "confirming")]
         busy = [each for each in busy if each.record.in_flight and not each.is_ending]
         leaving = sum(each.guest.host == source for each in busy)
         arriving = sum(each.destination == host for each in busy)
@@ -104,28 +108,28 @@ class Oracle:
         def rule(holds, name):
             self.require(holds, "rule", f"{task.id} to {host} breaks: {name}")
 
-        fake_state, flying = self.fake_state, self.fake.migrations.open
+        state, in_flight = self.state, self.fake_cloud.migrations.open
         rule(guest and guest.host == task.inputs.source_node, "the source")
         rule(not guest.locked, "the lock")
         was_started = (self.planned_states[guest.id], guest.state) == ("stopped", "active")
         rule(not (was_started and task.inputs.migration_type == "cold"), "no reboot unasked")
-        rule(fake_state.hosts[host].status == "enabled", "a disabled host")
+        rule(state.hosts[host].status == "enabled", "a disabled host")
         rule(
-            fake_state.hosts[host].state == fake_state.hosts[guest.host].state == "up",
+            state.hosts[host].state == state.hosts[guest.host].state == "up",
             "a host is down",
         )
         rule(self._says(host, "availability_zone") == self._says(guest.host), "the zone")
-        flavor = fake_state.flavors[guest.flavor]
+        flavor = state.flavors[guest.flavor]
         rule(flavor.extra_specs.get(POOL) in (None, self._says(host, "pool")), "the pool")
-        held = sum(each["MEMORY_MB"] for each in fake_state.allocations[host].values())
+        held = sum(each["MEMORY_MB"] for each in state.allocations[host].values())
         rule(held + flavor.ram_mb <= HOST_GIB * 1024, "the RAM")
-        self.require(not tied & flying.keys(), "partner moving", task.id)
-        there, group = fake_state.ids_on[host], fake_state.group_of(guest.id)
+        self.require(not tied & in_flight.keys(), "partner moving", task.id)
+        there, group = state.ids_on[host], state.group_of(guest.id)
         if group and group.policy == "anti-affinity":
             rule(not there.intersection(group.members), "anti-affinity")
         rule(not there.intersection(guest.hint("different_host")), "its different_host")
         for other in there:
-            rule(guest.id not in fake_state.guests[other].hint("different_host"), "another's hint")
+            rule(guest.id not in state.guests[other].hint("different_host"), "another's hint")
         rule(
             not guest.hint("same_host") or there.intersection(guest.hint("same_host")), "same_host"
         )
@@ -138,7 +142,7 @@ class Oracle:
         self.reported[ident] = status
         self.seen[status] += 1
         task = self.tasks[ident]
-        guest = self.fake_state.guests.get(task.inputs.resource_id)
+        guest = self.state.guests.get(task.inputs.resource_id)
         if task.kind == "migrate" and guest:
             self._migration_result(task, guest, status)
         elif task.kind == "stop" and guest and status in ("done", "already"):
@@ -147,8 +151,8 @@ class Oracle:
 
     def verdict(self, wish, job, outcomes, is_calm):
         """Reported success means that the plan's aim holds in the cloud."""
-        self.fake.now()
-        wrong = list(unmet(wish, self.fake_state, self._was_just_touched))
+        self.fake_cloud.now()
+        wrong = list(unmet(wish, self.state, self._was_just_touched))
         if job.succeeded(outcomes):
             self.require(not wrong, "false success", f"{wish.kind}: {wrong}")
             self.seen[f"{wish.kind} succeeded"] += 1
@@ -163,7 +167,7 @@ class Oracle:
         listed = {each.host: each for each in review.disabled_hosts}
         self.seen["enabled again"] += len(review.enabled_again)
         for name in wish.empty:
-            host = self.fake_state.hosts[name]
+            host = self.state.hosts[name]
             if host.disabled_reason not in OURS:
                 continue
             self.require(name in listed, "disabled in silence", name)
@@ -172,8 +176,8 @@ class Oracle:
                 self.require(name not in review.guests_left, "disabled in vain", name)
 
     def _migration_result(self, task, guest, status):
-        passages = self.passages[task.id]
-        last = passages[-1].record if passages else None
+        migrations = self.migrations[task.id]
+        last = migrations[-1].record if migrations else None
         said = f"{task.id} is reported {status}, and its record is {last and last.status}"
         was_touched = any(guest.id in names for _, names in self.meddling)
         if status == "done":
@@ -186,40 +190,40 @@ class Oracle:
 
     def after_step(self):
         """Whoever moved what, the cloud's hard rules hold."""
-        fake_state = self.fake_state
-        for group in fake_state.groups.values():
-            hosts = [fake_state.guests[member].host for member in group.members]
+        state = self.state
+        for group in state.groups.values():
+            hosts = [state.guests[member].host for member in group.members]
             is_apart = group.policy != "anti-affinity" or len(set(hosts)) == len(hosts)
             self.require(is_apart, "rule", f"{group.id} shares a host")
 
     def _ours(self):
-        ours = [each for passages in self.passages.values() for each in passages]
-        return [each for each in ours if each.guest.id in self.fake_state.guests]
+        ours = [each for migrations in self.migrations.values() for each in migrations]
+        return [each for each in ours if each.guest.id in self.state.guests]
 
     def _broke_a_guest(self):
         """One of our migrations left ERROR, long enough ago to be seen."""
         return any(
             each.record.status == "error"
-            and self.fake_state.guests[each.guest.id].state == "error"
-            and each is self.fake.migrations.of_guest[each.guest.id][-1]
+            and self.state.guests[each.guest.id].state == "error"
+            and each is self.fake_cloud.migrations.of_guest[each.guest.id][-1]
             and self.reported.get(ident) != "in_flight"
-            and (self.fake.now() - each.record.changed_at).total_seconds() > UNKNOWABLE
-            for ident, passages in self.passages.items()
-            for each in passages
-            if each.guest.id in self.fake_state.guests
+            and (self.fake_cloud.now() - each.record.changed_at).total_seconds() > UNKNOWABLE
+            for ident, migrations in self.migrations.items()
+            for each in migrations
+            if each.guest.id in self.state.guests
         )
 
     def _tied_to(self, guest_id):
         def names(guest):
             return {*guest.hint("different_host"), *guest.hint("same_host")}
 
-        guests, group = self.fake_state.guests, self.fake_state.group_of(guest_id)
+        guests, group = self.state.guests, self.state.group_of(guest_id)
         tied = {other.id for other in guests.values() if guest_id in names(other)}
         tied |= names(guests[guest_id]) if guest_id in guests else set()
         return tied.union(group.members if group else ()) - {guest_id}
 
     def _says(self, host, key="availability_zone"):
-        own = [each.metadata for each in self.fake_state.aggregates if host in each.hosts]
+        own = [each.metadata for each in self.state.aggregates if host in each.hosts]
         return next((metadata[key] for metadata in own if key in metadata), "")
 
     def _was_just_touched(self, *names):

@@ -1,4 +1,4 @@
-"""One seeded schedule: the real applier on a twin, with every fault that the seed draws."""
+"""One seeded schedule: the real applier on a fake cloud, with every fault that the seed draws."""
 
 import math
 import random
@@ -55,16 +55,16 @@ class Schedule:
         self.crashes, self.wire, self.stale = (rng.choice([0, p]) for p in (0.02, 0.3, 0.3))
         self.bad_luck = 0 if self.is_calm else rng.choice([0, 0.1, 0.4])
         self.clock, self.journal = FakeClock(), _Journal(self._maybe_crash)
-        self.fake = FakeCloud(snapshot, self.clock, self._fate)
-        self.oracle = Oracle(self.fake, self.plan, self.options)
+        self.fake_cloud = FakeCloud(snapshot, self.clock, self._draw_outcome)
+        self.oracle = Oracle(self.fake_cloud, self.plan, self.options)
         self.seen, self._replies, self._outage = self.oracle.seen, {}, (0, 0)
         if not self.is_calm:
-            meddler = Meddler(rng, self.fake, self.oracle, self.plan)
+            meddler = Meddler(rng, self.fake_cloud, self.oracle, self.plan)
             meddler.begin(rng.choice([0, 5, 20]), 400)
             if self.wish:
                 meddler.spoil(self.wish.empty)
             if rng.random() < 0.15:
-                self.fake.agenda.after(rng.uniform(0, 100), self._interrupt)
+                self.fake_cloud.events.after(rng.uniform(0, 100), self._interrupt)
         if rng.random() < 0.3:
             self._outage = (begins := rng.uniform(1, 200), begins + rng.uniform(5, 400))
         self.job = None
@@ -90,7 +90,7 @@ class Schedule:
 
     def _attempt(self):
         """The operator runs the same command until one run ends by itself."""
-        cloud, settings = Tapped(self.fake, self._call), Settings(applier=self.options)
+        cloud, settings = Tapped(self.fake_cloud, self._call), Settings(applier=self.options)
         self.job, self.oracle.interrupted = None, False
         try:
             self.job = Job(self.plan, cloud, self.clock, self.journal, settings, self._hear)
@@ -107,18 +107,18 @@ class Schedule:
     def _interrupt(self):
         if self.job:
             self.job.interrupt()
-            self.fake.agenda.after(0.5, lambda job=self.job: self._note_interrupt(job))
+            self.fake_cloud.events.after(0.5, lambda job=self.job: self._note_interrupt(job))
 
     def _note_interrupt(self, job):
         self.oracle.interrupted = job is self.job
         self.seen["interrupt"] += 1
 
     def _hear(self, event):
-        self.fake.now()
+        self.fake_cloud.now()
         if event.event == "result":
             self.oracle.result(event.action, event.status)
 
-    def _fate(self, _guest, _flavor):
+    def _draw_outcome(self, _guest, _flavor):
         seconds = self.rng.uniform(4, 60)
         if self.rng.random() >= self.bad_luck:
             return ScriptedOutcome(seconds)
@@ -134,7 +134,7 @@ class Schedule:
         weight = 5 if name in REQUESTS else 0.2
         self._maybe_crash(weight)
         self.clock.sleep(0.05)
-        self.fake.now()
+        self.fake_cloud.now()
         self.oracle.require(self.clock.seconds() < LONGEST, "hangs")
         self.oracle.after_step()
         reply = (self._request if name in REQUESTS else self._read)(name, args, call)
@@ -145,7 +145,9 @@ class Schedule:
         if self._is_out() or self.rng.random() < self.wire / 10:
             raise CloudError("HTTP 503")
         if name == "migrations_changed":  # Whatever the question, it is put to an older table.
-            records = self._perhaps_stale(name, lambda: self.fake.migrations_changed(LONG_AGO))
+            records = self._perhaps_stale(
+                name, lambda: self.fake_cloud.migrations_changed(LONG_AGO)
+            )
             return [record for record in records if record.updated_at >= args[0]]
         return call() if name == "now" else self._perhaps_stale(f"{name}{args}", call)
 
@@ -171,7 +173,7 @@ class Schedule:
         if fault == "lost reply":
             _quietly(deliver)
         elif fault == "late request":
-            self.fake.agenda.after(self.rng.uniform(1, 40), lambda: _quietly(deliver))
+            self.fake_cloud.events.after(self.rng.uniform(1, 40), lambda: _quietly(deliver))
         raise CloudError("no reply")
 
     def _watched(self, name, args, call):
@@ -188,7 +190,7 @@ class Schedule:
         def deliver():
             self.oracle.first_request(ident)
             call()
-            self.oracle.passages[ident].append(self.fake.migrations.open[args[0]])
+            self.oracle.migrations[ident].append(self.fake_cloud.migrations.open[args[0]])
 
         return deliver
 

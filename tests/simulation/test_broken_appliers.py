@@ -5,11 +5,11 @@ import pytest
 from tests.simulation.oracle import Violation
 from tests.simulation.schedule import Schedule
 from trimtab.applier import backlog, job, runner
-from trimtab.applier.checks import precheck as precheck
+from trimtab.applier.checks import precheck
 from trimtab.applier.checks.precheck import Precheck, Slots
 from trimtab.applier.outcomes import Outcome, succeeded
 from trimtab.applier.runner import Runner
-from trimtab.applier.running import actions as flights
+from trimtab.applier.running import actions
 from trimtab.applier.running.migration import RunningMigration
 from trimtab.applier.running.migration_tracker import MigrationTracker
 from trimtab.applier.verification.aim import Aim
@@ -19,8 +19,8 @@ def nothing(*_args):
     return None
 
 
-def any_newer_record(flight, record):
-    return record.id > flight.intent.last_record
+def any_newer_record(running, record):
+    return record.id > running.intent.last_record
 
 
 def by_actions(_job, outcomes):
@@ -34,7 +34,7 @@ BREAKAGES = {
     "ignores other people's moves": (MigrationTracker, "moving", lambda self: self.ours, "limit"),
     "ignores failed parents": (backlog, "SUCCESSES", ("done", "already", "failed"), "parent"),
     "forgets its journal": (job, "unfinished", nothing, "requested twice"),
-    "asks again after a lost reply": (flights, "DOUBT", 0, "requested twice"),
+    "asks again after a lost reply": (actions, "LOST_AFTER", 0, "requested twice"),
     "takes a 202 for success": (RunningMigration, "_follow", lambda _: Outcome("done"), "report"),
     "takes any record for its own": (RunningMigration, "_fits_request", any_newer_record, "report"),
     "never stops": (Runner, "halt", nothing, "started after"),

@@ -1,4 +1,4 @@
-"""Run the applier on a twin, with a fake clock and a journal in memory."""
+"""Run the applier on a fake cloud, with a fake clock and a journal in memory."""
 
 import msgspec
 from msgspec.structs import replace
@@ -59,11 +59,11 @@ class Tapped:
 class Bench:
     """`calls` has (seconds, name, args) for all that the applier tried."""
 
-    def __init__(self, cloud, script=as_in_the_lab, **twin_options):
+    def __init__(self, cloud, script=as_in_the_lab, **cloud_options):
         self.clock, self.journal = FakeClock(), MemoryJournal()
         snapshot = cloud.snapshot() if hasattr(cloud, "snapshot") else cloud
-        self.fake = FakeCloud(snapshot, self.clock, script, **twin_options)
-        self.cloud = Tapped(self.fake, self._tap)
+        self.fake_cloud = FakeCloud(snapshot, self.clock, script, **cloud_options)
+        self.cloud = Tapped(self.fake_cloud, self._tap)
         self.calls, self.events, self.faults = [], [], {}
 
     def job(self, plan, allow_old=False, settings=None, **options):
@@ -85,13 +85,13 @@ class Bench:
 
     def boot(self, name, host, like, **fields):
         """Add a guest with the flavor and the load of another."""
-        self.fake.fake_state.add(
-            replace(self.fake.fake_state.guests[like], id=name, name=name, host=host, **fields)
+        self.fake_cloud.state.add(
+            replace(self.fake_cloud.state.guests[like], id=name, name=name, host=host, **fields)
         )
 
     def disabled(self):
         return {
-            name for name, host in self.fake.fake_state.hosts.items() if host.status == "disabled"
+            name for name, host in self.fake_cloud.state.hosts.items() if host.status == "disabled"
         }
 
     def fail(self, name, error, times=1, effect=False):
@@ -99,7 +99,7 @@ class Bench:
         self.faults[name] = [(error, effect)] * times
 
     def at(self, seconds, event):
-        self.fake.agenda.after(seconds - self.fake.agenda.elapsed, event)
+        self.fake_cloud.events.after(seconds - self.fake_cloud.events.elapsed, event)
 
     def requests(self, name=None):
         return [args for _, called, args in self.calls if called in ([name] if name else REQUESTS)]
@@ -108,10 +108,10 @@ class Bench:
         return [seconds for seconds, called, _ in self.calls if called == name]
 
     def host_of(self, guest):
-        return self.fake.guest(guest).host
+        return self.fake_cloud.guest(guest).host
 
     def statuses(self, guest):
-        return [record.status for record in self.fake.migrations_of(guest)]
+        return [record.status for record in self.fake_cloud.migrations_of(guest)]
 
     def _tap(self, name, args, call):
         self.calls.append((self.clock.seconds(), name, args))

@@ -1,4 +1,4 @@
-"""What the applier relies on, as one suite for the twin and for a real Nova.
+"""What the applier relies on, as one suite for the fake cloud and for a real Nova.
 
 A subclass provides the fixture `world`, with: `cloud`, a `Cloud`; `hosts`, four or more names;
 `boot(host, group=, hints=, metadata=)`; `anti_affinity_group()`; `delete(guest)`; `lock(guest)`;

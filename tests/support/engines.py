@@ -1,4 +1,4 @@
-"""The service's engine on a twin and SQLite, with a fake clock and no threads."""
+"""The service's engine on a fake cloud and SQLite, with a fake clock and no threads."""
 
 import shutil
 from datetime import timedelta
@@ -23,7 +23,7 @@ class Service(Bench):
     def __init__(self, cloud, empty_database, path, **sections):
         super().__init__(cloud)
         self.store = Store(f"sqlite:///{shutil.copy(empty_database, path)}")
-        self.settings, self.began, self.group = Settings(**sections), self.fake.now(), None
+        self.settings, self.began, self.group = Settings(**sections), self.fake_cloud.now(), None
         self.reads = []  # For each reading, whether it was of the whole cloud.
         self.engine = self.new_engine("one")
 
@@ -133,4 +133,4 @@ class _Site:
         return self._service._tap("measure", (), lambda: snapshot)
 
     def metrics_source(self):
-        return "the twin"
+        return "the fake cloud"

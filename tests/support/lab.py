@@ -20,8 +20,8 @@ from keystoneauth1.session import Session
 SCRIPT = Path(__file__).resolve().parents[2] / "tools/lab/openstack-lab"
 BIN = Path(sys.executable).parent
 HOSTS = tuple(f"compute-{number}" for number in range(1, 7))
-STOCK_FLAVORS = {"m1.tiny", "m1.small", "m1.medium", "m1.large", "m1.xlarge"}
-STOCK_IMAGE = "lab-image"
+DEFAULT_FLAVORS = {"m1.tiny", "m1.small", "m1.medium", "m1.large", "m1.xlarge"}
+DEFAULT_IMAGE = "lab-image"
 ENDED = {"completed", "error", "failed", "cancelled"}
 HOST = "OS-EXT-SRV-ATTR:host"
 TASK = "OS-EXT-STS:task_state"
@@ -91,7 +91,7 @@ class Lab:
         self.glance, self.gnocchi = _adapter(admin, "image"), _adapter(admin, "metric")
         self.keystone = _adapter(admin, "identity")
         self.project_id, self.user_id = admin.get_project_id(), admin.get_user_id()
-        self.image = self.glance.get(f"/v2/images?name={STOCK_IMAGE}").json()["images"][0]["id"]
+        self.image = self.glance.get(f"/v2/images?name={DEFAULT_IMAGE}").json()["images"][0]["id"]
 
     def stop(self):
         self.run("down")
@@ -278,7 +278,7 @@ class Lab:
     # Starting over
 
     def reset(self):
-        """Back to six empty hosts in service, with only the stock flavors and image."""
+        """Back to six empty hosts in service, with only the default flavors and image."""
         for service in self._services():
             if service["status"] != "enabled" or service["forced_down"]:
                 self.set_service(service["host"], status="enabled", forced_down=False)
@@ -307,7 +307,7 @@ class Lab:
                 self.compute.post(f"{path}/action", json={"remove_host": {"host": host}})
             self.compute.delete(path)
         for flavor in self.compute.get("/flavors?is_public=none").json()["flavors"]:
-            if flavor["id"] not in STOCK_FLAVORS:
+            if flavor["id"] not in DEFAULT_FLAVORS:
                 self.compute.delete(f"/flavors/{flavor['id']}")
 
     def _reset_placement(self):

@@ -12,13 +12,13 @@ from msgspec.structs import replace
 from tests.support.lab import BIN, Lab
 from trimtab.cloud.fake.clock import FakeClock
 from trimtab.sandbox.server import Sandbox
-from trimtab.sandbox.world import STOCK_IMAGE
+from trimtab.sandbox.world import DEFAULT_IMAGE
 
 
 class Client(Lab):
     """Only `Lab`'s calls to Nova work."""
 
-    def __init__(self, variables, image=STOCK_IMAGE.id):
+    def __init__(self, variables, image=DEFAULT_IMAGE.id):
         self.variables, self.image = variables, image
         self.compute, self.placement = (
             Adapter(self.session("admin"), service_type=kind, default_microversion=version)
@@ -38,7 +38,7 @@ class Client(Lab):
 class Paused(Client):
     """A sandbox in this process, whose time passes only in `settle`."""
 
-    def __init__(self, snapshot, image=STOCK_IMAGE.id, clock=None, **options):
+    def __init__(self, snapshot, image=DEFAULT_IMAGE.id, clock=None, **options):
         self.clock = clock or FakeClock()
         self.sandbox = Sandbox(snapshot, clock=self.clock, **options).start()
         super().__init__(self.sandbox.environment, image)

@@ -21,7 +21,7 @@ from trimtab.model.snapshot import Snapshot
 
 Facts = tuple[str, ...] | None
 _KIND_OF_HOST = ("membership", "inventories")  # All that has names, for rules that count or add up.
-_HOSTS_OF_FELLOWS = 8  # Or a large group would cost the cube of its size.
+_MOST_RELATED_HOSTS = 8  # Or a large group would cost the cube of its size.
 
 
 class Difference(NamedTuple):
@@ -67,7 +67,7 @@ class _Comparison:
                 continue
             hosts: list[int] = []
             facts = None
-            if keys == (was.instance.id, now.instance.id):  # Only its fellows set it apart.
+            if keys == (was.instance.id, now.instance.id):  # Only its group and hints set it apart.
                 keys, hosts = (was.flavor.name, was.demand.volume_backed), self._related(was, now)
                 facts = _KIND_OF_HOST, _KIND_OF_HOST
             elif isinstance(old, Capacity):
@@ -88,7 +88,7 @@ class _Comparison:
             ids = [*manager.cluster.partners(request.instance)]
             ids += request.group.members if request.group else ()
             found.update(host.index for host in manager.cluster.hosts_of(ids))
-        return sorted(found)[:_HOSTS_OF_FELLOWS]
+        return sorted(found)[:_MOST_RELATED_HOSTS]
 
     def _host_examples(self, *facts: Facts) -> Sequence[int]:
         """One host of each kind that either cloud tells apart."""

@@ -12,7 +12,7 @@ from functools import cache
 from typing import Any
 
 from trimtab.anonymize import vocabulary
-from trimtab.anonymize.names import Names, Rename, is_hardware
+from trimtab.anonymize.names import Rename, Renamer, is_hardware
 from trimtab.filters import json_query
 from trimtab.filters.capabilities import look_up
 from trimtab.filters.host_attributes import facts_behind
@@ -29,7 +29,7 @@ _QUERY_SIGNS = (*_ORDERS, "=", "in", "not", "and", "or")
 
 
 class Conditions:
-    def __init__(self, names: Names, before: Cluster, after: Cluster) -> None:
+    def __init__(self, names: Renamer, before: Cluster, after: Cluster) -> None:
         """The clusters need only hosts and aggregates."""
         self._names = names
         self._hosts = list(zip(before.hosts, after.hosts, strict=True))

@@ -22,7 +22,7 @@ _PMEM = "CUSTOM_PMEM_NAMESPACE_"
 _NUMA_PROPERTY = re.compile(r"hw_numa_(mem|cpus)(\.\d{1,3})?")
 
 
-class Names:
+class Renamer:
     def __init__(self, snapshot: Snapshot) -> None:
         guests, hosts = snapshot.instances, snapshot.hosts
         # Some searches break ties by name.
@@ -146,9 +146,10 @@ class Names:
         return self.values_at(path)(value)
 
     def _custom(self, name: str) -> str:
-        """Nova ignores a class that is neither standard nor custom, and a manner spares GPUs."""
-        marks = "CUSTOM_" * name.startswith("CUSTOM_") + "GPU_" * names_a_gpu(name)
-        return marks + self._symbol(name)
+        """Nova ignores a class that is neither standard nor custom, and a policy spares GPUs."""
+        custom = "CUSTOM_" if name.startswith("CUSTOM_") else ""
+        gpu = "GPU_" if names_a_gpu(name) else ""
+        return custom + gpu + self._symbol(name)
 
     def _trait_list(self, text: str) -> str:
         """Nova compares aggregates with the printed list, such as `['CUSTOM_A']`."""

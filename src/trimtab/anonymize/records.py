@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from trimtab.anonymize import vocabulary
 from trimtab.anonymize.conditions import Conditions
-from trimtab.anonymize.names import Names, Rename
+from trimtab.anonymize.names import Rename, Renamer
 from trimtab.config.overlay import ASSUMED_FILTERS_WARNING
 from trimtab.filters.catalogue import BUILT_IN
 from trimtab.model.cluster import Cluster
@@ -62,7 +62,7 @@ KEPT: dict[type[Record], frozenset[str]] = {
 """The fields that are copied. None of them may hold free text; every other one is replaced."""
 
 
-def renamed(snapshot: Snapshot, names: Names) -> Snapshot:
+def renamed(snapshot: Snapshot, names: Renamer) -> Snapshot:
     """Lists keep their order, which searches follow."""
     scheduler = _scheduler(snapshot, names)
     hosts = [_host(each, names) for each in snapshot.hosts]
@@ -110,7 +110,7 @@ def _all(rename: Rename, texts: Iterable[str]) -> tuple[str, ...]:
     return tuple(map(rename, texts))
 
 
-def _cloud(cloud: CloudIdentity, names: Names) -> CloudIdentity:
+def _cloud(cloud: CloudIdentity, names: Renamer) -> CloudIdentity:
     """With an id of its own, no plan for it is applied to the real cloud."""
     return _rebuilt(
         cloud,
@@ -120,7 +120,7 @@ def _cloud(cloud: CloudIdentity, names: Names) -> CloudIdentity:
     )
 
 
-def _scheduler(snapshot: Snapshot, names: Names) -> SchedulerSettings:
+def _scheduler(snapshot: Snapshot, names: Renamer) -> SchedulerSettings:
     def filter_name(name: str) -> str:
         return name if name in BUILT_IN else names.plugin(name)
 
@@ -151,7 +151,7 @@ def _scheduler(snapshot: Snapshot, names: Names) -> SchedulerSettings:
     )
 
 
-def _namespace(snapshot: Snapshot, names: Names) -> tuple[str | None, str]:
+def _namespace(snapshot: Snapshot, names: Renamer) -> tuple[str | None, str]:
     """It matters only as the start of a standard property's name."""
     namespace = snapshot.scheduler.aggregate_image_properties_isolation_namespace
     separator = snapshot.scheduler.aggregate_image_properties_isolation_separator
@@ -165,7 +165,7 @@ def _namespace(snapshot: Snapshot, names: Names) -> tuple[str | None, str]:
     return names.word(f"namespace {namespace}"), "."
 
 
-def _host(host: Host, names: Names) -> Host:
+def _host(host: Host, names: Renamer) -> Host:
     return _rebuilt(
         host,
         name=names.host(host.name),
@@ -179,7 +179,7 @@ def _host(host: Host, names: Names) -> Host:
     )
 
 
-def _capabilities(old: Capabilities, names: Names) -> Capabilities:
+def _capabilities(old: Capabilities, names: Renamer) -> Capabilities:
     return _rebuilt(
         old,
         hypervisor_type=names.word(old.hypervisor_type),
@@ -192,12 +192,12 @@ def _capabilities(old: Capabilities, names: Names) -> Capabilities:
 
 
 def _metadata(
-    old: dict[str, str], names: Names, rename: Callable[[str, str], str]
+    old: dict[str, str], names: Renamer, rename: Callable[[str, str], str]
 ) -> dict[str, str]:
     return {names.key(key): rename(key, value) for key, value in old.items()}
 
 
-def _aggregate(aggregate: Aggregate, number: int, names: Names) -> Aggregate:
+def _aggregate(aggregate: Aggregate, number: int, names: Renamer) -> Aggregate:
     return _rebuilt(
         aggregate,
         name=names.aggregate(aggregate.name),
@@ -207,7 +207,7 @@ def _aggregate(aggregate: Aggregate, number: int, names: Names) -> Aggregate:
     )
 
 
-def _flavor(flavor: Flavor, names: Names, conditions: Conditions) -> Flavor:
+def _flavor(flavor: Flavor, names: Renamer, conditions: Conditions) -> Flavor:
     return _rebuilt(
         flavor,
         name=names.flavor(flavor.name),
@@ -216,7 +216,7 @@ def _flavor(flavor: Flavor, names: Names, conditions: Conditions) -> Flavor:
     )
 
 
-def _image(image: Image, names: Names) -> Image:
+def _image(image: Image, names: Renamer) -> Image:
     return _rebuilt(
         image,
         id=names.image(image.id),
@@ -226,13 +226,13 @@ def _image(image: Image, names: Names) -> Image:
     )
 
 
-def _group(group: ServerGroup, names: Names) -> ServerGroup:
+def _group(group: ServerGroup, names: Renamer) -> ServerGroup:
     ident = names.group(group.id)
     members = _all(names.guest, group.members)
     return _rebuilt(group, id=ident, name=group.name and ident, members=members)
 
 
-def _migration(migration: Migration, names: Names) -> Migration:
+def _migration(migration: Migration, names: Renamer) -> Migration:
     return _rebuilt(
         migration,
         instance=names.guest(migration.instance),
@@ -242,7 +242,7 @@ def _migration(migration: Migration, names: Names) -> Migration:
     )
 
 
-def _guest(guest: Instance, names: Names, conditions: Conditions) -> Instance:
+def _guest(guest: Instance, names: Renamer, conditions: Conditions) -> Instance:
     ident = names.guest(guest.id)
     return _rebuilt(
         guest,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from trimtab.anonymize.comparison import Difference, differences
-from trimtab.anonymize.names import Names
+from trimtab.anonymize.names import Renamer
 from trimtab.anonymize.records import plugin_filters, renamed
 from trimtab.errors import InputError
 from trimtab.model.snapshot import Snapshot
@@ -21,7 +21,7 @@ class Anonymous(NamedTuple):
 def anonymized(snapshot: Snapshot, progress: Progress = no_progress) -> Anonymous:
     """Raises InputError."""
     progress("replacing names")
-    names = Names(snapshot)
+    names = Renamer(snapshot)
     try:
         copy = renamed(snapshot, names)
     except RecursionError:
@@ -44,7 +44,7 @@ def _sentence(difference: Difference, copy: Snapshot) -> str:
     return f"Anonymizing changed verdicts of {difference.rule}, such as that for {example}."
 
 
-def _legend(names: Names, snapshot: Snapshot) -> dict[str, str]:
+def _legend(names: Renamer, snapshot: Snapshot) -> dict[str, str]:
     legend = names.legend()
     for rename, records in (
         (names.guest, snapshot.instances),

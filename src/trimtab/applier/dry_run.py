@@ -34,7 +34,7 @@ def dry_run(
 ) -> tuple[dict[str, Outcome], Review]:
     reading = _reading(cloud, tasks, aim)
     loads.measure(reading)
-    stage = _Stage(plan_rules, loads, reading)
+    simulated = _SimulatedCloud(plan_rules, loads, reading)
     outcomes: dict[str, Outcome] = {}
     for task in tasks:
         unmet = [each for each in task.parents if outcomes[each].status not in SUCCESSES]
@@ -46,15 +46,15 @@ def dry_run(
         elif unmet:
             verdict = Outcome("not_started", f"it needs {unmet[0]}")
         else:
-            verdict = stage.play(task)
+            verdict = simulated.simulate(task)
         if isinstance(verdict, Wait):
             verdict = Outcome("not_started", f"it would have to wait: {verdict.reason}")
         outcomes[task.id] = verdict
         loads.note_end(task.id)
-    restored = aim.to_enable_again(stage.manager.cluster, outcomes)
+    restored = aim.to_enable_again(simulated.manager.cluster, outcomes)
     for change in restored.values():
-        stage.switch(change)
-    review = review_of(aim, stage.manager)
+        simulated.switch(change)
+    review = review_of(aim, simulated.manager)
     review.enabled_again = [change.host for change in restored.values()]
     return outcomes, review
 
@@ -69,7 +69,7 @@ def _reading(cloud: Cloud, tasks: list[Task], aim: Aim) -> Snapshot:
     return part_with_migrations(cloud, guests, hosts | aim.hosts)
 
 
-class _Stage:
+class _SimulatedCloud:
     """The cloud as the actions so far would leave it."""
 
     def __init__(self, plan_rules: PlanRules, loads: LoadCheck, reading: Snapshot) -> None:
@@ -77,7 +77,7 @@ class _Stage:
         self._cluster = self.manager.cluster
         self._picking = plan_rules.for_picking(self._cluster)
 
-    def play(self, task: Task) -> Outcome | Wait:
+    def simulate(self, task: Task) -> Outcome | Wait:
         match inputs := task.inputs:
             case Migrate():
                 return self._migrate(task, inputs)

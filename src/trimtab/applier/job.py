@@ -22,7 +22,7 @@ _WAIT_WHEN_INTERRUPTED = 20.0  # Seconds for a silent cloud, if no action is in 
 
 
 class Job:
-    """`run` and `rehearse` return the actions' outcomes, and fill `review`."""
+    """`run` and `dry_run` return the actions' outcomes, and fill `review`."""
 
     def __init__(
         self,
@@ -45,8 +45,8 @@ class Job:
         self.warnings = _same_cloud(plan.cloud, cloud.identity)
         self.earlier = unfinished(journal)
         named = [*self.earlier.intents, *self.earlier.outcomes] if self.earlier else []
-        if strangers := set(named) - {task.id for task in self.tasks}:
-            raise InputError(f"the journal is of another plan: this has no {min(strangers)!r}")
+        if unknown := set(named) - {task.id for task in self.tasks}:
+            raise InputError(f"the journal is of another plan: this has no {min(unknown)!r}")
         self._context = Context(cloud, clock, journal, options, plan.rules.limits, listener)
         if not (plan.created_at or plan.snapshot_taken_at):
             self.warnings.append("The plan does not say when it was made.")
@@ -82,7 +82,7 @@ class Job:
             runner.halt(too_old)
         outcomes = runner.run() if self.tasks else {}
         self._unanswered_for = runner.unanswered_for
-        check = FinalCheck(context, self.aim, self._plan_rules, self._loads, self._patience)
+        check = FinalCheck(context, self.aim, self._plan_rules, self._loads, self._wait_limit)
         if runner.was_left:
             self.review = check.left(outcomes)
         else:
@@ -107,7 +107,7 @@ class Job:
         if not self._runner.has_actions_in_flight:
             self._watchdog.limit = min(self._watchdog.limit, _WAIT_WHEN_INTERRUPTED)
 
-    def _patience(self) -> float:
+    def _wait_limit(self) -> float:
         """Seconds for which the final check may wait for the cloud: the rest of `max_wait`."""
         left = self._context.options.max_wait - self._unanswered_for
         return min(left, _WAIT_WHEN_INTERRUPTED) if self._runner.interrupted else left

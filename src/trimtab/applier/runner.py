@@ -32,7 +32,7 @@ from trimtab.model.actions import Migrate, Nop, ServiceState, Sleep, Stop
 from trimtab.planner.tasks import Task
 from trimtab.text import counted
 
-_FLIGHTS: dict[str, type[RunningAction]] = {
+_RUNNING_TYPES: dict[str, type[RunningAction]] = {
     "migrate": RunningMigration,
     "change_nova_service_state": RunningServiceChange,
     "stop": RunningStop,
@@ -52,17 +52,17 @@ class Runner:
         earlier: Unfinished | None,
     ) -> None:
         self._context, self._options, self._earlier = context, context.options, earlier
-        self._backlog, self._holds = Backlog(tasks, context.limits), Backoff(context)
+        self._backlog, self._backoff = Backlog(tasks, context.limits), Backoff(context)
         self._precheck, self._loads = Precheck(context, plan_rules, loads), loads
-        self._flights: dict[str, RunningAction] = {}
+        self._running: dict[str, RunningAction] = {}
         self._first_tried: dict[str, float] = {}
         self._failures_in_a_row = 0
         self._halted: str | None = None
         self.interrupted: str | None = None
         self.was_left = False  # At once, on KeyboardInterrupt.
         self._lost_in_checks = 0.0  # Seconds spent in failed checks, since one was answered.
-        self._trouble: str | None = None  # Why the last look failed.
-        self._check_trouble: str | None = None
+        self._poll_error: str | None = None  # Why the last poll failed.
+        self._check_error: str | None = None
         self._quiet_until = self._began_at = 0.0
 
     def interrupt(self, reason: str = "the run was interrupted") -> None:
@@ -71,7 +71,7 @@ class Runner:
 
     @property
     def has_actions_in_flight(self) -> bool:
-        return bool(self._flights)
+        return bool(self._running)
 
     @property
     def is_finished(self) -> bool:
@@ -79,20 +79,20 @@ class Runner:
         outcomes = self._backlog.outcomes
         is_whole = len(outcomes) == len(self._backlog.tasks) or not self.interrupted
         is_in_doubt = any(outcome.status == "in_flight" for outcome in outcomes.values())
-        return is_whole and not is_in_doubt and not self._flights
+        return is_whole and not is_in_doubt and not self._running
 
     @property
     def unanswered_for(self) -> float:
         """For how many seconds the cloud has not been answering."""
         context = self._context
         since = max(context.tracker.refreshed_at, self._began_at)
-        return max(context.now() - since if self._trouble else 0.0, self._lost_in_checks)
+        return max(context.now() - since if self._poll_error else 0.0, self._lost_in_checks)
 
     def halt(self, reason: str) -> None:
         if not self._halted:
             self._halted = reason
-            flying = counted(len(self._flights), "action")
-            self._context.tell("stopping", None, f"{reason}; waiting for {flying} in flight")
+            in_flight = counted(len(self._running), "action")
+            self._context.tell("stopping", None, f"{reason}; waiting for {in_flight} in flight")
 
     def run(self) -> dict[str, Outcome]:
         """Every action's outcome, by id. KeyboardInterrupt ends it at once."""
@@ -101,14 +101,14 @@ class Runner:
         try:
             self._began_at = context.now()
             self._resume()
-            self._holds.note_progress()
-            while self._flights or (backlog.free and not self._is_stopping()):
-                if not self._step() and (self._flights or backlog.free):
+            self._backoff.note_progress()
+            while self._running or (backlog.free and not self._is_stopping()):
+                if not self._step() and (self._running or backlog.free):
                     context.clock.sleep(self._options.poll_interval)
         except KeyboardInterrupt:
             self.interrupted, self.was_left = self.interrupted or "the run was interrupted", True
         left = Outcome("not_started", self._halted or self.interrupted)
-        rest = {ident: each.unfinished("the run was left") for ident, each in self._flights.items()}
+        rest = {ident: each.unfinished("the run was left") for ident, each in self._running.items()}
         outcomes = {
             each: backlog.outcomes.get(each, rest.get(each, left)) for each in backlog.tasks
         }
@@ -120,19 +120,19 @@ class Runner:
     def _resume(self) -> None:
         if earlier := self._earlier:
             for ident, intent in earlier.intents.items():
-                self._board(self._backlog.tasks[ident], intent, earlier.notes[ident])
+                self._track(self._backlog.tasks[ident], intent, earlier.notes[ident])
                 self._context.tell("started", ident, "carrying on from the earlier run")
             for ident, outcome in earlier.outcomes.items():
                 self._end(ident, outcome)
 
     def _step(self) -> bool:
         """Look, and do the next safe thing. False if there was none."""
-        self._look()
+        self._poll()
         if self.unanswered_for >= self._options.max_wait:
-            self.halt(f"the cloud does not answer: {self._trouble or self._check_trouble}")
-        if not self._flights and not self._is_stopping() and self._holds.are_in_vain:
+            self.halt(f"the cloud does not answer: {self._poll_error or self._check_error}")
+        if not self._running and not self._is_stopping() and self._backoff.has_timed_out:
             self._give_up()
-        if not self._trouble and self._may_start() and (task := next(self._startable(), None)):
+        if not self._poll_error and self._may_start() and (task := next(self._startable(), None)):
             self._start(task)
             return True
         return False
@@ -145,60 +145,62 @@ class Runner:
     def _may_start(self) -> bool:
         if self._is_stopping() or self._context.now() < self._quiet_until:
             return False
-        return not any(flight.is_troubled for flight in self._flights.values())
+        return not any(action.may_have_failed for action in self._running.values())
 
     # Actions in flight
 
-    def _look(self) -> None:
-        context, trouble = self._context, None
+    def _poll(self) -> None:
+        context, poll_error = self._context, None
         try:
             if context.now() - context.tracker.refreshed_at >= self._options.poll_interval / 2:
                 context.tracker.refresh()
         except CloudError as error:
-            trouble = str(error)
-        if trouble and not self._trouble:
-            context.tell("waiting", None, trouble)
-        self._trouble = trouble
-        for flight in list(self._flights.values()):
-            self._settle(flight, self._follow(flight))
+            poll_error = str(error)
+        if poll_error and not self._poll_error:
+            context.tell("waiting", None, poll_error)
+        self._poll_error = poll_error
+        for action in list(self._running.values()):
+            self._record_verdict(action, self._follow(action))
 
-    def _follow(self, flight: RunningAction) -> Outcome | Wait | None:
-        if isinstance(flight, RunningSleep) and self._halted:
-            return flight.look() or Outcome("not_started", self._halted)
-        trouble = self._trouble
-        if not trouble:
+    def _follow(self, action: RunningAction) -> Outcome | Wait | None:
+        if isinstance(action, RunningSleep) and self._halted:
+            return action.poll() or Outcome("not_started", self._halted)
+        poll_error = self._poll_error
+        if not poll_error:
             try:
-                return flight.look()
+                return action.poll()
             except CloudError as error:
-                trouble = str(error)
-        is_lost = self._context.now() - flight.seen_at > self._options.max_wait
-        return flight.unfinished(trouble) if is_lost else None
+                poll_error = str(error)
+        is_lost = self._context.now() - action.seen_at > self._options.max_wait
+        return action.unfinished(poll_error) if is_lost else None
 
-    def _board(
+    def _track(
         self, task: Task, intent: Intent, notes: dict[str, float] | None = None
     ) -> RunningAction:
-        self._flights[task.id] = flight = _FLIGHTS[task.kind](self._context, task, intent, notes)
-        if isinstance(flight, RunningMigration):
-            self._context.tracker.ours[flight.guest_id] = flight.as_migration()
-        return flight
+        self._running[task.id] = action = _RUNNING_TYPES[task.kind](
+            self._context, task, intent, notes
+        )
+        if isinstance(action, RunningMigration):
+            self._context.tracker.ours[action.guest_id] = action.as_migration()
+        return action
 
-    def _settle(self, flight: RunningAction, verdict: Outcome | Wait | None) -> None:
+    def _record_verdict(self, action: RunningAction, verdict: Outcome | Wait | None) -> None:
         if verdict is None:
             return
-        context, ident = self._context, flight.task.id
+        context, ident = self._context, action.task.id
         if isinstance(verdict, Wait):
             tried_for = context.now() - self._first_tried.setdefault(ident, context.now())
             if tried_for > self._options.max_wait:
                 verdict = Outcome("failed", f"tried for {tried_for:,.0f} s: {verdict.reason}")
         if isinstance(verdict, Wait):
             context.write(Note(context.now(), ident, WITHDRAWN))
-            self._holds.hold(ident, verdict)
-            self._quiet_until = max(self._quiet_until, flight.quiet_until)
+            self._backoff.delay(ident, verdict)
+            self._quiet_until = max(self._quiet_until, action.quiet_until)
         elif verdict.status not in ("in_flight", "not_started"):
             context.write(Result(context.now(), ident, verdict))
-        del self._flights[ident]
-        if isinstance(flight, RunningMigration):
-            del context.tracker.ours[flight.guest_id]
+        del self._running[ident]
+        if isinstance(action, RunningMigration):
+            del context.tracker.ours[action.guest_id]
         if isinstance(verdict, Outcome):
             self._end(ident, verdict)
 
@@ -207,7 +209,7 @@ class Runner:
             ended = self._backlog.outcomes[each]
             self._loads.note_end(each)
             self._context.tell("result", each, ended.reason, ended.status)
-        self._holds.note_progress()
+        self._backoff.note_progress()
         if outcome.status == "done":
             self._precheck.note_change()
             self._failures_in_a_row = 0
@@ -220,27 +222,27 @@ class Runner:
 
     # Actions that are free to start
 
-    def _foremost(self) -> list[Task]:
+    def _heaviest_free(self) -> list[Task]:
         """A kind waits while a heavier one is running, or free to start."""
         free, weight = self._backlog.free.values(), self._options.weight
         heaviest = max(map(weight, {task.kind for task in free}), default=0)
-        return [t for t in free if weight(t.kind) == heaviest and t.id not in self._flights]
+        return [t for t in free if weight(t.kind) == heaviest and t.id not in self._running]
 
     def _startable(self) -> Iterator[Task]:
         """The most urgent first. This asks the cloud nothing."""
         slots, moving = Slots(self._context), self._context.tracker.moving()
-        running = Counter(flight.task.kind for flight in self._flights.values())
-        running["migrate"] = self._options.most_at_once("migrate") * slots.cloud_is_full
+        running = Counter(action.task.kind for action in self._running.values())
+        running["migrate"] = self._options.most_at_once("migrate") if slots.cloud_is_full else 0
         kinds = {task.kind for task in self._backlog.free.values()}
         if kinds := {kind for kind in kinds if running[kind] < self._options.most_at_once(kind)}:
-            for task in sorted(self._foremost(), key=self._precedence, reverse=True):
+            for task in sorted(self._heaviest_free(), key=self._precedence, reverse=True):
                 is_free = task.kind in kinds and not _lack(slots, task)
-                if is_free and not self._holds.holding(task.id, moving):
+                if is_free and not self._backoff.current_wait(task.id, moving):
                     yield task
 
     def _precedence(self, task: Task) -> tuple[float, ...]:
         """Each look at a held action takes time, so those long held must not crowd out the rest."""
-        return -self._holds.turn(task.id), *self._backlog.urgency(task)
+        return -self._backoff.due_at(task.id), *self._backlog.urgency(task)
 
     def _start(self, task: Task) -> None:
         context, began_at = self._context, self._context.now()
@@ -248,25 +250,25 @@ class Runner:
             verdict = self._check(task)
             self._lost_in_checks = 0.0
         except CloudError as error:
-            verdict, self._check_trouble = Wait(str(error)), str(error)
+            verdict, self._check_error = Wait(str(error)), str(error)
             self._lost_in_checks += context.now() - began_at
         if isinstance(verdict, Wait):
-            self._holds.hold(task.id, verdict)
+            self._backoff.delay(task.id, verdict)
         elif isinstance(verdict, Outcome):
-            if verdict.status != "skipped":  # A later run looks at those again.
+            if verdict.status != "skipped":  # A later run checks those again.
                 context.write(Result(context.now(), task.id, verdict))
             self._end(task.id, verdict)
         elif self._may_start() and self._claim(verdict):  # The check took a while.
-            flight = self._board(task, verdict)
+            action = self._track(task, verdict)
             to = f" ({verdict.destination})" if _picks(task) else ""
             context.tell("started", task.id, f"{task.inputs}{to}")
-            self._settle(flight, flight.launch())
+            self._record_verdict(action, action.launch())
 
     def _claim(self, intent: Intent) -> bool:
         try:
             return self._context.write(intent)
         except Deferred as reason:
-            self._holds.hold(intent.action, Wait(str(reason)))
+            self._backoff.delay(intent.action, Wait(str(reason)))
             return False
 
     def _check(self, task: Task) -> Intent | Outcome | Wait:
@@ -287,9 +289,9 @@ class Runner:
 
     def _give_up(self) -> None:
         slots, waited = Slots(self._context), f"after waiting {self._options.max_wait:,.0f} s"
-        for task in self._foremost():
+        for task in self._heaviest_free():
             lack = _lack(slots, task)
-            if cause := lack.reason if lack else self._holds.reason(task.id):
+            if cause := lack.reason if lack else self._backoff.reason(task.id):
                 status: Status = "failed" if task.id in self._first_tried else "skipped"
                 self._end(task.id, Outcome(status, f"{waited}: {cause}"))
 

@@ -114,8 +114,8 @@ class TextOutput:
         if disruptive := sum(task.interrupts_guest for task in job.tasks):
             page.heading(f"{counted(disruptive, 'action')} may shut a running guest down.")
         if earlier := job.earlier:
-            ended, flying = len(earlier.outcomes), len(earlier.intents)
-            page.heading(f"This finishes an earlier run: {ended} ended, {flying} in flight.")
+            ended, in_flight = len(earlier.outcomes), len(earlier.intents)
+            page.heading(f"This finishes an earlier run: {ended} ended, {in_flight} in flight.")
         page.bullets("Warnings", job.warnings)
         return page
 

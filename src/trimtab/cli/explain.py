@@ -44,7 +44,7 @@ def explain(
     from trimtab.cli.kept import snapshot_of_plan
     from trimtab.cli.output import new_page, print_json, progress_line
     from trimtab.errors import InputError
-    from trimtab.queries import explain as audit
+    from trimtab.queries import explain as query
     from trimtab.report.explanation import explanation_json, write_explanation
     from trimtab.text import did_you_mean
 
@@ -54,7 +54,7 @@ def explain(
         names = [each.name for each in cloud.hosts]
         if host is not None and host not in names:
             raise InputError(f"there is no host {host!r}.{did_you_mean(host, names)}")
-        found = audit.explain(
+        found = query.explain(
             cloud,
             instance,
             migration_type=None if kind is None else "cold" if kind is Kind.COLD else "live",

@@ -90,4 +90,5 @@ Exclusions = Annotated[
 
 def examples(*commands: str) -> str:
     """An epilog whose lines are not refilled."""
-    return "\b\nExample" + "s" * (len(commands) > 1) + ":\n" + "\n".join(f"  {c}" for c in commands)
+    title = "Examples" if len(commands) > 1 else "Example"
+    return f"\b\n{title}:\n" + "\n".join(f"  {c}" for c in commands)

@@ -42,14 +42,14 @@ def place(
     from trimtab.audit.warnings import snapshot_warnings
     from trimtab.cli.inputs import Inputs
     from trimtab.cli.output import new_page, print_json, progress_line
-    from trimtab.queries import place as audit
+    from trimtab.queries import place as query
     from trimtab.report.place import forecast_json, write_forecast
 
-    wanted = audit.Wanted(flavor, _count(count), zone, _hints(hints or []), project, image)
+    wanted = query.Wanted(flavor, _count(count), zone, _hints(hints or []), project, image)
     with progress_line() as progress:
         cloud = Inputs(snapshot, nova_conf=nova_conf, config=config).read(None, progress)
         progress("placing")
-        forecast = audit.place(cloud, wanted)
+        forecast = query.place(cloud, wanted)
     warnings = forecast.warnings + snapshot_warnings(cloud)
     if style is Format.JSON:
         print_json(forecast_json(forecast) | {"warnings": warnings})

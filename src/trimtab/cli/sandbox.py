@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from trimtab.sandbox.world import Extras
 
 EXAMPLES = options.examples("trimtab sandbox", "trimtab sandbox cloud.json --state trial.json")
-# A leftover OS_CLOUD or OS_ENDPOINT would send the rehearsal to a real cloud.
+# A leftover OS_CLOUD or OS_ENDPOINT would send the user's commands to a real cloud.
 FORGET_OTHER_CLOUDS = "unset OS_CLOUD $(env | grep -o '^OS_[A-Za-z0-9_]*')"
 
 

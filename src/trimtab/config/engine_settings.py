@@ -6,13 +6,13 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from trimtab.config.options import VERBATIM, Secret, Section
+from trimtab.config.options import VERBATIM, OptionGroup, Secret
 from trimtab.config.windows import Window
 
 Span = Annotated[int, Meta(ge=1, le=10**9)]
 
 
-class EngineOptions(Section, frozen=True):
+class EngineOptions(OptionGroup, frozen=True):
     parallel_audits: Annotated[
         int, Meta(ge=1, le=64, description="How many audits one instance runs at once.")
     ] = 2
@@ -30,7 +30,7 @@ class EngineOptions(Section, frozen=True):
     ] = 30 * 86400
 
 
-class AutomationOptions(Section, frozen=True):
+class AutomationOptions(OptionGroup, frozen=True):
     max_moves: Annotated[
         int, Meta(ge=1, le=10**9, description="The most moves in a plan that starts by itself.")
     ] = 10
@@ -66,7 +66,7 @@ class AutomationOptions(Section, frozen=True):
             raise ValueError(f"timezone: this system knows no {self.timezone[:60]!r}") from None
 
 
-class CoordinationOptions(Section, frozen=True):
+class CoordinationOptions(OptionGroup, frozen=True):
     backend_url: Annotated[
         Secret | None, VERBATIM, Meta(description="tooz's address. A local file lock, if unset.")
     ] = None
@@ -79,7 +79,7 @@ class CoordinationOptions(Section, frozen=True):
             raise ValueError("backend_url must look like etcd3+https://etcd.example.org:2379")
 
 
-class NotificationOptions(Section, frozen=True):
+class NotificationOptions(OptionGroup, frozen=True):
     transport_url: Annotated[
         Secret | None, VERBATIM, Meta(description="The bus on which Nova sends notifications.")
     ] = None

@@ -16,5 +16,5 @@ class Secret(str):
         return "'***'"
 
 
-class Section(Struct, frozen=True, kw_only=True):
+class OptionGroup(Struct, frozen=True, kw_only=True):
     """The options of one section, each with a default."""

@@ -5,10 +5,10 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from trimtab.config.options import VERBATIM, Secret, Section
+from trimtab.config.options import VERBATIM, OptionGroup, Secret
 
 
-class ApiOptions(Section, frozen=True):
+class ApiOptions(OptionGroup, frozen=True):
     host: Annotated[str, Meta(description="The address to listen on.")] = "127.0.0.1"
     port: Annotated[int, Meta(ge=0, le=65535, description="The port. 0 is any free one.")] = 9322
     workers: Annotated[int, Meta(ge=1, le=256, description="Processes that answer requests.")] = 2
@@ -26,13 +26,13 @@ class ApiOptions(Section, frozen=True):
     ] = None
 
 
-class DatabaseOptions(Section, frozen=True):
+class DatabaseOptions(OptionGroup, frozen=True):
     connection: Annotated[
         Secret | None, VERBATIM, Meta(description="The URL of an SQLite or MariaDB database.")
     ] = None
 
 
-class PolicyOptions(Section, frozen=True):
+class PolicyOptions(OptionGroup, frozen=True):
     policy_file: Annotated[
         Path | None, Meta(description="YAML rules that override who may do what.")
     ] = None

@@ -1,6 +1,6 @@
 """What trimtab.conf can say. docs/configuration.md describes the file.
 
-A section is a `Section` record and one field of `Settings`. An option's description is its help
+A section is a `OptionGroup` record and one field of `Settings`. An option's description is its help
 text, and its type tells `values.py` how to read it. A section's `__post_init__` may raise
 ValueError with a sentence for the operator.
 """
@@ -17,7 +17,7 @@ from trimtab.config.engine_settings import (
     EngineOptions,
     NotificationOptions,
 )
-from trimtab.config.options import OPEN_SECTION, VERBATIM, Secret, Section
+from trimtab.config.options import OPEN_SECTION, VERBATIM, OptionGroup, Secret
 from trimtab.config.paths import as_paths
 from trimtab.config.service_settings import ApiOptions, DatabaseOptions, PolicyOptions
 from trimtab.text import did_you_mean
@@ -28,13 +28,13 @@ NOT_OPTIONS = ("stated_scheduler", "given_nova_conf")  # Fields of `Settings` th
 FilterName = Annotated[str, Meta(pattern=r"^[A-Za-z_][\w.-]*$", title="a filter's name")]
 
 
-class CloudOptions(Section, frozen=True):
+class CloudOptions(OptionGroup, frozen=True):
     parallel_requests: Annotated[
         int, Meta(ge=1, le=64, description="How many requests may be open at once.")
     ] = 4
 
 
-class MetricsOptions(Section, frozen=True):
+class MetricsOptions(OptionGroup, frozen=True):
     source: Annotated[
         str | None, Meta(description="gnocchi, aetos, prometheus, csv, or a plug-in's name.")
     ] = None
@@ -44,7 +44,7 @@ class MetricsOptions(Section, frozen=True):
     ] = 120.0
 
 
-class PrometheusOptions(Section, frozen=True):
+class PrometheusOptions(OptionGroup, frozen=True):
     url: Annotated[str | None, Meta(description="The server's address, without /api/v1.")] = None
     username: Annotated[str | None, Meta(description="The user, for basic authentication.")] = None
     password: Annotated[Secret | None, VERBATIM, Meta(description="That user's password.")] = None
@@ -99,7 +99,7 @@ _OTHER_ACTIONS = (
 Seconds = Annotated[float, Meta(ge=0, le=10**8)]
 
 
-class ApplierOptions(Section, frozen=True):
+class ApplierOptions(OptionGroup, frozen=True):
     action_weights: Annotated[
         dict[str, int], Meta(description="Kinds of action with a greater weight go first.")
     ] = {}
@@ -127,7 +127,7 @@ class ApplierOptions(Section, frozen=True):
         Seconds, Meta(description="Seconds until Nova's scheduler knows that a guest has moved.")
     ] = 130
     poll_interval: Annotated[
-        float, Meta(ge=0.1, le=60, description="Seconds between looks at the migrations.")
+        float, Meta(ge=0.1, le=60, description="Seconds between polls of the migrations.")
     ] = 2
     journal_dir: Annotated[Path | None, Meta(description="Where journals are kept.")] = None
 
@@ -145,7 +145,7 @@ class ApplierOptions(Section, frozen=True):
         return self.parallelization.get(kind, PARALLELIZATION[kind])
 
 
-class Settings(Section, frozen=True):
+class Settings(OptionGroup, frozen=True):
     """A field that is not a section is an option of [DEFAULT]."""
 
     filters: Annotated[

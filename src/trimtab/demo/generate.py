@@ -181,7 +181,7 @@ class _Generator:
 
     def _flavor(self, app: _Application) -> Flavor:
         vcpus, gib = self._rng.choice(_SHAPES)
-        name = f"{app.pool}{'.ssd' * app.wants_ssd}.c{vcpus}m{gib}"
+        name = f"{app.pool}{'.ssd' if app.wants_ssd else ''}.c{vcpus}m{gib}"
         if name not in self._flavors:
             specs = {} if self._plain else {"aggregate_instance_extra_specs:pool": app.pool}
             specs |= {f"trait:{_SSD}": "required"} if app.wants_ssd else {}

@@ -18,13 +18,13 @@ from trimtab.strategies.evacuate.wave import Wave
 from trimtab.text import Progress, counted, no_progress
 
 
-class Round(NamedTuple):
+class PlannedWave(NamedTuple):
     hosts: list[str]
     plan: Plan  # Enables the hosts of the round before, then disables and empties its own.
 
 
 class Waves(NamedTuple):
-    rounds: list[Round]
+    rounds: list[PlannedWave]
     finish: Plan | None  # Enables the hosts of the last round.
     left_out: list[str]
     unresolved: list[Unresolved]  # What blocks each of those hosts by itself.
@@ -41,7 +41,7 @@ def plan_waves(
     progress: Progress = no_progress,
 ) -> Waves:
     """Each plan is for the cloud as the ones before leave it. Raises InputError."""
-    rounds: list[Round] = []
+    rounds: list[PlannedWave] = []
     waiting, finished = list(dict.fromkeys(hosts)), list[str]()
     options: dict[str, Any] = {"scope": scope, "added_filters": added_filters}
     usual: dict[str, Any] = {}
@@ -57,7 +57,9 @@ def plan_waves(
         done -= {host.name for host in Cluster(after).hosts if host.guests}  # Or on their way.
         if not (group := [name for name in waiting if name in done]):
             break
-        rounds.append(Round(group, replace(plan, parameters=usual | {"maintenance_node": group})))
+        rounds.append(
+            PlannedWave(group, replace(plan, parameters=usual | {"maintenance_node": group}))
+        )
         waiting, finished = [name for name in waiting if name not in done], finished + group
         snapshot = after
     finish = None

@@ -148,7 +148,7 @@ class Effects:
             for number, step in enumerate(plan.steps()):
                 parents["step", number] = [("move", at) for at in step]
                 for at in step:
-                    parents["move", at] = [("step", number - 1)] * (number > 0)
+                    parents["move", at] = [("step", number - 1)] if number else []
         return parents
 
 

@@ -54,7 +54,7 @@ def require_well_formed(plan: Plan) -> None:
     ]
     tasks_of(replace(plan, moves=moves), weight=lambda _kind: 0)
     empty = Snapshot(version=SNAPSHOT_VERSION, hosts=[], flavors=[], instances=[])
-    FilterManager(Cluster(empty), plan.rules)  # It refuses an unknown manner.
+    FilterManager(Cluster(empty), plan.rules)  # It refuses an unknown policy.
 
 
 def check_cloud(snapshot: Snapshot) -> Findings:

@@ -12,7 +12,7 @@ from trimtab.model.plan import Rules
 from trimtab.model.snapshot import Instance, MigrationType, Snapshot
 
 
-class Stage(NamedTuple):
+class RuleEffect(NamedTuple):
     rule: str
     refuses: int  # Hosts, whatever the other rules say.
     leaves: int  # Hosts, after this rule and those before it.
@@ -26,7 +26,7 @@ class Explanation(NamedTuple):
     accepted: list[str]
     rejected: dict[str, list[Refusal]]  # The reasons in `immovable` come first under each host.
     avoided: dict[str, list[Refusal]]  # Accepted hosts that strategies pass over by default.
-    stages: list[Stage]
+    stages: list[RuleEffect]
     warnings: list[str]
 
 
@@ -61,12 +61,12 @@ def explain(
     )
 
 
-def _stages(verdicts: list[list[Refusal]], chain: list[str]) -> list[Stage]:
+def _stages(verdicts: list[list[Refusal]], chain: list[str]) -> list[RuleEffect]:
     counts = Counter(refusal.rule for refusals in verdicts for refusal in refusals)
     examples = {each.rule: each.reason for refusals in reversed(verdicts) for each in refusals}
     positions = {name: position for position, name in enumerate(chain)}
     stages = []
     for rule in sorted(counts, key=lambda rule: positions.get(rule.partition(":")[0], 0)):
         verdicts = [found for found in verdicts if all(each.rule != rule for each in found)]
-        stages.append(Stage(rule, counts[rule], len(verdicts), examples[rule]))
+        stages.append(RuleEffect(rule, counts[rule], len(verdicts), examples[rule]))
     return stages

@@ -40,7 +40,7 @@ def grouping_mistakes(snapshot: Snapshot) -> list[Mistake]:
     hosts = [replace(host, allocated={}) for host in snapshot.hosts]
     empty = Scheduler(Cluster(replace(snapshot, hosts=hosts, instances=[], migrations=[])))
     return [
-        *_homeless_flavors(empty),
+        *_unplaceable_flavors(empty),
         *_zone_mistakes(empty.cluster),
         *_open_pools(empty),
         *_spec_mistakes(snapshot),
@@ -57,7 +57,7 @@ def _shortlist(empty: Scheduler, flavor: Flavor, *, any_owner: bool) -> Shortlis
     return empty.shortlist(request, rules=rules)
 
 
-def _homeless_flavors(empty: Scheduler) -> Iterator[Mistake]:
+def _unplaceable_flavors(empty: Scheduler) -> Iterator[Mistake]:
     for flavor in empty.cluster.flavors.values():
         if not (shortlist := _shortlist(empty, flavor, any_owner=True)).hosts:
             message = f"Flavor {flavor.name} fits no host, even an empty one. {shortlist.account()}"
@@ -97,12 +97,12 @@ def _open_pools(empty: Scheduler) -> Iterator[Mistake]:
         members = set(aggregate.hosts)
         if members >= cluster.host_named.keys() or not (mark := _mark(aggregate, asked)):
             continue
-        if intruders := [name for name, hosts in feasible.items() if not members.isdisjoint(hosts)]:
+        if admitted := [name for name, hosts in feasible.items() if not members.isdisjoint(hosts)]:
             yield Mistake(
                 "open_pool",
                 aggregate.name,
                 f"Aggregate {aggregate.name} is for guests that ask for {mark}, but nothing keeps "
-                f"out flavors that ask for nothing: {listed(intruders)}.",
+                f"out flavors that ask for nothing: {listed(admitted)}.",
             )
 
 

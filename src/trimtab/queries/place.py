@@ -17,7 +17,14 @@ from trimtab.model.cluster import HINTS_ABOUT_GUESTS, Cluster
 from trimtab.model.host_state import HostState
 from trimtab.model.request import Request
 from trimtab.model.snapshot import Instance, ServerGroup, Snapshot
-from trimtab.scheduler.selection import FORCING_HINTS, NOWHERE, Scheduler, Shortlist, Stage, Target
+from trimtab.scheduler.selection import (
+    FORCING_HINTS,
+    NOWHERE,
+    FilterStep,
+    Scheduler,
+    Shortlist,
+    Target,
+)
 from trimtab.scheduler.weighers import missing_weighers
 from trimtab.text import did_you_mean, listed
 
@@ -50,7 +57,7 @@ class Landing(NamedTuple):
 class Forecast(NamedTuple):
     wanted: Wanted
     landings: list[Landing]  # In the order of each host's first guest; for `max`, largest first.
-    stages: list[Stage]  # For the first guest.
+    stages: list[FilterStep]  # For the first guest.
     tied: list[str]  # The hosts that Nova might choose for the first guest, if there are several.
     runs_out: dict[str, int]  # How many hosts each rule stops, if no more guests fit.
     warnings: list[str]

@@ -22,7 +22,7 @@ from trimtab.sandbox.nova import (
     servers,
     versions,
 )
-from trimtab.sandbox.web import Call, Handler, Reply, absent, normalized
+from trimtab.sandbox.web import ApiCall, Handler, Reply, absent, normalized
 from trimtab.sandbox.world import World
 
 _NOVA = (actions, aggregates, boot, flavors, groups, hosts, key_pairs, migrations, servers)
@@ -44,7 +44,7 @@ def answer(
     world: World, url: str, method: str, target: str, headers: dict[str, str], data: bytes
 ) -> Reply:
     path, _, query = target.partition("?")
-    call = Call(world, url, path, dict(parse_qsl(query, keep_blank_values=True)), data)
+    call = ApiCall(world, url, path, dict(parse_qsl(query, keep_blank_values=True)), data)
     call.subject_token = headers.get("x-subject-token", "")
     own = dict.fromkeys(("x-openstack-request-id", "x-compute-request-id"), f"req-{uuid.uuid4()}")
     try:

@@ -19,7 +19,7 @@ class Listing(Record, frozen=True):
 
 class FlavorStore:
     def __init__(self, copies: dict[str, Flavor], listings: dict[str, Listing | None]) -> None:
-        """`copies` are the estate's. A name whose listing is None was deleted."""
+        """`copies` are those in `FakeState`. A name whose listing is None was deleted."""
         self._copies = copies
         self.offered: dict[str, Flavor] = {}  # By Nova's name, like the listings.
         self.listings: dict[str, Listing] = {}
@@ -40,7 +40,7 @@ class FlavorStore:
         return next((self.offered[name] for name in names), None)
 
     def copy_of(self, flavor: Flavor) -> str:
-        """The name under which the estate holds the flavor as it is now."""
+        """The name under which `FakeState` holds the flavor as it is now."""
         for copy in self._copies.values():
             if as_offered(copy) == flavor:
                 return copy.name

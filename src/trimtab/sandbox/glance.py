@@ -1,20 +1,20 @@
 """Images, to read. A snapshot keeps no names, so an image is named by its id."""
 
 from trimtab.model.snapshot import Image
-from trimtab.sandbox.web import Call, Json, Routes, first
-from trimtab.sandbox.world import STOCK_IMAGE, STOCK_IMAGE_NAME, World
+from trimtab.sandbox.web import ApiCall, Json, RouteTable, first
+from trimtab.sandbox.world import DEFAULT_IMAGE, DEFAULT_IMAGE_NAME, World
 
-routes = Routes("/image/v2")
+routes = RouteTable("/image/v2")
 
 
 def images_of(world: World) -> dict[str, Image]:
     """By Glance's id. Of the copies that guests hold of one image, the first stands for it."""
-    images = reversed(world.fake_state.images.values())
+    images = reversed(world.state.images.values())
     return dict(sorted({image.original_id or image.id: image for image in images}.items()))
 
 
 @routes.on("GET", "/images")
-def _list(call: Call) -> Json:
+def _list(call: ApiCall) -> Json:
     shown = [] if call.flag("os_hidden") else [_view(*i) for i in images_of(call.world).items()]
     for field in ("name", "id"):
         if (text := call.query.get(field)) is not None:
@@ -24,7 +24,7 @@ def _list(call: Call) -> Json:
 
 
 @routes.on("GET", "/images/{}")
-def _show(call: Call, image_id: str) -> Json:
+def _show(call: ApiCall, image_id: str) -> Json:
     found = (_view(*pair) for pair in images_of(call.world).items() if pair[0] == image_id)
     return first(found, f"No image found with ID {image_id}")
 
@@ -33,7 +33,7 @@ def _view(image_id: str, image: Image) -> Json:
     return {
         **image.properties,
         "id": image_id,
-        "name": STOCK_IMAGE_NAME if image_id == STOCK_IMAGE.id else image_id,
+        "name": DEFAULT_IMAGE_NAME if image_id == DEFAULT_IMAGE.id else image_id,
         "status": "active",
         "visibility": "public",
         "disk_format": image.disk_format,

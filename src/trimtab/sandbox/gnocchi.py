@@ -10,9 +10,9 @@ from msgspec import Struct, field
 from trimtab.cloud.protocol import Refused
 from trimtab.metrics.readings import USUAL_POLLING
 from trimtab.metrics.series import PEAK_SECONDS
-from trimtab.sandbox.web import Call, Json, Routes, converted
+from trimtab.sandbox.web import ApiCall, Json, RouteTable, converted
 
-routes = Routes("/metric/v1")
+routes = RouteTable("/metric/v1")
 RETENTION = 30 * 86400  # As under Ceilometer's default archive policy.
 
 
@@ -30,8 +30,8 @@ class _Query(Struct):
 
 
 @routes.on("POST", "/aggregates")
-def _aggregates(call: Call) -> Json:
-    query, fake_state = converted(call.json(), _Query, "body"), call.world.fake_state
+def _aggregates(call: ApiCall) -> Json:
+    query, state = converted(call.json(), _Query, "body"), call.world.state
     if not 1 <= (step := call.number("granularity", USUAL_POLLING)) <= 10**8:
         raise Refused("The granularity is out of range.", 400)
     meters = {operand[0] for operand in query.operations if isinstance(operand, tuple)}
@@ -45,14 +45,14 @@ def _aggregates(call: Call) -> Json:
         return {"mean": list(recent)}
 
     ids = query.search.among.id
-    if not all(ident in fake_state.guests for ident in ids):  # Gnocchi's ids are in lower case.
-        spelled = {ident.lower(): ident for ident in fake_state.guests}
-        ids = [ident if ident in fake_state.guests else spelled.get(ident, "") for ident in ids]
+    if not all(ident in state.guests for ident in ids):  # Gnocchi's ids are in lower case.
+        spelled = {ident.lower(): ident for ident in state.guests}
+        ids = [ident if ident in state.guests else spelled.get(ident, "") for ident in ids]
     measures: Json = {}
-    for guest in (fake_state.guests[ident] for ident in ids if ident):
+    for guest in (state.guests[ident] for ident in ids if ident):
         usage, own = guest.usage, measures.setdefault(guest.id.lower(), {})
         if "cpu" in meters and usage.cpu_percent is not None:
-            nanoseconds = 1e7 * spacing * max(fake_state.flavors[guest.flavor].vcpus, 1)  # For 1%.
+            nanoseconds = 1e7 * spacing * max(state.flavors[guest.flavor].vcpus, 1)  # For 1%.
             percents = _history(usage.cpu_percent, usage.cpu_percent_peak, spacing, len(starts))
             own["cpu"] = series([0.0, *accumulate(each * nanoseconds for each in percents)])
         if "memory.resident" in meters and usage.ram_mb is not None:
@@ -61,7 +61,7 @@ def _aggregates(call: Call) -> Json:
     return {"measures": measures}
 
 
-def _starts(call: Call, step: int, spacing: int) -> list[str]:
+def _starts(call: ApiCall, step: int, spacing: int) -> list[str]:
     """Of the ended intervals that were asked for, and that hold a reading."""
     now, start, stop = time.time(), call.moment("start"), call.moment("stop")
     oldest = max(now - max(RETENTION, 2 * spacing), start.timestamp() + step if start else 0)

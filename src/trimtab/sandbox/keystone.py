@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from trimtab.cloud.protocol import Refused
 from trimtab.cloud.reading import disclosure
-from trimtab.sandbox.web import Call, Json, Name, Reply, Routes, stamp
+from trimtab.sandbox.web import ApiCall, Json, Name, Reply, RouteTable, stamp
 from trimtab.sandbox.world import USER
 
 PASSWORD = "sandbox"
@@ -24,7 +24,7 @@ _SERVICES = {
     disclosure.SERVICE_TYPE: ("trimtab", "/sandbox"),
 }
 
-routes = Routes("")
+routes = RouteTable("")
 
 
 class _Project(Struct):
@@ -62,12 +62,12 @@ def project_of(token: str) -> str | None:
 
 
 @routes.on("GET", "/")
-def _introduction(_call: Call) -> Json:
+def _introduction(_call: ApiCall) -> Json:
     return {"name": "trimtab sandbox", "description": "A cloud in memory. No guest really runs."}
 
 
 @routes.on("POST", "/identity/v3/auth/tokens")
-def _log_in(call: Call) -> Reply:
+def _log_in(call: ApiCall) -> Reply:
     """Any project exists, its id is its name, and the user is its administrator."""
     auth = call.body("auth", _Auth)
     if not auth.identity.password or auth.identity.password.user.password != PASSWORD:
@@ -77,13 +77,13 @@ def _log_in(call: Call) -> Reply:
 
 
 @routes.on("GET", "/identity/v3/auth/tokens")
-def _validate(call: Call) -> Reply:
+def _validate(call: ApiCall) -> Reply:
     if not (project := project_of(call.subject_token)):
         raise Refused("Failed to validate token", 404)
     return _token(call, project, 200)
 
 
-def _token(call: Call, project: str, status: int) -> Reply:
+def _token(call: ApiCall, project: str, status: int) -> Reply:
     now = datetime.now(UTC)
     token = {
         "methods": ["password"],
@@ -98,42 +98,42 @@ def _token(call: Call, project: str, status: int) -> Reply:
 
 
 @routes.on("GET", "/identity")
-def _identity_versions(call: Call) -> Json:
+def _identity_versions(call: ApiCall) -> Json:
     return {"versions": {"values": [_version(call, "v3.14", "/identity/v3")]}}
 
 
 @routes.on("GET", "/identity/v3")
-def _identity_version(call: Call) -> Json:
+def _identity_version(call: ApiCall) -> Json:
     return {"version": _version(call, "v3.14", "/identity/v3")}
 
 
 @routes.on("GET", "/image")
-def _image_versions(call: Call) -> Json:
+def _image_versions(call: ApiCall) -> Json:
     return {"versions": [_version(call, "v2.16", "/image/v2")]}
 
 
 @routes.on("GET", "/network")
-def _network_versions(call: Call) -> Json:
+def _network_versions(call: ApiCall) -> Json:
     return {"versions": [_version(call, "v2.0", "/network/v2.0")]}
 
 
 @routes.on("GET", "/network/v2.0/networks/{}")
-def _network(_call: Call, network: str) -> Json:
+def _network(_call: ApiCall, network: str) -> Json:
     """`openstack server create` looks its networks up. Any will do, since a boot ignores them."""
     return {"network": {"id": network, "name": network, "status": "ACTIVE"}}
 
 
 @routes.on("GET", "/placement")
-def _placement_versions(call: Call) -> Json:
+def _placement_versions(call: ApiCall) -> Json:
     limits = {"min_version": "1.0", "max_version": "1.39"}
     return {"versions": [_version(call, "v1.0", "/placement") | limits]}
 
 
-def _version(call: Call, name: str, path: str) -> Json:
+def _version(call: ApiCall, name: str, path: str) -> Json:
     return {"id": name, "status": "CURRENT", "links": [{"rel": "self", "href": call.url + path}]}
 
 
-def _service(call: Call, kind: str) -> Json:
+def _service(call: ApiCall, kind: str) -> Json:
     name, path = _SERVICES[kind]
     place = {"region": REGION, "region_id": REGION, "url": call.url + path}
     return {

@@ -1,11 +1,11 @@
-"""The twin's migrations, with what trimtab itself never asks for: no destination, force, resize."""
+"""Extend the fake cloud's migrations with resizes, forced moves and moves with no destination."""
 
 from collections.abc import Callable
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from trimtab.cloud.fake.migrations import FakeMigration, Migrations, ScriptedOutcome
+from trimtab.cloud.fake.migrations import FakeMigration, FakeMigrations, ScriptedOutcome
 from trimtab.cloud.fake.scheduler import NO_VALID_HOST
 from trimtab.cloud.fake.state import FakeState
 from trimtab.cloud.protocol import MigrationRecord
@@ -17,10 +17,10 @@ TieBreak = Callable[[list[str]], str]
 """Chooses among the hosts that the weighers like equally."""
 
 
-class Order(NamedTuple):
+class MoveRequest(NamedTuple):
     kind: MigrationType
     host: str | None = None
-    flavor: str | None = None  # The estate's name for a resize's new flavor.
+    flavor: str | None = None  # The name in `FakeState` for a resize's new flavor.
     forced: bool = False
 
 
@@ -32,9 +32,9 @@ class EndedMove(Record, frozen=True):
     flavor: str | None = None  # Only for a resize.
 
 
-def scheduler_over(fake_state: FakeState, view: Snapshot) -> Scheduler:
+def scheduler_over(state: FakeState, view: Snapshot) -> Scheduler:
     """It knows the flavors and images that no guest has yet."""
-    flavors, images = list(fake_state.flavors.values()), list(fake_state.images.values())
+    flavors, images = list(state.flavors.values()), list(state.images.values())
     return Scheduler(Cluster(replace(view, flavors=flavors, images=images)))
 
 
@@ -42,32 +42,32 @@ def no_valid_host(shortlist: Shortlist) -> str:
     return NO_VALID_HOST + shortlist.account()
 
 
-class Moves(Migrations):
+class SandboxMigrations(FakeMigrations):
     break_tie: TieBreak
-    orders: dict[str, Order]  # By the record's uuid.
+    requests: dict[str, MoveRequest]  # By the record's uuid.
 
     def set_up(self, break_tie: TieBreak) -> None:
-        self.break_tie, self.orders = break_tie, {}
+        self.break_tie, self.requests = break_tie, {}
 
-    def order(self, guest: Instance, order: Order, user: str) -> None:
-        self.begin(guest, order.host or "", order.kind, user)
-        self.orders[self.open[guest.id].record.uuid] = order
+    def submit(self, guest: Instance, move_request: MoveRequest, user: str) -> None:
+        self.begin(guest, move_request.host or "", move_request.kind, user)
+        self.requests[self.open[guest.id].record.uuid] = move_request
 
-    def new_flavor(self, passage: FakeMigration) -> str | None:
-        order = self.orders.get(passage.record.uuid)
-        return order.flavor if order else None
+    def new_flavor(self, migration: FakeMigration) -> str | None:
+        move_request = self.requests.get(migration.record.uuid)
+        return move_request.flavor if move_request else None
 
     def history(self) -> list[EndedMove]:
         """A move in flight counts as done if its guest has arrived, and is left out if not."""
         ended = []
-        for passage in self.listed.values():
-            record = passage.record
+        for migration in self.listed.values():
+            record = migration.record
             if record.in_flight:
-                if self._fake_state.guests[record.instance].host != record.destination:
+                if self._state.guests[record.instance].host != record.destination:
                     continue
                 status = "completed" if record.kind == "live" else "confirmed"
                 record = replace(record, status=status)
-            ended.append(EndedMove(record, passage.reason, self.new_flavor(passage)))
+            ended.append(EndedMove(record, migration.reason, self.new_flavor(migration)))
         return ended
 
     def restore(self, history: list[EndedMove], last_id: int) -> None:
@@ -75,72 +75,72 @@ class Moves(Migrations):
         self._count = max(self._count, last_id)
         for move in history:
             record = move.record
-            if guest := self._fake_state.guests.get(record.instance):
+            if guest := self._state.guests.get(record.instance):
                 self._list(
                     FakeMigration(
                         guest, record.destination or "", ScriptedOutcome(0), record, move.reason
                     )
                 )
                 if move.flavor:
-                    self.orders[record.uuid] = Order("cold", flavor=move.flavor)
+                    self.requests[record.uuid] = MoveRequest("cold", flavor=move.flavor)
 
     @property
     def last_id(self) -> int:
         return self._count
 
-    def shortlist(self, guest: Instance, order: Order) -> Shortlist:
-        fake_state, hosts = self._fake_state, (order.host,) if order.host else ()
-        view = fake_state.part([guest.id], [guest.host, *hosts]) if hosts else fake_state.whole()
-        scheduler = scheduler_over(fake_state, view)
-        mover = replace(guest, flavor=order.flavor or guest.flavor)
-        request = scheduler.cluster.request(mover, order.kind)
-        shortlist = scheduler.shortlist(request, Target(hosts, forced=order.forced))
-        shortlist.stages[0] = shortlist.stages[0]._replace(left=len(fake_state.hosts))
+    def shortlist(self, guest: Instance, move_request: MoveRequest) -> Shortlist:
+        state, hosts = self._state, (move_request.host,) if move_request.host else ()
+        view = state.part([guest.id], [guest.host, *hosts]) if hosts else state.whole()
+        scheduler = scheduler_over(state, view)
+        mover = replace(guest, flavor=move_request.flavor or guest.flavor)
+        request = scheduler.cluster.request(mover, move_request.kind)
+        shortlist = scheduler.shortlist(request, Target(hosts, forced=move_request.forced))
+        shortlist.stages[0] = shortlist.stages[0]._replace(left=len(state.hosts))
         return shortlist
 
     def await_confirmation(self, guest: Instance, source: str) -> None:
         """For a cold move that had finished when the snapshot was taken."""
         before = replace(guest, host=source, state="active")
-        passage = self._new(before, guest.host, "cold", None)
-        passage.record = replace(passage.record, destination=guest.host)
-        self._list(passage)
-        self._fake_state.claim(guest, source)
-        self._fake_state.hand_over(source, guest.id, passage.record.uuid)
-        self._save(passage, "finished")
+        migration = self._new(before, guest.host, "cold", None)
+        migration.record = replace(migration.record, destination=guest.host)
+        self._list(migration)
+        self._state.claim(guest, source)
+        self._state.transfer_allocation(source, guest.id, migration.record.uuid)
+        self._save(migration, "finished")
 
     def forget(self, guest_id: str) -> None:
-        for passage in self.of_guest.get(guest_id, ()):
-            self._release(passage)
+        for migration in self.of_guest.get(guest_id, ()):
+            self._release(migration)
         super().forget(guest_id)
 
-    def _schedule(self, passage: FakeMigration) -> None:
-        guest, order = passage.guest, self.orders[passage.record.uuid]
-        shortlist = self.shortlist(guest, order)
+    def _schedule(self, migration: FakeMigration) -> None:
+        guest, move_request = migration.guest, self.requests[migration.record.uuid]
+        shortlist = self.shortlist(guest, move_request)
         if not (winners := shortlist.winners()):
-            passage.reason = no_valid_host(shortlist)
-            self._fake_state.edit(guest.id, task_state=None)
-            self._save(passage, "error")
+            migration.reason = no_valid_host(shortlist)
+            self._state.edit(guest.id, task_state=None)
+            self._save(migration, "error")
             return
-        passage.destination = self.break_tie([host.name for host in winners])
-        if self._breaks_group(passage):
-            passage.reason = "Anti-affinity instance group policy was violated"
-            self._break(passage)
+        migration.destination = self.break_tie([host.name for host in winners])
+        if self._breaks_group(migration):
+            migration.reason = "Anti-affinity instance group policy was violated"
+            self._break(migration)
             return
-        self._claim(passage)
-        if order.flavor:
-            self._fake_state.claim(replace(guest, flavor=order.flavor), passage.destination)
+        self._claim(migration)
+        if move_request.flavor:
+            self._state.claim(replace(guest, flavor=move_request.flavor), migration.destination)
 
-    def _copied(self, passage: FakeMigration) -> None:
-        super()._copied(passage)
-        if (flavor := self.new_flavor(passage)) and passage.record.status == "finished":
-            guest, flavors = passage.guest, self._fake_state.flavors
+    def _copied(self, migration: FakeMigration) -> None:
+        super()._copied(migration)
+        if (flavor := self.new_flavor(migration)) and migration.record.status == "finished":
+            guest, flavors = migration.guest, self._state.flavors
             usage = _resized(guest.usage, flavors[guest.flavor], flavors[flavor])
-            self._fake_state.edit(guest.id, flavor=flavor, usage=usage)
+            self._state.edit(guest.id, flavor=flavor, usage=usage)
 
-    def _undo(self, passage: FakeMigration, status: str) -> None:
-        super()._undo(passage, status)
-        self._fake_state.edit(
-            passage.guest.id, flavor=passage.guest.flavor, usage=passage.guest.usage
+    def _undo(self, migration: FakeMigration, status: str) -> None:
+        super()._undo(migration, status)
+        self._state.edit(
+            migration.guest.id, flavor=migration.guest.flavor, usage=migration.guest.usage
         )
 
 

@@ -9,16 +9,16 @@ from trimtab.cloud.reading.disclosure import disclosure_of
 from trimtab.model.host_facts import Inventories
 from trimtab.model.snapshot import Host
 from trimtab.sandbox.nova.hosts import node_name
-from trimtab.sandbox.web import Call, Json, Routes
+from trimtab.sandbox.web import ApiCall, Json, RouteTable
 from trimtab.sandbox.world import stable_id
 
-routes = Routes("")
+routes = RouteTable("")
 _PROVIDER = "/placement/resource_providers/{}"
 _GENERATION = {"resource_provider_generation": 1}
 
 
 @routes.on("GET", f"{_PROVIDER}/inventories")
-def _inventories(call: Call, provider: str) -> Json:
+def _inventories(call: ApiCall, provider: str) -> Json:
     inventories = {
         name: msgspec.structs.asdict(each)
         | {"max_unit": each.total if each.max_unit is None else each.max_unit}
@@ -28,13 +28,13 @@ def _inventories(call: Call, provider: str) -> Json:
 
 
 @routes.on("GET", f"{_PROVIDER}/traits")
-def _traits(call: Call, provider: str) -> Json:
+def _traits(call: ApiCall, provider: str) -> Json:
     return {"traits": _host(call, provider).traits, **_GENERATION}
 
 
 @routes.on("GET", f"{_PROVIDER}/allocations")
-def _allocations(call: Call, provider: str) -> Json:
-    held = call.world.fake_state.allocations[_host(call, provider).name]
+def _allocations(call: ApiCall, provider: str) -> Json:
+    held = call.world.state.allocations[_host(call, provider).name]
     allocations = {
         consumer or stable_id("leak", provider): {"resources": resources}
         for consumer, resources in held.items()
@@ -43,23 +43,23 @@ def _allocations(call: Call, provider: str) -> Json:
 
 
 @routes.on("GET", f"{_PROVIDER}/usages")
-def _usages(call: Call, provider: str) -> Json:
+def _usages(call: ApiCall, provider: str) -> Json:
     host = _host(call, provider)
     used = Counter(dict.fromkeys(Inventories(host).by_class, 0))
-    for resources in call.world.fake_state.allocations[host.name].values():
+    for resources in call.world.state.allocations[host.name].values():
         used.update(resources)
     return {"usages": dict(used), **_GENERATION}
 
 
 @routes.on("GET", _PROVIDER)
-def _provider(call: Call, provider: str) -> Json:
+def _provider(call: ApiCall, provider: str) -> Json:
     return _view(provider, _host(call, provider))
 
 
 @routes.on("GET", "/placement/resource_providers")
-def _providers(call: Call) -> Json:
+def _providers(call: ApiCall) -> Json:
     call.only_filters("in_tree", "uuid", "name")
-    hosts, known = call.world.fake_state.hosts, call.world.provider_hosts
+    hosts, known = call.world.state.hosts, call.world.provider_hosts
     wanted = {call.query[key] for key in ("in_tree", "uuid") if key in call.query}
     views = (_view(ident, hosts[name]) for ident, name in known.items() if wanted <= {ident})
     name = call.query.get("name")
@@ -67,26 +67,26 @@ def _providers(call: Call) -> Json:
 
 
 @routes.on("GET", "/placement/allocations/{}")
-def _held_by(call: Call, consumer: str) -> Json:
+def _held_by(call: ApiCall, consumer: str) -> Json:
     allocations = {
         call.world.provider_ids[host]: {"resources": held[consumer], "generation": 1}
-        for host, held in call.world.fake_state.allocations.items()
+        for host, held in call.world.state.allocations.items()
         if consumer in held
     }
     return {"allocations": allocations}
 
 
 @routes.on("GET", "/sandbox/disclosure")
-def _disclosure(call: Call) -> Json:
-    fake_state = call.world.fake_state
-    hosts, guests = fake_state.hosts.values(), fake_state.guests.values()
-    return {"disclosure": disclosure_of(fake_state.settings, call.world.warnings, hosts, guests)}
+def _disclosure(call: ApiCall) -> Json:
+    state = call.world.state
+    hosts, guests = state.hosts.values(), state.guests.values()
+    return {"disclosure": disclosure_of(state.settings, call.world.warnings, hosts, guests)}
 
 
-def _host(call: Call, provider: str) -> Host:
+def _host(call: ApiCall, provider: str) -> Host:
     if provider not in call.world.provider_hosts:
         raise Refused(f"No resource provider with uuid {provider} found", 404)
-    return call.world.fake_state.hosts[call.world.provider_hosts[provider]]
+    return call.world.state.hosts[call.world.provider_hosts[provider]]
 
 
 def _view(provider: str, host: Host) -> Json:

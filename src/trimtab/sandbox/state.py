@@ -51,11 +51,11 @@ def read_state(path: Path) -> tuple[Snapshot, Extras]:
 def write_state(path: Path, world: World) -> None:
     snapshot, hostless = _at_rest(world)
     stranded = world.extras.stranded
-    servers = *world.fake_state.guests.values(), *(each.guest for each in stranded.values())
+    servers = *world.state.guests.values(), *(each.guest for each in stranded.values())
     updated = {each.id: world.updated_at(each) for each in (*servers, *world.deleted.values())}
     extras = replace(
         world.extras,
-        flavors=world.shelf.all_listings(),
+        flavors=world.flavor_store.all_listings(),
         stranded={ident: replace(each, guest=hostless[ident]) for ident, each in stranded.items()},
         deleted={ident: hostless[ident] for ident in world.deleted},
         began=world.began,
@@ -76,12 +76,14 @@ def _at_rest(world: World) -> tuple[Snapshot, dict[str, Instance]]:
         for each in whole.instances
     ]
     stranded = [each.guest for each in world.extras.stranded.values()]
-    flavors, renamed = world.shelf.for_a_snapshot([*guests, *stranded, *world.deleted.values()])
+    flavors, renamed = world.flavor_store.for_a_snapshot(
+        [*guests, *stranded, *world.deleted.values()]
+    )
     snapshot = replace(
         whole,
         cloud=CloudIdentity(cloud_id(world.extras.id, REGION), "sandbox", REGION),
         warnings=world.warnings,
-        hosts=list(world.fake_state.hosts.values()),
+        hosts=list(world.state.hosts.values()),
         flavors=flavors,
         migrations=[each for each in whole.migrations if not each.in_flight],
         instances=renamed[: len(guests)],
@@ -93,7 +95,7 @@ def _at_rest(world: World) -> tuple[Snapshot, dict[str, Instance]]:
 def _with_leaks(snapshot: Snapshot, world: World) -> list[Host]:
     """`allocated` is kept only where Placement held more than the guests from the start."""
     hosts = [replace(host, allocated={}) for host in snapshot.hosts]
-    leaks = {name: held[""] for name, held in world.fake_state.allocations.items() if "" in held}
+    leaks = {name: held[""] for name, held in world.state.allocations.items() if "" in held}
     if not leaks:
         return hosts
     return [

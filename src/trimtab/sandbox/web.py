@@ -25,7 +25,7 @@ Text = Annotated[str, Meta(max_length=255)]
 Key = Annotated[str, Meta(pattern=r"\A[a-zA-Z0-9_:. -]{1,255}\Z")]
 
 
-class Body(Struct, forbid_unknown_fields=True):
+class StrictBody(Struct, forbid_unknown_fields=True):
     """Part of a request, as Nova's schema has it."""
 
 
@@ -36,7 +36,7 @@ class Reply(NamedTuple):
 
 
 @dataclass
-class Call:
+class ApiCall:
     world: World
     url: str  # The sandbox's own.
     path: str
@@ -112,7 +112,7 @@ Handler = Callable[..., Json | Reply]
 SomeHandler = TypeVar("SomeHandler", bound=Handler)
 
 
-class Routes:
+class RouteTable:
     """Each `{}` of a path is one segment, which the handler gets after the call."""
 
     def __init__(self, prefix: str) -> None:

@@ -1,4 +1,4 @@
-"""Everything that the sandbox holds: the twin, and what Nova knows that a snapshot does not."""
+"""The sandbox's state: a fake cloud, and what Nova knows that a snapshot does not."""
 
 import itertools
 import uuid
@@ -12,12 +12,19 @@ from trimtab.cloud.fake.migrations import ScriptedOutcome
 from trimtab.cloud.protocol import Clock, Refused
 from trimtab.model.snapshot import Aggregate, Image, Instance, Migration, Record, Snapshot, in_utc
 from trimtab.sandbox.flavor_store import FlavorStore, Listing
-from trimtab.sandbox.moves import EndedMove, Moves, Order, TieBreak, no_valid_host, scheduler_over
+from trimtab.sandbox.moves import (
+    EndedMove,
+    MoveRequest,
+    SandboxMigrations,
+    TieBreak,
+    no_valid_host,
+    scheduler_over,
+)
 from trimtab.scheduler.selection import NOWHERE, Target
 
 USER = "admin"
-STOCK_IMAGE_NAME = "sandbox-image"
-STOCK_IMAGE = Image("5a4db0c5-0000-4000-8000-000000000001", disk_format="raw")
+DEFAULT_IMAGE_NAME = "sandbox-image"
+DEFAULT_IMAGE = Image("5a4db0c5-0000-4000-8000-000000000001", disk_format="raw")
 COPY_SECONDS = 1.0
 
 
@@ -53,8 +60,8 @@ def stable_id(kind: str, name: str) -> str:
 class World(FakeCloud):
     """For one thread at a time. Its time starts now."""
 
-    migrations_type = Moves
-    migrations: Moves
+    migrations_type = SandboxMigrations
+    migrations: SandboxMigrations
 
     def __init__(
         self, snapshot: Snapshot, extras: Extras, clock: Clock, break_tie: TieBreak
@@ -64,10 +71,10 @@ class World(FakeCloud):
             replace(snapshot, taken_at=started, migrations=[]), clock, _briefly, scheduler_lag=0
         )
         self.migrations.set_up(break_tie)
-        scheduler_over(self.fake_state, self.part((), ()))  # An unknown filter stops it here.
+        scheduler_over(self.state, self.part((), ()))  # An unknown filter stops it here.
         self.extras, self.warnings = extras, snapshot.warnings
-        self.shelf = FlavorStore(self.fake_state.flavors, extras.flavors)
-        self.provider_ids = {name: stable_id("host", name) for name in self.fake_state.hosts}
+        self.flavor_store = FlavorStore(self.state.flavors, extras.flavors)
+        self.provider_ids = {name: stable_id("host", name) for name in self.state.hosts}
         self.provider_hosts = {ident: name for name, ident in self.provider_ids.items()}
         self.deleted, self.created = extras.deleted, extras.created
         self.first_disks = extras.first_disks
@@ -79,10 +86,10 @@ class World(FakeCloud):
         }
         self._zones: tuple[list[Aggregate], dict[str, str]] = [], {}  # With what they came from.
         self._number_aggregates()
-        self.fake_state.images.setdefault(STOCK_IMAGE.id, STOCK_IMAGE)
+        self.state.images.setdefault(DEFAULT_IMAGE.id, DEFAULT_IMAGE)
         for guest in snapshot.instances:
-            if guest.image and guest.image not in self.fake_state.images:
-                self.fake_state.images[guest.image] = Image(guest.image)
+            if guest.image and guest.image not in self.state.images:
+                self.state.images[guest.image] = Image(guest.image)
         self._take_over_history(snapshot)
 
     def server(self, server_id: str) -> Instance:
@@ -100,20 +107,18 @@ class World(FakeCloud):
         """When it was first seen as it is now, which is never before it changed."""
         seen = self._noticed.get(guest.id)
         if seen is None or seen[0] is not guest:
-            seen = self._noticed[guest.id] = (guest, self.agenda.now())
+            seen = self._noticed[guest.id] = (guest, self.events.now())
         return seen[1]
 
     def zones(self) -> dict[str, str]:
         """By host."""
         aggregates, zones = self._zones
-        if not zones or aggregates != self.fake_state.aggregates:
-            zones = dict.fromkeys(
-                self.fake_state.hosts, self.fake_state.settings.default_availability_zone
-            )
-            for aggregate in reversed(self.fake_state.aggregates):
+        if not zones or aggregates != self.state.aggregates:
+            zones = dict.fromkeys(self.state.hosts, self.state.settings.default_availability_zone)
+            for aggregate in reversed(self.state.aggregates):
                 if zone := aggregate.metadata.get("availability_zone"):
                     zones.update((host, zone) for host in aggregate.hosts if host in zones)
-            self._zones = list(self.fake_state.aggregates), zones
+            self._zones = list(self.state.aggregates), zones
         return zones
 
     def next_aggregate_id(self) -> int:
@@ -122,9 +127,9 @@ class World(FakeCloud):
 
     def boot(self, guests: list[Instance], group_id: str | None, target: Target) -> None:
         """The guests are alike. As in Nova, they all get a host or none does."""
-        fake_state = self.fake_state
-        scheduler = scheduler_over(fake_state, fake_state.whole())
-        request = scheduler.boot_request(guests[0], fake_state.groups.get(group_id or ""))
+        state = self.state
+        scheduler = scheduler_over(state, state.whole())
+        request = scheduler.boot_request(guests[0], state.groups.get(group_id or ""))
         shortlist, placed = scheduler.shortlist(request, target), []
         for guest in guests:
             if not (winners := {host.name: host for host in shortlist.winners()}):
@@ -133,10 +138,10 @@ class World(FakeCloud):
             # Those of one request are all still being built while the next is placed.
             shortlist.admit(replace(guest, state="building"), winners[host])
             placed.append(replace(guest, host=host))
-        self.created.update((guest.id, self.agenda.now()) for guest in guests)
+        self.created.update((guest.id, self.events.now()) for guest in guests)
         if len(placed) == len(guests):
             for guest in placed:
-                fake_state.add(guest, group_id)
+                state.add(guest, group_id)
             return
         fault = no_valid_host(shortlist)
         if placed:
@@ -144,14 +149,14 @@ class World(FakeCloud):
         for guest in guests:
             self.extras.stranded[guest.id] = Stranded(replace(guest, state="error"), fault)
 
-    def movable(self, server_id: str, order: Order, verb: str) -> Instance:
+    def movable(self, server_id: str, move_request: MoveRequest, verb: str) -> Instance:
         """The checks of Nova's API."""
-        guest = self._idle(server_id, verb, MOVABLE_STATES[order.kind])
-        if order.kind == "cold" and self.fake_state.hosts[guest.host].state != "up":
+        guest = self._idle(server_id, verb, MOVABLE_STATES[move_request.kind])
+        if move_request.kind == "cold" and self.state.hosts[guest.host].state != "up":
             raise Refused("Service is unavailable at this time.", 409)
-        if order.host and order.host not in self.fake_state.hosts:
-            raise Refused(f"Compute host {order.host} could not be found.", 400)
-        if order.kind == "cold" and order.host == guest.host:
+        if move_request.host and move_request.host not in self.state.hosts:
+            raise Refused(f"Compute host {move_request.host} could not be found.", 400)
+        if move_request.kind == "cold" and move_request.host == guest.host:
             raise Refused("Cannot migrate to the host where the server exists.", 400)
         return guest
 
@@ -166,7 +171,7 @@ class World(FakeCloud):
         return super()._idle(self.placed(guest_id, verb).id, verb, states)
 
     def _switch(self, guest_id: str, task: str, state: str) -> None:
-        self.fake_state.edit(guest_id, state=state)
+        self.state.edit(guest_id, state=state)
 
     def _take_over_history(self, snapshot: Snapshot) -> None:
         """The state file's own records say more of an ended move than its snapshot does."""
@@ -180,15 +185,15 @@ class World(FakeCloud):
                 self._take_over(Migration(guest.id, None, guest.host, "completed", at))
 
     def _take_over(self, migration: Migration) -> None:
-        guest, source = self.fake_state.guests.get(migration.instance), migration.source or ""
+        guest, source = self.state.guests.get(migration.instance), migration.source or ""
         if guest and guest.state == "resized" and migration.in_flight:
-            if source in self.fake_state.hosts and source != guest.host:
+            if source in self.state.hosts and source != guest.host:
                 self.migrations.await_confirmation(guest, source)
         else:
             super()._take_over(migration)
 
     def _number_aggregates(self) -> None:
-        aggregates = self.fake_state.aggregates
+        aggregates = self.state.aggregates
         known = itertools.chain([self.extras.last_aggregate_id], (a.id or 0 for a in aggregates))
         self.extras.last_aggregate_id, taken = max(known), set()
         for position, aggregate in enumerate(aggregates):

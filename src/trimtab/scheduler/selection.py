@@ -19,7 +19,7 @@ from trimtab.model.host_facts import Cpu, Inventories, Membership
 from trimtab.model.host_state import HostState
 from trimtab.model.request import Request
 from trimtab.model.snapshot import Host, Instance, ServerGroup
-from trimtab.scheduler.weighers import Scales
+from trimtab.scheduler.weighers import HostScores
 from trimtab.text import counted
 
 NOWHERE = ""  # The host of a guest that is yet to be placed.
@@ -67,7 +67,7 @@ class Target(NamedTuple):
 ANY_HOST = Target()
 
 
-class Stage(NamedTuple):
+class FilterStep(NamedTuple):
     rule: str
     left: int  # Hosts.
     example: str | None = None  # Why it refused one of the others.
@@ -106,19 +106,19 @@ class Scheduler:
         self, request: Request, target: Target = ANY_HOST, rules: list[Filter] | None = None
     ) -> "Shortlist":
         hosts = self.cluster.hosts
-        stages = [Stage("hosts", len(hosts))]
+        stages = [FilterStep("hosts", len(hosts))]
         named = [host for host in hosts if target.allows(host) and host is not request.source]
         if len(named) < len(hosts):
-            stages.append(Stage("the request", len(named)))
+            stages.append(FilterStep("the request", len(named)))
         for refusal in self._blockers(request):
             return Shortlist(self.cluster, request, [], [], [*stages, _none_left(refusal)])
         rules = self.rules(request, target.forced) if rules is None else rules
         for rule in rules:
             if not named:
                 break
-            named, example = _sifted(rule, request, named)
+            named, example = _filtered(rule, request, named)
             if example or type(rule) not in ALWAYS:
-                stages.append(Stage(rule.name, len(named), example))
+                stages.append(FilterStep(rule.name, len(named), example))
         return Shortlist(self.cluster, request, named, rules, stages)
 
     def _blockers(self, request: Request) -> list[Refusal]:
@@ -137,7 +137,7 @@ class Shortlist:
         request: Request,
         hosts: list[HostState],
         rules: list[Filter],
-        stages: list[Stage],
+        stages: list[FilterStep],
     ) -> None:
         self.request, self.hosts, self.stages, self._cluster = request, hosts, stages, cluster
         self.dynamic_filters = [
@@ -146,14 +146,14 @@ class Shortlist:
         self.stopped_by: dict[str, list[Refusal]] = {}  # The hosts that `admit` has filled.
         self._open = np.ones(len(hosts), dtype=bool)
         self._position = {host.name: position for position, host in enumerate(hosts)}
-        self._scales: Scales | None = None
+        self._scores: HostScores | None = None
 
     def winners(self) -> list[HostState]:
         """Those with the best score, in the snapshot's order."""
         if not self._open.any():
             return []
-        self._scales = self._scales or Scales(self._cluster.settings, self.request, self.hosts)
-        return [self.hosts[at] for at in self._scales.best(np.flatnonzero(self._open))]
+        self._scores = self._scores or HostScores(self._cluster.settings, self.request, self.hosts)
+        return [self.hosts[at] for at in self._scores.best(np.flatnonzero(self._open))]
 
     def admit(self, guest: Instance, host: HostState) -> None:
         """Put a new guest that is like the request's on a host."""
@@ -169,8 +169,8 @@ class Shortlist:
             if refusals := judge(self.dynamic_filters, self.request, each):
                 self._open[self._position[each.name]] = False
                 self.stopped_by[each.name] = refusals
-        if self._scales:
-            self._scales.measure(self.request, self._position[host.name])
+        if self._scores:
+            self._scores.measure(self.request, self._position[host.name])
 
     def account(self) -> str:
         """`Of 6 hosts, capacity left 4, ComputeFilter left 4, JsonFilter left 0 (why).`"""
@@ -181,8 +181,8 @@ class Shortlist:
         return f"Of {hosts}, {', '.join(parts)}{why}." if parts else f"The cloud has {hosts}."
 
 
-def _none_left(refusal: Refusal) -> Stage:
-    return Stage(refusal.rule, 0, refusal.reason)
+def _none_left(refusal: Refusal) -> FilterStep:
+    return FilterStep(refusal.rule, 0, refusal.reason)
 
 
 def _facts(rule: Filter, request: Request) -> tuple[str, ...] | None:
@@ -192,7 +192,7 @@ def _facts(rule: Filter, request: Request) -> tuple[str, ...] | None:
         return None
 
 
-def _sifted(
+def _filtered(
     rule: Filter, request: Request, hosts: Sequence[HostState]
 ) -> tuple[list[HostState], str | None]:
     """Hosts that agree on all that the rule reads are asked about once."""

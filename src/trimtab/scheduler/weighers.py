@@ -45,7 +45,7 @@ def _failed_builds(_request: Request, host: HostState) -> float:
     return float(count) if count.isdecimal() else 0
 
 
-def _fellows(policy: str, sign: int) -> Measure:
+def _group_members(policy: str, sign: int) -> Measure:
     def measure(request: Request, host: HostState) -> float:
         group = request.group
         return sign * len(present(host, group.members)) if group and group.policy == policy else 0
@@ -74,12 +74,12 @@ WEIGHERS = (
     Weigher(
         "ServerGroupSoftAffinityWeigher",
         "soft_affinity_weight_multiplier",
-        _fellows("soft-affinity", 1),
+        _group_members("soft-affinity", 1),
     ),
     Weigher(
         "ServerGroupSoftAntiAffinityWeigher",
         "soft_anti_affinity_weight_multiplier",
-        _fellows("soft-anti-affinity", -1),
+        _group_members("soft-anti-affinity", -1),
     ),
     Weigher("BuildFailureWeigher", "build_failure_weight_multiplier", _failed_builds, sign=-1),
 )
@@ -100,7 +100,7 @@ def _class_names(settings: SchedulerSettings) -> list[str]:
     return [path.rpartition(".")[2] for path in settings.weight_classes]
 
 
-class Scales:
+class HostScores:
     """The measures of some hosts for one request. A score depends on who else is a candidate."""
 
     def __init__(

@@ -13,7 +13,7 @@ from trimtab.errors import InputError
 from trimtab.model.snapshot import CloudIdentity
 
 GOOD = move("g1", "A", "B", id="good")
-MADE = "2026-01-05T10:00:00Z"  # When the twin's time starts.
+MADE = "2026-01-05T10:00:00Z"  # When the fake cloud's time starts.
 
 
 @pytest.fixture

@@ -25,7 +25,7 @@ def small():
 
 def drain(bench, scope=None, **parameters):
     given = {"maintenance_node": "a", **parameters}
-    return make_plan(bench.fake.snapshot(), "host_maintenance", given, scope=scope)
+    return make_plan(bench.fake_cloud.snapshot(), "host_maintenance", given, scope=scope)
 
 
 def test_a_drain_that_empties_its_host_succeeds_and_lists_it_as_disabled():
@@ -68,7 +68,7 @@ def test_a_guest_that_boots_after_planning_fails_the_drain_also_when_it_is_resum
 def test_a_guest_on_its_way_to_the_host_fails_the_drain():
     bench = Bench(Cloud(*"ab").guest("coming", "b", metadata={"lab:seconds": "600"}))
     plan = drain(bench)
-    bench.fake.migrate("coming", "a", "live", "other")
+    bench.fake_cloud.migrate("coming", "a", "live", "other")
     bench.clock.sleep(5)
     assert not bench.succeeds(plan)
     assert "coming (its migration is not over)" in bench.review.faults[0]
@@ -79,7 +79,7 @@ def test_a_drain_with_no_action_is_judged_too():
     bench = Bench(cloud)
     plan = drain(bench)
     assert not (plan.moves or plan.actions) and bench.succeeds(plan)
-    bench.fake.set_service("a", True)
+    bench.fake_cloud.set_service("a", True)
     assert not bench.succeeds(plan)
     assert bench.review.faults == ["a is enabled, so Nova may put a new guest on it."]
     bench.boot("late", "a", like="g1")
@@ -90,7 +90,7 @@ def test_a_drain_with_no_action_is_judged_too():
 def test_a_guest_that_was_deleted_does_not_fail_the_drain():
     bench = Bench(small())
     plan = drain(bench)
-    bench.fake.delete("g1")
+    bench.fake_cloud.delete("g1")
     assert bench.succeeds(plan)
 
 
@@ -136,7 +136,7 @@ def test_parameters_that_do_not_say_what_the_plan_is_for_are_refused():
 def test_zone_migration_empties_its_sources_but_for_what_it_sends_there():
     bench = Bench(small().guest("g3", "b"))
     routes = [{"src_node": "a", "dst_node": "b"}, {"src_node": "b", "dst_node": "c"}]
-    plan = make_plan(bench.fake.snapshot(), "zone_migration", {"compute_nodes": routes})
+    plan = make_plan(bench.fake_cloud.snapshot(), "zone_migration", {"compute_nodes": routes})
     assert bench.succeeds(plan)
     bench.boot("late", "b", like="g1")
     assert not bench.succeeds(plan)
@@ -145,18 +145,18 @@ def test_zone_migration_empties_its_sources_but_for_what_it_sends_there():
 
 def test_a_wave_enables_no_host_that_is_down_and_does_not_begin():
     bench = Bench(small().guest("g3", "b"))
-    waves = plan_waves(bench.fake.snapshot(), ["a", "b"], {"wave_size": 1})
+    waves = plan_waves(bench.fake_cloud.snapshot(), ["a", "b"], {"wave_size": 1})
     first, second = waves.rounds
     (rebooted,) = first.hosts
     assert bench.succeeds(first.plan)
-    bench.fake.set_up(rebooted, False)
+    bench.fake_cloud.set_up(rebooted, False)
     made = bench.requests()
     assert not bench.succeeds(second.plan)
     assert bench.requests() == made
     assert f"{rebooted} is not back in service: it is down." in bench.review.faults
-    bench.fake.set_up(rebooted, True)
+    bench.fake_cloud.set_up(rebooted, True)
     assert bench.succeeds(second.plan)
-    bench.fake.set_up(second.hosts[0], False)
+    bench.fake_cloud.set_up(second.hosts[0], False)
     assert not bench.succeeds(waves.finish)
     assert bench.disabled() == set(second.hosts)
 
@@ -172,22 +172,22 @@ def test_an_undo_needs_its_guests_back_and_its_hosts_enabled():
     bench = Bench(small())
     plan = drain(bench)
     assert bench.succeeds(plan)
-    bench.fake.set_up("a", False)
-    assert not bench.succeeds(plan_undo(bench.fake.snapshot(), plan))
-    bench.fake.set_up("a", True)
-    back = plan_undo(bench.fake.snapshot(), plan)
-    bench.fake.fake_state.edit("g2", locked=True)
+    bench.fake_cloud.set_up("a", False)
+    assert not bench.succeeds(plan_undo(bench.fake_cloud.snapshot(), plan))
+    bench.fake_cloud.set_up("a", True)
+    back = plan_undo(bench.fake_cloud.snapshot(), plan)
+    bench.fake_cloud.state.edit("g2", locked=True)
     assert not bench.succeeds(back)
     assert bench.review.faults == [f"g2 (locked) is on {bench.host_of('g2')}, not on a."]
 
 
 def test_a_repair_is_judged_by_the_rules_at_its_end():
     bench = Bench(small().group("anti-affinity", "g1", "g2"))
-    plan = make_plan(bench.fake.snapshot(), "policy_repair")
+    plan = make_plan(bench.fake_cloud.snapshot(), "policy_repair")
     assert bench.succeeds(plan)
     (moved,) = plan.moves
     other = "g1" if moved.instance == "g2" else "g2"
-    bench.fake.fake_state.edit(other, host=moved.destination)
+    bench.fake_cloud.state.edit(other, host=moved.destination)
     assert not bench.succeeds(plan)
     assert f"{moved.instance} breaks a rule on {moved.destination}" in bench.review.faults[0]
 
@@ -197,7 +197,7 @@ def consolidating(strategy="basic"):
     for host in "abcd":
         cloud.guest(f"{host}1", host)
     bench = Bench(cloud)
-    return bench, make_plan(bench.fake.snapshot(), strategy, PACKING)
+    return bench, make_plan(bench.fake_cloud.snapshot(), strategy, PACKING)
 
 
 @pytest.mark.parametrize("strategy", ["basic", "vm_workload_consolidation"])
@@ -212,8 +212,8 @@ def test_a_consolidation_enables_again_what_it_could_not_empty(strategy):
 def test_it_enables_no_host_that_is_down_or_that_someone_else_has_disabled():
     bench, plan = consolidating()
     dead, taken, _ = (each.source for each in plan.moves)
-    bench.fake.set_service(taken, False, "broken DIMM")
-    bench.fake.set_up(dead, False)
+    bench.fake_cloud.set_service(taken, False, "broken DIMM")
+    bench.fake_cloud.set_up(dead, False)
     bench.fail("migrate", Refused("no", 400), times=99)
     assert not bench.succeeds(plan)
     assert bench.disabled() == {dead, taken, "e"}
@@ -265,7 +265,7 @@ def test_a_dry_run_predicts_the_verdict():
 
 def test_an_allocation_that_stays_on_the_source_fails_the_run(monkeypatch):
     bench = Bench(small())
-    monkeypatch.setattr(bench.fake.migrations, "_release", lambda _: None)
+    monkeypatch.setattr(bench.fake_cloud.migrations, "_release", lambda _: None)
     assert not bench.succeeds(plan_of(move("g1", "a", "b")))
     assert bench.outcomes["move-1"].status == "done"
     assert bench.review.faults[0].startswith("g1 is on b, but Placement holds it on a, b;")
@@ -273,7 +273,7 @@ def test_an_allocation_that_stays_on_the_source_fails_the_run(monkeypatch):
 
 def test_an_allocation_that_a_failed_move_leaves_on_the_destination_is_named():
     bench = Bench(small())
-    bench.at(5, lambda: bench.fake.migrations.source_restarted("a"))
+    bench.at(5, lambda: bench.fake_cloud.migrations.source_restarted("a"))
     assert not bench.succeeds(plan_of(move("g1", "a", "b")))
     assert bench.review.faults[0].startswith("g1 is on a, but Placement holds it on a, b;")
 

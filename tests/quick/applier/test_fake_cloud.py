@@ -1,4 +1,4 @@
-"""The suite that a real Nova passes, against the twin; and what the lab is too slow to show."""
+"""Test the fake cloud with the suite that a real Nova passes, and on cases too slow for the lab."""
 
 import pytest
 
@@ -13,21 +13,21 @@ class FakeWorld:
 
     def __init__(self, cloud=None, **options):
         bench = Bench(cloud or Cloud(*self.hosts).guest("model", "E"), **options)
-        self.cloud, self.clock, self.delete = bench.fake, bench.clock, bench.fake.delete
-        self._fake_state = bench.fake.fake_state
+        self.cloud, self.clock, self.delete = bench.fake_cloud, bench.clock, bench.fake_cloud.delete
+        self._state = bench.fake_cloud.state
 
     def boot(self, host, group=None, hints=None, metadata=None):
         fields = {"scheduler_hints": hints or {}, "metadata": metadata or {}}
-        guest = Instance(f"guest-{len(self._fake_state.guests)}", host, "flavor-model", **fields)
-        self._fake_state.add(guest, group)
+        guest = Instance(f"guest-{len(self._state.guests)}", host, "flavor-model", **fields)
+        self._state.add(guest, group)
         return guest.id
 
     def anti_affinity_group(self):
-        self._fake_state.groups["apart"] = ServerGroup("apart", "anti-affinity")
+        self._state.groups["apart"] = ServerGroup("apart", "anti-affinity")
         return "apart"
 
     def lock(self, guest):
-        self._fake_state.edit(guest, locked=True)
+        self._state.edit(guest, locked=True)
 
     def wait(self, condition):
         for _ in range(1000):

@@ -85,10 +85,10 @@ def test_a_cloud_that_never_answers_stops_the_run():
 
 
 def test_an_outage_is_sat_out_and_a_long_one_is_left_to_the_next_run():
-    for looks, status in ((50, "done"), (10_000, "in_flight")):
+    for polls, status in ((50, "done"), (10_000, "in_flight")):
         bench = lone()
         for name in ("migrations_changed", "migrations_in_flight"):
-            bench.at(1, lambda b=bench, n=name, t=looks: b.fail(n, CloudError("HTTP 503"), t))
+            bench.at(1, lambda b=bench, n=name, t=polls: b.fail(n, CloudError("HTTP 503"), t))
         assert bench.apply(ONE) == {"move-1": status}
     bench.faults.clear()
     assert bench.apply(ONE) == {"move-1": "done"}
@@ -127,7 +127,7 @@ def test_a_crash_does_not_reset_the_deadline():
 
 def test_a_migration_whose_source_died_is_reported_as_in_flight():
     bench = lone()
-    bench.at(5, lambda: bench.fake.set_up("A", False))
+    bench.at(5, lambda: bench.fake_cloud.set_up("A", False))
     assert bench.apply(ONE) == {"move-1": "in_flight"}
     assert "last seen: running" in bench.outcomes["move-1"].reason
 
@@ -163,7 +163,7 @@ def test_someone_elses_cold_move_is_not_confirmed(delay, host, user):
     bench = lone()
     crash(bench, COLD, "migrate", effect=False)
     bench.clock.sleep(delay)
-    bench.fake.migrate("g1", host, "cold", user)
+    bench.fake_cloud.migrate("g1", host, "cold", user)
     bench.clock.sleep(60)
     assert bench.apply(COLD) == {"move-1": "skipped"}
     assert bench.apply(COLD) == {"move-1": "skipped"}  # Not "already": it may yet be reverted.
@@ -173,7 +173,7 @@ def test_someone_elses_cold_move_is_not_confirmed(delay, host, user):
 def test_a_cold_move_that_someone_reverts_has_failed():
     bench = lone()
     crash(bench, COLD, "confirm", effect=False)
-    bench.fake.revert("g1")
+    bench.fake_cloud.revert("g1")
     assert bench.apply(COLD) == {"move-1": "failed"}
     assert "someone reverted it" in bench.outcomes["move-1"].reason
 
@@ -241,11 +241,11 @@ def test_a_crash_before_or_after_any_call_is_resumed(pause):
 def test_a_journal_of_version_1_is_resumed(tmp_path):
     """It was left with g1 in flight and g2 unconfirmed. Never write that file again."""
     bench, plan = mixed()
-    bench.fake.set_service("A", False)
-    bench.fake.stop("g2")
+    bench.fake_cloud.set_service("A", False)
+    bench.fake_cloud.stop("g2")
     bench.clock.sleep(2)
-    bench.fake.migrate("g1", "C", "live")
-    bench.fake.migrate("g2", "D", "cold")
+    bench.fake_cloud.migrate("g1", "C", "live")
+    bench.fake_cloud.migrate("g2", "D", "cold")
     bench.clock.sleep(300)
     bench.journal = FileJournal(tmp_path / "journal.jsonl")
     shutil.copy(Path(__file__).with_name("journal-1.jsonl"), bench.journal.path)

@@ -17,7 +17,7 @@ def planned(strategy="workload_balance", **parameters):
     """Host a is at 50% CPU. One move takes it to 25%, and b to 31%."""
     cloud = Cloud(*"ab").guest("a1", "a", cores=4).guest("a2", "a", cores=4)
     bench = Bench(cloud.guest("b1", "b", cores=1, vcpus=16, gib=32))
-    return bench, make_plan(bench.fake.snapshot(), strategy, parameters)
+    return bench, make_plan(bench.fake_cloud.snapshot(), strategy, parameters)
 
 
 def test_a_destination_that_is_as_planned_takes_the_guest():
@@ -36,7 +36,7 @@ def test_a_destination_that_is_as_planned_takes_the_guest():
 )
 def test_a_destination_that_has_become_busy_is_spared(usage, said):
     bench, plan = planned(threshold=40, other_threshold=40)
-    bench.fake.fake_state.edit("b1", usage=usage)
+    bench.fake_cloud.state.edit("b1", usage=usage)
     assert said in bench.job(plan).dry_run()["move-1"].reason
     assert not bench.succeeds(plan)
     assert said in bench.outcomes["move-1"].reason
@@ -54,7 +54,7 @@ def test_a_destination_that_has_become_busy_is_spared(usage, said):
 )
 def test_the_ceiling_of_other_strategies_holds_too(strategy, parameters):
     bench, plan = planned(strategy, **parameters)
-    bench.fake.fake_state.edit("b1", usage=Usage(95, 1024))
+    bench.fake_cloud.state.edit("b1", usage=Usage(95, 1024))
     assert not bench.succeeds(plan)
     assert "and ceiling is" in bench.outcomes["move-1"].reason
     assert bench.requests("migrate") == []
@@ -63,7 +63,7 @@ def test_the_ceiling_of_other_strategies_holds_too(strategy, parameters):
 def test_balancing_by_allocation_needs_no_metrics():
     bench = Bench(Cloud(*"ab").guest("a1", "a", None, gib=20).guest("a2", "a", None, gib=20))
     given = {"metrics": "allocated_ram", "threshold": 40}
-    plan = make_plan(bench.fake.snapshot(), "workload_balance", given)
+    plan = make_plan(bench.fake_cloud.snapshot(), "workload_balance", given)
     bench.boot("late", "b", like="a1")
     assert not bench.succeeds(plan)
     assert "62.5% allocated RAM" in bench.outcomes["move-1"].reason
@@ -98,7 +98,7 @@ def test_with_no_metrics_the_move_is_made_and_that_is_said(measure, why):
 )
 def test_no_move_is_skipped_on_the_cloud_that_it_was_planned_for(strategy, parameters, seed):
     bench = Bench(replace(generate_cloud(16, seed=seed), migrations=[]))
-    plan = make_plan(bench.fake.snapshot(), strategy, parameters, suggest=False)
+    plan = make_plan(bench.fake_cloud.snapshot(), strategy, parameters, suggest=False)
     assert plan.moves
     assert bench.succeeds(plan), bench.outcomes
 
@@ -136,15 +136,15 @@ def test_a_host_may_pass_the_limit_until_the_next_move(moves):
 )
 def test_the_first_move_is_skipped_if_the_end_would_be_too_busy(moves, guest, change, said):
     bench, plan = balancing(*moves)
-    bench.fake.fake_state.edit(guest, **change)
+    bench.fake_cloud.state.edit(guest, **change)
     assert not bench.succeeds(plan)
     assert said in bench.outcomes["move-1"].reason and bench.requests() == []
 
 
 def test_a_temporary_stop_may_not_run_out_of_ram():
     bench, plan = balancing(*PARKING)
-    bench.fake.fake_state.edit("big", usage=Usage(100, 44 * 1024))
-    bench.fake.fake_state.edit("c1", usage=Usage(100, 21 * 1024))
+    bench.fake_cloud.state.edit("big", usage=Usage(100, 44 * 1024))
+    bench.fake_cloud.state.edit("c1", usage=Usage(100, 21 * 1024))
     plan = replace(plan, parameters={"threshold": 45, "other_threshold": None})
     assert not bench.succeeds(plan)
     assert "c would be at 101.6% RAM" in bench.outcomes["move-1"].reason
@@ -153,6 +153,6 @@ def test_a_temporary_stop_may_not_run_out_of_ram():
 @pytest.mark.parametrize(("moves", "host"), [(SWAP, "b"), (PARKING, "c")])
 def test_a_swap_or_a_stop_that_is_left_half_done_is_a_fault(moves, host):
     bench, plan = balancing(*moves)
-    bench.at(5, lambda: bench.fake.fake_state.edit("small", locked=True))
+    bench.at(5, lambda: bench.fake_cloud.state.edit("small", locked=True))
     assert not bench.succeeds(plan)
     assert bench.review.faults[0].startswith(f"{host} is busier than planned: it took big,")

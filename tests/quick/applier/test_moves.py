@@ -17,12 +17,12 @@ def pair(**fields):
 
 def test_a_strategys_plan_runs_and_leaves_nothing_to_plan():
     bench = Bench(generate_cloud(48, seed=1))
-    plan = make_plan(bench.fake.snapshot())
+    plan = make_plan(bench.fake_cloud.snapshot())
     assert set(bench.apply(plan).values()) == {"done"}
     assert sorted(bench.requests()) == sorted(
         (each.instance, each.destination, each.migration_type) for each in plan.moves
     )
-    assert make_plan(bench.fake.snapshot()).moves == []
+    assert make_plan(bench.fake_cloud.snapshot()).moves == []
 
 
 def test_the_status_is_what_happened():
@@ -40,8 +40,8 @@ def test_the_status_is_what_happened():
 
 def test_the_cloud_changed_after_planning():
     bench = Bench(pair())
-    bench.fake.migrate("g1", "B", "live", "an operator")
-    bench.fake.delete("g2")
+    bench.fake_cloud.migrate("g1", "B", "live", "an operator")
+    bench.fake_cloud.delete("g2")
     bench.clock.sleep(60)
     plan = plan_of(move("g1", "A", "C"), move("g2", "B", "C"))
     assert set(bench.apply(plan).values()) == {"skipped"}
@@ -60,7 +60,7 @@ def test_someone_elses_move_in_flight_counts():
         (None, "done", "A"),
     ):
         bench = Bench(pair(metadata={"lab:seconds": "300"}).group("anti-affinity", "g1", "g2"))
-        bench.fake.migrate("g1", "C", "live", "an operator")
+        bench.fake_cloud.migrate("g1", "C", "live", "an operator")
         drain = action("migrate", resource_id="g2", source_node="B", destination_node=destination)
         assert bench.apply(plan_of(drain)) == {"action-1": status}
         assert bench.host_of("g2") == host
@@ -87,18 +87,21 @@ def test_room_that_placement_frees_late_is_waited_for(poll):
 @pytest.mark.parametrize(
     ("change", "rule"),
     [
-        (lambda fake: fake.set_service("C", False, "new disks"), "new disks"),
-        (lambda fake: fake.set_up("C", False), "the host is down"),
-        (lambda fake: fake.set_up("A", False), "source_down"),
-        (lambda fake: fake.fake_state.edit("g1", locked=True), "locked"),
-        (lambda fake: fake.fake_state.edit("g1", metadata={"optimize": "false"}), "optimize"),
-        (lambda fake: fake.fake_state.edit("g1", state="stopped"), "cannot move live"),
-        (lambda fake: fake.fake_state.hosts.pop("C"), "there is no host C"),
+        (lambda fake_cloud: fake_cloud.set_service("C", False, "new disks"), "new disks"),
+        (lambda fake_cloud: fake_cloud.set_up("C", False), "the host is down"),
+        (lambda fake_cloud: fake_cloud.set_up("A", False), "source_down"),
+        (lambda fake_cloud: fake_cloud.state.edit("g1", locked=True), "locked"),
+        (
+            lambda fake_cloud: fake_cloud.state.edit("g1", metadata={"optimize": "false"}),
+            "optimize",
+        ),
+        (lambda fake_cloud: fake_cloud.state.edit("g1", state="stopped"), "cannot move live"),
+        (lambda fake_cloud: fake_cloud.state.hosts.pop("C"), "there is no host C"),
     ],
 )
 def test_a_change_while_the_plan_runs_skips_the_move(change, rule):
     bench = Bench(pair())
-    bench.at(5, lambda: change(bench.fake))
+    bench.at(5, lambda: change(bench.fake_cloud))
     plan = plan_of(action("sleep", duration=10), move("g1", "A", "C"))
     assert bench.apply(plan)["move-1"] == "skipped"
     assert rule in bench.outcomes["move-1"].reason
@@ -166,13 +169,13 @@ def test_a_running_guest_moves_cold_only_when_that_was_asked(planned, now, statu
     bench = Bench(pair(state=now))
     plan = plan_of(move("g1", "A", "C", migration_type="cold", instance_state=planned))
     assert bench.apply(plan) == {"move-1": status}
-    assert bench.fake.guest("g1").state == now
+    assert bench.fake_cloud.guest("g1").state == now
     assert bench.statuses("g1") == ["confirmed"] * (status == "done")
 
 
 def test_a_busy_guest_is_waited_for():
     bench = Bench(pair(task_state="image_uploading"))
-    bench.at(100, lambda: bench.fake.fake_state.edit("g1", task_state=None))
+    bench.at(100, lambda: bench.fake_cloud.state.edit("g1", task_state=None))
     assert bench.apply(plan_of(move("g1", "A", "C"))) == {"move-1": "done"}
     assert len(bench.times("part")) < 10
 
@@ -184,7 +187,7 @@ def test_a_hinted_pair_moves_one_at_a_time_whoever_holds_the_hint(hinting):
         hints = {"different_host": [other]} if name == hinting else {}
         cloud.guest(name, host, scheduler_hints=hints, metadata={"lab:seconds": "100"})
     bench = Bench(cloud)
-    bench.fake.migrate("g1", "C", "live", "an operator")
+    bench.fake_cloud.migrate("g1", "C", "live", "an operator")
     bench.clock.sleep(2)
     assert bench.apply(plan_of(move("g2", "B", "D"))) == {"move-1": "done"}
     assert bench.times("migrate")[0] > 100
@@ -221,13 +224,13 @@ def test_an_earlier_migrations_record_is_not_taken_for_this_ones():
     bench = Bench(pair(metadata={"lab:fail": "rollback"}))
     plan = plan_of(move("g1", "A", "C"))
     assert bench.apply(plan) == {"move-1": "failed"}
-    bench.fake.fake_state.edit("g1", metadata={})
+    bench.fake_cloud.state.edit("g1", metadata={})
     assert bench.apply(plan) == {"move-1": "done"}
 
 
 def test_a_guest_deleted_in_flight():
     bench = Bench(pair(metadata={"lab:seconds": "inf"}))
-    bench.at(20, lambda: bench.fake.delete("g1"))
+    bench.at(20, lambda: bench.fake_cloud.delete("g1"))
     assert bench.apply(plan_of(move("g1", "A", "C"))) == {"move-1": "skipped"}
     assert bench.clock.seconds() < 100
 
@@ -236,7 +239,7 @@ def anywhere(guest, source="A"):
     return action("migrate", resource_id=guest, source_node=source)
 
 
-def test_a_picked_host_passes_the_chain_and_the_manners_and_has_the_most_room():
+def test_a_picked_host_passes_the_chain_and_the_policies_and_has_the_most_room():
     cloud = Cloud(*"ABCD").host("E", status="disabled").zone("west", "B").guest("g1", "A")
     bench = Bench(cloud.guest("on-c", "C", gib=32).guest("on-d", "D", gib=8))
     bench.apply(plan_of(anywhere("g1")))
@@ -252,12 +255,12 @@ def test_a_drain_undoes_nobodys_decision():
         "skipped",
     ]
     assert "disabled refuses 1 host" in bench.outcomes["action-2"].reason
-    assert bench.fake.service("B").status == "disabled"
+    assert bench.fake_cloud.service("B").status == "disabled"
 
 
 def test_another_host_is_picked_if_the_first_has_filled():
     bench = Bench(Cloud(*"ABC").guest("g1", "A").guest("g2", "A").guest("huge", "A", gib=63))
     filler = Instance("filler", "C", "flavor-huge")
-    bench.at(5, lambda: bench.fake.fake_state.add(filler))
+    bench.at(5, lambda: bench.fake_cloud.state.add(filler))
     assert set(bench.apply(plan_of(anywhere("g1"), anywhere("g2"))).values()) == {"done"}
     assert bench.host_of("g1") == bench.host_of("g2") == "B"

@@ -38,7 +38,7 @@ def test_a_host_receives_no_more_than_its_limit():
 
 def test_other_peoples_migrations_count_while_they_copy():
     bench = Bench(fleet(2, metadata={"lab:seconds": "100"}))
-    bench.fake.migrate("g1", "d1", "cold", "an operator")  # It is never confirmed.
+    bench.fake_cloud.migrate("g1", "d1", "cold", "an operator")  # It is never confirmed.
     bench.clock.sleep(2)
     assert bench.apply(plan_of(*across(1)), parallelization={"migrate": 1}) == {"move-1": "done"}
     assert 100 < bench.times("migrate")[0] < 110
@@ -46,7 +46,7 @@ def test_other_peoples_migrations_count_while_they_copy():
 
 def test_a_host_that_stays_busy_is_given_up_on():
     bench = Bench(fleet(1).guest("other", "s0", metadata={"lab:seconds": "inf"}))
-    bench.fake.migrate("other", "d0", "live", "an operator")
+    bench.fake_cloud.migrate("other", "d0", "live", "an operator")
     bench.clock.sleep(2)
     assert bench.apply(plan_of(*across(1))) == {"move-1": "skipped"}
     assert bench.outcomes["move-1"].reason == "after waiting 900 s: s0 is sending 1 guest"
@@ -68,10 +68,10 @@ def test_many_held_moves_neither_crowd_out_a_free_one_nor_wait_for_ever():
 
 def test_a_record_that_nova_left_unfinished_blocks_nothing():
     bench = Bench(fleet(1, metadata={"lab:seconds": "inf"}).guest("next", "s0"))
-    bench.fake.migrate("g0", "d0", "cold", "an operator")
+    bench.fake_cloud.migrate("g0", "d0", "cold", "an operator")
     bench.clock.sleep(3600)
-    bench.fake.now()
-    bench.fake.fake_state.edit("g0", task_state=None)  # As `os-resetState` does.
+    bench.fake_cloud.now()
+    bench.fake_cloud.state.edit("g0", task_state=None)  # As `os-resetState` does.
     assert bench.apply(plan_of(move("next", "s0", "d0"))) == {"move-1": "done"}
 
 
@@ -117,8 +117,8 @@ def test_heavier_kinds_end_before_lighter_ones_start_unless_parents_say_otherwis
     assert set(bench.apply(plan, action_weights=weights).values()) == {"done"}
     marks = [(e.action, e.event) for e in bench.events if e.event in ("started", "result")]
     assert marks == [(each, mark) for each in (*order, "last") for mark in ("started", "result")]
-    assert bench.fake.fake_state.hosts["d0"].disabled_reason == "full"
-    assert bench.fake.guest("g1").state == "stopped"
+    assert bench.fake_cloud.state.hosts["d0"].disabled_reason == "full"
+    assert bench.fake_cloud.guest("g1").state == "stopped"
 
 
 DISABLE_D0 = {"resource_id": "d0", "state": "disabled", "disabled_reason": "full"}
@@ -167,10 +167,10 @@ def test_a_dry_run_says_what_a_run_then_does():
         move("g4", "C", "A"),
     )
     bench = Bench(cloud)
-    rehearsed = {ident: each.status for ident, each in bench.job(plan).dry_run().items()}
+    predicted = {ident: each.status for ident, each in bench.job(plan).dry_run().items()}
     assert (bench.requests(), bench.journal) == ([], [])
-    assert rehearsed == bench.apply(plan)
-    assert set(rehearsed.values()) == {"done", "skipped", "not_started", "already"}
+    assert predicted == bench.apply(plan)
+    assert set(predicted.values()) == {"done", "skipped", "not_started", "already"}
 
 
 @pytest.mark.parametrize(("expected", "status"), [("fan", "done"), ("disk", "skipped")])
@@ -181,5 +181,5 @@ def test_a_dry_run_knows_why_the_plan_itself_disabled_a_host(expected, status):
         action(kind, "on", ["off"], resource_name="A", state="enabled", disabled_reason=expected),
     )
     bench = Bench(Cloud("A"))
-    rehearsed = {ident: each.status for ident, each in bench.job(plan).dry_run().items()}
-    assert rehearsed == bench.apply(plan) == {"off": "done", "on": status}
+    predicted = {ident: each.status for ident, each in bench.job(plan).dry_run().items()}
+    assert predicted == bench.apply(plan) == {"off": "done", "on": status}

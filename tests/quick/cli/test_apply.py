@@ -1,4 +1,4 @@
-"""`trimtab apply` on a twin: what it asks, prints and exits with."""
+"""`trimtab apply` on a fake cloud: what it asks, prints and exits with."""
 
 import json
 import os
@@ -71,7 +71,7 @@ def test_an_empty_plan_asks_nothing(apply):
 
 def test_a_dry_run_only_checks(apply, bench, tmp_path):
     assert apply(TWO, "--dry-run").exit_code == 0
-    bench.fake.fake_state.edit("g2", locked=True)
+    bench.fake_cloud.state.edit("g2", locked=True)
     result = apply(TWO, "--dry-run", "--yes")
     assert result.exit_code == 1
     assert "move-2 (migrate g2: A -> B): it is locked" in result.stdout
@@ -81,7 +81,7 @@ def test_a_dry_run_only_checks(apply, bench, tmp_path):
 
 
 def test_json_is_one_event_a_line_even_with_the_question(apply, bench):
-    bench.fake.fake_state.edit("g2", metadata={"lab:fail": "precheck"})
+    bench.fake_cloud.state.edit("g2", metadata={"lab:fail": "precheck"})
     result = apply(TWO, "--format", "json", answer="y\n")
     first, *events, last = map(json.loads, result.stdout.splitlines())
     assert result.exit_code == 1
@@ -137,7 +137,7 @@ def test_signals_stop_the_run_and_the_same_command_finishes_it(apply, bench, sig
 
 
 def test_a_second_run_is_refused_until_the_first_has_ended(apply, bench):
-    with journal_file.cloud_lock(bench.fake.identity):
+    with journal_file.cloud_lock(bench.fake_cloud.identity):
         with pytest.raises(InputError, match="another `trimtab apply` is running"):
             apply(TWO, "--yes")
         assert apply(TWO, "--dry-run").exit_code == 0

@@ -104,7 +104,7 @@ def test_a_plan_of_the_service_says_what_it_waits_for_and_fails(hang, tmp_path, 
     cloud = Cloud("a", "b").guest("a1", "a")
     service = Service(cloud, tmp_path / "empty.db", tmp_path / "service.db", applier=options)
     real = RealCloud(connect("test"))
-    service.fake.identity = real.identity
+    service.fake_cloud.identity = real.identity
     monkeypatch.setattr(real, "now", service.now)
     plan = service.moving(("a1", "a", "b"))
     service.cloud, said, remark = real, [], DbJournal.remark

@@ -139,30 +139,30 @@ def test_a_leak_stays_when_the_guests_leave():
     assert cluster.host_named["b"].used["MEMORY_MB"] == 3 * GIB
 
 
-def with_a_flight(source, destination, status="running", gib=64, hints=None):
+def with_a_migration(source, destination, status="running", gib=64, hints=None):
     cloud = Cloud("a", "c").host("b", gib=gib).guest("vm", "a", scheduler_hints=hints or {})
-    return cloud.guest("flier", source).migration("flier", source, destination, status=status)
+    return cloud.guest("mover", source).migration("mover", source, destination, status=status)
 
 
 @pytest.mark.parametrize("ends", [("c", "b"), ("b", "c"), ("b", None)])
 def test_a_guest_in_flight_repels_on_both_hosts_and_draws_on_neither(ends):
-    assert refused(with_a_flight(*ends)) == []
-    assert refused(with_a_flight(*ends, gib=3)) == ["capacity:MEMORY_MB"]
-    apart = with_a_flight(*ends).group("anti-affinity", "vm", "flier")
+    assert refused(with_a_migration(*ends)) == []
+    assert refused(with_a_migration(*ends, gib=3)) == ["capacity:MEMORY_MB"]
+    apart = with_a_migration(*ends).group("anti-affinity", "vm", "mover")
     assert refused(apart) == ["ServerGroupAntiAffinityFilter"]
-    together = with_a_flight(*ends).group("affinity", "vm", "flier")
+    together = with_a_migration(*ends).group("affinity", "vm", "mover")
     assert refused(together) == ["ServerGroupAffinityFilter"]
     for hint, rule in (("same_host", "SameHostFilter"), ("different_host", "DifferentHostFilter")):
-        assert refused(with_a_flight(*ends, hints={hint: ["flier"]})) == [rule]
-    assert refused(with_a_flight(*ends), "a", guest="flier") == ["already_moving"]
+        assert refused(with_a_migration(*ends, hints={hint: ["mover"]})) == [rule]
+    assert refused(with_a_migration(*ends), "a", guest="mover") == ["already_moving"]
 
 
 @pytest.mark.parametrize("status", ["error", "completed", "cancelled"])
 def test_a_migration_that_has_ended_holds_nothing(status):
-    assert refused(with_a_flight("c", "b", status, gib=3)) == []
+    assert refused(with_a_migration("c", "b", status, gib=3)) == []
 
 
-def test_placements_claim_for_a_flight_is_not_counted_twice():
-    cloud = with_a_flight("c", "b", gib=4)
+def test_placements_claim_for_a_migration_is_not_counted_twice():
+    cloud = with_a_migration("c", "b", gib=4)
     cloud.data["hosts"][-1]["allocated"] = {"MEMORY_MB": 2 * GIB}
     assert refused(cloud) == []

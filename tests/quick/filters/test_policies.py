@@ -12,28 +12,28 @@ from trimtab.planner.verify import rejections
 GPU = {"inventories": {"VGPU": {"total": 4}}}
 
 
-def objected(cloud, manner, host="b"):
-    """The objections of one manner, to a move that Nova and the other manners allow."""
-    assert refused(cloud, host, manners=tuple(POLICIES.keys() - {manner})) == []
-    return refused(cloud, host, manners=(manner,))
+def refused_by(cloud, policy, host="b"):
+    """The refusals of one policy, to a move that Nova and the other policies allow."""
+    assert refused(cloud, host, manners=tuple(POLICIES.keys() - {policy})) == []
+    return refused(cloud, host, manners=(policy,))
 
 
 def test_an_unpinned_guest_stays_in_its_zone():
     cloud = Cloud("a", "b", "c", "d").guest("vm", "a").zone("east", "a", "c").zone("west", "b")
-    assert objected(cloud, "stay_in_zone") == ["other_zone"]
-    assert objected(cloud, "stay_in_zone", "d") == ["other_zone"]
-    assert objected(cloud, "stay_in_zone", "c") == []
+    assert refused_by(cloud, "stay_in_zone") == ["other_zone"]
+    assert refused_by(cloud, "stay_in_zone", "d") == ["other_zone"]
+    assert refused_by(cloud, "stay_in_zone", "c") == []
 
 
 def test_a_pinned_guest_may_go_home():
     cloud = Cloud("a", "b").guest("vm", "a", pinned_availability_zone="west").zone("west", "b")
-    assert objected(cloud, "stay_in_zone") == []
+    assert refused_by(cloud, "stay_in_zone") == []
 
 
 @pytest.mark.parametrize(("version", "expected"), [(8002000, []), (8002001, ["newer_hypervisor"])])
 def test_no_newer_hypervisor(version, expected):
     cloud = Cloud("a").host("b", capabilities={"hypervisor_version": version}).guest("vm", "a")
-    assert objected(cloud, "avoid_newer_hypervisors") == expected
+    assert refused_by(cloud, "avoid_newer_hypervisors") == expected
 
 
 @pytest.mark.parametrize(
@@ -50,7 +50,7 @@ def test_no_newer_hypervisor(version, expected):
 )
 def test_gpu_hosts(source, destination, specs, allowed):
     cloud = Cloud().host("a", **source).host("b", **destination).guest("vm", "a", specs=specs)
-    assert objected(cloud, "avoid_special_pools") == ([] if allowed else ["special_pool"])
+    assert refused_by(cloud, "avoid_special_pools") == ([] if allowed else ["special_pool"])
 
 
 @pytest.mark.parametrize(
@@ -67,12 +67,12 @@ def test_a_pool_that_only_others_ask_for(metadata, asker):
         hosts = Cloud("a").host("b", traits=["CUSTOM_A"])
         return hosts.aggregate("pool", "b", **metadata).guest("vm", "a", **vm)
 
-    manner = "avoid_special_pools"
-    assert objected(cloud(), manner) == []
-    assert objected(cloud().guest("other", "b", **asker), manner) == ["special_pool"]
-    assert objected(cloud(**asker).guest("other", "b", **asker), manner) == []
+    policy = "avoid_special_pools"
+    assert refused_by(cloud(), policy) == []
+    assert refused_by(cloud().guest("other", "b", **asker), policy) == ["special_pool"]
+    assert refused_by(cloud(**asker).guest("other", "b", **asker), policy) == []
     already_in_one = cloud().guest("other", "b", **asker).aggregate("twin", "a", **metadata)
-    assert objected(already_in_one, manner) == []
+    assert refused_by(already_in_one, policy) == []
 
 
 def hinted(hint, *names):
@@ -82,14 +82,14 @@ def hinted(hint, *names):
 def test_another_guests_different_host_hint():
     cloud = Cloud("a", "b", "c").guest("vm", "a")
     cloud.guest("shy", "b", **hinted("different_host", "vm"))
-    assert objected(cloud, "keep_hints") == ["different_host_hint"]
-    assert objected(cloud, "keep_hints", "c") == []
+    assert refused_by(cloud, "keep_hints") == ["different_host_hint"]
+    assert refused_by(cloud, "keep_hints", "c") == []
 
 
 @pytest.mark.parametrize(("hint", "home"), [("different_host", "b"), ("same_host", "a")])
 def test_its_own_hint_holds_where_nova_has_no_filter_for_it(hint, home):
     cloud = Cloud("a", "b", filters=[]).guest("vm", "a", **hinted(hint, "other"))
-    assert objected(cloud.guest("other", home), "keep_hints") == [f"{hint}_hint"]
+    assert refused_by(cloud.guest("other", home), "keep_hints") == [f"{hint}_hint"]
 
 
 @pytest.mark.parametrize(
@@ -104,7 +104,7 @@ def test_its_own_hint_holds_where_nova_has_no_filter_for_it(hint, home):
 def test_another_guests_same_host_hint(follower_on, names, allowed):
     cloud = Cloud("a", "b", "c").guest("vm", "a").guest("near", "a").guest("far", "c")
     cloud.guest("follower", follower_on, **hinted("same_host", *names))
-    assert objected(cloud, "keep_hints") == ([] if allowed else ["same_host_hint"])
+    assert refused_by(cloud, "keep_hints") == ([] if allowed else ["same_host_hint"])
 
 
 @pytest.mark.parametrize("second_step", [0, 1])
@@ -131,6 +131,6 @@ def test_soft_group_harm(policy, harms):
     assert {name: soft_group_harm(request, cluster.host_named[name]) for name in harms} == harms
 
 
-def test_an_unknown_manner():
+def test_an_unknown_policy():
     with pytest.raises(InputError, match="Did you mean 'keep_hints'"):
         chain(Cloud("a"), manners=("keep_hint",))

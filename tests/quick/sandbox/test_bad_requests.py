@@ -10,7 +10,7 @@ import pytest
 
 from tests.support.clouds import Cloud
 from trimtab.sandbox.state import read_state, write_state
-from trimtab.sandbox.world import STOCK_IMAGE
+from trimtab.sandbox.world import DEFAULT_IMAGE
 
 NOVA = "/compute/v2.1"
 TOKEN = {"x-auth-token": "sandbox-" + b"admin".hex()}
@@ -18,13 +18,15 @@ ODD = (None, True, -1, 2**70, 1.5, "", " ", "a", "x", "é\n", "9" * 5000, [], [N
 SERVER = {
     "name": "n",
     "flavorRef": "flavor-x",
-    "imageRef": STOCK_IMAGE.id,
+    "imageRef": DEFAULT_IMAGE.id,
     "min_count": 1,
     "availability_zone": "nova",
     "host": "b",
     "metadata": {"k": "v"},
     "key_name": None,
-    "block_device_mapping_v2": [{"boot_index": 0, "source_type": "image", "uuid": STOCK_IMAGE.id}],
+    "block_device_mapping_v2": [
+        {"boot_index": 0, "source_type": "image", "uuid": DEFAULT_IMAGE.id}
+    ],
 }
 HINTS = {"group": "group-1", "query": '["=", 1, 1]', "same_host": "x", "force_hosts": "b"}
 CHANGES = [

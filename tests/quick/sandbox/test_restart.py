@@ -8,7 +8,7 @@ import requests
 from tests.support.clouds import Cloud
 from tests.support.command import trimtab
 from trimtab.sandbox.state import read_state
-from trimtab.sandbox.world import STOCK_IMAGE
+from trimtab.sandbox.world import DEFAULT_IMAGE
 
 READS = (
     "/servers/detail?all_tenants",
@@ -50,10 +50,10 @@ def move(nova, server, host):
     return nova.compute.get("/os-migrations").json()["migrations"][0]
 
 
-def test_the_stock_image_is_kept_though_no_guest_has_it(nova, restart, state):
+def test_the_default_image_is_kept_though_no_guest_has_it(nova, restart, state):
     nova = restart(nova)
-    assert STOCK_IMAGE in read_state(state)[0].images
-    assert trimtab("place", state, "--flavor", "flavor-x", "--image", STOCK_IMAGE.id).status == 0
+    assert DEFAULT_IMAGE in read_state(state)[0].images
+    assert trimtab("place", state, "--flavor", "flavor-x", "--image", DEFAULT_IMAGE.id).status == 0
     assert nova.server(nova.boot("new", flavor="flavor-x"))["status"] == "ACTIVE"
 
 

@@ -21,7 +21,7 @@ GONE = Outcome("skipped", "the guest does not exist, or is on no host")
 
 class PlanRules:
     def __init__(self, rules: Rules, settings: Settings, outline: Snapshot) -> None:
-        """Raises InputError if a filter or a manner is unknown, or a cell matches no host."""
+        """Raises InputError if a filter or a policy is unknown, or a cell matches no host."""
         outline = replace(outline, scheduler=rules.scheduler or outline.scheduler)
         outline = configured(outline, settings, fresh=rules.scheduler is None)
         self.warnings = outline.warnings

@@ -10,9 +10,9 @@ from trimtab.errors import CloudError
 from trimtab.model.actions import ServiceState, Sleep, Stop
 from trimtab.planner.tasks import Task
 
-DOUBT = 60.0  # A request that has left no trace this many seconds later never arrived.
+LOST_AFTER = 60.0  # A request that has left no trace this many seconds later never arrived.
 LONGEST_REQUEST = 120.0
-PAUSE = 10.0  # Between two tries, or two looks that cost a request of their own.
+PAUSE = 10.0  # Between two tries, or two polls that cost a request of their own.
 ACCEPTED = "accepted"
 DELETED = Outcome("skipped", "the guest was deleted meanwhile")
 
@@ -52,12 +52,12 @@ class RunningAction:
         return None
 
     @property
-    def is_troubled(self) -> bool:
+    def may_have_failed(self) -> bool:
         """Whether its guest may be about to show ERROR."""
         return False
 
-    def look(self) -> Outcome | Wait | None:
-        """None while it is under way. Raises CloudError, and then tries again at the next look."""
+    def poll(self) -> Outcome | Wait | None:
+        """None while it is under way. Raises CloudError, and then tries again at the next poll."""
         try:
             verdict = self._follow()
         except CloudError:
@@ -77,7 +77,7 @@ class RunningAction:
 
     def _without_trace(self) -> Outcome | Wait | None:
         """For when the cloud has just been seen to be idle, and as it was before."""
-        if self.context.now() < self._silent_since + DOUBT:
+        if self.context.now() < self._silent_since + LOST_AFTER:
             return None
         if ACCEPTED in self.notes:
             return Outcome("failed", "Nova accepted the request, but nothing came of it")
@@ -97,7 +97,7 @@ class RunningAction:
     def _ask(self, step: str, request: Callable[[], None]) -> None:
         """A further request, repeated only when the last one has clearly had no effect."""
         asked, refused = self.notes.get(step), self.notes.get(f"{step} refused", float("-inf"))
-        is_in_doubt = asked is not None and refused < asked > self.context.now() - DOUBT
+        is_in_doubt = asked is not None and refused < asked > self.context.now() - LOST_AFTER
         if f"{step} {ACCEPTED}" in self.notes or is_in_doubt or not self._is_due(step):
             return
         self._note(step)
@@ -128,7 +128,7 @@ class RunningStop(RunningAction):
 
     def _follow(self) -> Outcome | Wait | None:
         assert isinstance(self.task.inputs, Stop)
-        if not self._is_due("look", self.context.options.poll_interval):
+        if not self._is_due("poll", self.context.options.poll_interval):
             return None
         if not (guest := self.cloud.guest(self.task.inputs.resource_id)):
             return DELETED
@@ -151,7 +151,7 @@ class RunningServiceChange(RunningAction):
     def _follow(self) -> Outcome | Wait | None:
         change = self.task.inputs
         assert isinstance(change, ServiceState)
-        if not self._is_due("look", self.context.options.poll_interval):
+        if not self._is_due("poll", self.context.options.poll_interval):
             return None
         host = self.cloud.service(change.host)
         return Outcome("done") if host and host.status == change.state else self._without_trace()

@@ -6,8 +6,8 @@ from trimtab.applier.outcomes import Outcome, Wait
 from trimtab.applier.running.actions import (
     ACCEPTED,
     DELETED,
-    DOUBT,
     LONGEST_REQUEST,
+    LOST_AFTER,
     PAUSE,
     RunningAction,
 )
@@ -47,7 +47,7 @@ class RunningMigration(RunningAction):
         return Migration(self.guest_id, *ends, migration_type=kind)
 
     @property
-    def is_troubled(self) -> bool:
+    def may_have_failed(self) -> bool:
         records = (*self._records.values(), *self.context.tracker.of(self.guest_id))
         failed = (record for record in records if record.status in ("error", "failed"))
         return self._must_read or any(map(self._fits_request, failed))
@@ -93,7 +93,7 @@ class RunningMigration(RunningAction):
             and record.source in (None, self.move.source_node)
             and record.destination in (None, self.destination)
             and len(users) <= 1
-            and (ACCEPTED in self.notes or delay <= LONGEST_REQUEST + DOUBT)
+            and (ACCEPTED in self.notes or delay <= LONGEST_REQUEST + LOST_AFTER)
         )
 
     def _unrecorded(self, guest: Instance) -> Outcome | Wait | None:
@@ -153,7 +153,7 @@ class RunningMigration(RunningAction):
         if retry_in > 0 and guest.state != "error" and (said or "").startswith("No valid host"):
             return Wait(f"Nova's scheduler may be stale: {said}", retry_in)
         in_error = guest.state == "error"
-        where = f"the guest is {'in ERROR ' * in_error}on {guest.host}"
+        where = f"the guest is {'in ERROR on' if in_error else 'on'} {guest.host}"
         reason = f"Nova's record says {record.status}: {self._cause(record, said)}; {where}"
         return Outcome("failed", reason, self.destination, record.uuid, in_error)
 

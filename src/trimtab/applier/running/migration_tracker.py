@@ -1,4 +1,4 @@
-"""Everyone's migrations, in flight or just ended, kept current with one request for each look."""
+"""Everyone's migrations, in flight or just ended, kept current with one request for each poll."""
 
 from collections.abc import Callable, Collection, Iterable
 from datetime import UTC, datetime
@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from trimtab.cloud.protocol import Cloud, MigrationRecord, named_in_hints
 from trimtab.model.snapshot import FAILED_STATUSES, Instance, Migration, Snapshot
 
-OVERLAP = 30.0  # Seconds that each look repeats, for slow commits and clocks that differ.
+OVERLAP = 30.0  # Seconds that each poll repeats, for slow commits and clocks that differ.
 RELOAD = 60.0  # Only a full listing shows that a deleted guest's record has gone.
 QUIET = 600.0  # Nova leaves some records unfinished for good. After this, the guest is asked.
 RELEASE = 30.0  # Placement frees a source shortly after the record has ended.
@@ -36,7 +36,7 @@ class MigrationTracker:
             found += self._cloud.migrations_changed(_moment(now - self._memory - OVERLAP))
             self.take(found)
             self.records = {each.uuid: self.records[each.uuid] for each in found}
-            self._question_quiet_records()
+            self._check_quiet_records()
             self._reloaded_at = now
         self.refreshed_at = now
 
@@ -96,7 +96,7 @@ class MigrationTracker:
         verdict = self._is_alive.get(record)
         return verdict is not None and not verdict[0]
 
-    def _question_quiet_records(self) -> None:
+    def _check_quiet_records(self) -> None:
         for record in filter(self._is_quiet, self.records.values()):
             known = self._is_alive.get(record)
             if known is None or (known[0] and self._now() - known[1] > QUIET):

@@ -35,9 +35,8 @@ class Aim:
     to_release: dict[str, str | None] = field(default_factory=dict)  # Not disabled for this reason.
     destinations: dict[str, str] = field(default_factory=dict)  # Each moved guest's last host.
     must_arrive: bool = False  # Each guest must be on that host.
-    to_repair: dict[str, str] = field(
-        default_factory=dict
-    )  # Guests, and the hosts they must leave.
+    # Guests, and the hosts that they must leave.
+    to_repair: dict[str, str] = field(default_factory=dict)
     disabling: dict[str, ServiceState] = field(default_factory=dict)  # By the action's id.
     enables_again: bool = False  # A host that it disables and cannot empty is enabled again.
     switched: set[str] = field(default_factory=set)  # The hosts that it enables or disables.

@@ -31,11 +31,11 @@ class FinalCheck:
         aim: Aim,
         plan_rules: PlanRules,
         loads: LoadCheck,
-        patience: Callable[[], float],
+        wait_limit: Callable[[], float],
     ) -> None:
-        """`patience` gives the seconds for which it may wait for the cloud, in all."""
+        """`wait_limit` gives the seconds for which it may wait for the cloud, in all."""
         self._context, self._aim, self._plan_rules, self._loads = context, aim, plan_rules, loads
-        self._patience, self._waited = patience, 0.0
+        self._wait_limit, self._waited = wait_limit, 0.0
         self._enabled_again: list[str] = []
         self.was_left = False
 
@@ -55,7 +55,7 @@ class FinalCheck:
 
     def _review(self, tasks: list[Task], outcomes: dict[str, Outcome]) -> Review:
         try:
-            faults = self._patiently(AllocationCheck(self._context, tasks, outcomes).faults)
+            faults = self._retrying(AllocationCheck(self._context, tasks, outcomes).faults)
         except CloudError as error:
             faults = [f"It is not known where Placement holds the moved guests: {error}."]
         notes = [] if faults else self._loads.still_hot(tasks, outcomes)
@@ -68,7 +68,7 @@ class FinalCheck:
         if not (self._aim.hosts or self._aim.guests):
             return Review()
         try:
-            manager = self._patiently(self._read)
+            manager = self._retrying(self._read)
         except CloudError as error:
             return self._unread(outcomes, str(error))
         notes = self._enable_again(manager, outcomes)
@@ -89,7 +89,7 @@ class FinalCheck:
         for ident, change in self._aim.to_enable_again(cluster, outcomes).items():
             context.write(Note(context.now(), ident, UNDONE))  # A resumed run disables it again.
             try:
-                outcome = self._patiently(partial(self._enable, change))
+                outcome = self._retrying(partial(self._enable, change))
             except CloudError as error:
                 outcome = Outcome("failed", str(error))
             if outcome.status in ("done", "already"):
@@ -113,7 +113,7 @@ class FinalCheck:
         review.disabled_hosts = [each for each in review.disabled_hosts if each.host not in hosts]
         return review
 
-    def _patiently(self, call: Callable[[], Result]) -> Result:
+    def _retrying(self, call: Callable[[], Result]) -> Result:
         """Tries at least once. Raises CloudError."""
         context, pause = self._context, self._context.options.poll_interval
         has_told = False
@@ -124,7 +124,7 @@ class FinalCheck:
             except CloudError as error:
                 self._waited += context.now() - began_at + pause
                 is_final = isinstance(error, Refused) and not error.may_pass
-                if is_final or self._waited > self._patience():
+                if is_final or self._waited > self._wait_limit():
                     raise
                 if not has_told:
                     context.tell("waiting", None, str(error))

@@ -8,9 +8,9 @@ from msgspec.structs import replace
 from trimtab.cloud.client.connection import Connection
 from trimtab.cloud.client.workers import Workers
 from trimtab.cloud.protocol import bare_host, named_in_hints
-from trimtab.cloud.reading.guests import Guest, records_of, with_allocations
+from trimtab.cloud.reading.guests import GuestRecord, records_of, with_allocations
 from trimtab.cloud.reading.nova import Nova, server_path
-from trimtab.cloud.reading.placement import Placement
+from trimtab.cloud.reading.placement import PlacementClient
 from trimtab.cloud.reading.relations import group_from
 from trimtab.cloud.reading.reread import read_guest, read_host
 from trimtab.model.snapshot import SNAPSHOT_VERSION, Capabilities, Host, ServerGroup, Snapshot
@@ -19,7 +19,10 @@ from trimtab.model.snapshot import SNAPSHOT_VERSION, Capabilities, Host, ServerG
 class PartReader:
     def __init__(self, connection: Connection, workers: Workers) -> None:
         self._connection, self._workers = connection, workers
-        self._nova, self._placement = Nova(connection.compute), Placement(connection.placement)
+        self._nova, self._placement = (
+            Nova(connection.compute),
+            PlacementClient(connection.placement),
+        )
         self._hypervisor_names: dict[str, str] = {}
         self._is_volume_backed: dict[str, bool] = {}
 
@@ -28,7 +31,7 @@ class PartReader:
         each, nova = self._workers.each, self._nova
         aggregates = nova.aggregates()
         records = [host for host in each(self._host, sorted(set(hosts))).values() if host]
-        found: dict[str, Guest] = {}
+        found: dict[str, GuestRecord] = {}
         for listed in each(lambda at: self._guests_on(records[at]), range(len(records))).values():
             found |= listed
         found |= each(lambda ident: self._sized(found[ident]), _may_be_on_volumes(found))
@@ -61,12 +64,12 @@ class PartReader:
         known = Capabilities(hypervisor_hostname=self._hypervisor_names.get(name))
         return read_host(self._connection, replace(bare_host(name), capabilities=known))
 
-    def _guests_on(self, host: Host) -> dict[str, Guest]:
+    def _guests_on(self, host: Host) -> dict[str, GuestRecord]:
         """A cell that misses one call gives an empty list, so a host in use is asked twice."""
         guests = self._nova.guests_on(host.name)
         return self._nova.guests_on(host.name) if host.allocated and not guests else guests
 
-    def _sized(self, guest: Guest) -> Guest:
+    def _sized(self, guest: GuestRecord) -> GuestRecord:
         """Only Placement shows that its root disk takes no room on the host."""
         ident = guest.instance.id
         if ident not in self._is_volume_backed:
@@ -84,5 +87,5 @@ class PartReader:
             return [group_from(each["server_group"]) for each in replies if each]
 
 
-def _may_be_on_volumes(guests: dict[str, Guest]) -> list[str]:
+def _may_be_on_volumes(guests: dict[str, GuestRecord]) -> list[str]:
     return [ident for ident, guest in guests.items() if guest.image and guest.volumes]

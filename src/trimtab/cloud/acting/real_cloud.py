@@ -14,7 +14,7 @@ from trimtab.cloud.client.sender import AbsentError, CallError
 from trimtab.cloud.client.workers import Workers
 from trimtab.cloud.protocol import MigrationRecord, Refused, bare_host
 from trimtab.cloud.reading.nova import IN_FLIGHT_STATUSES, Nova, server_path, stamp
-from trimtab.cloud.reading.placement import Placement
+from trimtab.cloud.reading.placement import PlacementClient
 from trimtab.cloud.reading.reader import read_cloud
 from trimtab.errors import CloudError
 from trimtab.model.snapshot import SNAPSHOT_VERSION, Host, Instance, MigrationType, Snapshot
@@ -79,7 +79,7 @@ class RealCloud:
 
     def allocation_hosts(self, consumers: Collection[str]) -> dict[str, list[str]]:
         each = Workers(self._parallel).each
-        held = each(Placement(self.connection.placement).roots_holding, consumers)
+        held = each(PlacementClient(self.connection.placement).roots_holding, consumers)
         hosts = each(self._nova.host_of_node, {root for roots in held.values() for root in roots})
         return {
             consumer: sorted(hosts[root] or f"the provider {root}" for root in roots)

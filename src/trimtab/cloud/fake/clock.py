@@ -1,4 +1,4 @@
-"""Time for the twin: a clock that only sleeping moves, and things that are due to happen."""
+"""Time for the fake cloud: a clock that only sleeping moves, and things that are due to happen."""
 
 import heapq
 import itertools
@@ -19,8 +19,8 @@ class FakeClock:
         self._seconds += seconds
 
 
-class Agenda:
-    """Nothing happens until `catch_up`, so the twin needs no thread, even on a real clock."""
+class EventQueue:
+    """Nothing happens until `catch_up`, so the fake cloud needs no thread, even on a real clock."""
 
     def __init__(self, clock: Clock, start: datetime) -> None:
         self._clock, self._start, self._zero = clock, start, clock.seconds()
@@ -36,7 +36,7 @@ class Agenda:
         heapq.heappush(self._due, (self.elapsed + seconds, next(self._order), event))
 
     def catch_up(self) -> None:
-        if self._is_catching_up:  # An event may call the twin.
+        if self._is_catching_up:  # An event may call the fake cloud.
             return
         self._is_catching_up, present = True, self._clock.seconds() - self._zero
         try:

@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
-from trimtab.cloud.fake.clock import Agenda
-from trimtab.cloud.fake.migrations import GAP, FakeMigration, Migrations, Script, by_memory
-from trimtab.cloud.fake.scheduler import Scheduler
+from trimtab.cloud.fake.clock import EventQueue
+from trimtab.cloud.fake.migrations import GAP, FakeMigration, FakeMigrations, Script, by_memory
+from trimtab.cloud.fake.scheduler import FakeScheduler
 from trimtab.cloud.fake.state import FakeState
 from trimtab.cloud.protocol import Clock, MigrationRecord, Refused, bare_host
 from trimtab.cloud.reading.relations import current_migrations, last_moves
@@ -29,7 +29,7 @@ class FakeCloud:
     """For one thread at a time. Its time starts when the snapshot was taken."""
 
     user_id = "trimtab"
-    migrations_type = Migrations
+    migrations_type = FakeMigrations
 
     def __init__(
         self,
@@ -38,29 +38,29 @@ class FakeCloud:
         script: Script = by_memory,
         scheduler_lag: float = 120.0,
     ) -> None:
-        self.identity = snapshot.cloud or CloudIdentity("twin", "twin")
-        self.agenda = Agenda(clock, in_utc(snapshot.taken_at or datetime.now(UTC)))
-        self.fake_state = FakeState(snapshot)
-        self.scheduler = Scheduler(self.fake_state, self.agenda, scheduler_lag)
-        self.migrations = self.migrations_type(self.fake_state, self.agenda, self.scheduler, script)
+        self.identity = snapshot.cloud or CloudIdentity("fake", "fake")
+        self.events = EventQueue(clock, in_utc(snapshot.taken_at or datetime.now(UTC)))
+        self.state = FakeState(snapshot)
+        self.scheduler = FakeScheduler(self.state, self.events, scheduler_lag)
+        self.migrations = self.migrations_type(self.state, self.events, self.scheduler, script)
         for migration in sorted(snapshot.migrations, key=lambda each: each.in_flight):
             self._take_over(migration)
 
     # Reads
 
     def now(self) -> datetime:
-        self.agenda.catch_up()
-        return self.agenda.now()
+        self.events.catch_up()
+        return self.events.now()
 
     def snapshot(self) -> Snapshot:
-        now, whole = self.now(), self.fake_state.whole()
+        now, whole = self.now(), self.state.whole()
         history = [each.record.as_migration() for each in self.migrations.listed.values()]
         moved_at = last_moves(history, now)
         return replace(
             whole,
             taken_at=now,
             cloud=self.identity,
-            migrations=current_migrations(history, self.fake_state.guests, now),
+            migrations=current_migrations(history, self.state.guests, now),
             instances=[
                 replace(each, last_moved_at=moved_at[each.id]) if each.id in moved_at else each
                 for each in whole.instances
@@ -69,45 +69,45 @@ class FakeCloud:
 
     def outline(self) -> Snapshot:
         empty = self.part((), ())
-        return replace(empty, hosts=[_bare(host) for host in self.fake_state.hosts.values()])
+        return replace(empty, hosts=[_bare(host) for host in self.state.hosts.values()])
 
     def part(self, guests: Collection[str], hosts: Collection[str]) -> Snapshot:
-        self.agenda.catch_up()
-        return self.fake_state.part(guests, hosts)
+        self.events.catch_up()
+        return self.state.part(guests, hosts)
 
     def guest(self, guest_id: str) -> Instance | None:
-        self.agenda.catch_up()
-        return self.fake_state.guests.get(guest_id)
+        self.events.catch_up()
+        return self.state.guests.get(guest_id)
 
     def service(self, host: str) -> Host | None:
-        self.agenda.catch_up()
-        return _bare(self.fake_state.hosts[host]) if host in self.fake_state.hosts else None
+        self.events.catch_up()
+        return _bare(self.state.hosts[host]) if host in self.state.hosts else None
 
     def migrations_in_flight(self) -> list[MigrationRecord]:
-        self.agenda.catch_up()
+        self.events.catch_up()
         return [each.record for each in self.migrations.listed.values() if each.record.in_flight]
 
     def migrations_changed(self, since: datetime) -> list[MigrationRecord]:
-        self.agenda.catch_up()
+        self.events.catch_up()
         records = (each.record for each in self.migrations.listed.values())
         return [each for each in records if each.updated_at and each.updated_at >= since]
 
     def migrations_of(self, guest_id: str) -> list[MigrationRecord]:
-        self.agenda.catch_up()
+        self.events.catch_up()
         return [each.record for each in self.migrations.of_guest.get(guest_id, ())]
 
     def allocation_hosts(self, consumers: Collection[str]) -> dict[str, list[str]]:
-        self.agenda.catch_up()
+        self.events.catch_up()
         found: dict[str, list[str]] = {consumer: [] for consumer in consumers}
-        for host, held in sorted(self.fake_state.allocations.items()):
+        for host, held in sorted(self.state.allocations.items()):
             for consumer in held.keys() & found.keys():
                 found[consumer].append(host)
         return found
 
     def failure_reason(self, record: MigrationRecord) -> str | None:
-        self.agenda.catch_up()
-        passage = self.migrations.listed.get(record.uuid)
-        return passage.reason.strip() if passage and passage.reason else None
+        self.events.catch_up()
+        migration = self.migrations.listed.get(record.uuid)
+        return migration.reason.strip() if migration and migration.reason else None
 
     # Requests
 
@@ -115,11 +115,11 @@ class FakeCloud:
         self, guest_id: str, host: str, migration_type: MigrationType, user_id: str | None = None
     ) -> None:
         guest = self._idle(guest_id, "migrate", MOVABLE_STATES[migration_type])
-        if host not in self.fake_state.hosts:
+        if host not in self.state.hosts:
             raise Refused(f"Compute host {host} could not be found.", 400)
         if migration_type == "cold" and host == guest.host:
             raise Refused("The guest is on that host already.", 400)
-        if migration_type == "cold" and self.fake_state.hosts[guest.host].state != "up":
+        if migration_type == "cold" and self.state.hosts[guest.host].state != "up":
             raise Refused(f"The compute service of {guest.host} is unavailable.", 409)
         self.migrations.begin(guest, host, migration_type, user_id or self.user_id)
 
@@ -139,13 +139,11 @@ class FakeCloud:
     def set_service(self, host: str, enabled: bool, reason: str | None = None) -> None:
         if not self.service(host):
             raise Refused(f"Compute host {host} could not be found.", 404)
-        self.fake_state.edit_host(
+        self.state.edit_host(
             host,
             status="enabled" if enabled else "disabled",
             disabled_reason=None if enabled else reason,
-            traits=tuple(
-                each for each in self.fake_state.hosts[host].traits if each != DISABLED_TRAIT
-            ),
+            traits=tuple(each for each in self.state.hosts[host].traits if each != DISABLED_TRAIT),
         )
 
     # What trimtab never asks for
@@ -160,14 +158,14 @@ class FakeCloud:
     def delete(self, guest_id: str) -> None:
         self._existing(guest_id)
         self.migrations.forget(guest_id)
-        self.fake_state.remove(guest_id)
+        self.state.remove(guest_id)
 
     def set_up(self, host: str, up: bool) -> None:
         """Kill or restart the host's nova-compute."""
-        self.agenda.catch_up()
-        if up and self.fake_state.hosts[host].state == "down":
+        self.events.catch_up()
+        if up and self.state.hosts[host].state == "down":
             self.migrations.source_restarted(host)
-        self.fake_state.edit_host(host, state="up" if up else "down")
+        self.state.edit_host(host, state="up" if up else "down")
 
     def _existing(self, guest_id: str) -> Instance:
         if guest := self.guest(guest_id):
@@ -183,32 +181,32 @@ class FakeCloud:
 
     def _switch(self, guest_id: str, task: str, state: str) -> None:
         def done() -> None:
-            if guest_id in self.fake_state.guests:
-                self.fake_state.edit(guest_id, task_state=None, state=state)
+            if guest_id in self.state.guests:
+                self.state.edit(guest_id, task_state=None, state=state)
 
-        self.fake_state.edit(guest_id, task_state=task)
-        self.agenda.after(4 * GAP, done)
+        self.state.edit(guest_id, task_state=task)
+        self.events.after(4 * GAP, done)
 
     def _awaiting_confirmation(self, guest_id: str) -> FakeMigration:
         self._idle(guest_id, "confirmResize", ("resized",))
-        passage = self.migrations.open.get(guest_id)
-        if not passage or passage.record.status != "finished":
+        migration = self.migrations.open.get(guest_id)
+        if not migration or migration.record.status != "finished":
             raise Refused("The guest has no migration to confirm.", 409)
-        return passage
+        return migration
 
     def _under_way(self, record: MigrationRecord, statuses: tuple[str, ...]) -> FakeMigration:
         if self._existing(record.instance).task_state != "migrating":
             raise Refused(f"Instance {record.instance} is not migrating.", 409)
-        passage = self.migrations.listed[record.uuid]
-        if passage.record.status not in statuses:
-            raise Refused(f"Migration {record.id} is {passage.record.status}.", 400)
-        return passage
+        migration = self.migrations.listed[record.uuid]
+        if migration.record.status not in statuses:
+            raise Refused(f"Migration {record.id} is {migration.record.status}.", 400)
+        return migration
 
     def _take_over(self, migration: Migration) -> None:
-        if not (guest := self.fake_state.guests.get(migration.instance)):
+        if not (guest := self.state.guests.get(migration.instance)):
             return
         if not migration.in_flight:
-            at = in_utc(migration.at or self.agenda.now())
+            at = in_utc(migration.at or self.events.now())
             record = MigrationRecord(
                 id=0,
                 uuid="",
@@ -221,7 +219,7 @@ class FakeCloud:
                 updated_at=at,
             )
             self.migrations.remember(record, guest)
-        elif (host := migration.destination or "") in self.fake_state.hosts and host != guest.host:
+        elif (host := migration.destination or "") in self.state.hosts and host != guest.host:
             self.migrations.adopt(guest, host, migration.migration_type)
 
 

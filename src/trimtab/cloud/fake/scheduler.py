@@ -1,6 +1,6 @@
-"""The twin's verdict on a destination: Nova's, with Nova's blind spots."""
+"""The fake cloud's verdict on a destination: Nova's, with Nova's blind spots."""
 
-from trimtab.cloud.fake.clock import Agenda
+from trimtab.cloud.fake.clock import EventQueue
 from trimtab.cloud.fake.state import FakeState
 from trimtab.filters.manager import FilterManager
 from trimtab.filters.movability import TENANTS_BLOCKERS
@@ -20,25 +20,25 @@ _NOT_THE_SCHEDULERS = {
 }
 
 
-class Scheduler:
+class FakeScheduler:
     """It sees no guest in flight, and for `lag` seconds it sees a moved one where it was."""
 
-    def __init__(self, fake_state: FakeState, agenda: Agenda, lag: float) -> None:
-        self._fake_state, self._agenda, self._lag = fake_state, agenda, lag
-        self._believed: dict[str, tuple[str, float]] = {}  # A guest's old host, and until when.
+    def __init__(self, state: FakeState, events: EventQueue, lag: float) -> None:
+        self._state, self._events, self._lag = state, events, lag
+        self._stale_hosts: dict[str, tuple[str, float]] = {}  # A guest's old host, and until when.
 
-    def overlook_move(self, guest_id: str, source: str) -> None:
+    def note_move(self, guest_id: str, source: str) -> None:
         if self._lag:
-            self._believed[guest_id] = (source, self._agenda.elapsed + self._lag)
+            self._stale_hosts[guest_id] = (source, self._events.elapsed + self._lag)
 
     def refusal(self, guest: Instance, host: str, migration_type: MigrationType) -> str | None:
-        cluster = Cluster(self._fake_state.part([guest.id], [guest.host, host]))
+        cluster = Cluster(self._state.part([guest.id], [guest.host, host]))
         manager = FilterManager(cluster, Rules(allow_unverified=True))
         request, destination = cluster.request(guest, migration_type), cluster.host_named[host]
         destination.note_allocations()  # Placement is never stale, so count before the edits.
-        now = self._agenda.elapsed
-        self._believed = {ident: old for ident, old in self._believed.items() if old[1] > now}
-        for ident, (source, _) in self._believed.items():
+        now = self._events.elapsed
+        self._stale_hosts = {ident: old for ident, old in self._stale_hosts.items() if old[1] > now}
+        for ident, (source, _) in self._stale_hosts.items():
             if ident != guest.id and ident in cluster.instances:
                 if source == host:
                     destination.guests[ident] = cluster.instances[ident]

@@ -1,4 +1,4 @@
-"""What the twin's Nova and Placement hold: hosts, guests, and who has which resources."""
+"""What the fake cloud's Nova and Placement hold: hosts, guests, and who has which resources."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable
@@ -74,9 +74,9 @@ class FakeState:
         demand = demand_of(self.flavors[guest.flavor], image, guest.volume_backed)
         self.allocations[host][guest.id] = demand.resources
 
-    def hand_over(self, host: str, giver: str, taker: str) -> None:
-        if held := self.allocations[host].pop(giver, None):
-            self.allocations[host][taker] = held
+    def transfer_allocation(self, host: str, old_consumer: str, new_consumer: str) -> None:
+        if held := self.allocations[host].pop(old_consumer, None):
+            self.allocations[host][new_consumer] = held
 
     def part(self, guests: Collection[str], hosts: Collection[str]) -> Snapshot:
         """As `Cloud.part`."""

@@ -27,7 +27,7 @@ UNMEASURED = Instance("-", "", "").usage  # Files leave out only this very objec
 Copy = TypeVar("Copy", Flavor, Image)
 
 
-class Guest(Struct, frozen=True, gc=False):
+class GuestRecord(Struct, frozen=True, gc=False):
     """An instance that needs no snapshot around it. Its flavor and image have Nova's names."""
 
     instance: Instance
@@ -37,7 +37,7 @@ class Guest(Struct, frozen=True, gc=False):
     root_device: str | None = None
 
 
-def guest_from(server: Json, version: Version) -> Guest | None:
+def guest_from(server: Json, version: Version) -> GuestRecord | None:
     """None for a server that is deleted or on no host.
 
     The image is as Nova shows it: `images.with_images` completes it.
@@ -70,10 +70,10 @@ def guest_from(server: Json, version: Version) -> Guest | None:
     attached = server.get("os-extended-volumes:volumes_attached") or ()
     volumes = tuple(volume["id"] for volume in attached)
     root_device = server.get("OS-EXT-SRV-ATTR:root_device_name")
-    return Guest(screened(instance), flavor, image, volumes, root_device)
+    return GuestRecord(screened(instance), flavor, image, volumes, root_device)
 
 
-def with_allocations(guest: Guest, held: Sequence[Resources]) -> Guest:
+def with_allocations(guest: GuestRecord, held: Sequence[Resources]) -> GuestRecord:
     """Add what only Placement shows. `held` is what the guest has on each provider."""
     # Memory is on a host's root provider. What is anywhere else needs a device to be found.
     classes = {name for resources in held if "MEMORY_MB" not in resources for name in resources}
@@ -96,7 +96,7 @@ def with_allocations(guest: Guest, held: Sequence[Resources]) -> Guest:
     return replace(guest, instance=instance)
 
 
-def records_of(guests: Iterable[Guest]) -> tuple[list[Instance], list[Flavor], list[Image]]:
+def records_of(guests: Iterable[GuestRecord]) -> tuple[list[Instance], list[Flavor], list[Image]]:
     """A snapshot's three lists, sorted. Where copies with one name differ, each gets a suffix."""
     ordered = sorted(guests, key=lambda guest: guest.instance.id)
     flavors = _named([guest.flavor for guest in ordered], "name", "original_name")
@@ -116,7 +116,7 @@ def records_of(guests: Iterable[Guest]) -> tuple[list[Instance], list[Flavor], l
     )
 
 
-def guests_of(snapshot: Snapshot) -> dict[str, Guest]:
+def guests_of(snapshot: Snapshot) -> dict[str, GuestRecord]:
     """The reverse of `records_of`."""
     flavors = {
         flavor.name: replace(flavor, name=flavor.original_name or flavor.name, original_name=None)
@@ -131,11 +131,11 @@ def guests_of(snapshot: Snapshot) -> dict[str, Guest]:
         flavor = flavors[instance.flavor]
         image = images.get(instance.image, Image(instance.image)) if instance.image else None
         plain = replace(instance, flavor=flavor.name, image=image.id if image else None)
-        guests[instance.id] = Guest(plain, flavor, image)
+        guests[instance.id] = GuestRecord(plain, flavor, image)
     return guests
 
 
-def as_listed(guest: Guest) -> Guest:
+def as_listed(guest: GuestRecord) -> GuestRecord:
     """Without what was added after Nova listed it, so that this can be worked out again."""
     instance = replace(
         guest.instance, usage=UNMEASURED, last_moved_at=None, unverified=(), allocated_on=()

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from trimtab.cloud.client.api import Api, Json, Version
 from trimtab.cloud.client.connection import Connection
 from trimtab.cloud.client.workers import Workers
-from trimtab.cloud.reading.guests import IMAGE_PROPERTIES_FROM, Guest, as_text, fingerprint
+from trimtab.cloud.reading.guests import IMAGE_PROPERTIES_FROM, GuestRecord, as_text, fingerprint
 from trimtab.model.snapshot import Image
 from trimtab.text import counted, listed
 
@@ -46,7 +46,7 @@ def merged_image(at_boot: Image, current: Image | None, version: Version) -> Ima
     return Image(at_boot.id, as_text(now), current.disk_format if current else None)
 
 
-def root_volume(guest: Guest, volumes: Mapping[str, Volume]) -> Volume | None:
+def root_volume(guest: GuestRecord, volumes: Mapping[str, Volume]) -> Volume | None:
     attached = [volumes[uuid] for uuid in guest.volumes if uuid in volumes]
     if len(guest.volumes) > 1:
         device = guest.root_device or ""
@@ -55,8 +55,8 @@ def root_volume(guest: Guest, volumes: Mapping[str, Volume]) -> Volume | None:
 
 
 def with_images(
-    connection: Connection, guests: Collection[Guest], workers: Workers, singly_up_to: int = 0
-) -> tuple[list[Guest], list[str]]:
+    connection: Connection, guests: Collection[GuestRecord], workers: Workers, singly_up_to: int = 0
+) -> tuple[list[GuestRecord], list[str]]:
     """The guests, and warnings. Images and volumes are listed, unless they are few enough."""
     version = connection.compute.version or (0, 0)
     image_ids = {guest.image.id for guest in guests if guest.image and _is_in_glance(guest.image)}

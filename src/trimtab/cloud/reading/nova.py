@@ -9,7 +9,7 @@ from urllib.parse import quote
 from trimtab.cloud.client.api import LISTING_TRIES, Api, Json, Paging, Query, Version
 from trimtab.cloud.client.sender import AbsentError, retrying
 from trimtab.cloud.client.workers import Workers
-from trimtab.cloud.reading.guests import HOST, Guest, guest_from, listed_flavor_from
+from trimtab.cloud.reading.guests import HOST, GuestRecord, guest_from, listed_flavor_from
 from trimtab.cloud.reading.hosts import Node, Service, node_from, service_from
 from trimtab.cloud.reading.relations import aggregate_from, group_from, migration_from
 from trimtab.model.snapshot import Aggregate, Flavor, Migration, ServerGroup, in_utc
@@ -124,7 +124,7 @@ class Nova:
         with self.api.expecting("/os-migrations"):
             return {reply["uuid"]: convert(reply) for reply in replies}
 
-    def guest(self, server_id: str) -> Guest | None:
+    def guest(self, server_id: str) -> GuestRecord | None:
         """None if the server is gone or on no host."""
         path = server_path(server_id)
         if (reply := self.api.find(path)) is None:
@@ -132,11 +132,11 @@ class Nova:
         with self.api.expecting(path):
             return self._guest(path, reply["server"])
 
-    def guests_on(self, host: str) -> dict[str, Guest]:
+    def guests_on(self, host: str) -> dict[str, GuestRecord]:
         found = self._servers({"host": host})
         return {server_id: guest for server_id, guest in found.items() if guest}
 
-    def guests_changed(self, since: datetime) -> dict[str, Guest | None]:
+    def guests_changed(self, since: datetime) -> dict[str, GuestRecord | None]:
         """None stands for a server that is now deleted or on no host."""
         return self._servers({"changes-since": stamp(since)})
 
@@ -146,7 +146,7 @@ class Nova:
         with self.api.expecting("/servers"):
             return {reply["id"] for reply in replies}
 
-    def _servers(self, filters: Query) -> dict[str, Guest | None]:
+    def _servers(self, filters: Query) -> dict[str, GuestRecord | None]:
         path, found = "/servers/detail", {}
         for page in self.api.pages(path, "servers", {"all_tenants": 1, **filters}):
             with self.api.expecting(path):
@@ -158,7 +158,7 @@ class Nova:
                         raise self.api.unusable(path, cause)
         return found
 
-    def _guest(self, path: str, server: Json) -> Guest | None:
+    def _guest(self, path: str, server: Json) -> GuestRecord | None:
         if server["status"] == "UNKNOWN" and "name" not in server:
             raise self.api.unusable(path, f"the cell of server {server['id']} is down")
         return guest_from(server, self.version)

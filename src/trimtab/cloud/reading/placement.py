@@ -11,7 +11,7 @@ from trimtab.cloud.client.sender import AbsentError
 from trimtab.cloud.reading.hosts import Provider, Resources, inventories_from
 
 
-class Placement:
+class PlacementClient:
     def __init__(self, api: Api) -> None:
         self.api = api
 

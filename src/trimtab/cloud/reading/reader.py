@@ -13,7 +13,7 @@ from trimtab.cloud.reading.guests import HINTS_FROM, PINS_FROM, records_of, with
 from trimtab.cloud.reading.hosts import Node, Resources, host_from
 from trimtab.cloud.reading.images import with_images
 from trimtab.cloud.reading.nova import Nova
-from trimtab.cloud.reading.placement import Placement
+from trimtab.cloud.reading.placement import PlacementClient
 from trimtab.cloud.reading.relations import (
     HISTORY,
     current_migrations,
@@ -54,32 +54,32 @@ def read_cloud(
     started = nova.clock()
     nova.services()  # A down cell fails the read now, and not after minutes.
     aggregates = nova.aggregates()
-    fake_state = _Estate(nova.nodes(), Placement(connection.placement), workers)
+    host_resources = _HostResources(nova.nodes(), PlacementClient(connection.placement), workers)
 
-    listing = ServerListing(nova, workers, fake_state.nodes.keys(), started)
+    listing = ServerListing(nova, workers, host_resources.nodes.keys(), started)
     if previous and (since := _refreshable_since(previous, nova.version, aggregates, started)):
         listing.carry_over(previous, since)
-        singly_up_to = len(fake_state.nodes)
+        singly_up_to = len(host_resources.nodes)
     else:
-        listing.list_hosts(fake_state.nodes.keys())
+        listing.list_hosts(host_resources.nodes.keys())
         singly_up_to = 0
-    disputed = listing.disputed(fake_state.consumers())
-    fake_state.read_allocations_again(disputed)
-    listing.verify(disputed, fake_state.consumers())
+    disputed = listing.disputed(host_resources.consumers())
+    host_resources.read_allocations_again(disputed)
+    listing.verify(disputed, host_resources.consumers())
     nova.services()  # The lists above skip a cell that is down, and it may soon be back.
 
     # After the guests, so that each one's group and migration are there.
     progress("groups, migrations and images")
     groups, history = nova.groups(), nova.migrations(started - HISTORY, workers).values()
     services = nova.services()  # So do the lists of migrations.
-    held, moved_at = fake_state.held(), last_moves(history, started)
+    held, moved_at = host_resources.held(), last_moves(history, started)
     placed = [with_allocations(guest, held[uuid]) for uuid, guest in listing.guests.items()]
     guests, image_warnings = with_images(connection, placed, workers, singly_up_to)
     instances, in_use, images = records_of(guests)
     # A guest's own copy wins. The rest are for `place`, `topology` and the sandbox.
     flavors = {flavor.name: flavor for flavor in (*nova.flavors(), *in_use)}
     group_ids = {group.id for group in groups}
-    misplaced = fake_state.misplaced(instances)
+    misplaced = host_resources.misplaced(instances)
     instances = [
         replace(
             without_dead_group(each, group_ids),
@@ -89,11 +89,11 @@ def read_cloud(
         for each in instances
     ]
 
-    deleted = fake_state.nodes.keys() - services.keys()
+    deleted = host_resources.nodes.keys() - services.keys()
     if lost := deleted.intersection(each.host for each in instances):  # Nova deletes no such host.
         cause = f"no service for {listed(sorted(lost))}; was it deleted during the read?"
         raise nova.api.unusable("/os-services", cause)
-    fake_state.leave_out(deleted)
+    host_resources.leave_out(deleted)
     return Snapshot(
         version=SNAPSHOT_VERSION,
         taken_at=started,
@@ -101,12 +101,12 @@ def read_cloud(
         microversion=dotted(nova.version),
         warnings=[
             *_version_warnings(nova.version),
-            *fake_state.warnings(services),
+            *host_resources.warnings(services),
             *image_warnings,
         ],
         hosts=[
-            host_from(services[name], nodes[0], fake_state.providers.get(name, []))
-            for name, nodes in fake_state.nodes.items()
+            host_from(services[name], nodes[0], host_resources.providers.get(name, []))
+            for name, nodes in host_resources.nodes.items()
         ],
         aggregates=aggregates,
         flavors=[flavors[name] for name in sorted(flavors)],
@@ -117,10 +117,10 @@ def read_cloud(
     )
 
 
-class _Estate:
+class _HostResources:
     """The hosts' hypervisors and providers, by the name of the compute service."""
 
-    def __init__(self, nodes: list[Node], placement: Placement, workers: Workers) -> None:
+    def __init__(self, nodes: list[Node], placement: PlacementClient, workers: Workers) -> None:
         self._placement, self._workers = placement, workers
         self._bare_metal = {node.host for node in nodes if node.bare_metal}
         self.nodes: dict[str, list[Node]] = {}

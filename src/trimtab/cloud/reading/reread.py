@@ -7,28 +7,28 @@ from msgspec.structs import replace
 
 from trimtab.cloud.client.connection import Connection
 from trimtab.cloud.client.workers import Workers
-from trimtab.cloud.reading.guests import Guest, with_allocations
+from trimtab.cloud.reading.guests import GuestRecord, with_allocations
 from trimtab.cloud.reading.hosts import host_from
 from trimtab.cloud.reading.images import with_images
 from trimtab.cloud.reading.nova import Nova
-from trimtab.cloud.reading.placement import Placement
+from trimtab.cloud.reading.placement import PlacementClient
 from trimtab.model.snapshot import Host
 
 
-def read_guest(connection: Connection, server_id: str) -> Guest | None:
+def read_guest(connection: Connection, server_id: str) -> GuestRecord | None:
     """None if it is gone or on no host. `last_moved_at` is not set.
 
     `guests.guests_of` and `guests.records_of` put it into a snapshot.
     """
     if not (guest := Nova(connection.compute).guest(server_id)):
         return None
-    guest = with_allocations(guest, Placement(connection.placement).held_by(server_id))
+    guest = with_allocations(guest, PlacementClient(connection.placement).held_by(server_id))
     return with_images(connection, [guest], Workers(), 1 + len(guest.volumes))[0][0]
 
 
 def read_host(connection: Connection, known: Host) -> Host | None:
     """None if it is gone. Its cell and storage domain, which no API shows, are kept."""
-    nova, placement = Nova(connection.compute), Placement(connection.placement)
+    nova, placement = Nova(connection.compute), PlacementClient(connection.placement)
     service = nova.services(known.name).get(known.name)
     alike = nova.nodes_like(known.capabilities.hypervisor_hostname or known.name)
     nodes = sorted((node for node in alike if node.host == known.name), key=lambda n: n.name)

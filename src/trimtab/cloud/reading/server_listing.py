@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from datetime import datetime, timedelta
 
 from trimtab.cloud.client.workers import Workers
-from trimtab.cloud.reading.guests import Guest, as_listed, guests_of
+from trimtab.cloud.reading.guests import GuestRecord, as_listed, guests_of
 from trimtab.cloud.reading.nova import Nova
 from trimtab.model.snapshot import Snapshot
 
@@ -20,7 +20,7 @@ class ServerListing:
         self, nova: Nova, workers: Workers, hosts: Collection[str], started: datetime
     ) -> None:
         self._nova, self._workers, self._hosts, self._started = nova, workers, hosts, started
-        self.guests: dict[str, Guest] = {}
+        self.guests: dict[str, GuestRecord] = {}
 
     def list_hosts(self, hosts: Collection[str]) -> None:
         """A guest that moves meanwhile is in two lists or none, but it is among the changes."""
@@ -69,7 +69,7 @@ class ServerListing:
         elif gone:
             self._catch_up(self._started)  # They may have moved just now.
 
-    def _read_again(self, guests: Iterable[Guest]) -> None:
+    def _read_again(self, guests: Iterable[GuestRecord]) -> None:
         """Never more calls than there are hosts."""
         hosts = {guest.instance.id: guest.instance.host for guest in guests}
         if len(hosts) <= len(self._hosts):
@@ -81,7 +81,7 @@ class ServerListing:
         self._workers.progress("guests that changed")
         self._take(self._nova.guests_changed(since - OVERLAP))
 
-    def _take(self, found: Mapping[str, Guest | None]) -> None:
+    def _take(self, found: Mapping[str, GuestRecord | None]) -> None:
         for uuid, guest in found.items():
             if guest and guest.instance.host in self._hosts:
                 self.guests[uuid] = guest
@@ -95,6 +95,6 @@ class ServerListing:
         return ids
 
 
-def _is_doubtful(guest: Guest) -> bool:
+def _is_doubtful(guest: GuestRecord) -> bool:
     """Deleting a metadata key is not a change to Nova, and a snapshot keeps no volume ids."""
     return "optimize" in guest.instance.metadata or guest.image is None

@@ -9,23 +9,23 @@ from msgspec.structs import replace
 from trimtab.cloud.protocol import Refused
 from trimtab.model.demand import demand_of
 from trimtab.sandbox.flavor_store import as_offered
-from trimtab.sandbox.moves import Order, no_valid_host
+from trimtab.sandbox.moves import MoveRequest, no_valid_host
 from trimtab.sandbox.nova.flavors import flavor_with_id
 from trimtab.sandbox.nova.versions import PREFIX
-from trimtab.sandbox.web import Body, Call, Name, Reply, Routes, absent
+from trimtab.sandbox.web import ApiCall, Name, Reply, RouteTable, StrictBody, absent
 from trimtab.sandbox.world import USER
 
-routes = Routes(f"{PREFIX}/servers")
+routes = RouteTable(f"{PREFIX}/servers")
 
 
-class _Live(Body):
+class _Live(StrictBody):
     host: Name | None
     block_migration: bool | Literal["auto"]
     disk_over_commit: bool | None = None
     force: bool | None = None
 
 
-class _Cold(Body):
+class _Cold(StrictBody):
     host: Name | None = None
 
 
@@ -33,31 +33,33 @@ class _Resize(Struct):
     flavor: str | int = field(name="flavorRef")
 
 
-def _migrate_live(call: Call, server_id: str) -> None:
+def _migrate_live(call: ApiCall, server_id: str) -> None:
     asked = call.body("os-migrateLive", _Live)
     if asked.force is not None and (call.since(68) or not call.since(30)):
         raise Refused("Invalid input: only microversions 2.30 to 2.67 have 'force'.", 400)
     if asked.force and not asked.host:
         raise Refused("Can't force to a non-provided destination", 400)
     forced = bool(asked.force or (asked.host and not call.since(30)))
-    order, moves = Order("live", asked.host, forced=forced), call.world.migrations
-    guest = call.world.movable(server_id, order, "os-migrateLive")
+    move_request, moves = MoveRequest("live", asked.host, forced=forced), call.world.migrations
+    guest = call.world.movable(server_id, move_request, "os-migrateLive")
     # Before 2.34, Nova answers only once its scheduler has.
-    if not call.since(34) and not (shortlist := moves.shortlist(guest, order)).hosts:
+    if not call.since(34) and not (shortlist := moves.shortlist(guest, move_request)).hosts:
         raise Refused(no_valid_host(shortlist), 400)
-    moves.order(guest, order, USER)
+    moves.submit(guest, move_request, USER)
 
 
-def _migrate_cold(call: Call, server_id: str) -> None:
+def _migrate_cold(call: ApiCall, server_id: str) -> None:
     is_named = call.since(56) and call.json()["migrate"] is not None
-    order = Order("cold", call.body("migrate", _Cold).host if is_named else None)
-    call.world.migrations.order(call.world.movable(server_id, order, "migrate"), order, USER)
+    move_request = MoveRequest("cold", call.body("migrate", _Cold).host if is_named else None)
+    call.world.migrations.submit(
+        call.world.movable(server_id, move_request, "migrate"), move_request, USER
+    )
 
 
-def _resize(call: Call, server_id: str) -> None:
+def _resize(call: ApiCall, server_id: str) -> None:
     asked, world = call.body("resize", _Resize), call.world
-    guest = world.movable(server_id, Order("cold"), "resize")
-    old, new = world.fake_state.flavors[guest.flavor], flavor_with_id(call, str(asked.flavor), 400)
+    guest = world.movable(server_id, MoveRequest("cold"), "resize")
+    old, new = world.state.flavors[guest.flavor], flavor_with_id(call, str(asked.flavor), 400)
     # Edited extra specs leave it the same flavor. One made again in another size is another.
     if new == replace(as_offered(old), extra_specs=new.extra_specs):
         raise Refused("When resizing, instances must change flavor!", 400)
@@ -65,13 +67,15 @@ def _resize(call: Call, server_id: str) -> None:
     least = world.first_disks.setdefault(guest.id, old.disk_gb)
     if not guest.volume_backed and (new.disk_gb < least or (old.disk_gb and not new.disk_gb)):
         raise Refused(f"Flavor's disk of {new.disk_gb} GB is too small for this server.", 400)
-    image = world.fake_state.images.get(guest.image or "")
+    image = world.state.images.get(guest.image or "")
     if problem := demand_of(new, image, guest.volume_backed).problem:
         raise Refused(f"Invalid input received: {problem}.", 400)
-    world.migrations.order(guest, Order("cold", flavor=world.shelf.copy_of(new)), USER)
+    world.migrations.submit(
+        guest, MoveRequest("cold", flavor=world.flavor_store.copy_of(new)), USER
+    )
 
 
-_ACTIONS: dict[str, Callable[[Call, str], None]] = {
+_ACTIONS: dict[str, Callable[[ApiCall, str], None]] = {
     "os-migrateLive": _migrate_live,
     "migrate": _migrate_cold,
     "resize": _resize,
@@ -83,7 +87,7 @@ _ACTIONS: dict[str, Callable[[Call, str], None]] = {
 
 
 @routes.on("POST", "/{}/action")
-def _act(call: Call, server_id: str) -> Reply:
+def _act(call: ApiCall, server_id: str) -> Reply:
     if (action := call.action()) not in _ACTIONS:
         raise absent(f"The action {action!r}")
     _ACTIONS[action](call, server_id)

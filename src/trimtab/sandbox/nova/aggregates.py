@@ -8,57 +8,68 @@ from msgspec.structs import replace
 from trimtab.cloud.protocol import Refused
 from trimtab.model.snapshot import Aggregate
 from trimtab.sandbox.nova.versions import PREFIX
-from trimtab.sandbox.web import Body, Call, Json, Key, Name, Reply, Routes, Text, absent, first
+from trimtab.sandbox.web import (
+    ApiCall,
+    Json,
+    Key,
+    Name,
+    Reply,
+    RouteTable,
+    StrictBody,
+    Text,
+    absent,
+    first,
+)
 from trimtab.sandbox.world import World, stable_id
 
 ZONE = "availability_zone"
 
-routes = Routes(f"{PREFIX}/os-aggregates")
+routes = RouteTable(f"{PREFIX}/os-aggregates")
 
 
-class _New(Body):
+class _New(StrictBody):
     name: Name
     availability_zone: Name | None = None
 
 
-class _Update(Body):
+class _Update(StrictBody):
     name: Name | UnsetType = UNSET
     availability_zone: Name | UnsetType | None = UNSET
 
 
-class _Member(Body):
+class _Member(StrictBody):
     host: Name
 
 
-class _Metadata(Body):
+class _Metadata(StrictBody):
     metadata: dict[Key, Text | None]
 
 
 @routes.on("GET", "")
-def _list(call: Call) -> Json:
-    return {"aggregates": [_view(each) for each in call.world.fake_state.aggregates]}
+def _list(call: ApiCall) -> Json:
+    return {"aggregates": [_view(each) for each in call.world.state.aggregates]}
 
 
 @routes.on("POST", "")
-def _create(call: Call) -> Json:
+def _create(call: ApiCall) -> Json:
     new, world = call.body("aggregate", _New), call.world
     _check_zone_name(new.availability_zone)
     _check_unused(world, new.name)
     metadata = {ZONE: new.availability_zone} if new.availability_zone else {}
     aggregate = Aggregate(new.name, (), metadata, world.next_aggregate_id())
-    world.fake_state.aggregates.append(aggregate)
+    world.state.aggregates.append(aggregate)
     shown = _view(aggregate)
     del shown["hosts"], shown["metadata"]
     return {"aggregate": shown}
 
 
 @routes.on("GET", "/{}")
-def _show(call: Call, number: str) -> Json:
+def _show(call: ApiCall, number: str) -> Json:
     return {"aggregate": _view(_find(call.world, number))}
 
 
 @routes.on("PUT", "/{}")
-def _update(call: Call, number: str) -> Json:
+def _update(call: ApiCall, number: str) -> Json:
     update, world = call.body("aggregate", _Update), call.world
     if update == _Update():
         raise Refused("Invalid input: give a name or an availability_zone.", 400)
@@ -74,16 +85,16 @@ def _update(call: Call, number: str) -> Json:
 
 
 @routes.on("DELETE", "/{}")
-def _delete(call: Call, number: str) -> Reply:
+def _delete(call: ApiCall, number: str) -> Reply:
     aggregate = _find(call.world, number)
     if aggregate.hosts:
         raise _cannot("remove host from aggregate", aggregate, "Host aggregate is not empty", 400)
-    call.world.fake_state.aggregates.remove(aggregate)
+    call.world.state.aggregates.remove(aggregate)
     return Reply(200)
 
 
 @routes.on("POST", "/{}/action")
-def _act(call: Call, number: str) -> Json:
+def _act(call: ApiCall, number: str) -> Json:
     action, world = call.action(), call.world
     if action == "set_metadata":
         changes = call.body(action, _Metadata).metadata
@@ -98,7 +109,7 @@ def _act(call: Call, number: str) -> Json:
 
 
 def _with_host(world: World, aggregate: Aggregate, host: str) -> Aggregate:
-    if host not in world.fake_state.hosts:
+    if host not in world.state.hosts:
         raise Refused(f"Compute host {host} could not be found.", 404)
     if zone := aggregate.metadata.get(ZONE):
         others = _zones_of(world, (host,), aggregate)
@@ -138,9 +149,7 @@ def _against_zone(world: World, aggregate: Aggregate, zone: str | None) -> str |
         return f"Aggregate {aggregate.name} does not support empty named availability zone"
     if conflict := _conflict(zone, _zones_of(world, aggregate.hosts, aggregate)):
         return conflict
-    if zone != aggregate.metadata.get(ZONE) and any(
-        map(world.fake_state.ids_on.get, aggregate.hosts)
-    ):
+    if zone != aggregate.metadata.get(ZONE) and any(map(world.state.ids_on.get, aggregate.hosts)):
         return "One or more hosts contain instances in this zone"
     return None
 
@@ -149,7 +158,7 @@ def _zones_of(world: World, hosts: tuple[str, ...], leaving_out: Aggregate) -> l
     members = set(hosts)
     return [
         each.metadata[ZONE]
-        for each in world.fake_state.aggregates
+        for each in world.state.aggregates
         if ZONE in each.metadata and each.id != leaving_out.id and members.intersection(each.hosts)
     ]
 
@@ -160,7 +169,7 @@ def _conflict(zone: str, others: list[str]) -> str | None:
 
 
 def _rezoning(world: World, host: str, old: str | None, new: str | None) -> str | None:
-    if not (count := len(world.fake_state.ids_on.get(host, ()))):
+    if not (count := len(world.state.ids_on.get(host, ()))):
         return None
     return (
         f"The host's zone would change from '{old}' to '{new}', and it has {count} instance(s). "
@@ -179,19 +188,19 @@ def _check_zone_name(zone: str | None) -> None:
 
 def _check_unused(world: World, name: str) -> None:
     # Nova's database compares names without regard to case.
-    if any(each.name.lower() == name.lower() for each in world.fake_state.aggregates):
+    if any(each.name.lower() == name.lower() for each in world.state.aggregates):
         raise Refused(f"Aggregate {name} already exists.", 409)
 
 
 def _find(world: World, number: str) -> Aggregate:
     if not re.fullmatch(r"-?[0-9]{1,18}", number):
         raise Refused("Invalid input received: id must be an integer", 400)
-    found = (each for each in world.fake_state.aggregates if each.id == int(number))
+    found = (each for each in world.state.aggregates if each.id == int(number))
     return first(found, f"Aggregate {number} could not be found.")
 
 
 def _store(world: World, aggregate: Aggregate) -> Json:
-    aggregates = world.fake_state.aggregates
+    aggregates = world.state.aggregates
     aggregates[:] = [aggregate if each.id == aggregate.id else each for each in aggregates]
     return {"aggregate": _view(aggregate)}
 

@@ -15,11 +15,11 @@ from trimtab.sandbox.nova.flavors import flavor_with_id
 from trimtab.sandbox.nova.groups import group_with_id
 from trimtab.sandbox.nova.hosts import node_name
 from trimtab.sandbox.nova.versions import PREFIX
-from trimtab.sandbox.web import Call, Json, Key, Name, Reply, Routes, Text, absent, converted
+from trimtab.sandbox.web import ApiCall, Json, Key, Name, Reply, RouteTable, Text, absent, converted
 from trimtab.sandbox.world import World
 from trimtab.scheduler.selection import NOWHERE, Target
 
-routes = Routes(f"{PREFIX}/servers")
+routes = RouteTable(f"{PREFIX}/servers")
 
 _Count = Annotated[int, Meta(ge=1, le=1000)]
 
@@ -48,7 +48,7 @@ class _New(Struct, rename={"flavor": "flavorRef", "image": "imageRef"}):
 
 
 @routes.on("POST", "")
-def _create(call: Call) -> Reply:
+def _create(call: ApiCall) -> Reply:
     new, world = call.body("server", _New), call.world
     hints, count = _hints(call.json()), new.max_count or new.min_count
     if new.min_count > count:
@@ -64,7 +64,7 @@ def _create(call: Call) -> Reply:
     model = Instance(
         id="",
         host=NOWHERE,
-        flavor=world.shelf.copy_of(flavor),
+        flavor=world.flavor_store.copy_of(flavor),
         image=image.id,
         project_id=call.project,
         volume_backed=volume_backed,
@@ -109,7 +109,7 @@ def _destination(world: World, new: _New) -> tuple[str | None, Target]:
     zone, host, node, *rest = [*(new.availability_zone or "").split(":"), "", ""]
     if len(rest) > 2:
         raise Refused("Invalid input received: Unable to parse availability_zone", 400)
-    hosts, zones = world.fake_state.hosts, world.zones()
+    hosts, zones = world.state.hosts, world.zones()
     if not host and not node:
         if zone and not any(zones[h] == zone and hosts[h].status == "enabled" for h in hosts):
             raise Refused("The requested availability zone is not available", 400)
@@ -118,11 +118,7 @@ def _destination(world: World, new: _New) -> tuple[str | None, Target]:
         raise Refused("Give host and hypervisor_hostname, or zone:host:node, but not both.", 400)
     owner = host or next((name for name in hosts if node_name(hosts[name]) == node), "")
     # A zone that the forced host is not in is dropped.
-    pin = (
-        zone
-        if zones.get(owner, world.fake_state.settings.default_availability_zone) == zone
-        else None
-    )
+    pin = zone if zones.get(owner, world.state.settings.default_availability_zone) == zone else None
     return pin, Target(_one(host), _one(node), forced=True)
 
 
@@ -130,7 +126,7 @@ def _requested(world: World, new: _New) -> Target:
     host, node = new.host, new.hypervisor_hostname
     if (host or node) and not any(
         host in (None, each.name) and node in (None, node_name(each))
-        for each in world.fake_state.hosts.values()
+        for each in world.state.hosts.values()
     ):
         raise Refused(f"Compute host {host or node} could not be found.", 400)
     return Target(_one(host), _one(node))

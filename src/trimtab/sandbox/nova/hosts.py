@@ -8,15 +8,15 @@ from trimtab.model.demand import Demand
 from trimtab.model.host_facts import Cpu
 from trimtab.model.snapshot import Host
 from trimtab.sandbox.nova.versions import PREFIX
-from trimtab.sandbox.web import Body, Call, Json, Routes, Text, converted, stamp
+from trimtab.sandbox.web import ApiCall, Json, RouteTable, StrictBody, Text, converted, stamp
 from trimtab.sandbox.world import World
 
 BINARY = "nova-compute"
 
-routes = Routes(PREFIX)
+routes = RouteTable(PREFIX)
 
 
-class _ServiceUpdate(Body):
+class _ServiceUpdate(StrictBody):
     status: Literal["enabled", "disabled"] | None = None
     disabled_reason: Text | None = None
     forced_down: bool | None = None
@@ -27,16 +27,16 @@ def node_name(host: Host) -> str:
 
 
 @routes.on("GET", "/os-services")
-def _services(call: Call) -> Json:
+def _services(call: ApiCall) -> Json:
     call.only_filters("binary", "host")
-    hosts, zones = call.world.fake_state.hosts, call.world.zones()
+    hosts, zones = call.world.state.hosts, call.world.zones()
     names = [name for name in hosts if call.query.get("host", name) == name]
     names = names if call.query.get("binary", BINARY) == BINARY else []
     return {"services": [_service(call.world, hosts[name], zones[name]) for name in names]}
 
 
 @routes.on("PUT", "/os-services/{}")
-def _update_service(call: Call, service_id: str) -> Json:
+def _update_service(call: ApiCall, service_id: str) -> Json:
     update, world = converted(call.json(), _ServiceUpdate, "body"), call.world
     if not (name := world.provider_hosts.get(service_id)):
         raise Refused(f"Service {service_id} could not be found.", 404)
@@ -48,14 +48,14 @@ def _update_service(call: Call, service_id: str) -> Json:
         world.set_service(name, update.status == "enabled", update.disabled_reason)
     if update.forced_down is not None:
         world.set_up(name, not update.forced_down)
-    return {"service": _service(world, world.fake_state.hosts[name], world.zones()[name])}
+    return {"service": _service(world, world.state.hosts[name], world.zones()[name])}
 
 
 @routes.on("GET", "/os-hypervisors", "/os-hypervisors/detail")
-def _hypervisors(call: Call) -> Json:
+def _hypervisors(call: ApiCall) -> Json:
     call.only_filters("hypervisor_hostname_pattern", "with_servers")
     world, pattern = call.world, call.query.get("hypervisor_hostname_pattern", "")
-    hosts = [host for host in world.fake_state.hosts.values() if pattern in node_name(host)]
+    hosts = [host for host in world.state.hosts.values() if pattern in node_name(host)]
     if pattern and not hosts:
         raise Refused(f"No hypervisor matching '{pattern}' could be found.", 404)
     detailed = call.path.rstrip("/").endswith("detail")
@@ -68,19 +68,19 @@ def _hypervisors(call: Call) -> Json:
 
 
 @routes.on("GET", "/os-hypervisors/{}")
-def _show_hypervisor(call: Call, node_id: str) -> Json:
+def _show_hypervisor(call: ApiCall, node_id: str) -> Json:
     if not (name := call.world.provider_hosts.get(node_id)):
         raise Refused(f"Hypervisor with ID '{node_id}' could not be found.", 404)
-    return {"hypervisor": _hypervisor(call, call.world.fake_state.hosts[name], True)}
+    return {"hypervisor": _hypervisor(call, call.world.state.hosts[name], True)}
 
 
 @routes.on("GET", "/os-availability-zone", "/os-availability-zone/detail")
-def _zones(call: Call) -> Json:
+def _zones(call: ApiCall) -> Json:
     """A zone is available if one of its hosts is enabled."""
     members: defaultdict[str, Json] = defaultdict(dict)
-    updated = stamp(call.world.agenda.now())
+    updated = stamp(call.world.events.now())
     for name, zone in call.world.zones().items():
-        host, shown = call.world.fake_state.hosts[name], members[zone]
+        host, shown = call.world.state.hosts[name], members[zone]
         if host.status == "enabled":
             state = {"available": host.state == "up", "active": True, "updated_at": updated}
             shown[name] = {BINARY: state}
@@ -106,17 +106,17 @@ def _service(world: World, host: Host, zone: str) -> Json:
         "state": host.state,
         "disabled_reason": host.disabled_reason,
         "forced_down": host.state == "down",
-        "updated_at": stamp(world.agenda.now()),
+        "updated_at": stamp(world.events.now()),
     }
 
 
-def _hypervisor(call: Call, host: Host, detailed: bool) -> Json:
-    fake_state, ident = call.world.fake_state, call.world.provider_ids[host.name]
+def _hypervisor(call: ApiCall, host: Host, detailed: bool) -> Json:
+    state, ident = call.world.state, call.world.provider_ids[host.name]
     view: Json = {"id": ident, "hypervisor_hostname": node_name(host)}
     view |= {"state": host.state, "status": host.status}
     if call.flag("with_servers"):
-        ids = sorted(fake_state.ids_on[host.name])
-        view["servers"] = [{"uuid": each, "name": fake_state.guests[each].label} for each in ids]
+        ids = sorted(state.ids_on[host.name])
+        view["servers"] = [{"uuid": each, "name": state.guests[each].label} for each in ids]
     if not detailed:
         return view
     view |= {
@@ -129,9 +129,9 @@ def _hypervisor(call: Call, host: Host, detailed: bool) -> Json:
 
 
 def _sizes(world: World, host: Host) -> Json:
-    fake_state = world.fake_state
-    guests = [fake_state.guests[ident] for ident in fake_state.ids_on[host.name]]
-    flavors = [fake_state.flavors[guest.flavor] for guest in guests]
+    state = world.state
+    guests = [state.guests[ident] for ident in state.ids_on[host.name]]
+    flavors = [state.flavors[guest.flavor] for guest in guests]
     ram = host.reserved.memory_mb + sum(flavor.ram_mb for flavor in flavors)
     disk = host.reserved.disk_gb + sum(
         Demand(flavor, None, guest.volume_backed).local_disk_gb

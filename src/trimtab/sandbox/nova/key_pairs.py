@@ -8,13 +8,13 @@ from msgspec import Meta
 
 from trimtab.cloud.protocol import Refused
 from trimtab.sandbox.nova.versions import PREFIX
-from trimtab.sandbox.web import Body, Call, Json, Reply, Routes, absent
+from trimtab.sandbox.web import ApiCall, Json, Reply, RouteTable, StrictBody, absent
 from trimtab.sandbox.world import USER
 
-routes = Routes(f"{PREFIX}/os-keypairs")
+routes = RouteTable(f"{PREFIX}/os-keypairs")
 
 
-class _New(Body):
+class _New(StrictBody):
     name: Annotated[str, Meta(pattern=r"\A[a-zA-Z0-9@._ -]{1,255}\Z")]
     public_key: str | None = None
     type: Literal["ssh"] = "ssh"
@@ -22,14 +22,14 @@ class _New(Body):
 
 
 @routes.on("GET", "")
-def _list(call: Call) -> Json:
+def _list(call: ApiCall) -> Json:
     after = call.query.get("marker", "")
     names = sorted(name for name in call.world.extras.key_pairs if name > after)
     return {"keypairs": [_show(call, name) for name in names]}
 
 
 @routes.on("POST", "")
-def _create(call: Call) -> Reply:
+def _create(call: ApiCall) -> Reply:
     new, pairs = call.body("keypair", _New), call.world.extras.key_pairs
     if new.public_key is None:
         raise absent("Making a key (give a public key, as Nova asks from 2.92)")
@@ -42,7 +42,7 @@ def _create(call: Call) -> Reply:
 
 
 @routes.on("GET", "/{}")
-def _show(call: Call, name: str) -> Json:
+def _show(call: ApiCall, name: str) -> Json:
     if (key := call.world.extras.key_pairs.get(name)) is None:
         raise Refused(f"Keypair {name} not found for user {USER}", 404)
     facts = {"name": name, "public_key": key, "fingerprint": _fingerprint(key)}
@@ -50,7 +50,7 @@ def _show(call: Call, name: str) -> Json:
 
 
 @routes.on("DELETE", "/{}")
-def _delete(call: Call, name: str) -> Reply:
+def _delete(call: ApiCall, name: str) -> Reply:
     _show(call, name)
     del call.world.extras.key_pairs[name]
     return Reply(204 if call.since(2) else 202)

@@ -8,10 +8,10 @@ from trimtab.cloud.protocol import Refused
 from trimtab.model.snapshot import Instance
 from trimtab.sandbox.nova.hosts import node_name
 from trimtab.sandbox.nova.versions import PREFIX
-from trimtab.sandbox.web import Call, Json, Key, Reply, Routes, Text, absent, stamp
-from trimtab.sandbox.world import STOCK_IMAGE, USER, World, stable_id
+from trimtab.sandbox.web import ApiCall, Json, Key, Reply, RouteTable, Text, absent, stamp
+from trimtab.sandbox.world import DEFAULT_IMAGE, USER, World, stable_id
 
-routes = Routes(f"{PREFIX}/servers")
+routes = RouteTable(f"{PREFIX}/servers")
 
 _STATUSES = {
     "stopped": "SHUTOFF",
@@ -27,7 +27,7 @@ _FILTERS = (
 
 
 @routes.on("GET", "", "/detail")
-def _list(call: Call) -> Json:
+def _list(call: ApiCall) -> Json:
     call.only_filters(*_FILTERS)
     guests = _candidates(call)
     for test in _tests(call):
@@ -38,37 +38,37 @@ def _list(call: Call) -> Json:
 
 
 @routes.on("GET", "/{}")
-def _show(call: Call, server_id: str) -> Json:
-    group = call.world.fake_state.group_of(server_id)
+def _show(call: ApiCall, server_id: str) -> Json:
+    group = call.world.state.group_of(server_id)
     groups = {"server_groups": [group.id] if group else []}
     return {"server": _view(call, call.world.server(server_id)) | groups}
 
 
 @routes.on("DELETE", "/{}")
-def _delete(call: Call, server_id: str) -> Reply:
+def _delete(call: ApiCall, server_id: str) -> Reply:
     call.world.delete(server_id)
     return Reply(204)
 
 
 @routes.on("GET", "/{}/metadata")
-def _metadata(call: Call, server_id: str) -> Json:
+def _metadata(call: ApiCall, server_id: str) -> Json:
     return {"metadata": call.world.server(server_id).metadata}
 
 
 @routes.on("POST", "/{}/metadata")
-def _add_metadata(call: Call, server_id: str) -> Json:
+def _add_metadata(call: ApiCall, server_id: str) -> Json:
     added = call.body("metadata", dict[Key, Text])
     merged = call.world.placed(server_id, "update metadata").metadata | added
-    call.world.fake_state.edit(server_id, metadata=merged)
+    call.world.state.edit(server_id, metadata=merged)
     return {"metadata": merged}
 
 
 @routes.on("DELETE", "/{}/metadata/{}")
-def _remove_metadata(call: Call, server_id: str, key: str) -> Reply:
+def _remove_metadata(call: ApiCall, server_id: str, key: str) -> Reply:
     kept = dict(call.world.placed(server_id, "delete metadata").metadata)
     if kept.pop(key, None) is None:
         raise Refused("Metadata item was not found", 404)
-    call.world.fake_state.edit(server_id, metadata=kept)
+    call.world.state.edit(server_id, metadata=kept)
     return Reply(204)
 
 
@@ -76,7 +76,7 @@ def _id(guest: Instance) -> str:
     return guest.id
 
 
-def _candidates(call: Call) -> list[Instance]:
+def _candidates(call: ApiCall) -> list[Instance]:
     """Newest first."""
     world, query = call.world, call.query
     only_deleted = call.flag("deleted") or query.get("status", "").upper() == "DELETED"
@@ -84,15 +84,13 @@ def _candidates(call: Call) -> list[Instance]:
     if only_deleted:
         return deleted
     if (host := query.get("host")) is not None:
-        living = [
-            world.fake_state.guests[each] for each in sorted(world.fake_state.ids_on.get(host, ()))
-        ]
+        living = [world.state.guests[each] for each in sorted(world.state.ids_on.get(host, ()))]
         return living + [guest for guest in deleted if guest.host == host]
     stranded = (each.guest for each in world.extras.stranded.values())
-    return [*deleted, *world.fake_state.guests.values(), *stranded][::-1]
+    return [*deleted, *world.state.guests.values(), *stranded][::-1]
 
 
-def _tests(call: Call) -> Iterable[Callable[[Instance], bool]]:
+def _tests(call: ApiCall) -> Iterable[Callable[[Instance], bool]]:
     world, query = call.world, call.query
     if not call.flag("all_tenants"):
         yield lambda guest: guest.project_id in (call.project, None)
@@ -122,14 +120,15 @@ def _as_glob(pattern: str) -> str:
     """Nova takes a regular expression. This takes its `^`, `$`, `.` and `.*`, which cannot hang."""
     if len(pattern) > 255:
         raise absent("A name filter of that length")
-    start, end = "*" * (pattern[:1] != "^"), "*" * (pattern[-1:] != "$")
+    start = "" if pattern.startswith("^") else "*"
+    end = "" if pattern.endswith("$") else "*"
     middle = pattern.removeprefix("^").removesuffix("$").lower().replace("[", "[[]")
     return start + middle.replace(".*", "*").replace(".", "?") + end
 
 
-def _view(call: Call, guest: Instance) -> Json:
+def _view(call: ApiCall, guest: Instance) -> Json:
     world = call.world
-    host, stranded = world.fake_state.hosts.get(guest.host), world.extras.stranded.get(guest.id)
+    host, stranded = world.state.hosts.get(guest.host), world.extras.stranded.get(guest.id)
     created = world.created.get(guest.id, world.began)
     volumes = [{"id": stable_id("volume", guest.id)}] if guest.volume_backed else []
     shown: Json = {
@@ -178,7 +177,7 @@ def _status(guest: Instance) -> str:
 
 
 def _flavor(world: World, guest: Instance) -> Json:
-    flavor = world.fake_state.flavors[guest.flavor]
+    flavor = world.state.flavors[guest.flavor]
     return {
         "original_name": flavor.original_name or flavor.name,
         "vcpus": flavor.vcpus,
@@ -191,13 +190,13 @@ def _flavor(world: World, guest: Instance) -> Json:
 
 
 def _flavor_id(world: World, guest: Instance) -> str:
-    name = world.fake_state.flavors[guest.flavor].original_name or guest.flavor
-    return world.shelf.listings[name].id if name in world.shelf.listings else name
+    name = world.state.flavors[guest.flavor].original_name or guest.flavor
+    return world.flavor_store.listings[name].id if name in world.flavor_store.listings else name
 
 
 def _image(world: World, guest: Instance) -> Json | None:
-    """To clients, no image means a root volume, so a server with neither gets the stock image."""
+    """To clients, no image means a root volume, so a server with neither gets the default image."""
     if guest.image is None and guest.volume_backed:
         return None
-    image = world.fake_state.images.get(guest.image or "", STOCK_IMAGE)
+    image = world.state.images.get(guest.image or "", DEFAULT_IMAGE)
     return {"id": image.original_id or image.id, "properties": image.properties}

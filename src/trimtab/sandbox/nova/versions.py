@@ -3,12 +3,12 @@
 import re
 
 from trimtab.cloud.protocol import Refused
-from trimtab.sandbox.web import Call, Json, Routes
+from trimtab.sandbox.web import ApiCall, Json, RouteTable
 
 PREFIX = "/compute/v2.1"
 OLDEST, NEWEST = (2, 1), (2, 104)
 
-routes = Routes("/compute")
+routes = RouteTable("/compute")
 
 
 def asked_for(headers: dict[str, str]) -> tuple[int, int]:
@@ -30,12 +30,12 @@ def headers(version: tuple[int, int]) -> dict[str, str]:
 
 
 @routes.on("GET", "/")
-def _all(call: Call) -> Json:
+def _all(call: ApiCall) -> Json:
     return {"versions": [_current(call)["version"]]}
 
 
 @routes.on("GET", "/v2.1")
-def _current(call: Call) -> Json:
+def _current(call: ApiCall) -> Json:
     version = {
         "id": "v2.1",
         "status": "CURRENT",

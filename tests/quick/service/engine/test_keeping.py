@@ -23,7 +23,7 @@ def status_of(service, name):
 def test_with_no_bus_the_model_is_polled_and_now_and_then_read_whole(service):
     assert data_model(service.store) is None
     service.tick()
-    service.fake.set_service("b", False)
+    service.fake_cloud.set_service("b", False)
     service.tick(299)
     assert status_of(service, "b") == "enabled"
     service.tick(1)
@@ -36,7 +36,7 @@ def test_a_keeper_that_thaws_does_not_go_on_from_what_it_knew(service):
     service.tick()
     service.clock.sleep(31)
     service.new_engine("two").tick()
-    service.fake.set_service("b", False)
+    service.fake_cloud.set_service("b", False)
     service.tick()
     assert status_of(service, "b") == "disabled"
 
@@ -75,7 +75,7 @@ def test_a_strategys_state_says_what_is_missing(service):
     assert state()["CDM"] == ([{"compute_model": "not available"}], "Not read yet. Nova: no answer")
     service.fail("measure", MetricsError("no samples"))
     service.tick(10)
-    assert state()["Datasource"] == ("the twin: not available", "no samples")
+    assert state()["Datasource"] == ("the fake cloud: not available", "no samples")
     assert state()["Metrics"][0] == [{"instance_cpu_usage": "not available"}]
     service.tick(300)
     assert state()["Metrics"][0] == [{"instance_cpu_usage": "available"}]

@@ -35,7 +35,7 @@ def test_a_guest_that_boots_after_the_audit_fails_the_drain(service):
 def test_moves_that_are_skipped_for_a_dead_destination_fail_the_drain(service):
     plan = service.planned(*DRAIN)
     for host in "bcd":
-        service.fake.set_up(host, False)
+        service.fake_cloud.set_up(host, False)
     state, message = ending(service, plan)
     assert state == "FAILED" and message.startswith("a still has 4 guests: a1, a2, a3, a4.")
 
@@ -79,8 +79,8 @@ def test_a_cancelled_consolidation_enables_what_it_has_not_emptied(service):
 def test_a_balancing_move_is_skipped_if_its_guest_has_become_too_busy(service):
     plan = service.planned()
     guest = service.actions(plan)[0].input_parameters["resource_id"]
-    service.fake.fake_state.edit(guest, usage=Usage(100, 1024), flavor="huge")
-    flavors = service.fake.fake_state.flavors
+    service.fake_cloud.state.edit(guest, usage=Usage(100, 1024), flavor="huge")
+    flavors = service.fake_cloud.state.flavors
     flavors["huge"] = replace(flavors["flavor-a1"], name="huge", vcpus=8)
     _, message = ending(service, plan)
     assert "would be too busy" in service.actions(plan)[0].status_message

@@ -40,8 +40,8 @@ def test_cancelling_follows_the_move_in_flight_and_starts_no_other(service):
 
 def test_a_cancel_between_the_check_and_the_request_is_heeded(service):
     service.start(plan := service.moving(*FROM_A))
-    read = service.fake.part
-    service.fake.part = lambda *args: (service.set(plan, state="CANCELLING"), read(*args))[1]
+    read = service.fake_cloud.part
+    service.fake_cloud.part = lambda *args: (service.set(plan, state="CANCELLING"), read(*args))[1]
     service.tick()
     assert (service.states(plan), service.requests()) == (("CANCELLED", ["CANCELLED"] * 2), [])
 
@@ -74,7 +74,7 @@ def test_a_skipped_nop_holds_nothing_up(service):
 
 def test_a_move_that_has_become_wrong_is_skipped(service):
     service.start(plan := service.moving(("a1", "a", "b")))
-    service.fake.set_service("b", False)
+    service.fake_cloud.set_service("b", False)
     service.tick()
     assert (service.states(plan), service.requests()) == (("SUCCEEDED", ["SKIPPED"]), [])
     assert "b will not do" in service.actions(plan)[0].status_message

@@ -63,8 +63,10 @@ def test_an_engine_that_thaws_sends_nothing(service, caplog, frozen):
     service.start(plan := service.moving(*MOVES))
     freezes = [lambda: (service.clock.sleep(31), service.new_engine("two").tick())]
     if frozen == "before its claim":
-        read = service.fake.migrations_of
-        service.fake.migrations_of = lambda guest: (read(guest), freezes and freezes.pop()())[0]
+        read = service.fake_cloud.migrations_of
+        service.fake_cloud.migrations_of = lambda guest: (read(guest), freezes and freezes.pop()())[
+            0
+        ]
     else:  # It logs that the action has started, and then sends the request.
         caplog.handler.addFilter(
             lambda line: not (" started " in line.getMessage() and freezes and freezes.pop()())
