@@ -23,6 +23,7 @@ class Course(Struct, frozen=True, kw_only=True):
     overload: int  # Pairs of a host and a sample at which the host was over the threshold.
     hot_hosts: list[int]
     hottest: list[float]  # In percent.
+    other_hottest: dict[str, list[float]] = {}  # The same, in each further metric.
 
 
 class Run(Struct, frozen=True, kw_only=True):
@@ -36,6 +37,7 @@ class Run(Struct, frozen=True, kw_only=True):
     moves_by_sample: list[int]
     ram_copied_mb: int  # The flavors' RAM, summed over the moves.
     moved_again: int  # Moves within an hour of the guest's last.
+    other_thresholds: dict[str, float] = {}  # Of each further metric, with `thresholds`.
 
 
 class Replay(Struct, frozen=True, kw_only=True):
