@@ -1,4 +1,4 @@
-"""Replacements are counted out, and not computed from the name, so none can be guessed back."""
+"""Numbered replacements for names. None is computed from its name, so none can be guessed back."""
 
 import ipaddress
 from collections.abc import Callable, Iterable
@@ -40,7 +40,9 @@ class Aliases:
 
 
 class Addresses:
-    """Two replacements share as many leading bits as their addresses, so subnets keep their hosts.
+    """The replacements for IP addresses.
+
+    Two replacements share as many leading bits as their addresses, so subnets keep their hosts.
 
     They tell nothing else: after each prefix, the bit that is met first becomes the base's.
     """

@@ -25,6 +25,8 @@ _MOST_RELATED_HOSTS = 8  # Or a large group would cost the cube of its size.
 
 
 class Difference(NamedTuple):
+    """An example of a verdict that differs between a snapshot and its anonymous copy."""
+
     rule: str
     guest: int  # Positions in either snapshot.
     host: int | None  # None: it is about whether the guest can move at all.

@@ -29,6 +29,8 @@ _QUERY_SIGNS = (*_ORDERS, "=", "in", "not", "and", "or")
 
 
 class Conditions:
+    """A rewriter of extra specs and scheduler hints for the anonymous copy."""
+
     def __init__(self, names: Renamer, before: Cluster, after: Cluster) -> None:
         """The clusters need only hosts and aggregates."""
         self._names = names

@@ -23,6 +23,8 @@ _NUMA_PROPERTY = re.compile(r"hw_numa_(mem|cpus)(\.\d{1,3})?")
 
 
 class Renamer:
+    """The replacements for all names in one snapshot, with one set of aliases for each kind."""
+
     def __init__(self, snapshot: Snapshot) -> None:
         guests, hosts = snapshot.instances, snapshot.hosts
         # Some searches break ties by name.

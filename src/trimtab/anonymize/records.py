@@ -90,7 +90,7 @@ def renamed(snapshot: Snapshot, names: Renamer) -> Snapshot:
 
 
 def plugin_filters(settings: SchedulerSettings) -> list[str]:
-    """Those in force. Nobody can say what they read."""
+    """The names of the enabled filters that are neither built in nor ignored."""
     known = {*BUILT_IN, *settings.ignored_filters}
     return [name for name in settings.enabled_filters if name not in known]
 

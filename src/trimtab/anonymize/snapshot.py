@@ -13,13 +13,15 @@ from trimtab.text import Progress, counted, no_progress
 
 
 class Anonymous(NamedTuple):
+    """The anonymous copy of a snapshot, with its legend and the verdicts that it lost."""
+
     snapshot: Snapshot
     legend: dict[str, str]  # What each replacement stands for. It is the owner's secret.
     lost: list[str]  # Verdicts that were not kept. The copy has these among its warnings.
 
 
 def anonymized(snapshot: Snapshot, progress: Progress = no_progress) -> Anonymous:
-    """Raises InputError."""
+    """Copy a snapshot with its names replaced, and compare the verdicts. Raises InputError."""
     progress("replacing names")
     names = Renamer(snapshot)
     try:

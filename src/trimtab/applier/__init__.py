@@ -1,1 +1,1 @@
-"""Carry a plan out: look at the cloud, do the next safe thing, look again."""
+"""Carry out a plan: poll the cloud, check each action, start it and follow it to its end."""

@@ -1,4 +1,4 @@
-"""The actions that have not ended: which are free to start, and which to start first."""
+"""Track the actions that have not ended: which are free to start, and which go first."""
 
 from collections import Counter
 
@@ -9,6 +9,8 @@ from trimtab.planner.tasks import Task
 
 
 class Backlog:
+    """A plan's tasks, with their outcomes so far and the dependencies that they still wait for."""
+
     def __init__(self, tasks: list[Task], limits: Limits) -> None:
         """`tasks` has parents before their children."""
         self._limits = limits
@@ -29,7 +31,7 @@ class Backlog:
         self._arriving = Counter(move.destination_node for move in moves)
 
     def urgency(self, task: Task) -> tuple[float, int]:
-        """Roughly how many moves' time the plan needs if this one starts now."""
+        """Estimate how long the rest of the plan takes from this task on, counted in moves."""
         chain, move = self._chain[task.id], task.inputs
         if not isinstance(move, Migrate):
             return chain, chain
@@ -39,7 +41,7 @@ class Backlog:
         return chain + queue, chain
 
     def end(self, ident: str, outcome: Outcome) -> list[str]:
-        """The ids that have now ended: this one, and those that needed it to succeed."""
+        """Record an outcome. Returns this task's id, and those of the tasks that it cancels."""
         ended, pending = [], [(self.tasks[ident], outcome)]
         while pending:
             task, outcome = pending.pop()

@@ -1,4 +1,4 @@
-"""Actions that are free to start but must wait, and when to look at each again."""
+"""Delay the actions that are free to start but must wait, and say when to check each again."""
 
 from collections.abc import Container
 from dataclasses import dataclass
@@ -17,13 +17,15 @@ class _Delay:
 
 
 class Backoff:
+    """The exponential backoff of each waiting action, and the timeout of the whole wait."""
+
     def __init__(self, context: Context) -> None:
         self._context = context
         self._delays: dict[str, _Delay] = {}
         self._waiting_since = context.now()
 
     def delay(self, ident: str, wait: Wait) -> None:
-        """Each further look comes later, since it costs requests."""
+        """Delay an action. The pause doubles each time, since each check costs requests."""
         old, now = self._delays.get(ident), self._context.now()
         pause = min(2 * old.pause, LONGEST_PAUSE) if old else self._context.options.poll_interval
         self._delays[ident] = _Delay(
@@ -36,6 +38,7 @@ class Backoff:
             )
 
     def current_wait(self, ident: str, moving: Container[str]) -> Wait | None:
+        """Why the action must still wait, or None if it may be checked again."""
         if not (delay := self._delays.get(ident)):
             return None
         is_delayed = self._context.now() < delay.until or any(
@@ -44,7 +47,7 @@ class Backoff:
         return delay.wait if is_delayed else None
 
     def due_at(self, ident: str) -> float:
-        """0, unless it has been held for long. Of those, the one that was due first is lowest."""
+        """When an action that has reached the longest pause is due. It is 0 for any other."""
         delay = self._delays.get(ident)
         return delay.until if delay and delay.pause >= LONGEST_PAUSE else 0
 
@@ -56,5 +59,5 @@ class Backoff:
 
     @property
     def has_timed_out(self) -> bool:
-        """Nothing has ended for `max_wait`."""
+        """Whether no action has ended for `max_wait`."""
         return self._context.now() > self._waiting_since + self._context.options.max_wait

@@ -1,4 +1,4 @@
-"""What every part of a run works with."""
+"""The objects that all parts of a run share."""
 
 from datetime import UTC, datetime
 from typing import Literal
@@ -15,6 +15,8 @@ SYNC_INTERVAL = 130.0  # Nova's default `scheduler_instance_sync_interval`, and 
 
 
 class Context:
+    """The cloud, clock, journal, options and event listener of one run."""
+
     def __init__(
         self,
         cloud: Cloud,
@@ -35,7 +37,10 @@ class Context:
         return self.clock.seconds() + self._offset
 
     def write(self, entry: Entry) -> bool:
-        """Whether it is kept. A full disk must not leave a guest waiting for its confirmation."""
+        """Append to the journal, and say whether that worked.
+
+        It does not raise: a full disk must not leave a guest waiting for its confirmation.
+        """
         try:
             self.journal.append(entry)
         except InputError as error:

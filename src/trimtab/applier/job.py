@@ -1,4 +1,4 @@
-"""A plan that has been admitted to a cloud. This is the applier's way in."""
+"""The applier's entry point: admit a plan, run it and judge the result."""
 
 from trimtab.applier.checks.load_check import LoadCheck, Measure
 from trimtab.applier.checks.plan_rules import PlanRules
@@ -22,7 +22,10 @@ _WAIT_WHEN_INTERRUPTED = 20.0  # Seconds for a silent cloud, if no action is in 
 
 
 class Job:
-    """`run` and `dry_run` return the actions' outcomes, and fill `review`."""
+    """A plan that has been admitted to a cloud and is ready to run.
+
+    `run` and `dry_run` return the actions' outcomes, and fill `review`.
+    """
 
     def __init__(
         self,
@@ -93,7 +96,10 @@ class Job:
         return outcomes
 
     def succeeded(self, outcomes: dict[str, Outcome]) -> bool:
-        """A move that was not needed to empty its host, as of a deleted guest, is no failure."""
+        """Whether the plan reached its aim, and every action that was needed succeeded.
+
+        A move that was not needed to empty its host, as of a deleted guest, is no failure.
+        """
         spare = ("skipped", "not_started") if self.aim.to_empty else ()
         return not self.review.faults and all(
             outcomes[task.id].status in SUCCESSES
@@ -113,7 +119,7 @@ class Job:
         return min(left, _WAIT_WHEN_INTERRUPTED) if self._runner.interrupted else left
 
     def _too_old(self) -> str | None:
-        """A long run makes its own plan old, so one that resumes counts from its last step."""
+        """Why the plan is too old, or None. A resumed run counts its age from its last step."""
         made = [at for at in (self._plan.created_at, self._plan.snapshot_taken_at) if at]
         if self._allow_old or not made or not self.tasks:
             return None
@@ -133,7 +139,7 @@ class Job:
 
 
 def _same_cloud(planned: CloudIdentity | None, actual: CloudIdentity) -> list[str]:
-    """Warnings. Raises InputError."""
+    """Check that the plan is for this cloud. Returns warnings, or raises InputError."""
     if not planned or planned == CloudIdentity():
         return ["The plan does not say which cloud it is for."]
     # A name is only an entry of someone's clouds.yaml, so a different one proves nothing.

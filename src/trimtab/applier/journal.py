@@ -20,13 +20,13 @@ class _Entry(Struct, frozen=True, omit_defaults=True, tag_field="entry", tag=str
 
 
 class Opened(_Entry, frozen=True):
-    """A run begins or resumes."""
+    """A journal entry that says that a run begins or resumes."""
 
     version: int
 
 
 class Intent(_Entry, frozen=True):
-    """The action's request may have been sent."""
+    """A journal entry that says that an action's request may have been sent."""
 
     action: str
     destination: str | None = None
@@ -37,19 +37,24 @@ class Intent(_Entry, frozen=True):
 
 
 class Note(_Entry, frozen=True):
-    """A step of an action. After `withdrawn` or `undone`, the action is still to do."""
+    """A journal entry for one step of an action.
+
+    After `withdrawn` or `undone`, the action is still to do.
+    """
 
     action: str
     step: str
 
 
 class Result(_Entry, frozen=True):
+    """A journal entry with the outcome of an action."""
+
     action: str
     outcome: Outcome
 
 
 class Closed(_Entry, frozen=True):
-    """Nothing is left to finish. The next run starts anew."""
+    """A journal entry that says that nothing is left to finish. The next run starts anew."""
 
 
 Entry = Opened | Intent | Note | Result | Closed
@@ -58,11 +63,11 @@ UNDONE = "undone"  # The host that the action disabled is being enabled again.
 
 
 class Deferred(Exception):
-    """A journal that many plans share may turn an intent down for now, and says why."""
+    """The error with which a journal that many plans share turns an intent down for now."""
 
 
 class Journal(Protocol):
-    """Of one plan on one cloud."""
+    """The durable log of one plan's runs on one cloud."""
 
     def entries(self) -> Iterable[Entry]: ...
 
@@ -72,7 +77,7 @@ class Journal(Protocol):
 
 @dataclass
 class Unfinished:
-    """Where a run that was cut short had got to."""
+    """The progress of a run that was cut short, as its journal shows it."""
 
     last_active: float
     outcomes: dict[str, Outcome] = field(default_factory=dict)  # In the order that they came.

@@ -20,11 +20,13 @@ LOCK_DIR = Path("/tmp")  # Not $TMPDIR, which differs between users.
 
 
 class FileJournal:
+    """A journal that is kept in a file, with one JSON entry on each line."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
 
     def entries(self) -> Iterator[Entry]:
-        """A last line with no end was never wholly written, so nothing was done on its word."""
+        """Read the entries. A last line with no end was never wholly written, and is ignored."""
         data = read_bytes(self.path, JSON_BYTES) if os.path.exists(self.path) else b""
         lines = data.split(b"\n")[:-1]
         decoder = msgspec.json.Decoder(Entry)
@@ -67,7 +69,7 @@ class FileJournal:
 
 
 def journal_path(folder: Path | None, cloud: CloudIdentity, plan: Plan) -> Path:
-    """Named after what the plan does, so a copy or a reformatted file finds the same journal."""
+    """The journal's file, named after what the plan does, so a copy finds the same one."""
     if folder is None:
         state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
         folder = Path(state) / "trimtab"
@@ -87,7 +89,7 @@ def left_in_flight(own: Path) -> Iterator[Path]:
 
 @contextmanager
 def cloud_lock(cloud: CloudIdentity) -> Iterator[None]:
-    """For every user of this machine. The kernel frees it however the process ends."""
+    """Lock the cloud for all users of this machine. The lock ends with the process."""
     path = LOCK_DIR / f"trimtab-apply-{_digest(cloud.id)}.lock"
     try:
         descriptor = _open_shared(path)

@@ -21,7 +21,7 @@ class Outcome(Struct, frozen=True, omit_defaults=True):
 
 
 class Wait(NamedTuple):
-    """The action cannot start yet."""
+    """The verdict that an action cannot start yet, with the reason."""
 
     reason: str
     seconds: float | None = None  # At least this long, if that is known.
@@ -29,6 +29,8 @@ class Wait(NamedTuple):
 
 
 class Event(Struct, frozen=True, omit_defaults=True):
+    """One report of a run's progress, for the terminal or the service."""
+
     event: Literal["started", "progress", "waiting", "result", "stopping"]
     at: datetime
     action: str | None = None

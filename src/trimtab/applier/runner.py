@@ -41,7 +41,7 @@ _RUNNING_TYPES: dict[str, type[RunningAction]] = {
 
 
 class Runner:
-    """Runs once, in one thread."""
+    """The loop that starts a plan's actions and polls them. It runs once, in one thread."""
 
     def __init__(
         self,
@@ -126,7 +126,7 @@ class Runner:
                 self._end(ident, outcome)
 
     def _step(self) -> bool:
-        """Look, and do the next safe thing. False if there was none."""
+        """Poll the cloud, and start the next action that is safe. False if there was none."""
         self._poll()
         if self.unanswered_for >= self._options.max_wait:
             self.halt(f"the cloud does not answer: {self._poll_error or self._check_error}")
@@ -223,13 +223,13 @@ class Runner:
     # Actions that are free to start
 
     def _heaviest_free(self) -> list[Task]:
-        """A kind waits while a heavier one is running, or free to start."""
+        """The free tasks of the heaviest kind. Lighter kinds wait until these have ended."""
         free, weight = self._backlog.free.values(), self._options.weight
         heaviest = max(map(weight, {task.kind for task in free}), default=0)
         return [t for t in free if weight(t.kind) == heaviest and t.id not in self._running]
 
     def _startable(self) -> Iterator[Task]:
-        """The most urgent first. This asks the cloud nothing."""
+        """The tasks that may be checked now, most urgent first. This asks the cloud nothing."""
         slots, moving = Slots(self._context), self._context.tracker.moving()
         running = Counter(action.task.kind for action in self._running.values())
         running["migrate"] = self._options.most_at_once("migrate") if slots.cloud_is_full else 0
@@ -241,7 +241,7 @@ class Runner:
                     yield task
 
     def _precedence(self, task: Task) -> tuple[float, ...]:
-        """Each look at a held action takes time, so those long held must not crowd out the rest."""
+        """A task's sort key. Each check takes time, so long-delayed tasks go last."""
         return -self._backoff.due_at(task.id), *self._backlog.urgency(task)
 
     def _start(self, task: Task) -> None:

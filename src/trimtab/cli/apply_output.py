@@ -35,6 +35,8 @@ _DRY_WORDS: dict[Status, str] = {
 
 
 class TextOutput:
+    """The printer of a run's plan, events and summary as text."""
+
     def __init__(self, everything: bool) -> None:
         self._everything = everything
         self._total = self._ended = 0
@@ -121,6 +123,8 @@ class TextOutput:
 
 
 class JsonOutput(TextOutput):
+    """The printer of a run's plan, events and summary as JSON lines."""
+
     def intentions(self, job: Job, cloud: CloudIdentity, journal: Path, must_ask: bool) -> None:
         actions = [
             {"id": t.id, "action_type": t.kind, "input_parameters": t.inputs, "parents": t.parents}

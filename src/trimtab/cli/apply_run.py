@@ -26,7 +26,7 @@ from trimtab.text import no_progress
 def apply_plan(
     path: Path, inputs: Inputs, output: TextOutput, *, yes: bool, dry_run: bool, allow_old: bool
 ) -> bool:
-    """Whether the run succeeded."""
+    """Apply a plan file, and return whether the run succeeded."""
     plan, settings = read_plan(path), inputs.settings
     try:
         tasks_of(plan, settings.applier.weight)  # A bad plan needs no login.

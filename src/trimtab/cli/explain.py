@@ -15,6 +15,8 @@ EXAMPLES = options.examples(
 
 
 class Kind(StrEnum):
+    """The values of `--migration-type`."""
+
     LIVE = "live"
     COLD = "cold"
 

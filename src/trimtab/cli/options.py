@@ -8,6 +8,8 @@ from typer import Argument, Option
 
 
 class Format(StrEnum):
+    """The values of `--format`."""
+
     TEXT = "text"
     JSON = "json"
 

@@ -1,1 +1,1 @@
-"""The outside: OpenStack's APIs, read into the model's records."""
+"""Read and change a cloud through OpenStack's APIs, or a fake cloud in memory."""

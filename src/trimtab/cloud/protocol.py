@@ -1,4 +1,4 @@
-"""What the applier needs of a cloud and of a clock. `real.py` and `twin/` provide it."""
+"""What the applier needs of a cloud and of a clock. `acting/` and `fake/` provide it."""
 
 import hashlib
 import time
@@ -20,6 +20,8 @@ from trimtab.model.snapshot import (
 
 
 class Clock(Protocol):
+    """A source of time that a test can replace."""
+
     def seconds(self) -> float:
         """Since any fixed moment. It never goes back."""
 
@@ -27,6 +29,8 @@ class Clock(Protocol):
 
 
 class SystemClock:
+    """The machine's monotonic clock."""
+
     def seconds(self) -> float:
         """Counts the time for which a laptop was shut, where the system can."""
         return time.clock_gettime(getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC))
@@ -46,7 +50,10 @@ class Refused(CloudError):
 
     @property
     def may_pass(self) -> bool:
-        """An expired token, a busy guest, a rate limit, or a gateway that has lost Nova."""
+        """Whether the same request may succeed later.
+
+        An expired token, a busy guest, a rate limit, or a gateway that has lost Nova.
+        """
         return self._by_gateway or self.status in (401, 408, 409, 429)
 
 
@@ -79,11 +86,11 @@ class MigrationRecord(Record, frozen=True, kw_only=True):
 
 
 class Cloud(Protocol):
-    """Any call may raise CloudError.
+    """The reads and requests that the applier makes of a cloud. Any may raise CloudError.
 
     Reads are safe to repeat. A request is sent once, and returns when the cloud has accepted it,
     which says nothing about how it will end. If it raises `Refused`, it had no effect. After any
-    other CloudError, nobody knows.
+    other CloudError, its effect is unknown.
     """
 
     @property
@@ -146,7 +153,10 @@ class Cloud(Protocol):
 
 
 def cloud_id(mark: str, region: str | None) -> str:
-    """`mark` is Keystone's id for the compute service, or else Nova's address."""
+    """A stable id for one region of a cloud.
+
+    `mark` is Keystone's id for the compute service, or else Nova's address.
+    """
     return hashlib.sha256(f"{mark} {region or ''}".encode()).hexdigest()[:32]
 
 

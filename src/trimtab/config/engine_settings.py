@@ -13,6 +13,8 @@ Span = Annotated[int, Meta(ge=1, le=10**9)]
 
 
 class EngineOptions(OptionGroup, frozen=True):
+    """The options of [engine]: how often the cloud is read, and how long records are kept."""
+
     parallel_audits: Annotated[
         int, Meta(ge=1, le=64, description="How many audits one instance runs at once.")
     ] = 2
@@ -31,6 +33,8 @@ class EngineOptions(OptionGroup, frozen=True):
 
 
 class AutomationOptions(OptionGroup, frozen=True):
+    """The options of [automation]: the limits on plans that start by themselves."""
+
     max_moves: Annotated[
         int, Meta(ge=1, le=10**9, description="The most moves in a plan that starts by itself.")
     ] = 10
@@ -67,6 +71,8 @@ class AutomationOptions(OptionGroup, frozen=True):
 
 
 class CoordinationOptions(OptionGroup, frozen=True):
+    """The options of [coordination]: how the service's instances know of each other."""
+
     backend_url: Annotated[
         Secret | None, VERBATIM, Meta(description="tooz's address. A local file lock, if unset.")
     ] = None
@@ -80,6 +86,8 @@ class CoordinationOptions(OptionGroup, frozen=True):
 
 
 class NotificationOptions(OptionGroup, frozen=True):
+    """The options of [notifications]: where the service listens to Nova."""
+
     transport_url: Annotated[
         Secret | None, VERBATIM, Meta(description="The bus on which Nova sends notifications.")
     ] = None

@@ -12,6 +12,8 @@ from trimtab.formats.files import read_bytes
 
 
 class Entry(NamedTuple):
+    """One option of an INI file, with the line on which it stands."""
+
     path: Path
     line: int
     section: str
@@ -24,13 +26,15 @@ class Entry(NamedTuple):
 
 
 class IniFile(NamedTuple):
+    """The sections and options of one INI file."""
+
     path: Path
     sections: dict[str, int]  # The line on which each first starts.
     entries: list[Entry]
 
 
 def read_ini(path: Path) -> IniFile:
-    """Errors never quote a line, since it could hold a password."""
+    """Parse an INI file. Errors never quote a line, since it could hold a password."""
     data = read_bytes(path)
     # A stray byte in a comment harms nobody. `values.py` refuses one in a value that is used.
     text = data.decode(json.detect_encoding(data), errors="replace")

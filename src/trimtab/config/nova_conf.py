@@ -84,6 +84,8 @@ _PASTED_ALONG = {
 
 
 class NovaConf(NamedTuple):
+    """The scheduler's settings that nova.conf states, with warnings about the files."""
+
     stated: dict[str, Any]  # Fields of `SchedulerSettings`.
     warnings: list[str]
 

@@ -36,7 +36,9 @@ _AGGREGATE = "aggregate:"
 def configured(
     snapshot: Snapshot, settings: Settings, nova_conf: Paths = None, *, fresh: bool
 ) -> Snapshot:
-    """`fresh` says that the snapshot was just read from a cloud, so it knows no filters.
+    """Lay the settings over a snapshot.
+
+    `fresh` says that the snapshot was just read from a cloud, so it knows no filters.
 
     `nova_conf` stands in for the files that the settings name. If nothing changes, the result is
     `snapshot` itself. Raises InputError.

@@ -9,6 +9,8 @@ from trimtab.config.options import VERBATIM, OptionGroup, Secret
 
 
 class ApiOptions(OptionGroup, frozen=True):
+    """The options of [api]: where the service listens, and how it authenticates."""
+
     host: Annotated[str, Meta(description="The address to listen on.")] = "127.0.0.1"
     port: Annotated[int, Meta(ge=0, le=65535, description="The port. 0 is any free one.")] = 9322
     workers: Annotated[int, Meta(ge=1, le=256, description="Processes that answer requests.")] = 2
@@ -27,12 +29,16 @@ class ApiOptions(OptionGroup, frozen=True):
 
 
 class DatabaseOptions(OptionGroup, frozen=True):
+    """The options of [database]: where the service keeps its records."""
+
     connection: Annotated[
         Secret | None, VERBATIM, Meta(description="The URL of an SQLite or MariaDB database.")
     ] = None
 
 
 class PolicyOptions(OptionGroup, frozen=True):
+    """The options of [oslo_policy]: who may do what in the API."""
+
     policy_file: Annotated[
         Path | None, Meta(description="YAML rules that override who may do what.")
     ] = None

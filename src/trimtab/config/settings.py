@@ -29,12 +29,16 @@ FilterName = Annotated[str, Meta(pattern=r"^[A-Za-z_][\w.-]*$", title="a filter'
 
 
 class CloudOptions(OptionGroup, frozen=True):
+    """The options of [cloud]: how trimtab calls OpenStack's APIs."""
+
     parallel_requests: Annotated[
         int, Meta(ge=1, le=64, description="How many requests may be open at once.")
     ] = 4
 
 
 class MetricsOptions(OptionGroup, frozen=True):
+    """The options of [metrics]: where the guests' load comes from."""
+
     source: Annotated[
         str | None, Meta(description="gnocchi, aetos, prometheus, csv, or a plug-in's name.")
     ] = None
@@ -45,6 +49,8 @@ class MetricsOptions(OptionGroup, frozen=True):
 
 
 class PrometheusOptions(OptionGroup, frozen=True):
+    """The options of [prometheus]: the server, and the series to query."""
+
     url: Annotated[str | None, Meta(description="The server's address, without /api/v1.")] = None
     username: Annotated[str | None, Meta(description="The user, for basic authentication.")] = None
     password: Annotated[Secret | None, VERBATIM, Meta(description="That user's password.")] = None
@@ -100,6 +106,8 @@ Seconds = Annotated[float, Meta(ge=0, le=10**8)]
 
 
 class ApplierOptions(OptionGroup, frozen=True):
+    """The options of [applier]: the order, concurrency and timeouts of actions."""
+
     action_weights: Annotated[
         dict[str, int], Meta(description="Kinds of action with a greater weight go first.")
     ] = {}
@@ -146,7 +154,7 @@ class ApplierOptions(OptionGroup, frozen=True):
 
 
 class Settings(OptionGroup, frozen=True):
-    """A field that is not a section is an option of [DEFAULT]."""
+    """All that trimtab.conf says. A field that is not a section is an option of [DEFAULT]."""
 
     filters: Annotated[
         dict[str, tuple[FilterName, ...]],

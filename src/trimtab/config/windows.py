@@ -10,7 +10,7 @@ _FORM = re.compile(rf"(?:({_NAME})(?:\s*-\s*({_NAME}))?\s+)?({_TIME})\s*-\s*({_T
 
 
 class Window:
-    """One that runs past midnight belongs to the day on which it opens."""
+    """A weekly time window. One that runs past midnight belongs to the day on which it opens."""
 
     def __init__(self, text: str) -> None:
         """Raises ValueError."""

@@ -18,7 +18,10 @@ _BURSTY, _BURST_STARTS, _BURST_ENDS = 0.15, 0.004, 0.04
 
 
 class Day(NamedTuple):
-    """The arrays have a row for each time and a column for each of `ids`."""
+    """A day of made-up load samples.
+
+    The arrays have a row for each time and a column for each of `ids`.
+    """
 
     times: list[datetime]
     ids: list[str]

@@ -14,7 +14,7 @@ _CHANGES_THE_CLOUD = (SERVICE_STATE, STOP, "migrate")
 
 
 def plan_undo(snapshot: Snapshot, plan: Plan, progress: Progress = no_progress) -> Plan:
-    """`snapshot` is the cloud as it is now. Raises InputError."""
+    """Plan the moves that undo a plan. `snapshot` is the present cloud. Raises InputError."""
     if plan.cloud and snapshot.cloud and plan.cloud.id != snapshot.cloud.id:
         raise InputError(
             f"the plan is for another cloud: {plan.cloud.name!r}, not {snapshot.cloud.name!r}"

@@ -19,11 +19,15 @@ from trimtab.text import Progress, counted, no_progress
 
 
 class PlannedWave(NamedTuple):
+    """A group of hosts that are empty at the same time, with the plan that empties them."""
+
     hosts: list[str]
     plan: Plan  # Enables the hosts of the round before, then disables and empties its own.
 
 
 class Waves(NamedTuple):
+    """The waves of a rolling maintenance, and the hosts that fit in none."""
+
     rounds: list[PlannedWave]
     finish: Plan | None  # Enables the hosts of the last round.
     left_out: list[str]
@@ -40,7 +44,7 @@ def plan_waves(
     added_filters: Sequence[str] = ("AllHostsFilter",),
     progress: Progress = no_progress,
 ) -> Waves:
-    """Each plan is for the cloud as the ones before leave it. Raises InputError."""
+    """Plan the waves, each for the cloud as the ones before leave it. Raises InputError."""
     rounds: list[PlannedWave] = []
     waiting, finished = list(dict.fromkeys(hosts)), list[str]()
     options: dict[str, Any] = {"scope": scope, "added_filters": added_filters}

@@ -78,7 +78,10 @@ def snapshot_after(snapshot: Snapshot, plan: Plan) -> Snapshot:
 
 
 class Effects:
-    """An action that may or may not have run when a move starts counts against the move."""
+    """The state in which a plan's other actions leave the guest and destination of each move.
+
+    An action that may or may not have run when a move starts counts against the move.
+    """
 
     def __init__(self, cluster: Cluster, plan: Plan) -> None:
         self._cluster, self._plan = cluster, plan

@@ -13,6 +13,8 @@ from trimtab.text import did_you_mean, listed
 
 
 class Task(Struct, frozen=True):
+    """One move or action of a plan, with the tasks that must come before it."""
+
     id: str
     kind: str
     inputs: Inputs

@@ -18,6 +18,8 @@ MISPLACED = "allocation_elsewhere"
 
 
 class Violation(NamedTuple):
+    """A guest that breaks a rule on its present host, with the refusals."""
+
     instance: Instance
     refusals: list[Refusal]
 
@@ -30,6 +32,8 @@ class Leak(NamedTuple):
 
 
 class Findings(NamedTuple):
+    """The violations and leaks that were found in a cloud."""
+
     violations: list[Violation]
     leaks: list[Leak]
 
@@ -37,7 +41,10 @@ class Findings(NamedTuple):
 def check_plan(
     snapshot: Snapshot, plan: Plan, *, allow_unverified: bool = False
 ) -> list[Rejection]:
-    """By the snapshot's filters, with the plan's added filters and opt-ins. Raises InputError."""
+    """Find a plan's illegal moves. Raises InputError.
+
+    It goes by the snapshot's filters, with the plan's added filters and opt-ins.
+    """
     opted_in = allow_unverified or plan.rules.allow_unverified
     rules = replace(plan.rules, manners=(), allow_unverified=opted_in)
     if rules.scheduler and rules.scheduler.ignored_filters:
@@ -58,7 +65,7 @@ def require_well_formed(plan: Plan) -> None:
 
 
 def check_cloud(snapshot: Snapshot) -> Findings:
-    """Each guest is lifted off its host and offered back to it. Raises InputError."""
+    """Find leaks, and guests that their own host would not take again. Raises InputError."""
     cluster = Cluster(snapshot)
     manager = FilterManager(cluster)
     violations = []

@@ -13,6 +13,8 @@ from trimtab.model.snapshot import Instance, MigrationType, Snapshot
 
 
 class RuleEffect(NamedTuple):
+    """How many hosts one rule refuses for a guest, and how many are left after it."""
+
     rule: str
     refuses: int  # Hosts, whatever the other rules say.
     leaves: int  # Hosts, after this rule and those before it.
@@ -20,6 +22,8 @@ class RuleEffect(NamedTuple):
 
 
 class Explanation(NamedTuple):
+    """The hosts that accept one guest, and the reasons why the others do not."""
+
     instance: Instance
     migration_type: MigrationType
     immovable: list[Refusal]
@@ -37,7 +41,7 @@ def explain(
     migration_type: MigrationType | None = None,
     allow_unverified: bool = False,
 ) -> Explanation:
-    """`instance` is an id or a unique name. Raises InputError."""
+    """Judge every host for one guest, given by its id or unique name. Raises InputError."""
     cluster = Cluster(snapshot)
     rules = Rules(allow_unverified=allow_unverified, manners=tuple(POLICIES))
     manager = FilterManager(cluster, rules)

@@ -1,4 +1,4 @@
-"""Groupings that do not do what they seem to."""
+"""Find aggregates, zones and extra specs that do not do what the operator probably meant."""
 
 from collections.abc import Iterator
 
@@ -30,13 +30,15 @@ _NOT_ABOUT_THE_FLAVOR = (AggregateMultiTenancyIsolation, TenantAggregate, Isolat
 
 
 class Mistake(Struct, frozen=True):
+    """One likely mistake in how hosts are grouped."""
+
     kind: str
     subject: str  # A flavor, an aggregate, a zone or a host.
     message: str
 
 
 def grouping_mistakes(snapshot: Snapshot) -> list[Mistake]:
-    """Flavors are tried on the cloud with no guests: being full is no mistake."""
+    """Find the mistakes. Flavors are tried with no guests, since being full is no mistake."""
     hosts = [replace(host, allocated={}) for host in snapshot.hosts]
     empty = Scheduler(Cluster(replace(snapshot, hosts=hosts, instances=[], migrations=[])))
     return [

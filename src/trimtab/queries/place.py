@@ -40,6 +40,8 @@ _HINT_READERS = {
 
 
 class Wanted(Struct, frozen=True):
+    """The new guests to place: their flavor, their number and what they ask for."""
+
     flavor: str
     count: int | None = 1  # None is as many as fit.
     zone: str | None = None
@@ -49,12 +51,16 @@ class Wanted(Struct, frozen=True):
 
 
 class Landing(NamedTuple):
+    """A host, with the number of new guests that it would take."""
+
     host: str
     zone: str
     guests: int
 
 
 class Forecast(NamedTuple):
+    """Where the new guests would be placed, and which rules stop more from fitting."""
+
     wanted: Wanted
     landings: list[Landing]  # In the order of each host's first guest; for `max`, largest first.
     stages: list[FilterStep]  # For the first guest.
@@ -68,7 +74,7 @@ class Forecast(NamedTuple):
 
 
 def place(snapshot: Snapshot, wanted: Wanted) -> Forecast:
-    """The guests boot one after another. Raises InputError."""
+    """Simulate booting the guests, one after another. Raises InputError."""
     scheduler = Scheduler(Cluster(snapshot))
     request = _request(scheduler, wanted)
     target = Target().with_hints(wanted.hints)

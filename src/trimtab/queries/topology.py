@@ -15,6 +15,8 @@ ROOM_CLASSES = ("VCPU", "MEMORY_MB", "DISK_GB")
 
 
 class Figures(Struct, frozen=True, kw_only=True):
+    """The guest count, load and free capacity of some hosts."""
+
     instances: int
     unmeasured: int  # Running guests that the next two leave out.
     cpu_percent: float | None  # For a group, of its hosts in service. None if none is measured.
@@ -23,6 +25,8 @@ class Figures(Struct, frozen=True, kw_only=True):
 
 
 class HostFigures(Figures, frozen=True):
+    """The figures of one host, with the groups that it is in."""
+
     name: str
     cell: str | None
     zone: str
@@ -31,12 +35,16 @@ class HostFigures(Figures, frozen=True):
 
 
 class GroupFigures(Figures, frozen=True):
+    """The figures of one cell, zone or aggregate."""
+
     name: str | None  # None is the cell of the hosts that name none.
     hosts: list[str]
     metadata: dict[str, str] = {}
 
 
 class Topology(Struct, frozen=True):
+    """A cloud's cells, zones, aggregates and hosts, with the mistakes in their grouping."""
+
     cells: list[GroupFigures]
     zones: list[GroupFigures]
     aggregates: list[GroupFigures]
@@ -45,7 +53,7 @@ class Topology(Struct, frozen=True):
 
 
 def topology(snapshot: Snapshot) -> Topology:
-    """Raises InputError if a filter is unknown."""
+    """Group a snapshot's hosts and sum their figures. Raises InputError for an unknown filter."""
     cluster = Cluster(snapshot)
     named = cluster.host_named
 

@@ -18,6 +18,8 @@ class Listing(Record, frozen=True):
 
 
 class FlavorStore:
+    """The sandbox's flavors: those on offer, and the copies that guests were booted with."""
+
     def __init__(self, copies: dict[str, Flavor], listings: dict[str, Listing | None]) -> None:
         """`copies` are those in `FakeState`. A name whose listing is None was deleted."""
         self._copies = copies

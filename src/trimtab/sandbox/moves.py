@@ -18,6 +18,8 @@ TieBreak = Callable[[list[str]], str]
 
 
 class MoveRequest(NamedTuple):
+    """A client's request to migrate or resize a server."""
+
     kind: MigrationType
     host: str | None = None
     flavor: str | None = None  # The name in `FakeState` for a resize's new flavor.
@@ -33,7 +35,7 @@ class EndedMove(Record, frozen=True):
 
 
 def scheduler_over(state: FakeState, view: Snapshot) -> Scheduler:
-    """It knows the flavors and images that no guest has yet."""
+    """A scheduler for the view, which also knows the flavors and images that no guest has."""
     flavors, images = list(state.flavors.values()), list(state.images.values())
     return Scheduler(Cluster(replace(view, flavors=flavors, images=images)))
 
@@ -43,6 +45,8 @@ def no_valid_host(shortlist: Shortlist) -> str:
 
 
 class SandboxMigrations(FakeMigrations):
+    """The sandbox's migrations, whose destinations the filters and weighers choose."""
+
     break_tie: TieBreak
     requests: dict[str, MoveRequest]  # By the record's uuid.
 

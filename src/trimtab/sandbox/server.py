@@ -32,7 +32,10 @@ _THE_FIRST: TieBreak = itemgetter(0)
 
 
 class Sandbox:
-    """Serves from `start` to `stop`, or within a `with`. Hold `lock` to touch `world`."""
+    """An HTTP server that serves a snapshot behind OpenStack's APIs.
+
+    It serves from `start` to `stop`, or within a `with`. Hold `lock` to touch `world`.
+    """
 
     def __init__(
         self,

@@ -30,6 +30,8 @@ class StrictBody(Struct, forbid_unknown_fields=True):
 
 
 class Reply(NamedTuple):
+    """An HTTP response with a JSON body."""
+
     status: int
     body: Json | None = None
     headers: dict[str, str] = {}  # noqa: RUF012  (never changed)
@@ -37,6 +39,8 @@ class Reply(NamedTuple):
 
 @dataclass
 class ApiCall:
+    """One HTTP request to the sandbox, with methods that parse and check its parts."""
+
     world: World
     url: str  # The sandbox's own.
     path: str
@@ -113,7 +117,10 @@ SomeHandler = TypeVar("SomeHandler", bound=Handler)
 
 
 class RouteTable:
-    """Each `{}` of a path is one segment, which the handler gets after the call."""
+    """The routes under one path prefix, with their handlers.
+
+    Each `{}` of a path is one segment, which the handler gets after the call.
+    """
 
     def __init__(self, prefix: str) -> None:
         self._prefix = prefix

@@ -36,7 +36,7 @@ class Stranded(Record, frozen=True):
 
 
 class Extras(Struct):
-    """Kept in the state file beside the snapshot's own fields."""
+    """The sandbox's own records, which the state file keeps beside the snapshot's fields."""
 
     id: str = field(default_factory=lambda: uuid.uuid4().hex)  # No other cloud has it.
     flavors: dict[str, Listing | None] = {}
@@ -58,7 +58,10 @@ def stable_id(kind: str, name: str) -> str:
 
 
 class World(FakeCloud):
-    """For one thread at a time. Its time starts now."""
+    """The fake cloud behind the sandbox's API, which can also boot and resize servers.
+
+    It is for one thread at a time. Its time starts now.
+    """
 
     migrations_type = SandboxMigrations
     migrations: SandboxMigrations
@@ -93,7 +96,7 @@ class World(FakeCloud):
         self._take_over_history(snapshot)
 
     def server(self, server_id: str) -> Instance:
-        """On a host or stranded."""
+        """The server with this id, whether it is on a host or stranded."""
         if stranded := self.extras.stranded.get(server_id):
             return stranded.guest
         return self._existing(server_id)
@@ -111,7 +114,7 @@ class World(FakeCloud):
         return seen[1]
 
     def zones(self) -> dict[str, str]:
-        """By host."""
+        """Each host's availability zone."""
         aggregates, zones = self._zones
         if not zones or aggregates != self.state.aggregates:
             zones = dict.fromkeys(self.state.hosts, self.state.settings.default_availability_zone)
@@ -126,7 +129,7 @@ class World(FakeCloud):
         return self.extras.last_aggregate_id
 
     def boot(self, guests: list[Instance], group_id: str | None, target: Target) -> None:
-        """The guests are alike. As in Nova, they all get a host or none does."""
+        """Boot guests that are alike. As in Nova, they all get a host or none does."""
         state = self.state
         scheduler = scheduler_over(state, state.whole())
         request = scheduler.boot_request(guests[0], state.groups.get(group_id or ""))

@@ -68,12 +68,16 @@ ANY_HOST = Target()
 
 
 class FilterStep(NamedTuple):
+    """One rule of the filter chain, with the number of hosts that are left after it."""
+
     rule: str
     left: int  # Hosts.
     example: str | None = None  # Why it refused one of the others.
 
 
 class Scheduler:
+    """A model of nova-scheduler, which filters a cluster's hosts for a request."""
+
     def __init__(self, cluster: Cluster) -> None:
         """Raises InputError if a filter is unknown."""
         self.cluster, self._manager = cluster, FilterManager(cluster)

@@ -17,6 +17,8 @@ _SAME_SCORE = 1e-9
 
 
 class Weigher(NamedTuple):
+    """One of Nova's weighers: a measure of a host, and the option that multiplies it."""
+
     name: str
     option: str  # Its multiplier: an option of nova.conf, and a key of aggregates' metadata.
     measure: Measure
@@ -101,7 +103,10 @@ def _class_names(settings: SchedulerSettings) -> list[str]:
 
 
 class HostScores:
-    """The measures of some hosts for one request. A score depends on who else is a candidate."""
+    """The weighers' scores of some hosts for one request.
+
+    Measures are normalised, so a score depends on which other hosts are candidates.
+    """
 
     def __init__(
         self, settings: SchedulerSettings, request: Request, hosts: Sequence[HostState]
@@ -132,6 +137,6 @@ class HostScores:
         return np.asarray((scaled * self._multipliers[:, positions]).sum(axis=0))
 
     def best(self, positions: NDArray[np.intp]) -> NDArray[np.intp]:
-        """Nova's choice among several of these depends on the order of its database's rows."""
+        """The hosts with the top score. Nova's choice among them depends on its database."""
         scores = self.scores(positions)
         return np.extract(scores >= scores.max() - _SAME_SCORE, positions)

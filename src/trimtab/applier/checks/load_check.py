@@ -46,7 +46,10 @@ class _Limit(NamedTuple):
 
 
 class LoadCheck:
-    """It passes every move of a plan that was made with no such limit."""
+    """The check of a destination's measured load against the limits of the plan.
+
+    A plan that was made with no such limit passes it on every move.
+    """
 
     def __init__(self, context: Context, plan: Plan, tasks: list[Task], read_load: Measure) -> None:
         self._pending = {t.id: t.inputs for t in tasks if isinstance(t.inputs, Migrate)}
@@ -193,7 +196,7 @@ class LoadCheck:
         return notes
 
     def _excesses(self, cluster: Cluster, host: HostState, guests: list[Instance]) -> Iterator[str]:
-        """The last guest is the one that would arrive."""
+        """Describe each limit that the host would pass. The last guest is the one that arrives."""
         table = self._table(cluster, host, guests)
         for limit in self._limits:
             load, most = measure(table, limit.metric, peaks=limit.peaks), limit.percent
@@ -207,7 +210,7 @@ class LoadCheck:
                 yield reason
 
     def _table(self, cluster: Cluster, host: HostState, guests: Iterable[Instance]) -> GuestTable:
-        """Of a cloud that has only this host, with these guests on it."""
+        """The guest table of a cloud that has only this host, with these guests on it."""
         instances = [
             replace(guest, host=host.name, usage=self._usage.get(guest.id, (0, Usage()))[1])
             for guest in guests

@@ -20,10 +20,10 @@ def pick(
     full: Container[str | None] = (),
     freeing: Container[str | None] = (),
 ) -> str | Outcome | Wait:
-    """Of the hosts that pass, the one with the largest share of its RAM free.
+    """Pick the host that passes and has the largest share of its RAM free.
 
-    `full` are the hosts that receive as many guests as they may, and `freeing` those that may
-    soon have more room.
+    `full` are the hosts that receive as many guests as they may. `freeing` are those that may soon
+    have more room.
     """
     if verdict := judge_departure(manager, task, move):
         return verdict

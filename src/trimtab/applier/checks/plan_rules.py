@@ -20,6 +20,8 @@ GONE = Outcome("skipped", "the guest does not exist, or is on no host")
 
 
 class PlanRules:
+    """The filters and policies of a plan, ready to be applied to any reading of the cloud."""
+
     def __init__(self, rules: Rules, settings: Settings, outline: Snapshot) -> None:
         """Raises InputError if a filter or a policy is unknown, or a cell matches no host."""
         outline = replace(outline, scheduler=rules.scheduler or outline.scheduler)
@@ -53,7 +55,7 @@ class PlanRules:
 
 
 def judge_departure(manager: FilterManager, task: Task, move: Migrate) -> Outcome | Wait | None:
-    """None if the guest may leave."""
+    """Why the guest must not leave its host now, or None if it may."""
     cluster = manager.cluster
     if not (guest := cluster.instances.get(move.resource_id)):
         return GONE
@@ -79,7 +81,10 @@ def judge_departure(manager: FilterManager, task: Task, move: Migrate) -> Outcom
 def judge_arrival(
     manager: FilterManager, move: Migrate, host_name: str, is_freeing: bool = False
 ) -> Outcome | Wait | None:
-    """None if the host may take the guest. A refusal is final unless migrations may change it."""
+    """Why the host must not take the guest now, or None if it may.
+
+    A refusal is final, unless a migration in flight may change it.
+    """
     cluster = manager.cluster
     if not (host := cluster.host_named.get(host_name)):
         return Outcome("skipped", f"there is no host {host_name}")

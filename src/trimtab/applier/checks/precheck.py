@@ -1,4 +1,4 @@
-"""The last check before a move: the limits, the filter chain on a fresh reading, and its ties."""
+"""The last check before a move: concurrency limits, filters, load and related guests."""
 
 from collections import Counter
 from collections.abc import Collection
@@ -21,7 +21,7 @@ SLOW_METRICS = 2.0  # Seconds. If they take longer, the hosts are read again.
 
 
 class Slots:
-    """What the limits leave free at one moment, counting anyone's migrations."""
+    """The migrations that the concurrency limits still allow, counting other people's too."""
 
     def __init__(self, context: Context) -> None:
         copying, self._limits = context.tracker.copying(), context.limits
@@ -35,6 +35,7 @@ class Slots:
         return {host for host, count in self._arriving.items() if count >= self._limits.arriving}
 
     def lack(self, source: str, destination: str | None) -> Wait | None:
+        """Why no migration may start between these hosts now, or None if one may."""
         if self.cloud_is_full:
             return Wait(f"the cloud has {counted(self._count, 'migration')} in flight", 0)
         if (count := self._leaving[source]) >= self._limits.leaving:
@@ -45,6 +46,8 @@ class Slots:
 
 
 class Precheck:
+    """The check of one move against a fresh reading of the cloud, just before its request."""
+
     def __init__(self, context: Context, plan_rules: PlanRules, loads: LoadCheck) -> None:
         self._loads = loads
         self._context, self._plan_rules, self._tracker = context, plan_rules, context.tracker
@@ -56,7 +59,7 @@ class Precheck:
         self._changed_at = self._context.now()
 
     def check(self, task: Task, move: Migrate) -> Intent | Outcome | Wait:
-        """Raises CloudError."""
+        """Return the intent to start the move, or why it ends or waits. Raises CloudError."""
         if move.destination_node:
             return self._check(task, move, move.destination_node)
         picked = self._pick(task, move)
@@ -133,7 +136,10 @@ class Precheck:
         )
 
     def _behind_partner(self, cluster: Cluster, guest: Instance) -> Wait | None:
-        """Nova's scheduler does not see guests in flight, and its late check leaves ERROR."""
+        """Wait while a guest of the same server group or hints is moving.
+
+        Nova's scheduler does not see guests in flight, and its late check leaves a guest in ERROR.
+        """
         group = cluster.group_of.get(guest.id)
         tied = cluster.partners(guest).union(group.members if group else ()) - {guest.id}
         moving = {
@@ -149,7 +155,7 @@ class Precheck:
         return Wait(f"{names}, of its server group or hints, is moving", behind=frozenset(moving))
 
     def _scheduler_knows_at(self, cluster: Cluster, guest: Instance, destination: str) -> float:
-        """When it will have seen the departures and arrivals that this move relies on."""
+        """When Nova's scheduler will know of the earlier moves that this move relies on."""
         apart, together = set(guest.hint("different_host")), set(guest.hint("same_host"))
         if group := cluster.group_of.get(guest.id):
             apart.update(group.members if group.policy == "anti-affinity" else ())

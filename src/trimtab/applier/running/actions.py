@@ -1,4 +1,4 @@
-"""An action from its request to its outcome. No look at it ever blocks."""
+"""Track one running action from its request to its outcome. `poll` never waits for it."""
 
 from collections.abc import Callable
 
@@ -18,7 +18,10 @@ DELETED = Outcome("skipped", "the guest was deleted meanwhile")
 
 
 class RunningAction:
-    """Its methods return a `Wait` if the request had no effect, and may be made again."""
+    """An action that has been started and has no outcome yet.
+
+    Its methods return a `Wait` if the request had no effect, and may be made again.
+    """
 
     def __init__(
         self, context: Context, task: Task, intent: Intent, notes: dict[str, float] | None = None
@@ -34,7 +37,7 @@ class RunningAction:
         self._next_try: dict[str, float] = {}
 
     def launch(self) -> Outcome | Wait | None:
-        """The intent is in the journal."""
+        """Send the request. The intent must be in the journal already."""
         try:
             self._request()
         except Refused as refusal:
@@ -57,7 +60,7 @@ class RunningAction:
         return False
 
     def poll(self) -> Outcome | Wait | None:
-        """None while it is under way. Raises CloudError, and then tries again at the next poll."""
+        """Check on the action. None means that it is still running. Raises CloudError."""
         try:
             verdict = self._follow()
         except CloudError:
@@ -76,7 +79,7 @@ class RunningAction:
         raise NotImplementedError
 
     def _without_trace(self) -> Outcome | Wait | None:
-        """For when the cloud has just been seen to be idle, and as it was before."""
+        """Judge a request that has had no visible effect, just after the cloud was read."""
         if self.context.now() < self._silent_since + LOST_AFTER:
             return None
         if ACCEPTED in self.notes:
@@ -122,6 +125,8 @@ class RunningAction:
 
 
 class RunningStop(RunningAction):
+    """A running action that stops a guest."""
+
     def _request(self) -> None:
         assert isinstance(self.task.inputs, Stop)
         self.cloud.stop(self.task.inputs.resource_id)
@@ -143,6 +148,8 @@ class RunningStop(RunningAction):
 
 
 class RunningServiceChange(RunningAction):
+    """A running action that enables or disables a host's compute service."""
+
     def _request(self) -> None:
         change = self.task.inputs
         assert isinstance(change, ServiceState)
@@ -158,6 +165,8 @@ class RunningServiceChange(RunningAction):
 
 
 class RunningSleep(RunningAction):
+    """A running action that only waits for its duration."""
+
     def _request(self) -> None:
         self.state = "sleeping"
 

@@ -30,6 +30,8 @@ _UNEXPLAINED = {
 
 
 class RunningMigration(RunningAction):
+    """A running action that migrates a guest, live or cold."""
+
     def __init__(
         self, context: Context, task: Task, intent: Intent, notes: dict[str, float] | None = None
     ) -> None:

@@ -1,4 +1,4 @@
-"""Everyone's migrations, in flight or just ended, kept current with one request for each poll."""
+"""Track everyone's migrations, in flight or just ended, with one request for each poll."""
 
 from collections.abc import Callable, Collection, Iterable
 from datetime import UTC, datetime
@@ -17,6 +17,8 @@ _NOT_COPYING = ("finished", "confirming")
 
 
 class MigrationTracker:
+    """A cache of the cloud's migration records, other people's included."""
+
     def __init__(self, cloud: Cloud, now: Callable[[], float], memory: float) -> None:
         """Records that have ended are kept for at least `memory` seconds."""
         self._cloud, self._now, self._memory = cloud, now, memory
@@ -48,7 +50,7 @@ class MigrationTracker:
         return [record for record in self.records.values() if record.instance == guest_id]
 
     def moving(self) -> dict[str, Migration]:
-        """By guest. A cold move counts until it is confirmed."""
+        """The migrations in flight, by guest. A cold move counts until it is confirmed."""
         newest = {each.instance: each for each in sorted(self.records.values(), key=lambda r: r.id)}
         return {
             guest: record.as_migration()
@@ -57,11 +59,11 @@ class MigrationTracker:
         } | self.ours
 
     def copying(self) -> list[Migration]:
-        """Those that count against the limits."""
+        """The migrations that count against the concurrency limits."""
         return [each for each in self.moving().values() if each.status not in _NOT_COPYING]
 
     def recent(self, hosts: Collection[str]) -> list[MigrationRecord]:
-        """To or from these hosts, and so new that their effects may still be coming."""
+        """The records to or from these hosts that are so new that effects may still come."""
         since = self._now() - RELEASE
         return [
             record
@@ -83,7 +85,7 @@ class MigrationTracker:
         self._hints[guest.id] = named_in_hints(guest)
 
     def named_by(self, guest_id: str) -> set[str]:
-        """The guests in its hints."""
+        """The guests that this guest's scheduler hints name."""
         if guest_id not in self._hints:
             guest = self._cloud.guest(guest_id)
             self._hints[guest_id] = named_in_hints(guest) if guest else set()
@@ -118,7 +120,7 @@ def is_busy(guest: Instance) -> bool:
 
 
 def newer(known: MigrationRecord | None, read: MigrationRecord) -> MigrationRecord:
-    """A stale reply must not turn a record back."""
+    """The later of two copies of a record. A stale reply must not turn a record back."""
     if known and (known.changed_at, not known.in_flight) > (read.changed_at, not read.in_flight):
         return known
     return read

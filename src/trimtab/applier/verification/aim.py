@@ -25,7 +25,7 @@ CONSOLIDATIONS = ("basic", "vm_workload_consolidation", "node_resource_consolida
 
 @dataclass
 class Aim:
-    """An empty one asks for nothing beyond the plan's actions."""
+    """What must be true of the cloud once a plan has run. An empty aim asks for nothing."""
 
     to_empty: list[str] = field(default_factory=list)
     stays_disabled: bool = False  # Those hosts must also take no new guest.
@@ -43,12 +43,12 @@ class Aim:
 
     @property
     def guests(self) -> list[str]:
-        """Those that must be read to judge it."""
+        """The guests that must be read to judge the aim."""
         return list(self.destinations if self.must_arrive else self.to_repair)
 
     @property
     def hosts(self) -> set[str]:
-        """Those that must be read to judge it."""
+        """The hosts that must be read to judge the aim."""
         ends = (self.destinations[guest] for guest in self.to_repair)
         return {*self.to_empty, *self.to_release, *self.switched, *ends}
 

@@ -13,7 +13,10 @@ _REPAIR = "`nova-manage placement audit` and `nova-manage placement heal_allocat
 
 
 class AllocationCheck:
-    """During a move, the migration holds the source's share. Nova may fail to give it back."""
+    """The check for allocations that a run's migrations have leaked.
+
+    During a move, the migration holds the source's share. Nova may fail to give it back.
+    """
 
     def __init__(self, context: Context, tasks: list[Task], outcomes: dict[str, Outcome]) -> None:
         self._context = context
@@ -35,7 +38,7 @@ class AllocationCheck:
                 self._migrations[guest].append(outcome.migration)
 
     def faults(self) -> list[str]:
-        """Raises CloudError."""
+        """A sentence for each guest that Placement holds on a wrong host. Raises CloudError."""
         context = self._context
         give_up_at, found = context.now() + RELEASE, self._wrong(list(self._expected))
         while found.keys() & self._arrived and context.now() < give_up_at:

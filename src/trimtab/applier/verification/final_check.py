@@ -25,6 +25,8 @@ Result = TypeVar("Result")
 
 
 class FinalCheck:
+    """The check at the end of a run that the cloud is as the plan meant it to be."""
+
     def __init__(
         self,
         context: Context,
@@ -40,14 +42,14 @@ class FinalCheck:
         self.was_left = False
 
     def run(self, tasks: list[Task], outcomes: dict[str, Outcome]) -> Review:
-        """KeyboardInterrupt ends it at once."""
+        """Read the cloud and judge the run. KeyboardInterrupt ends it at once."""
         try:
             return self._review(tasks, outcomes)
         except KeyboardInterrupt:
             return self.left(outcomes)
 
     def left(self, outcomes: dict[str, Outcome]) -> Review:
-        """For a run that must end at once."""
+        """The review of a run that must end at once, without reading the cloud."""
         self.was_left = True
         review = self._unread(outcomes, "the run was left before the cloud was read")
         review.faults = review.faults or ["The run was left before its result was checked."]
@@ -114,7 +116,7 @@ class FinalCheck:
         return review
 
     def _retrying(self, call: Callable[[], Result]) -> Result:
-        """Tries at least once. Raises CloudError."""
+        """Make the call, and retry it until the wait limit. Raises CloudError."""
         context, pause = self._context, self._context.options.poll_interval
         has_told = False
         while True:

@@ -17,6 +17,8 @@ _MOST_NAMED = 200  # Guests of one host, in a sentence.
 
 
 class DisabledHost(Struct, frozen=True):
+    """A host that a run leaves disabled, with the command that enables it."""
+
     host: str
     reason: str | None
     is_down: bool | None  # None if the cloud was not read.
@@ -32,7 +34,7 @@ class DisabledHost(Struct, frozen=True):
 
 
 class Review(Struct):
-    """The cloud at the end of a run. With any fault, the run has not succeeded."""
+    """What was found in the cloud at the end of a run. With any fault, the run has failed."""
 
     faults: list[str] = field(default_factory=list)
     guests_left: dict[str, list[str]] = field(default_factory=dict)  # Their ids, by host.
@@ -54,7 +56,10 @@ class Review(Struct):
 
 
 def review_of(aim: Aim, manager: FilterManager) -> Review:
-    """The manager's cluster has the aim's hosts and guests, and the migrations in flight."""
+    """Compare the cloud with the aim.
+
+    The manager's cluster must have the aim's hosts and guests, and the migrations in flight.
+    """
     cluster, review = manager.cluster, Review()
     for name in aim.to_empty:
         if host := cluster.host_named.get(name):
@@ -70,7 +75,7 @@ def review_of(aim: Aim, manager: FilterManager) -> Review:
 
 
 def unread(aim: Aim, outcomes: dict[str, Outcome], why: str) -> Review:
-    """For when the cloud was not read. The actions' outcomes say what may be disabled."""
+    """The review when the cloud could not be read. The outcomes say what may be disabled."""
     review = Review()
     if aim.to_empty:
         review.faults.append(

@@ -17,6 +17,8 @@ from trimtab.model.snapshot import SNAPSHOT_VERSION, Capabilities, Host, ServerG
 
 
 class PartReader:
+    """A reader of a few hosts and guests, with all that the filters need to judge them."""
+
     def __init__(self, connection: Connection, workers: Workers) -> None:
         self._connection, self._workers = connection, workers
         self._nova, self._placement = (

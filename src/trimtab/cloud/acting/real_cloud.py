@@ -21,7 +21,10 @@ from trimtab.model.snapshot import SNAPSHOT_VERSION, Host, Instance, MigrationTy
 
 
 class RealCloud:
-    """Microversions are 2.79 or later, so a named host always goes through the scheduler."""
+    """A real OpenStack cloud, as the applier uses it.
+
+    Microversions are 2.79 or later, so a named host always goes through the scheduler.
+    """
 
     def __init__(self, connection: Connection, parallel: int = 4) -> None:
         self.connection, self._parallel = connection, parallel

@@ -32,7 +32,10 @@ def record_from(reply: Json) -> MigrationRecord:
 
 
 def action_behind(record: MigrationRecord, actions: list[Json]) -> str | None:
-    """A record holds no request id, so this is the last such action that began before it."""
+    """The request id of the instance action that caused a migration.
+
+    A record holds no request id, so this is the last such action that began before it.
+    """
     began = [
         (_moment(action["start_time"]), action["request_id"])
         for action in actions  # Newest first, which settles a tie.
@@ -45,7 +48,7 @@ def action_behind(record: MigrationRecord, actions: list[Json]) -> str | None:
 
 
 def failures_in(action: Json) -> str | None:
-    """A host's own complaint first: the conductor's is always "No valid host"."""
+    """The errors of an action's events. A host's own come first, since they say more."""
     failed = [event for event in action.get("events", ()) if event["result"] == "Error"]
     failed.sort(key=lambda event: not event["event"].startswith("compute_"))
     # Events have details from microversion 2.84.

@@ -36,7 +36,10 @@ LISTING_TRIES = 3
 
 @dataclass(frozen=True)
 class Paging:
-    """Where Nova drops items from a full page, it leaves out the link to the next one too."""
+    """The way to find the next page of a listing.
+
+    Where Nova drops items from a full page, it leaves out the link to the next one too.
+    """
 
     id_key: str = "id"
     may_be_full_from: float = math.inf  # A page with this many items may not be the last.
@@ -54,7 +57,10 @@ LINKED = Paging()
 
 @dataclass(frozen=True)
 class Api:
-    """Safe to share between threads. Every failure is a CloudError."""
+    """A client for one OpenStack service.
+
+    Safe to share between threads. Every failure is a CloudError.
+    """
 
     name: str  # For messages: "Nova".
     service_type: str
@@ -65,7 +71,7 @@ class Api:
     watchdog: Watchdog = dataclass_field(default_factory=Watchdog)
 
     def get(self, path: str, query: Query | None = None, *, version: Version | None = None) -> Json:
-        """Tried again after a lost connection, a timeout, 429 or 5xx."""
+        """GET a JSON object. It is retried after a lost connection, a timeout, 429 or 5xx."""
         reply = retrying(
             lambda: self.send("GET", path, query=query, version=version), self.retry_waits
         )
@@ -96,7 +102,7 @@ class Api:
         version: Version | None = None,
         paging: Paging = LINKED,
     ) -> Iterator[list[Json]]:
-        """If the item that marks a page is deleted meanwhile, the pages start over."""
+        """Yield each page. If the item that marks a page is deleted meanwhile, they start over."""
         marker, markers, tries = None, set[str](), 1
         while True:
             try:
@@ -125,7 +131,7 @@ class Api:
         version: Version | None = None,
         paging: Paging = LINKED,
     ) -> list[Json]:
-        """Each item once."""
+        """The items of all pages, each once."""
         pages = self.pages(path, key, query, version=version, paging=paging)
         with self.expecting(path):
             return list({item[paging.id_key]: item for page in pages for item in page}.values())

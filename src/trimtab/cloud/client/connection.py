@@ -46,7 +46,7 @@ def connect(
 
 
 class Connection:
-    """One region of one cloud. Tokens are renewed as they expire."""
+    """A session with one region of one cloud. Tokens are renewed as they expire."""
 
     def __init__(
         self,

@@ -25,7 +25,7 @@ MALFORMED = (AttributeError, LookupError, TypeError, ValueError, RuntimeError)
 
 
 def load_settings(cloud: str | None, region: str | None = None) -> CloudRegion:
-    """Raises InputError. Nothing is sent anywhere."""
+    """Read a cloud's login settings. Nothing is sent anywhere. Raises InputError."""
     config = _read_files()
     name = cloud or os.environ.get("OS_CLOUD") or ENVIRONMENT
     if name in (ENVIRONMENT, config.envvar_key):

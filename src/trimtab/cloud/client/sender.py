@@ -73,7 +73,7 @@ def send(
 
 
 def retrying(call: Callable[[], Result], waits: Sequence[float] = RETRY_WAITS) -> Result:
-    """For calls that change nothing."""
+    """Make a call, and retry it after a transient error. It must change nothing."""
     for wait in waits:
         try:
             return call()

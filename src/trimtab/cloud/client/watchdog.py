@@ -58,7 +58,7 @@ class Watchdog:
 
 
 def within(seconds: float, what: str, work: Callable[[], Result]) -> Result:
-    """For several calls that change nothing. Raises Silence, or what `work` raises."""
+    """Run work that changes nothing, with a time limit. Raises Silence, or what it raises."""
     (future,) = in_background([work])
     if not wait([future], seconds).done:
         raise Silence(f"{what} did not answer within {seconds:,.0f} s")

@@ -15,7 +15,10 @@ Result = TypeVar("Result")
 
 
 class Workers:
-    """Work that is given to `each` must not call it in turn, or the limit would multiply."""
+    """A pool of threads that makes a limited number of calls at once.
+
+    Work that is given to `each` must not call it in turn, or the limit would multiply.
+    """
 
     def __init__(self, parallel: int = 1, progress: Progress = no_progress) -> None:
         if parallel < 1:

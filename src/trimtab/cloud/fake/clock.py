@@ -1,4 +1,4 @@
-"""Time for the fake cloud: a clock that only sleeping moves, and things that are due to happen."""
+"""Simulated time for the fake cloud: a clock and a queue of timed events."""
 
 import heapq
 import itertools
@@ -9,6 +9,8 @@ from trimtab.cloud.protocol import Clock
 
 
 class FakeClock:
+    """A clock that advances only when someone sleeps."""
+
     def __init__(self) -> None:
         self._seconds = 0.0
 
@@ -20,7 +22,10 @@ class FakeClock:
 
 
 class EventQueue:
-    """Nothing happens until `catch_up`, so the fake cloud needs no thread, even on a real clock."""
+    """The events that are due at later times, as in a discrete-event simulation.
+
+    Nothing happens until `catch_up`, so the fake cloud needs no thread, even on a real clock.
+    """
 
     def __init__(self, clock: Clock, start: datetime) -> None:
         self._clock, self._start, self._zero = clock, start, clock.seconds()

@@ -26,7 +26,10 @@ MOVABLE_STATES = {"live": ("active", "paused"), "cold": ("active", "stopped")}
 
 
 class FakeCloud:
-    """For one thread at a time. Its time starts when the snapshot was taken."""
+    """A cloud in memory that is built from a snapshot and answers as Nova does.
+
+    It is for one thread at a time. Its time starts when the snapshot was taken.
+    """
 
     user_id = "trimtab"
     migrations_type = FakeMigrations

@@ -1,4 +1,4 @@
-"""The course of the fake cloud's migrations, with the gaps between Nova's steps."""
+"""Step the fake cloud's migrations through Nova's statuses, with the gaps between them."""
 
 import uuid
 from collections import defaultdict
@@ -18,7 +18,7 @@ GAP = 0.5  # Seconds between two of Nova's steps.
 
 
 class ScriptedOutcome(NamedTuple):
-    """What the hypervisors will make of a migration."""
+    """How long a fake migration takes, and whether it fails."""
 
     seconds: float  # Of copying. Infinite for one that never converges.
     failure: Literal["precheck", "rollback", "error"] | None = None
@@ -45,7 +45,7 @@ class FakeMigration:
 
 
 class FakeMigrations:
-    """The caller has made the API's checks."""
+    """All migrations of a fake cloud. The caller has made the API's checks."""
 
     def __init__(
         self, state: FakeState, events: EventQueue, scheduler: FakeScheduler, script: Script
@@ -65,14 +65,14 @@ class FakeMigrations:
         self._next(migration, self._accept)
 
     def adopt(self, guest: Instance, host: str, kind: MigrationType) -> None:
-        """One that was in flight when the snapshot was taken, and so is past the scheduler."""
+        """Continue a migration that was in flight in the snapshot, and so is past the scheduler."""
         self._state.edit(guest.id, task_state="migrating" if kind == "live" else "resize_prep")
         migration = self._new(replace(guest, task_state=None), host, kind, None)
         self._list(migration)
         self._claim(migration)
 
     def remember(self, record: MigrationRecord, guest: Instance) -> None:
-        """One that ended before the fake cloud began."""
+        """List a migration that ended before the fake cloud began."""
         record = replace(record, **self._new_ids())
         self._list(FakeMigration(guest, record.destination or "", ScriptedOutcome(0), record))
 
@@ -94,7 +94,7 @@ class FakeMigrations:
             self._next(migration, self._copied)
 
     def forget(self, guest_id: str) -> None:
-        """A deleted guest's records vanish."""
+        """Drop a deleted guest's records, as Nova does."""
         if migration := self.open.pop(guest_id, None):
             migration.generation += 1
             self._leave_queue(migration)
@@ -102,7 +102,7 @@ class FakeMigrations:
             del self.listed[each.record.uuid]
 
     def source_restarted(self, host: str) -> None:
-        """What it was sending ends in error, and leaks what it held."""
+        """End the host's outgoing migrations in error, and leak their allocations."""
         for migration in self._queues.pop(host, ()):
             if not migration.is_ending:
                 migration.generation += 1
@@ -248,7 +248,7 @@ class FakeMigrations:
         self._next(migration, lambda _: self._save(migration, status))
 
     def _break(self, migration: FakeMigration) -> None:
-        """Nothing is given back, and the record ends before the guest shows it."""
+        """Fail with the guest in ERROR. Allocations leak, and the record ends first."""
         self._save(migration, "error")
         self._leave_queue(migration)
         guest_id = migration.guest.id

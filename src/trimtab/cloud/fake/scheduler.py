@@ -1,4 +1,4 @@
-"""The fake cloud's verdict on a destination: Nova's, with Nova's blind spots."""
+"""Judge a destination as Nova's scheduler does, with the same stale view."""
 
 from trimtab.cloud.fake.clock import EventQueue
 from trimtab.cloud.fake.state import FakeState
@@ -21,7 +21,10 @@ _NOT_THE_SCHEDULERS = {
 
 
 class FakeScheduler:
-    """It sees no guest in flight, and for `lag` seconds it sees a moved one where it was."""
+    """The fake cloud's scheduler, which accepts or refuses a named destination.
+
+    It sees no guest in flight, and for `lag` seconds it sees a moved one where it was.
+    """
 
     def __init__(self, state: FakeState, events: EventQueue, lag: float) -> None:
         self._state, self._events, self._lag = state, events, lag

@@ -1,4 +1,4 @@
-"""What the fake cloud's Nova and Placement hold: hosts, guests, and who has which resources."""
+"""What the fake cloud's Nova and Placement hold: hosts, guests and allocations."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable
@@ -15,7 +15,7 @@ Resources = dict[str, int]
 
 
 class FakeState:
-    """Checks nothing."""
+    """The records of a fake cloud. Its methods change them without any check."""
 
     def __init__(self, snapshot: Snapshot) -> None:
         self.settings = snapshot.scheduler
@@ -51,7 +51,7 @@ class FakeState:
             self._group_ids[guest.id] = group_id
 
     def remove(self, guest_id: str) -> None:
-        """What a migration of it holds stays, as in Placement."""
+        """Delete a guest. The allocation of its migration stays, as in Placement."""
         self.ids_on[self.guests.pop(guest_id).host].remove(guest_id)
         for held in self.allocations.values():
             held.pop(guest_id, None)

@@ -15,6 +15,8 @@ SERVICE_TYPE = "trimtab-sandbox"
 
 
 class HiddenFacts(Record, frozen=True):
+    """The facts about one host that no OpenStack API shows."""
+
     cell: str | None
     storage_domain: str | None
     supported_instances: tuple[tuple[str, str, str], ...]
@@ -22,6 +24,8 @@ class HiddenFacts(Record, frozen=True):
 
 
 class Disclosure(Record, frozen=True):
+    """The sandbox's reply with its scheduler's settings and its hidden facts."""
+
     scheduler: SchedulerSettings
     warnings: list[str]  # Those of the snapshot that it serves, such as that filters were assumed.
     hosts: dict[str, HiddenFacts]

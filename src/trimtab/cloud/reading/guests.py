@@ -28,7 +28,7 @@ Copy = TypeVar("Copy", Flavor, Image)
 
 
 class GuestRecord(Struct, frozen=True, gc=False):
-    """An instance that needs no snapshot around it. Its flavor and image have Nova's names."""
+    """An instance with its own flavor and image, which have the names that Nova gives them."""
 
     instance: Instance
     flavor: Flavor

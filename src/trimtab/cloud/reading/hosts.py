@@ -22,6 +22,8 @@ DRIVER_NAMES = {
 
 
 class Service(Struct, frozen=True):
+    """A host's nova-compute service."""
+
     host: str
     zone: str
     enabled: bool
@@ -44,6 +46,8 @@ class Node(Struct, frozen=True):
 
 
 class Provider(Struct, frozen=True):
+    """A resource provider in Placement, with its inventories and allocations."""
+
     id: str
     inventories: dict[str, Inventory]
     allocations: dict[str, Resources]  # By consumer: a server or a migration.

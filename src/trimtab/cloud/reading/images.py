@@ -22,6 +22,8 @@ PAGE = 1000
 
 
 class Volume(Struct, frozen=True):
+    """A Cinder volume: where it is attached, and its image properties."""
+
     devices: dict[str, str | None]  # By server.
     image: Image
 

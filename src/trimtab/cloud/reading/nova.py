@@ -28,6 +28,8 @@ _MIGRATIONS = Paging("uuid", may_be_full_from=50)
 
 
 class Nova:
+    """A client that reads Nova's listings into records."""
+
     def __init__(self, api: Api) -> None:
         assert api.version
         self.api = api
@@ -51,7 +53,10 @@ class Nova:
             return before
 
     def services(self, host: str | None = None) -> dict[str, Service]:
-        """Also the test for a down cell, which lists of servers and migrations skip in silence."""
+        """The compute services, by host.
+
+        It fails if a cell is down, which the lists of servers and migrations skip in silence.
+        """
         path, query = "/os-services", {"binary": "nova-compute", **({"host": host} if host else {})}
         replies = self.api.field(path, "services", query)
         with self.api.expecting(path):
@@ -90,7 +95,7 @@ class Nova:
             return [listed_flavor_from(reply) for reply in replies]
 
     def groups(self) -> list[ServerGroup]:
-        """Paged by offset, so a deletion could hide a group. Pages overlap to show that."""
+        """The server groups. They are paged by offset, so pages overlap to reveal a deletion."""
         for _ in range(LISTING_TRIES):
             groups = page = self._groups(0)
             overlap = int(len(page) > 1)
@@ -141,7 +146,7 @@ class Nova:
         return self._servers({"changes-since": stamp(since)})
 
     def ids_on(self, host: str) -> set[str]:
-        """Much cheaper than `guests_on`."""
+        """The ids of a host's guests. This is much cheaper than `guests_on`."""
         replies = self.api.listing("/servers", "servers", {"all_tenants": 1, "host": host})
         with self.api.expecting("/servers"):
             return {reply["id"] for reply in replies}

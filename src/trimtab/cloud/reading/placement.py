@@ -12,6 +12,8 @@ from trimtab.cloud.reading.hosts import Provider, Resources, inventories_from
 
 
 class PlacementClient:
+    """A client that reads Placement's providers and allocations."""
+
     def __init__(self, api: Api) -> None:
         self.api = api
 

@@ -159,7 +159,7 @@ class _HostResources:
         return held
 
     def read_allocations_again(self, hosts: Iterable[str]) -> None:
-        """So that a guest that left during the read does not look like a leak."""
+        """Read them again, so that a guest that left during the read does not look like a leak."""
         found = self._workers.each(
             lambda host: self._placement.with_fresh_allocations(self.providers[host]),
             (host for host in hosts if host in self.providers),

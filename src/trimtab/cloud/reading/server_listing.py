@@ -96,5 +96,8 @@ class ServerListing:
 
 
 def _is_doubtful(guest: GuestRecord) -> bool:
-    """Deleting a metadata key is not a change to Nova, and a snapshot keeps no volume ids."""
+    """Whether a refresh must read the guest again.
+
+    Deleting a metadata key is not a change to Nova, and a snapshot keeps no volume ids.
+    """
     return "optimize" in guest.instance.metadata or guest.image is None
