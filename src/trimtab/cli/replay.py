@@ -121,6 +121,8 @@ def _runs(pairs: list[str]) -> list[dict[str, str]]:
     thresholds = dict.fromkeys(each.strip() for text in texts for each in text.split(","))
     if len(thresholds) > _MOST_THRESHOLDS:
         raise InputError(f"-p threshold: at most {_MOST_THRESHOLDS} can be compared at once")
+    if len(thresholds) > 1 and "thresholds" in rest:
+        raise InputError("-p thresholds takes the place of -p threshold; give one")
     return [rest | {"threshold": each} for each in thresholds] or [rest]
 
 

@@ -16,7 +16,7 @@ EXAMPLES = options.examples(
     "trimtab report cloud.json plan.json -o plan.html",
     "trimtab report cloud.json -p threshold=60 -o cloud.html",
 )
-_PARAMETERS = ("threshold", "metrics", "period", "granularity")
+_PARAMETERS = ("threshold", "thresholds", "metrics", "period", "granularity")
 
 
 def report(
@@ -29,7 +29,7 @@ def report(
             "--parameter",
             "-p",
             metavar="NAME=VALUE",
-            help="threshold, metrics, period or granularity, if no plan says. Repeatable.",
+            help="threshold(s), metrics, period or granularity, if no plan says. Repeatable.",
         ),
     ] = None,
     metrics: options.Metrics = None,
@@ -76,8 +76,7 @@ def report(
         made = report_page(
             cloud,
             document,
-            metric=view.metrics if as_planned else None,
-            threshold=view.threshold if as_planned else None,
+            thresholds=view.chosen if as_planned else None,
         )
     replace_file(output, made.html.encode())
     page = new_page()

@@ -1,23 +1,14 @@
 """Each host's load before a plan and after it, in the form that pages draw."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-import numpy as np
-
-from trimtab.errors import InputError
-from trimtab.load.guest_table import GuestTable
-from trimtab.load.measures import METRICS, measure
-from trimtab.model.cluster import Cluster
-from trimtab.model.plan import Plan
-from trimtab.model.scope import Scope, Selection
-from trimtab.model.snapshot import Host, Snapshot
-from trimtab.planner.effects import host_after, host_of
-from trimtab.planner.freed_hosts import freed_hosts
+from trimtab.load.thresholds import thresholds_text
 
 State = Literal["in service", "disabled", "down", "out of scope"]
+Side = Literal["before", "after"]
 
 
 class Reading(NamedTuple):
@@ -45,6 +36,8 @@ class Reading(NamedTuple):
 
 
 class HostLoads(NamedTuple):
+    """A host's load in one metric, before a plan and after it."""
+
     name: str
     zone: str
     aggregates: tuple[str, ...]
@@ -53,43 +46,102 @@ class HostLoads(NamedTuple):
 
 
 class Tally(NamedTuple):
-    """Of some hosts at one moment. Only those in service count."""
+    """Counts of some hosts at one moment. Only those in service count."""
 
     serving: int
-    over: int
-    doubtful: int
-    hottest: Reading
+    over: int  # Over any threshold.
+    doubtful: int  # Not fully known in some metric.
+    hottest: Reading  # In the first metric.
     occupied: int  # Hosts with a guest, in service or not.
 
     @property
     def over_figure(self) -> str:
-        if self.serving and self.hottest.percent is None:
+        if self.serving and self.hottest.percent is None and not self.over:
             return "unknown"
         return f"{'≥ ' if self.doubtful else ''}{self.over:,}"
 
 
 @dataclass(frozen=True)
 class CloudLoad:
+    """Every host's load in one metric, and in `others` the same hosts in further metrics."""
+
     hosts: Sequence[HostLoads]
     label: str  # Such as "CPU".
     threshold: float | None = None
     has_after: bool = False
     freed: frozenset[str] | None = None  # The hosts that the plan frees, if it is a consolidation.
     metric: str | None = None
+    others: tuple["CloudLoad", ...] = ()
+
+    @cached_property
+    def by_metric(self) -> tuple["CloudLoad", ...]:
+        """Each metric by itself."""
+        return (replace(self, others=()), *self.others) if self.others else (self,)
+
+    @cached_property
+    def named(self) -> dict[str, HostLoads]:
+        return {host.name: host for host in self.hosts}
+
+    @cached_property
+    def limits(self) -> str:
+        """Such as `60% CPU or 85% RAM`. Empty if there is no threshold."""
+        return thresholds_text((e.label, e.threshold) for e in self.by_metric if e.threshold)
 
     @cached_property
     def before(self) -> Tally:
-        return tally((host.before for host in self.hosts), self.threshold)
+        return self.tally(self.hosts, "before")
 
     @cached_property
     def after(self) -> Tally:
-        return tally((host.after for host in self.hosts), self.threshold)
+        return self.tally(self.hosts, "after")
 
     @cached_property
     def top(self) -> float:
         """The highest figure that a scale must hold."""
         figures = (each.percent or 0.0 for host in self.hosts for each in (host.before, host.after))
         return max(max(figures, default=0.0), self.threshold or 0.0, 1.0)
+
+    def same(self, hosts: Iterable[HostLoads]) -> list[HostLoads]:
+        """These hosts, with their load in this metric."""
+        return [self.named[host.name] for host in hosts]
+
+    def readings(self, host: HostLoads, side: Side) -> list[Reading]:
+        """One for each metric."""
+        return [getattr(each, side) for each in (host, *(e.named[host.name] for e in self.others))]
+
+    def is_over(self, host: HostLoads, side: Side) -> bool:
+        """Over any threshold."""
+        pairs = zip(self.readings(host, side), self.by_metric, strict=True)
+        return any(reading.is_over(each.threshold) for reading, each in pairs)
+
+    def is_doubtful(self, host: HostLoads, side: Side) -> bool:
+        return any(reading.is_doubtful for reading in self.readings(host, side))
+
+    def share(self, host: HostLoads, side: Side) -> float:
+        """The highest of its loads, each as a share of its threshold or else of the scale."""
+        pairs = zip(self.readings(host, side), self.by_metric, strict=True)
+        return max(max(it.percent or 0, 0) / (each.threshold or each.top) for it, each in pairs)
+
+    def figures(self, host: HostLoads, side: Side) -> str:
+        """Such as `50.0%`, or with several metrics `CPU 50.0%, RAM 91.0%`."""
+        pairs = list(zip(self.readings(host, side), self.by_metric, strict=True))
+        return ", ".join(f"{e.label} {it.figure}" if self.others else it.figure for it, e in pairs)
+
+    def tally(self, hosts: Sequence[HostLoads], side: Side) -> Tally:
+        serving = [host for host in hosts if getattr(host, side).state == "in service"]
+        own: list[Reading] = [getattr(host, side) for host in serving]
+        hottest = max((each.percent for each in own if each.percent is not None), default=None)
+        return Tally(
+            len(serving),
+            sum(self.is_over(host, side) for host in serving),
+            sum(self.is_doubtful(host, side) for host in serving),
+            Reading(hottest, unmeasured=sum(each.is_doubtful for each in own)),
+            sum(bool(getattr(host, side).guests) for host in hosts),
+        )
+
+    def with_hosts(self, hosts_of: Callable[["CloudLoad"], Sequence[HostLoads]]) -> "CloudLoad":
+        """A copy with other figures. `hosts_of` is asked once for each metric."""
+        return combined([replace(each, hosts=hosts_of(each)) for each in self.by_metric])
 
     def is_freed(self, host: HostLoads) -> bool:
         return host.name in (self.freed or ())
@@ -102,123 +154,6 @@ class CloudLoad:
         return dict(sorted(groups.items()))
 
 
-def tally(readings: Iterable[Reading], threshold: float | None) -> Tally:
-    every = list(readings)
-    serving = [each for each in every if each.state == "in service"]
-    doubtful = sum(each.is_doubtful for each in serving)
-    hottest = max((each.percent for each in serving if each.percent is not None), default=None)
-    return Tally(
-        len(serving),
-        sum(each.is_over(threshold) for each in serving),
-        doubtful,
-        Reading(hottest, unmeasured=doubtful),
-        sum(bool(each.guests) for each in every),
-    )
-
-
-def cloud_load(
-    snapshot: Snapshot,
-    plan: Plan | None = None,
-    *,
-    metric: str | None = None,
-    threshold: float | None = None,
-) -> CloudLoad:
-    """By the snapshot's figures. A move whose guest is not on its source is left out.
-
-    The metric and the threshold are by default the plan's. Failing that, the metric is CPU,
-    or allocated RAM if nothing was measured.
-    """
-    cluster = Cluster(snapshot)
-    table, planned = GuestTable(cluster), plan or Plan(moves=[])
-    metric = _metric(snapshot, metric or planned.metric)
-    label = METRICS[metric].label
-    load, chosen = measure(table, metric), _in_scope(cluster, planned.scope)
-    records = {host.name: host for host in snapshot.hosts}
-    places = table.host.copy()
-    for ident, row in table.in_flight.items():
-        if bound := cluster.host_named.get(cluster.in_flight[ident].destination or ""):
-            places[row] = bound.index
-
-    def readings() -> list[Reading]:
-        sums, unmeasured, guests = (
-            np.bincount(places, weights, len(records)).tolist()
-            for weights in (load.low, load.unknown, None)
-        )
-        return [
-            Reading(
-                round(total / size, 4) if size and not 0 < count == unknown else None,
-                _state(host, chosen),
-                int(unknown),
-                count,
-            )
-            for host, total, size, unknown, count in zip(
-                records.values(), sums, load.size.tolist(), unmeasured, guests, strict=True
-            )
-        ]
-
-    before = readings()
-    rows = {guest.id: row for row, guest in enumerate(table.guests)} if planned.moves else {}
-    for move in (planned.moves[at] for step in planned.steps() for at in step):
-        source, end = map(cluster.host_named.get, (move.source, move.destination))
-        if source and end and move.instance in rows and places[rows[move.instance]] == source.index:
-            places[rows[move.instance]] = end.index
-    for action in planned.actions:
-        if (name := host_of(action)) and name in records:
-            records[name] = host_after(records[name], action)
-    hosts = [
-        HostLoads(host.name, host.zone, tuple(a.name for a in host.membership.aggregates), *both)
-        for host, *both in zip(cluster.hosts, before, readings(), strict=True)
-    ]
-    return CloudLoad(
-        sorted(hosts, key=lambda host: host.name),
-        label,
-        threshold_of(planned) if threshold is None else threshold,
-        has_after=bool(planned.moves or planned.actions),
-        freed=_freed(planned, {host.name for host in hosts if host.after.guests}),
-        metric=metric,
-    )
-
-
-def plan_load(plan: Plan) -> CloudLoad:
-    """With no snapshot: the plan's own figures, for the hosts that it touches or leaves hot."""
-    hosts = [HostLoads(e.host, "", (), Reading(e.before), Reading(e.after)) for e in plan.loads]
-    label = metric_label(plan.metric) or plan.metric or "load"
-    return CloudLoad(hosts, label, threshold_of(plan), bool(plan.moves), _freed(plan, set()))
-
-
-def threshold_of(plan: Plan) -> float | None:
-    value = plan.parameters.get("threshold", 0)
-    usable = plan.metric in METRICS and type(value) in (int, float) and 1 <= value <= 100
-    return float(value) if usable else None
-
-
-def metric_label(metric: str | None) -> str | None:
-    return METRICS[metric].label if metric in METRICS else None
-
-
-def _freed(plan: Plan, occupied: set[str]) -> frozenset[str] | None:
-    """A plan that was edited, or made from another snapshot, may leave a guest on such a host."""
-    freed = freed_hosts(plan)
-    return None if freed is None else frozenset(freed.names) - occupied
-
-
-def _metric(snapshot: Snapshot, wanted: str | None) -> str:
-    if wanted in METRICS:
-        return wanted
-    measured = any(guest.usage.cpu_percent is not None for guest in snapshot.instances)
-    return "instance_cpu_usage" if measured else "allocated_ram"
-
-
-def _in_scope(cluster: Cluster, scope: Scope | None) -> set[str]:
-    try:
-        return Selection(scope or Scope(), cluster).hosts
-    except InputError:  # The scope of another cloud.
-        return set(cluster.host_named)
-
-
-def _state(host: Host, chosen: set[str]) -> State:
-    if host.state == "down":
-        return "down"
-    if host.status == "disabled":
-        return "disabled"
-    return "in service" if host.name in chosen else "out of scope"
+def combined(loads: Sequence[CloudLoad]) -> CloudLoad:
+    """One load from those of the same hosts in several metrics."""
+    return replace(loads[0], others=tuple(loads[1:]))

@@ -1,6 +1,9 @@
-"""The metrics that a plan can go by: how much each guest uses, and how much each host has."""
+"""The metrics that a plan can go by: how much each guest uses, and how much each host has.
 
-from collections.abc import Callable
+Everything else follows the table `METRICS`. docs/metrics.md says how to add to it.
+"""
+
+from collections.abc import Callable, Container
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -9,10 +12,13 @@ import numpy as np
 from trimtab.filters.feasible_hosts import Mask
 from trimtab.load.guest_table import Floats, GuestTable
 from trimtab.model.plausible import MOST_CPU_PERCENT, most_ram_mb, ram_in_wrong_unit
+from trimtab.model.snapshot import Flavor, Host
 
 CPU, RAM = "instance_cpu_usage", "instance_ram_usage"
 ALLOCATED_VCPUS, ALLOCATED_RAM = "allocated_vcpus", "allocated_ram"
 STRAINED = 90.0  # Percent of a measured metric, over which a host is overloaded by any standard.
+
+ReadingName = Literal["cpu", "ram"]  # What a source of metrics calls each measured metric.
 
 _USES_NOTHING = frozenset({"stopped", "suspended", "shelved", "shelved_offloaded"})
 
@@ -36,6 +42,11 @@ class Load:
         return METRICS[self.metric].label
 
     @property
+    def unit(self) -> str:
+        """Of the readings of a measured metric, in words."""
+        return MEASURED[self.metric].unit
+
+    @property
     def is_mostly_known(self) -> bool:
         return bool(self.low.any() and 2 * self.unknown.sum() < len(self.unknown))
 
@@ -45,12 +56,26 @@ class Measured(NamedTuple):
 
     label: str
     other: str  # The metric that `other_threshold` limits while this one is balanced.
-    reading: Literal["cpu", "ram"]  # Its name among a source's readings.
-    field: str  # Of a guest's `usage`.
-    of_flavor: str  # The field that gives a guest's size.
-    of_host: str  # The field that gives a host's size, in the same unit.
-    is_percent: bool  # Whether a reading is a percentage of the guest's size, or in that unit.
-    is_possible: Callable[[Floats, Floats], Mask]  # Of the readings, given the guests' sizes.
+    reading: ReadingName
+    field: str  # Of `Usage`, which also has FIELD_peak and FIELD_deviation.
+    unit: str  # Of a reading, in words.
+    guest_size: Callable[[Flavor], float]  # What a fully busy guest uses.
+    host_size: Callable[[Host], float]  # In the same unit.
+    most: Callable[[Floats], Floats | float]  # The highest possible readings, by the guests' sizes.
+    is_percent: bool = False  # A reading is a percentage of the guest's size, not in its unit.
+    digits: int = 2  # To which usage is rounded.
+    in_wrong_unit: Callable[[Floats, Floats], Mask] | None = None  # By the readings and the sizes.
+    idle_guests_to_doubt: int | None = None  # If at least so many all read under 1%, units are off.
+    is_optional: bool = True  # Most clouds lack it, so only a plan that names it limits it.
+
+    @property
+    def lowest_field(self) -> str:
+        """Its field of `LowestLoad`."""
+        return f"{self.reading}_percent"
+
+    def weights(self, guest_sizes: Floats) -> Floats | float:
+        """What turns readings into loads, whose sum over a host's size is a percentage."""
+        return guest_sizes if self.is_percent else 100.0
 
 
 class Allocated(NamedTuple):
@@ -61,26 +86,49 @@ class Allocated(NamedTuple):
     classes: tuple[str, ...]
 
 
-def _is_possible_cpu(percents: Floats, _vcpus: Floats) -> Mask:
-    return percents <= MOST_CPU_PERCENT
-
-
-def _is_possible_ram(ram_mb: Floats, flavor_ram_mb: Floats) -> Mask:
-    return (ram_mb <= most_ram_mb(flavor_ram_mb)) & ~ram_in_wrong_unit(ram_mb, flavor_ram_mb)
-
-
 METRICS: dict[str, Measured | Allocated] = {
-    CPU: Measured("CPU", RAM, "cpu", "cpu_percent", "vcpus", "vcpus", True, _is_possible_cpu),
-    RAM: Measured("RAM", CPU, "ram", "ram_mb", "ram_mb", "memory_mb", False, _is_possible_ram),
+    CPU: Measured(
+        label="CPU",
+        other=RAM,
+        reading="cpu",
+        field="cpu_percent",
+        unit="percent of the guest's own vCPUs",
+        guest_size=lambda flavor: flavor.vcpus,
+        host_size=lambda host: host.vcpus,
+        most=lambda _vcpus: MOST_CPU_PERCENT,
+        is_percent=True,
+        idle_guests_to_doubt=10,
+        is_optional=False,
+    ),
+    RAM: Measured(
+        label="RAM",
+        other=CPU,
+        reading="ram",
+        field="ram_mb",
+        unit="MB",
+        guest_size=lambda flavor: flavor.ram_mb,
+        host_size=lambda host: host.memory_mb,
+        most=most_ram_mb,
+        digits=0,
+        in_wrong_unit=ram_in_wrong_unit,
+        idle_guests_to_doubt=1,  # A running guest always holds some memory.
+        is_optional=False,
+    ),
     ALLOCATED_VCPUS: Allocated("allocated vCPUs", ALLOCATED_RAM, ("VCPU", "PCPU")),
     ALLOCATED_RAM: Allocated("allocated RAM", ALLOCATED_VCPUS, ("MEMORY_MB",)),
 }
 MEASURED = {name: kind for name, kind in METRICS.items() if isinstance(kind, Measured)}
+BY_READING = {kind.reading: kind for kind in MEASURED.values()}
 
 if TYPE_CHECKING:
     MetricName = str
 else:
     MetricName = Literal[tuple(METRICS)]  # So that a parameter takes these names only.
+
+
+def measured_with(chosen: Container[str] = ()) -> list[str]:
+    """The measured metrics to limit in a plan that names these: all but other optional ones."""
+    return [name for name, kind in MEASURED.items() if name in chosen or not kind.is_optional]
 
 
 def measure(table: GuestTable, metric: str, *, peaks: bool = False) -> Load:
@@ -92,19 +140,21 @@ def measure(table: GuestTable, metric: str, *, peaks: bool = False) -> Load:
 
 
 def _measured(table: GuestTable, metric: str, kind: Measured, peaks: bool) -> Load:
-    guest_sizes = table.column(lambda demand: getattr(demand.flavor, kind.of_flavor))
+    guest_sizes = table.column(lambda demand: kind.guest_size(demand.flavor))
     values = table.usage(kind.field)
     if peaks:
         values = np.fmax(values, table.usage(f"{kind.field}_peak"))
     missing = np.isnan(values)
-    impossible = ~missing & ((values < 0) | ~kind.is_possible(values, guest_sizes))
+    impossible = (values < 0) | (values > kind.most(guest_sizes))
+    if kind.in_wrong_unit:
+        impossible |= kind.in_wrong_unit(values, guest_sizes)
     unknown = impossible | missing
-    scale = guest_sizes if kind.is_percent else 100.0
+    scale = kind.weights(guest_sizes)
     low, full = np.where(unknown, 0.0, values) * scale, 100 * guest_sizes
     for row in np.flatnonzero(unknown).tolist():
         if table.guests[row].state in _USES_NOTHING:  # It has no samples since it does not run.
             unknown[row] = impossible[row] = False
-    sizes = np.array([getattr(host.record, kind.of_host) for host in table.cluster.hosts], float)
+    sizes = np.array([kind.host_size(host.record) for host in table.cluster.hosts], float)
     high = np.where(unknown, full, low)
     return Load(metric, low, high, full, sizes, unknown, impossible, kind.field, scale)
 

@@ -13,8 +13,9 @@ from msgspec import Raw, Struct
 from trimtab.cloud.client.sender import one_line
 from trimtab.cloud.client.workers import Workers
 from trimtab.errors import MetricsError
+from trimtab.load.measures import BY_READING
 from trimtab.metrics.counters import Counts, core_percents
-from trimtab.metrics.readings import METRICS, GranularityError, Metric, Readings, Request, Samples
+from trimtab.metrics.readings import GranularityError, Metric, Readings, Request, Samples
 from trimtab.metrics.store import Store, StoreError
 from trimtab.model.snapshot import in_utc
 from trimtab.text import listed
@@ -54,7 +55,7 @@ class Gnocchi:
     name: str = "Gnocchi"
 
     def read(self, request: Request) -> Readings:
-        samples = {metric: Samples.joined(self._batches(request, metric)) for metric in METRICS}
+        samples = {metric: Samples.joined(self._batches(request, metric)) for metric in _METERS}
         hints = {
             metric: f"Check that Ceilometer polls {' or '.join(meters)}, that gnocchi-metricd "
             "runs, and that the credentials may read every project."
@@ -71,7 +72,7 @@ class Gnocchi:
         parts = Workers(self.parallel_requests, request.progress).each(
             lambda start: self._batch(request, metric, ids[start : start + size]),
             range(0, len(ids), size),
-            f"requests for {metric.upper()} samples",
+            f"requests for {BY_READING[metric].label} samples",
         )
         for start in list(parts):
             yield parts.pop(start)
@@ -82,7 +83,7 @@ class Gnocchi:
             samples = Samples.joined(_means(request, metric, found))
         # The interval under way holds only some of its readings.
         samples = samples.where(samples.time <= request.now)
-        if metric == "ram":
+        if metric != "cpu":  # Only that is a counter.
             return samples
         # Not `rate:mean`: it is the growth for each poll, and polls have no known spacing.
         counts = Counts(samples.guest, samples.time, samples.time, samples.value / 1e9)

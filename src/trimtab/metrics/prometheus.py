@@ -3,7 +3,7 @@
 Each query is for the whole cloud, and no guest's text is ever put into one.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,9 +12,10 @@ import numpy as np
 from trimtab.cloud.client.sender import one_line
 from trimtab.config.settings import PrometheusOptions
 from trimtab.errors import MetricsError
+from trimtab.load.measures import BY_READING
 from trimtab.metrics.counters import Counts, core_percents
 from trimtab.metrics.promql import Evaluator, Labels, Piece
-from trimtab.metrics.readings import METRICS, Indexes, Metric, Readings, Request, Samples
+from trimtab.metrics.readings import Indexes, Metric, Readings, Request, Samples
 from trimtab.metrics.store import Store, StoreError
 from trimtab.text import listed
 
@@ -71,7 +72,11 @@ class _Reader:
         options, self._request = source.options, request
         self._evaluator = Evaluator(source.store, source.takes_time)
         self._exporter = _EXPORTERS[options.series]
-        self._own = {"cpu": options.cpu_query, "ram": options.ram_query}
+        # For each metric, the operator's own query, and what reads the exporter's series.
+        self._readers: dict[Metric, tuple[str | None, Callable[[], Iterator[Samples]]]] = {
+            "cpu": (options.cpu_query, self._cpu),
+            "ram": (options.ram_query, self._ram),
+        }
         self._labels = (
             (options.instance_label,) if options.instance_label else self._exporter.id_labels
         )
@@ -79,14 +84,13 @@ class _Reader:
         self._domains: dict[tuple[str | None, str | None], str | None] = {}
 
     def readings(self) -> Readings:
-        samples = {metric: Samples.joined(self._parts(metric)) for metric in METRICS}
+        samples = {metric: Samples.joined(self._parts(metric)) for metric in self._readers}
         warnings = list(self._evaluator.warnings)
         return Readings(samples, self._request.now, self._request.store_lag, warnings, self._hints)
 
     def _parts(self, metric: Metric) -> Iterator[Samples]:
-        if own := self._own[metric]:
-            return self._own_query(metric, own)
-        return self._cpu() if metric == "cpu" else self._ram()
+        own, read = self._readers[metric]
+        return self._own_query(metric, own) if own else read()
 
     def _own_query(self, metric: Metric, query: str) -> Iterator[Samples]:
         option = f"[prometheus] {metric}_query"
@@ -130,7 +134,7 @@ class _Reader:
         owners = np.empty(0, np.intp)
         nameless: dict[int, Labels] = {}
         stranger = None
-        request.progress(f"{metric.upper()} samples: 0%")
+        request.progress(f"{BY_READING[metric].label} samples: 0%")
         for piece in self._evaluator.pieces(query, stamps, series_each * len(request.guests)):
             nameless |= enumerate(piece.new_series, len(owners))
             owners = np.append(owners, np.full(len(piece.new_series), _NOBODY))
@@ -143,7 +147,7 @@ class _Reader:
                     del nameless[number]
             yield piece, owners
             done = (stamps.index(piece.stamps[-1]) + 1) / len(stamps)
-            request.progress(f"{metric.upper()} samples: {done:.0%}")
+            request.progress(f"{BY_READING[metric].label} samples: {done:.0%}")
         if (owners != _NOBODY).any():
             hint = (
                 f"{what} has too few readings; "

@@ -3,16 +3,17 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from trimtab.errors import MetricsError
+from trimtab.load.measures import BY_READING, ReadingName
 from trimtab.text import Progress, no_progress
 
-Metric = Literal["cpu", "ram"]
-METRICS: tuple[Metric, ...] = ("cpu", "ram")
+Metric = ReadingName
+METRICS = tuple(BY_READING)
 
 Floats = NDArray[np.float64]
 Indexes = NDArray[np.intp]
@@ -65,7 +66,7 @@ class Samples(NamedTuple):
 
     guest: Indexes  # Positions in `Request.guests`.
     time: Floats
-    value: Floats  # Percent of the guest's own vCPUs, or resident MB.
+    value: Floats  # In the metric's unit: percent of the guest's own vCPUs, or resident MB.
 
     @classmethod
     def of(cls, rows: Iterable[tuple[int, float, float]]) -> "Samples":

@@ -1,37 +1,51 @@
 """One metric's samples in order of time, and what they say of any moment. No source differs."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
 
-from trimtab.metrics.readings import Floats, Guest, Indexes, Metric, Samples
-from trimtab.model.plausible import MOST_CPU_PERCENT, most_ram_mb
+from trimtab.load.measures import Measured
+from trimtab.metrics.readings import Floats, Indexes, Samples
+from trimtab.model.snapshot import Snapshot
 
 PEAK_SECONDS = 3600
 _MOST_WINDOWS = 48
 
 
-def sizes_of(metric: Metric, guests: Sequence[Guest]) -> Floats:
-    """What each guest reads when it is fully busy."""
-    return np.array([100 if metric == "cpu" else guest.ram_mb for guest in guests], dtype=float)
-
-
 class Series:
-    def __init__(self, metric: Metric, samples: Samples | None, guests: Sequence[Guest]) -> None:
-        samples = samples or Samples.of(())
-        self.metric, self.count = metric, len(guests)
-        if metric == "cpu":
-            possible, value = samples.value <= MOST_CPU_PERCENT, np.minimum(samples.value, 100)
-        else:
-            most = most_ram_mb(sizes_of(metric, guests))
-            possible, value = samples.value <= most[samples.guest], samples.value
+    """One metric's samples of all guests, in order of time. An impossible reading is NaN."""
+
+    def __init__(self, kind: Measured, samples: Samples | None, snapshot: Snapshot) -> None:
+        samples, guests = samples or Samples.of(()), snapshot.instances
+        self.kind, self.count, self._snapshot = kind, len(guests), snapshot
+        of_flavor = {flavor.name: kind.guest_size(flavor) for flavor in snapshot.flavors}
+        self._sizes = np.array([of_flavor[guest.flavor] for guest in guests], dtype=float)
+        most = kind.most(self._sizes)
+        possible = samples.value <= (most[samples.guest] if isinstance(most, np.ndarray) else most)
+        value = np.minimum(samples.value, 100) if kind.is_percent else samples.value
         possible &= samples.value >= 0
         self.impossible = samples.where(~possible)
         if len(self.impossible.guest):
             value = np.where(possible, value, np.nan)  # Kept, since it shows that time went on.
         self.samples = _in_order(samples._replace(value=value))
+
+    @property
+    def full(self) -> Floats:
+        """What each guest reads when it is fully busy."""
+        return np.full(self.count, 100.0) if self.kind.is_percent else self._sizes
+
+    @cached_property
+    def weights(self) -> Floats:
+        """For each guest. A host's weighted sum of readings, over its size, is a percentage."""
+        stopped = [guest.state == "stopped" for guest in self._snapshot.instances]
+        return np.where(stopped, 0.0, self.kind.weights(self._sizes))
+
+    @cached_property
+    def host_sizes(self) -> Floats:
+        sizes = np.array(list(map(self.kind.host_size, self._snapshot.hosts)), dtype=float)
+        return sizes.clip(min=1e-9)
 
     def between(self, after: float, until: float) -> Samples:
         first, last = np.searchsorted(self.samples.time, (after, until), side="right")
@@ -44,22 +58,22 @@ class Moment:
 
     def __init__(self, series: Series, end: float, lag: float, period: float) -> None:
         """A guest's period ends at its own newest sample, if that is at most `lag` before `end`."""
-        self._series, self._end, self._lag, self._period = series, end, lag, period
+        self.series, self._end, self._lag, self._period = series, end, lag, period
         self._ends = np.full(series.count, end - lag, dtype=float)
         late = series.between(end - lag, end)
         np.maximum.at(self._ends, late.guest, late.time)
-        self._digits = 2 if series.metric == "cpu" else 0
+        self._digits = series.kind.digits
         self.mean = self._mean(0, period)
 
     def peak(self) -> Floats:
         """Of the last hour, or of a longer period."""
-        peak = np.zeros(self._series.count)
+        peak = np.zeros(self.series.count)
         np.maximum.at(peak, self._recent.guest, self._recent.value)
         return self._of_history(peak)
 
     def deviation(self) -> Floats:
         """The standard deviation of the samples that the peak is of."""
-        (guest, _, value), count = self._recent, self._series.count
+        (guest, _, value), count = self._recent, self.series.count
         tally = np.maximum(self._recent_tally, 2)
         means = np.bincount(guest, value, count) / tally
         squares = np.bincount(guest, (value - means[guest]) ** 2, count)
@@ -67,14 +81,21 @@ class Moment:
 
     def impossible(self) -> Samples:
         """Those of the period."""
-        samples = self._series.impossible
+        samples = self.series.impossible
         return samples.where(samples.time > self._ends[samples.guest] - self._period)
 
-    def lowest_sums(self, seconds: float, hosts: Indexes, weights: Floats, count: int) -> Floats:
-        """For each host, the least that its guests added up to over the last `seconds`.
+    def usage(self, field: str) -> Floats:
+        """One of this metric's fields of `Usage`."""
+        figures = {"": lambda: self.mean, "_peak": self.peak, "_deviation": self.deviation}
+        return figures[field.removeprefix(self.series.kind.field)]()
+
+    def lowest_loads(self, seconds: float, hosts: Indexes) -> Floats:
+        """For each host, the least that its guests added up to over the last `seconds`, in percent.
 
         A guest with no sample counts as idle. If the samples do not go back that far, all is 0.
         """
+        weights, sizes = self.series.weights, self.series.host_sizes
+        count = len(sizes)
         step = max(self._period, seconds / _MOST_WINDOWS)
         lowest: Floats = np.full(count, np.inf)
         for number in range(math.ceil(history_for(seconds, self._period) / step)):
@@ -83,7 +104,7 @@ class Moment:
                 continue
             lowest = np.minimum(lowest, np.bincount(hosts, np.nan_to_num(mean) * weights, count))
             if number * step >= seconds:
-                return lowest
+                return lowest / sizes
         return np.zeros(count)
 
     @cached_property
@@ -92,7 +113,7 @@ class Moment:
 
     @cached_property
     def _recent_tally(self) -> Indexes:
-        return np.bincount(self._recent.guest, minlength=self._series.count)
+        return np.bincount(self._recent.guest, minlength=self.series.count)
 
     def _of_history(self, values: Floats) -> Floats:
         """One sample is no history."""
@@ -101,18 +122,24 @@ class Moment:
         return known
 
     def _mean(self, ago: float, seconds: float) -> Floats:
-        some, count = self._window(ago, seconds), self._series.count
+        some, count = self._window(ago, seconds), self.series.count
         with np.errstate(invalid="ignore"):
             tally = np.bincount(some.guest, minlength=count)
             mean: Floats = np.bincount(some.guest, some.value, count) / tally
         return mean.round(self._digits)
 
     def _window(self, ago: float, seconds: float) -> Samples:
-        some = self._series.between(self._end - self._lag - ago - seconds, self._end - ago)
+        some = self.series.between(self._end - self._lag - ago - seconds, self._end - ago)
         if self._lag:
             age = self._ends[some.guest] - some.time
             some = some.where((age >= ago) & (age < ago + seconds))
-        return some.where(~np.isnan(some.value)) if len(self._series.impossible.guest) else some
+        return some.where(~np.isnan(some.value)) if len(self.series.impossible.guest) else some
+
+
+def moment_of(field: str, moments: Iterable[Moment]) -> Moment:
+    """The one whose metric has this field of `Usage`."""
+    stem = field.removesuffix("_peak").removesuffix("_deviation")
+    return next(moment for moment in moments if moment.series.kind.field == stem)
 
 
 def history_for(sustained: float, period: float) -> float:

@@ -8,8 +8,8 @@ import numpy as np
 from msgspec.structs import replace
 
 from trimtab.errors import InputError, NoSamplesError
+from trimtab.load.measures import BY_READING
 from trimtab.metrics.readings import (
-    METRICS,
     Floats,
     Guest,
     Metric,
@@ -18,14 +18,11 @@ from trimtab.metrics.readings import (
     Samples,
     Source,
 )
-from trimtab.metrics.series import Moment, Series, history_for, sizes_of
-from trimtab.model.plausible import UNITS
+from trimtab.metrics.series import Moment, Series, history_for, moment_of
 from trimtab.model.snapshot import Host, LowestLoad, Snapshot, Usage
 from trimtab.text import Progress, counted, listed, no_progress
 
-# A few guests may all be idle, but a running guest always holds some memory.
-_GUESTS_TO_DOUBT_UNITS = {"cpu": 10, "ram": 1}
-
+_STOPPED = Usage(**{kind.field: 0.0 for kind in BY_READING.values()})
 _MARK = "Metrics: "  # Starts each warning, so that a later read can replace those of this one.
 
 
@@ -52,21 +49,20 @@ def with_usage(
     guests, span = guests_of(snapshot), history_for(sustained, period)
     readings = source.read(Request(guests, time.time(), span, round(granularity), needs, progress))
     found = {}
-    for metric in METRICS:
-        series = Series(metric, readings.samples.get(metric), guests)
+    for metric, kind in BY_READING.items():
+        series = Series(kind, readings.samples.get(metric), snapshot)
         ahead = max(0.0, series.samples.time.max(initial=readings.end) - readings.end)
         found[metric] = Moment(series, readings.end + ahead, readings.lag + ahead, period)
     notes = [_MARK + note for note in remarks(source, readings, found, guests, needs)]
 
-    cpu, ram = found["cpu"], found["ram"]
-    columns = (cpu.mean, ram.mean, cpu.peak(), ram.peak(), cpu.deviation(), ram.deviation())
+    columns = (moment_of(field, found.values()).usage(field) for field in Usage.__struct_fields__)
     usages = map(Usage, *map(_known, columns))
     return replace(
         snapshot,
         hosts=_with_lowest_loads(snapshot, found, sustained),
         instances=[
             # Samples from before a guest stopped are no load on its host.
-            replace(each, usage=Usage(0.0, 0.0) if each.state == "stopped" else usage)
+            replace(each, usage=_STOPPED if each.state == "stopped" else usage)
             for each, usage in zip(snapshot.instances, usages, strict=True)
         ],
         warnings=[*without_remarks(snapshot.warnings), *notes],
@@ -89,30 +85,21 @@ def remarks(
     needs: tuple[Metric, ...],
 ) -> list[str]:
     """What an operator should know of these samples. Raises NoSamplesError."""
-    empty = [metric for metric in METRICS if np.isnan(found[metric].mean).all()]
-    if lacking := [each for each in empty if each in needs or (not needs and len(empty) == 2)]:
+    empty = [metric for metric, moment in found.items() if np.isnan(moment.mean).all()]
+    missed = [each for each in empty if each in needs or not BY_READING[each].is_optional]
+    if lacking := [each for each in missed if each in needs or (not needs and empty == [*found])]:
         raise _no_samples(source, readings, lacking, found, guests)
     notes = list(readings.warnings)
-    for metric in METRICS:
-        notes += _doubts(metric, found[metric], guests)
-        if metric in empty:
-            notes.append(f"{source.name} has no {metric.upper()} samples, so that use is unknown.")
+    for metric, moment in found.items():
+        notes += _doubts(moment, guests)
+        if metric in missed:
+            label = BY_READING[metric].label
+            notes.append(f"{source.name} has no {label} samples, so that use is unknown.")
     return notes
 
 
 def without_remarks(warnings: Sequence[str]) -> list[str]:
     return [note for note in warnings if not note.startswith(_MARK)]
-
-
-def shares_of_hosts(snapshot: Snapshot, metric: Metric) -> tuple[Floats, Floats]:
-    """Each guest's weight and each host's size: a weighted sum over a size is a percentage."""
-    vcpus = {flavor.name: flavor.vcpus for flavor in snapshot.flavors}
-    weights = [
-        0 if guest.state == "stopped" else vcpus[guest.flavor] if metric == "cpu" else 100
-        for guest in snapshot.instances
-    ]
-    sizes = [host.vcpus if metric == "cpu" else host.memory_mb for host in snapshot.hosts]
-    return np.array(weights, dtype=float), np.maximum(np.array(sizes, dtype=float), 1e-9)
 
 
 def _with_lowest_loads(
@@ -122,13 +109,13 @@ def _with_lowest_loads(
         return [replace(h, lowest_load=None) if h.lowest_load else h for h in snapshot.hosts]
     index_of = {host.name: index for index, host in enumerate(snapshot.hosts)}
     hosts = np.array([index_of[guest.host] for guest in snapshot.instances], dtype=np.intp)
-    columns = []
-    for metric in METRICS:
-        weights, sizes = shares_of_hosts(snapshot, metric)
-        columns.append(found[metric].lowest_sums(seconds, hosts, weights, len(sizes)) / sizes)
+    columns = {
+        moment.series.kind.lowest_field: moment.lowest_loads(seconds, hosts).tolist()
+        for moment in found.values()
+    }
     return [
-        replace(host, lowest_load=LowestLoad(seconds, cpu, ram))
-        for host, (cpu, ram) in zip(snapshot.hosts, np.transpose(columns).tolist(), strict=True)
+        replace(host, lowest_load=LowestLoad(seconds, **{k: v[at] for k, v in columns.items()}))
+        for at, host in enumerate(snapshot.hosts)
     ]
 
 
@@ -136,15 +123,15 @@ def _known(values: Floats) -> list[float | None]:
     return [None if math.isnan(value) else value for value in values.tolist()]
 
 
-def _doubts(metric: Metric, moment: Moment, guests: Sequence[Guest]) -> list[str]:
-    notes, known = [], ~np.isnan(moment.mean)
-    check = f"Readings must be in {UNITS[metric]}."
+def _doubts(moment: Moment, guests: Sequence[Guest]) -> list[str]:
+    notes, known, kind = [], ~np.isnan(moment.mean), moment.series.kind
+    check = f"Readings must be in {kind.unit}."
     if len((impossible := moment.impossible()).guest):
         which = _culprits(impossible, guests)
-        notes.append(f"impossible {metric.upper()} readings count as unknown, for {which}. {check}")
-    tiny = moment.mean[known] <= sizes_of(metric, guests)[known] / 100
-    if len(tiny) >= _GUESTS_TO_DOUBT_UNITS[metric] and tiny.all():
-        notes.append(f"no guest uses more than 1% of its {metric.upper()}. {check}")
+        notes.append(f"impossible {kind.label} readings count as unknown, for {which}. {check}")
+    tiny = moment.mean[known] <= moment.series.full[known] / 100
+    if len(tiny) >= (kind.idle_guests_to_doubt or math.inf) and tiny.all():
+        notes.append(f"no guest uses more than 1% of its {kind.label}. {check}")
     return notes
 
 
@@ -163,8 +150,8 @@ def _no_samples(
 ) -> NoSamplesError:
     def cause(metric: Metric) -> str:
         if len((impossible := found[metric].impossible()).guest):
-            which = _culprits(impossible, guests)
-            return f"Every reading is impossible, for {which}. They must be in {UNITS[metric]}."
+            which, unit = _culprits(impossible, guests), BY_READING[metric].unit
+            return f"Every reading is impossible, for {which}. They must be in {unit}."
         if (samples := readings.samples.get(metric)) and len(samples.time):
             minutes = math.ceil((readings.end - samples.time.max()) / 60)
             return (
@@ -173,6 +160,6 @@ def _no_samples(
             )
         return readings.hints.get(metric, "")
 
-    names = " or ".join(metric.upper() for metric in lacking)
+    names = " or ".join(BY_READING[metric].label for metric in lacking)
     causes = " ".join(dict.fromkeys(map(cause, lacking)))
     return NoSamplesError(f"{source.name} has no {names} sample for any guest. {causes}".strip())

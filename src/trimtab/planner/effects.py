@@ -26,6 +26,15 @@ def stop_action(guest: Instance, parents: tuple[str, ...] = ()) -> Action:
     return Action(STOP, inputs, id=f"stop-{guest.id}", parents=parents)
 
 
+def net_moves(moves: Sequence[Move]) -> list[Move]:
+    """One move for each guest, from its first host to its last. A parked guest has two moves."""
+    found: dict[str, Move] = {}
+    for move in moves:
+        first = found.get(move.instance)
+        found[move.instance] = replace(move, source=first.source) if first else move
+    return list(found.values())
+
+
 def host_of(action: Action) -> str | None:
     """The host whose service it changes, if it changes one."""
     inputs = action.input_parameters

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from trimtab.model.plan import Plan
-from trimtab.planner.effects import host_of
+from trimtab.planner.effects import host_of, net_moves
 
 
 class FreedHosts(NamedTuple):
@@ -19,10 +19,10 @@ class FreedHosts(NamedTuple):
 
 
 def freed_hosts(plan: Plan) -> FreedHosts | None:
-    """None for any other plan. A consolidation empties every host that loses a guest."""
+    """None for any other plan. A consolidation empties every host that loses a guest of its own."""
     if "released_compute_nodes_count" not in plan.efficacy:
         return None
-    emptied = {move.source for move in plan.moves}
+    emptied = {move.source for move in net_moves(plan.moves)}
     disabled = {
         host
         for action in plan.actions

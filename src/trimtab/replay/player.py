@@ -12,12 +12,16 @@ from msgspec.structs import asdict, replace
 
 from trimtab.audit.pipeline import Auditor
 from trimtab.errors import MetricsError
+from trimtab.filters.feasible_hosts import Mask
+from trimtab.load.measures import MEASURED, measure
+from trimtab.load.thresholds import given_thresholds
 from trimtab.metrics.readings import Floats, Indexes
 from trimtab.metrics.usage import without_remarks
 from trimtab.model.plan import Plan
 from trimtab.model.replay import Course, Run, TimedMove
 from trimtab.model.scope import Scope
 from trimtab.model.snapshot import Instance, Snapshot
+from trimtab.planner.effects import net_moves
 from trimtab.replay.recording import Recording, Round
 from trimtab.search.budget import Budget
 from trimtab.search.constraints import NOISE
@@ -37,7 +41,7 @@ def at_rest(snapshot: Snapshot) -> Snapshot:
 
 
 class Player:
-    """The history at one threshold."""
+    """Replays the history with one set of parameters."""
 
     def __init__(
         self,
@@ -49,6 +53,7 @@ class Player:
         self.auditor = Auditor(snapshot, STRATEGY, parameters, scope, added_filters)
         self.moves: list[TimedMove] = []
         self.threshold: float = self.auditor.parameters["threshold"]
+        self.thresholds = given_thresholds(self.auditor.parameters)
         chosen = self.auditor.selection.hosts
         self.counted = np.array(
             [host.in_service and host.name in chosen for host in snapshot.hosts]
@@ -56,6 +61,11 @@ class Player:
         self.overloaded: Counter[str] = Counter()  # Audits that left a host over other_threshold.
         self._row_of = {guest.id: row for row, guest in enumerate(snapshot.instances)}
         self._arrived: dict[int, Instance] = {}
+        self._allocated = {
+            name: measure(self.auditor.table, name)
+            for name in self.thresholds
+            if name not in MEASURED
+        }
         self._ram_copied_mb = self._moved_again = self._beyond_help = 0
 
     def play(self, recording: Recording, interval: float | None, progress: Progress) -> Run:
@@ -70,9 +80,9 @@ class Player:
             now, before = datetime.fromtimestamp(sample.end, UTC), len(self.moves)
             self.auditor.advance(now, self._arrived)
             self._arrived = {}
-            loads = np.nan_to_num(recording.loads(sample))
-            untouched.append(self._percents(recording, loads, at_first))
-            balanced.append(self._percents(recording, loads, table.host))
+            loads = [self._loads(recording, metric, sample) for metric in self.thresholds]
+            untouched.append(self._percents(loads, at_first))
+            balanced.append(self._percents(loads, table.host))
             if sample.end - audited_at >= (interval or 0):
                 audited_at = sample.end
                 if plan := self._audit(recording, sample):
@@ -89,6 +99,7 @@ class Player:
             moves_by_sample=moves_by_sample,
             ram_copied_mb=self._ram_copied_mb,
             moved_again=self._moved_again,
+            other_thresholds=dict(list(self.thresholds.items())[1:]),
         )
 
     def _audit(self, recording: Recording, sample: Round) -> Plan | None:
@@ -104,10 +115,11 @@ class Player:
         # Ids are numbers within a plan, and must stay distinct within a replay.
         ids = {move.id: f"move-{number}" for number, move in enumerate(plan.moves, offset + 1)}
         for move in plan.moves:
-            guest = cluster.instances[move.instance]
+            row = self._row_of[move.instance]
+            guest = self._arrived.get(row) or cluster.instances[move.instance]  # If it is parked.
             self._ram_copied_mb += cluster.flavors[guest.flavor].ram_mb
             self._moved_again += bool(guest.last_moved_at and now - guest.last_moved_at < _HOUR)
-            self._arrived[self._row_of[guest.id]] = replace(
+            self._arrived[row] = replace(
                 guest, host=move.destination, last_moved_at=now + _A_MOVE_TAKES
             )
             renumbered = replace(
@@ -119,21 +131,39 @@ class Player:
             self.moves.append(TimedMove(**asdict(renumbered), at=now))
 
     def _note_helpless(self, plan: Plan, percents: Floats) -> None:
-        hosts, sources = self.auditor.cluster.host_named, {move.source for move in plan.moves}
+        hosts = self.auditor.cluster.host_named
+        sources = {move.source for move in net_moves(plan.moves)}
         stuck = [
             hosts[it.host].index for it in plan.unresolved if it.host and it.host not in sources
         ]
-        self._beyond_help += int((percents[stuck] > self.threshold + NOISE).sum())
+        self._beyond_help += int(self._is_hot(percents)[stuck].sum())
 
     def _note_overloaded(self, plan: Plan) -> None:
         hosts = self.auditor.cluster.host_named
         self.overloaded.update(a.host for a in plan.alerts if self.counted[hosts[a.host].index])
 
-    def _percents(self, recording: Recording, loads: Floats, hosts: Indexes) -> Floats:
-        sums = np.bincount(hosts, loads, len(recording.sizes))
-        return np.where(self.counted, sums / recording.sizes, 0.0)
+    def _loads(self, recording: Recording, metric: str, sample: Round) -> tuple[Floats, Floats]:
+        """Each guest's load, and each host's size."""
+        if load := self._allocated.get(metric):
+            return load.low, np.maximum(load.size, 1e-9)
+        reading = MEASURED[metric].reading
+        return np.nan_to_num(recording.loads(reading, sample)), recording.series[reading].host_sizes
+
+    def _percents(self, loads: list[tuple[Floats, Floats]], hosts: Indexes) -> Floats:
+        """A row for each metric, and a column for each host."""
+        rows = [np.bincount(hosts, amounts, len(sizes)) / sizes for amounts, sizes in loads]
+        return np.where(self.counted, rows, 0.0)
+
+    def _is_hot(self, percents: Floats) -> Mask:
+        limits = np.array(list(self.thresholds.values()))
+        return np.asarray((limits + NOISE < percents.T).any(axis=1))
 
     def _course(self, percents: list[Floats]) -> Course:
-        hot = [int((each > self.threshold + NOISE).sum()) for each in percents]
-        hottest = [round(float(each.max()), 2) for each in percents]
-        return Course(overload=sum(hot), hot_hosts=hot, hottest=hottest)
+        hot = [int(self._is_hot(each).sum()) for each in percents]
+        first, *others = np.round([each.max(axis=1) for each in percents], 2).T.tolist()
+        return Course(
+            overload=sum(hot),
+            hot_hosts=hot,
+            hottest=first,
+            other_hottest=dict(zip(list(self.thresholds)[1:], others, strict=True)),
+        )

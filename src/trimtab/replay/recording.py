@@ -10,15 +10,14 @@ import numpy as np
 
 from trimtab.errors import NoSamplesError
 from trimtab.filters.feasible_hosts import Mask
+from trimtab.load.measures import BY_READING
 from trimtab.metrics.csv_file.source import CsvFile
-from trimtab.metrics.readings import METRICS, Floats, Indexes, Metric, Request, Source
-from trimtab.metrics.series import Moment, Series, history_for
-from trimtab.metrics.usage import guests_of, remarks, shares_of_hosts
+from trimtab.metrics.readings import Floats, Indexes, Metric, Request, Source
+from trimtab.metrics.series import Moment, Series, history_for, moment_of
+from trimtab.metrics.usage import guests_of, remarks
 from trimtab.model.snapshot import Snapshot
 from trimtab.strategies.base import MetricsWanted
 from trimtab.text import Progress, counted
-
-_FIELDS: Mapping[Metric, str] = {"cpu": "cpu_percent", "ram": "ram_mb"}
 
 
 class Round(NamedTuple):
@@ -29,6 +28,8 @@ class Round(NamedTuple):
 
 
 class Recording:
+    """The samples of the time to replay, in rounds. The first metric that is needed sets them."""
+
     def __init__(
         self,
         snapshot: Snapshot,
@@ -42,7 +43,7 @@ class Recording:
         guests, self._wanted = guests_of(snapshot), wanted
         if not guests:
             raise NoSamplesError("the snapshot has no guest, so there is nothing to replay")
-        self.metric = wanted.needs[0]
+        self._first = wanted.needs[0]
         now, length = time.time(), span + history_for(wanted.sustained, wanted.period)
         if isinstance(source, CsvFile):  # It ends where it ends, whatever is asked.
             request = Request(guests, now, math.inf, wanted.granularity, wanted.needs, progress)
@@ -50,14 +51,17 @@ class Recording:
             until = min(end or now, now)
             request = Request(guests, until, length, wanted.granularity, wanted.needs, progress)
         readings = source.read(request)
-        self._series = {name: Series(name, readings.samples.get(name), guests) for name in METRICS}
+        self.series = {
+            name: Series(kind, readings.samples.get(name), snapshot)
+            for name, kind in BY_READING.items()
+        }
         self._lag = readings.lag
-        whole = {n: Moment(series, readings.end, 0, math.inf) for n, series in self._series.items()}
+        whole = {n: Moment(series, readings.end, 0, math.inf) for n, series in self.series.items()}
         self.warnings = remarks(source, readings, whole, guests, wanted.needs)
         last = end or readings.end
         self.rounds = [each for each in self._rounds() if last - span < each.end <= last]
         if not self.rounds:
-            times = self._series[self.metric].samples.time
+            times = self.series[self._first].samples.time
             raise NoSamplesError(
                 f"{source.name} has no sample in the time to replay. Those that were read are "
                 f"from {_in_words(times[0])} to {_in_words(times[-1])}."
@@ -66,26 +70,28 @@ class Recording:
         if len(self.rounds) == 1:
             self.warnings.append("One sample cannot show a gain: moves take effect after it.")
         self._stopped = np.array([guest.state == "stopped" for guest in snapshot.instances])
-        self.weights, self.sizes = shares_of_hosts(snapshot, self.metric)
 
-    def loads(self, sample: Round) -> Floats:
+    def loads(self, metric: Metric, sample: Round) -> Floats:
         """Each guest's share of its host's load. NaN if it did not report."""
-        found = np.full(len(self.weights), np.nan)
-        some = self._series[self.metric].between(*sample)
+        series = self.series[metric]
+        found = np.full(series.count, np.nan)
+        some = series.between(*sample)
+        if not len(some.guest):  # A further metric may be sampled less often than the first.
+            some = series.between(sample.end - self._wanted.period - self._lag, sample.end)
         found[some.guest] = some.value
-        return np.where(self._stopped, 0.0, found * self.weights)
+        return np.where(self._stopped, 0.0, found * series.weights)
 
-    def seen_at(self, end: float, hosts: Indexes) -> "Sight":
+    def seen_at(self, end: float, hosts: Indexes) -> "UsageColumns":
         """What an audit would have been told then, with the guests on these hosts."""
         moments = {
             metric: Moment(series, end, self._lag, self._wanted.period)
-            for metric, series in self._series.items()
+            for metric, series in self.series.items()
         }
         lowest = {}
-        if seconds := self._wanted.sustained:
-            sums = moments[self.metric].lowest_sums(seconds, hosts, self.weights, len(self.sizes))
-            lowest[f"lowest_{self.metric}_percent"] = sums / self.sizes
-        return Sight(moments, self._stopped, lowest)
+        for metric in self._wanted.needs if self._wanted.sustained else ():
+            field = f"lowest_{BY_READING[metric].lowest_field}"
+            lowest[field] = moments[metric].lowest_loads(self._wanted.sustained, hosts)
+        return UsageColumns(moments, self._stopped, lowest)
 
     def _silences(self, source: Source, start: float, end: float) -> list[str]:
         """Stores drop old samples, and collectors stop, without a word."""
@@ -96,7 +102,7 @@ class Recording:
         if not (count := int((lengths > 3 * spacing + self._lag).sum())):
             return []
         longest = int(lengths.argmax())
-        others = f", nor in {counted(count - 1, 'other period')}" * (count > 1)
+        others = f", nor in {counted(count - 1, 'other period')}" if count > 1 else ""
         return [
             f"{source.name} has no sample between {_in_words(marks[longest])} and "
             f"{_in_words(marks[longest + 1])}{others}. That time is not replayed."
@@ -104,9 +110,9 @@ class Recording:
 
     def _rounds(self) -> Iterator[Round]:
         """A round ends when a guest reports again, so later samples change no earlier round."""
-        guest, times, _ = self._series[self.metric].samples
+        guest, times, _ = self.series[self._first].samples
         starts = np.flatnonzero(np.diff(times, prepend=-math.inf)).tolist()
-        last_round = np.full(self._series[self.metric].count, -1)
+        last_round = np.full(self.series[self._first].count, -1)
         number, after = 0, -math.inf
         for first, last in zip(starts, [*starts[1:], len(times)], strict=True):
             if (last_round[guest[first:last]] == number).any():
@@ -116,7 +122,7 @@ class Recording:
         yield Round(after, times.item(-1))
 
 
-class Sight(dict[str, Floats]):
+class UsageColumns(dict[str, Floats]):
     """The fields of `Usage` as columns, each worked out only if an audit asks for it."""
 
     def __init__(
@@ -126,13 +132,9 @@ class Sight(dict[str, Floats]):
         self._moments, self._stopped = moments, stopped
 
     def __missing__(self, field: str) -> Floats:
-        metric = next(name for name, stem in _FIELDS.items() if field.startswith(stem))
-        moment, figure = self._moments[metric], field.removeprefix(_FIELDS[metric])
-        if figure:
-            values = {"_peak": moment.peak, "_deviation": moment.deviation}[figure]()
-        else:
-            values = moment.mean
-        self[field] = np.where(self._stopped, np.nan if figure else 0.0, values)
+        moment = moment_of(field, self._moments.values())
+        when_stopped = 0.0 if field == moment.series.kind.field else np.nan
+        self[field] = np.where(self._stopped, when_stopped, moment.usage(field))
         return self[field]
 
 

@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 
 from trimtab.errors import InputError
-from trimtab.metrics.readings import Source
+from trimtab.load.measures import BY_READING, MEASURED, METRICS
+from trimtab.load.thresholds import other_metrics, thresholds_text
+from trimtab.metrics.readings import Metric, Source
 from trimtab.model.plan import Alert
 from trimtab.model.replay import Replay, Run
 from trimtab.model.scope import Scope
@@ -27,8 +29,8 @@ def metrics_to_replay(parameters: Sequence[Mapping[str, Any]]) -> MetricsWanted:
     given = [parse_parameters(BalanceParameters, each, STRATEGY) for each in parameters]
     if (wanted := WorkloadBalance.metrics_wanted(given[0])) is None:
         raise InputError(
-            f"metrics={given[0].metrics} does not change over a history, so there is nothing to "
-            "replay; use instance_cpu_usage or instance_ram_usage"
+            f"metrics={','.join(given[0].chosen)} does not change over a history, so there is "
+            f"nothing to replay; use {' or '.join(MEASURED)}"
         )
     return wanted
 
@@ -49,15 +51,23 @@ def replay_history(
     wanted, snapshot = metrics_to_replay(parameters), at_rest(snapshot)
     first = Player(snapshot, parameters[0], scope, added_filters)  # A wrong scope fails early.
     recording = Recording(snapshot, source, wanted, end, span, progress)
-    warnings = [*first.auditor.caveats, *recording.warnings, *_gaps(first, recording)]
+    warnings = [*first.auditor.caveats, *recording.warnings]
+    for metric in wanted.needs:
+        noun = f"{BY_READING[metric].label} sample" if len(wanted.needs) > 1 else "sample"
+        warnings += _gaps(first, recording, metric, noun)
     runs = [first.play(recording, interval, progress)]
     for each in parameters[1:]:
         runs.append(
             Player(snapshot, each, scope, added_filters).play(recording, interval, progress)
         )
     down, overloaded = first.auditor.down, _overloaded(first)
-    summary = [_summary(runs[0], recording), *(notice.summary for notice in down), *overloaded]
-    if len(runs) == 1 and first.threshold == BalanceParameters().threshold:
+    summary = [
+        _summary(runs[0], first, recording),
+        *(notice.summary for notice in down),
+        *overloaded,
+    ]
+    is_default = first.threshold == BalanceParameters().threshold
+    if len(runs) == 1 and is_default and not first.auditor.parameters["thresholds"]:
         summary.append(f"The threshold of {first.threshold:g}% is the default.")
     return Replay(
         strategy=STRATEGY,
@@ -83,29 +93,30 @@ def _overloaded(player: Player) -> list[str]:
     if not player.overloaded:
         return []
     given = player.auditor.parameters
-    other = "RAM" if "cpu" in given["metrics"] else "CPU"
+    other = " or ".join(METRICS[name].label for name in other_metrics(player.thresholds))
     hosts = (f"{name} ({counted(n, 'audit')})" for name, n in player.overloaded.most_common())
     return [f"Left over {given['other_threshold']:g}% {other} (other_threshold): {listed(hosts)}."]
 
 
-def _gaps(player: Player, recording: Recording) -> list[str]:
+def _gaps(player: Player, recording: Recording, metric: Metric, noun: str) -> list[str]:
     table = player.auditor.table
-    missed = sum(np.isnan(recording.loads(each)).astype(int) for each in recording.rounds)
+    missed = sum(np.isnan(recording.loads(metric, each)).astype(int) for each in recording.rounds)
     missed = np.where(player.counted[table.host], missed, 0)
     if not missed.any():
         return []
     labels = [table.guests[row].label for row in np.argsort(-missed, kind="stable")[:4].tolist()]
     count = int(np.count_nonzero(missed))
-    names = listed(labels[: min(count, 3)]) + ", ..." * (count > 3)
+    names = listed(labels[: min(count, 3)]) + (", ..." if count > 3 else "")
     return [
-        f"{counted(int(missed.sum()), 'sample')} missing, for {counted(count, 'guest')} ({names}). "
+        f"{counted(int(missed.sum()), noun)} missing, for {counted(count, 'guest')} ({names}). "
         "Overload is counted without them, so there may have been more. Audits do not move a "
         "guest that has no sample, and count it as fully busy on a destination."
     ]
 
 
-def _summary(run: Run, recording: Recording) -> str:
-    limit, over = f"{run.threshold:g}% {recording.metric.upper()}", run.untouched.overload
+def _summary(run: Run, player: Player, recording: Recording) -> str:
+    limit = thresholds_text((METRICS[name].label, most) for name, most in player.thresholds.items())
+    over = run.untouched.overload
     samples, moves = counted(len(recording.rounds), "sample"), counted(run.move_count, "move")
     if not over and not run.move_count:
         return f"In {samples}, no host was seen over {limit}, and nothing would have moved."

@@ -1,17 +1,19 @@
 """What a snapshot holds, in brief."""
 
+from trimtab.load.measures import MEASURED
 from trimtab.model.snapshot import Snapshot
 from trimtab.text import counted
 
 
 def counts(snapshot: Snapshot) -> dict[str, int]:
     usages = (guest.usage for guest in snapshot.instances)
+    fields = [kind.field for kind in MEASURED.values()]
     return {
         "hosts": len(snapshot.hosts),
         "instances": len(snapshot.instances),
         "aggregates": len(snapshot.aggregates),
         "server_groups": len(snapshot.server_groups),
-        "measured": sum(each.cpu_percent is not None or each.ram_mb is not None for each in usages),
+        "measured": sum(any(getattr(each, name) is not None for name in fields) for each in usages),
     }
 
 

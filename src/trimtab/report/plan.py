@@ -1,13 +1,19 @@
 """A plan as text."""
 
-from trimtab.model.plan import Action, HostLoad, Move, Plan, Unresolved
+from collections import Counter
+from collections.abc import Sequence
+
+from trimtab.load.cloud_load import plan_load
+from trimtab.load.host_loads import CloudLoad, HostLoads
+from trimtab.model.plan import Action, Move, Plan, Unresolved
 from trimtab.planner.effects import host_of
 from trimtab.planner.freed_hosts import freed_hosts
-from trimtab.report.page import Page
+from trimtab.report.page import Page, memory
 from trimtab.text import counted
 
 _BAR = 24  # Characters.
 _UNRESOLVED_SHOWN = 5
+RAM_COPIED = "ram_copied_mb"  # In the `efficacy` of a plan with `minimize=ram`.
 
 
 def write_plan(page: Page, plan: Plan) -> None:
@@ -55,8 +61,20 @@ def action_text(action: Action) -> str:
     return f"{action.action_type}: {', '.join(f'{k}={v}' for k, v in inputs.items())}"
 
 
+def repeated_moves(moves: Sequence[Move]) -> str:
+    """Such as `1 guest moves twice`. Empty if each guest has one move."""
+    again = [count for count in Counter(move.instance for move in moves).values() if count > 1]
+    if not again:
+        return ""
+    often = "twice" if max(again) == 2 else "more than once"
+    return f"{counted(len(again), 'guest moves', 'guests move')} {often}"
+
+
 def _write_moves(page: Page, plan: Plan) -> None:
-    page.heading(f"Moves, in {counted(len(plan.steps()), 'step')}")
+    notes = [f"Moves, in {counted(len(plan.steps()), 'step')}", repeated_moves(plan.moves)]
+    if RAM_COPIED in plan.efficacy:
+        notes.append(f"{memory(round(plan.efficacy[RAM_COPIED]))} of RAM to copy")
+    page.heading("; ".join(filter(None, notes)))
     moves = page.first(plan.moves)
     rows = [
         (str(move.step), _label(move), move.source, move.destination, move.migration_type)
@@ -73,30 +91,35 @@ def _label(move: Move) -> str:
 
 
 def _write_loads(page: Page, plan: Plan, freed: set[str]) -> None:
-    threshold = plan.parameters.get("threshold")
+    """A table for each metric. Each marks a host that stays over any threshold."""
+    load = plan_load(plan)
 
-    def mark(load: HostLoad) -> str:
-        if load.host in freed:
+    def mark(host: HostLoads) -> str:
+        if host.name in freed:
             return "freed"
-        return "hot" if threshold is not None and load.after > round(threshold, 4) else ""
+        over = [e.label for e in load.by_metric if e.is_over(e.named[host.name], "after")]
+        if over and load.others:
+            return f"hot ({', '.join(over)})"
+        return "hot" if over else ""
 
-    page.heading(f"Load in percent ({plan.metric})")
-    loads = sorted(plan.loads, key=lambda load: -max(load.before, load.after))
-    top = max(loads[0].before, loads[0].after, 1.0)
+    for each in load.by_metric:
+        limit = f", threshold {each.threshold:g}" if load.others and each.threshold else ""
+        page.heading(f"Load in percent ({each.metric}{limit})")
+        _write_load_table(page, each, {host.name: mark(host) for host in load.hosts})
+
+
+def _write_load_table(page: Page, load: CloudLoad, marks: dict[str, str]) -> None:
+    figures = [(e.name, e.before.percent or 0, e.after.percent or 0) for e in load.hosts]
+    figures.sort(key=lambda row: -max(row[1:]))
+    top = max(*figures[0][1:], 1.0)
     rows = [
-        (
-            load.host,
-            f"{load.before:6.1f}",
-            f"{load.after:5.1f}",
-            _bar(load, top),
-            mark(load),
-        )
-        for load in page.first(loads)
+        (name, f"{before:6.1f}", f"{after:5.1f}", _bar(before / top, after / top), marks[name])
+        for name, before, after in page.first(figures)
     ]
     page.table(("host", "before", "after", "# stays, - goes, + comes", "left"), rows)
-    page.rest(len(loads))
+    page.rest(len(figures))
 
 
-def _bar(load: HostLoad, top: float) -> str:
-    before, after = (round(_BAR * percent / top) for percent in (load.before, load.after))
+def _bar(*shares: float) -> str:
+    before, after = (round(_BAR * share) for share in shares)
     return "#" * min(before, after) + "-" * (before - after) + "+" * (after - before)

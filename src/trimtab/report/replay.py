@@ -1,10 +1,22 @@
 """A replay as text."""
 
-from trimtab.model.replay import Replay
+from trimtab.load.thresholds import metric_label, thresholds_text
+from trimtab.model.replay import Replay, Run
 from trimtab.report.page import Page
 from trimtab.text import counted
 
 _HEADER = ("threshold", "overload", "doing nothing", "moves", "RAM copied", "moved again")
+
+
+def limits(replay: Replay, run: Run) -> str:
+    """Such as `60% CPU or 85% RAM`."""
+    pairs = ((replay.metric, run.threshold), *run.other_thresholds.items())
+    return thresholds_text((metric_label(name) or "load", most) for name, most in pairs)
+
+
+def brief_limits(replay: Replay, run: Run) -> str:
+    """The same, but a lone metric is not named."""
+    return limits(replay, run) if run.other_thresholds else f"{run.threshold:g}%"
 
 
 def write_replay(page: Page, replay: Replay) -> None:
@@ -17,7 +29,7 @@ def write_replay(page: Page, replay: Replay) -> None:
     )
     rows = [
         (
-            f"{run.threshold:g}%",
+            brief_limits(replay, run),
             f"{run.balanced.overload:,}",
             f"{run.untouched.overload:,}",
             f"{run.move_count:,}",
@@ -27,12 +39,13 @@ def write_replay(page: Page, replay: Replay) -> None:
         for run in replay.runs
     ]
     page.table(_HEADER, rows)
+    which = "any" if any(run.other_thresholds for run in replay.runs) else "the"
     page.heading(
-        "Overload counts each host at each sample at which it is over the threshold. "
+        f"Overload counts each host at each sample at which it is over {which} threshold. "
         '"Moved again" counts moves within an hour of the guest\'s last.'
     )
     stuck = [
-        f"At {run.threshold:g}%: {run.beyond_help:,} of the {run.balanced.overload:,}."
+        f"At {brief_limits(replay, run)}: {run.beyond_help:,} of the {run.balanced.overload:,}."
         for run in replay.runs
         if run.beyond_help
     ]

@@ -112,7 +112,7 @@ def test_the_scope_comes_before_the_figures():
 )
 def test_no_all_clear_beside_a_fault(stored, host, guest, brief, named):
     cloud = Cloud("A").host("B", **host).guest("a", "A", 1).guest("b", "B", 1, **guest).snapshot()
-    page = read(cloud, stored(make_plan(cloud)), threshold=25)
+    page = read(cloud, stored(make_plan(cloud)), thresholds={"instance_cpu_usage": 25})
     assert page.tone == "caution" and brief in page.headline
     assert f"{brief}: {named}." in page.text and "Nothing to do" not in page.text
 

@@ -183,7 +183,10 @@ def test_unknown_load_is_never_zero():
 def test_with_no_measurement_it_shows_allocation():
     cloud = Cloud("A").guest("a", "A", None, gib=16).snapshot()
     assert read(cloud).headline == "The busiest host is at 25.0% allocated RAM."
-    assert read(cloud, metric="instance_cpu_usage").headline == "No host's CPU load is known."
+    assert (
+        read(cloud, thresholds={"instance_cpu_usage": None}).headline
+        == "No host's CPU load is known."
+    )
 
 
 def test_hosts_out_of_service_or_scope_are_marked_and_not_counted():
@@ -203,7 +206,7 @@ def test_a_guest_in_flight_counts_where_it_is_going():
 
 @pytest.mark.parametrize("cloud", [Cloud(), Cloud().host("A", vcpus=0, gib=0)])
 def test_a_cloud_with_nothing_in_it(cloud):
-    assert read(cloud.snapshot(), threshold=25).tone == "caution"
+    assert read(cloud.snapshot(), thresholds={"instance_cpu_usage": 25}).tone == "caution"
 
 
 @pytest.mark.parametrize("threshold", ["high", None, True, -5, 1e308, [25]])

@@ -6,10 +6,12 @@ import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from trimtab.metrics.csv_file.numbers import SCALES
-from trimtab.metrics.readings import METRICS, Guest, Metric
+from trimtab.load.measures import BY_READING
+from trimtab.metrics.csv_file.vocabulary import METRICS, SCALES, SPELLINGS
+from trimtab.metrics.readings import Guest, Metric
 
-EXPECTED = "timestamp,instance,cpu_percent,ram_mb"
+_USUAL = {each: BY_READING[each].field for each in METRICS if not BY_READING[each].is_optional}
+EXPECTED = ",".join(("timestamp", "instance", *_USUAL.values()))
 
 # Headers are compared as lower-case words run together. Earlier names are preferred.
 _TIME = ("timestamp", "datetime", "time", "date", "ts")
@@ -19,7 +21,7 @@ _GUEST = (
     *("instancename", "servername", "vmname", "id", "name"),
 )
 _KINDS_OF_VALUE = ("metric", "metricname", "meter", "countername", "measurement", "field")
-_METRIC_WORDS: dict[str, Metric] = {"cpu": "cpu", "ram": "ram", "mem": "ram", "memory": "ram"}
+_METRIC_WORDS = {word: metric for metric, each in SPELLINGS.items() for word in each.words}
 _FILLERS = {"usage", "used", "use", "util", "utilization", "utilisation", "resident", "rss", "in"}
 _UNITS = {unit for scales in SCALES.values() for unit in scales}
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -104,11 +106,11 @@ def layout_of(header: list[str], names: Names, file_stem: str) -> Layout | None:
     if not columns and names.exact(header[guest]) is not None:  # A guest called `server`.
         return Layout(header, time, None, _unlabelled(header, time, keys, names, file_stem))
     others = [cell for at, cell in enumerate(header) if at not in {c.at for c in columns}]
-    for metric, name in zip(METRICS, EXPECTED.split(",")[2:], strict=True):
+    for metric, name in _USUAL.items():
         if all(c.metric != metric for c in columns) and (hint := _misspelt(name, others)):
             raise ValueError(f"no column is called {name}.{hint}")
     if not columns:
-        raise ValueError("no column is called cpu_percent or ram_mb")
+        raise ValueError(f"no column is called {' or '.join(_USUAL.values())}")
     return Layout(header, time, guest, columns)
 
 
@@ -140,7 +142,7 @@ def _measures(header: list[str]) -> list[Column]:
             if metric in found:
                 raise ValueError(
                     f"both {header[found[metric].at]!r} and {cell!r} could be the use of "
-                    f"{metric.upper()}; keep one"
+                    f"{BY_READING[metric].label}; keep one"
                 )
             found[metric] = Column(at, metric, unit)
     return list(found.values())

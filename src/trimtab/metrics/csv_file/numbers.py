@@ -7,22 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from trimtab.load.measures import BY_READING
 from trimtab.metrics.csv_file.cells import Codes, numbered
+from trimtab.metrics.csv_file.vocabulary import SCALES, SPELLINGS
 from trimtab.metrics.readings import Floats, Metric
 
-# As in Nova, a megabyte is 2**20 bytes however it is spelt.
-_MEGABYTES = {
-    **dict.fromkeys(("b", "byte", "bytes"), 2.0**-20),
-    **{
-        prefix + suffix: 1024.0**power
-        for power, prefix in enumerate("kmgt", -1)
-        for suffix in ("b", "ib", "i")
-    },
-}
-SCALES: dict[Metric, dict[str, float]] = {
-    "cpu": dict.fromkeys(("%", "percent", "percentage", "pct"), 1.0),
-    "ram": _MEGABYTES,
-}
 _ABSENT = {"", "-", "\u2013", "\u2014", "na", "n/a", "#n/a", "null", "none", "undefined", "no data"}
 
 _CELL = re.compile(r"([+-]?[\d.,]+(?:e[+-]?\d+)?|nan|[+-]?inf(?:inity)?) ?([a-z%]*)")
@@ -79,11 +68,12 @@ def decimal_marks(forms: set[Form], delimiter: str) -> set[str]:
 
 
 def scale(form: Form, metric: Metric, unit: str, marks: set[str]) -> tuple[float, bool]:
-    """What turns a figure into percent or MB, and whether its unclear mark is of thousands.
+    """What turns a figure into the metric's unit, and whether its unclear mark is of thousands.
 
     `unit` is the column's. Raises BadNumber.
     """
-    is_unclear = bool(form.unclear) and metric == "ram"  # No guest uses a thousand percent.
+    kind = BY_READING[metric]
+    is_unclear = bool(form.unclear) and not kind.is_percent  # No guest uses a thousand percent.
     if is_unclear and len(marks) != 1:
         raise BadNumber(
             f"the {form.unclear!r} in {{}} could mark thousands or decimals; "
@@ -93,8 +83,8 @@ def scale(form: Form, metric: Metric, unit: str, marks: set[str]) -> tuple[float
         raise BadNumber("{} is not a number")
     unit = form.unit or unit
     if unit and unit not in SCALES[metric]:
-        wanted = "percent" if metric == "cpu" else "a unit such as MB or GiB"
-        raise BadNumber(f"{{}} is in {unit[:20]!r}, but {metric.upper()} must be in {wanted}")
+        wanted = SPELLINGS[metric].units
+        raise BadNumber(f"{{}} is in {unit[:20]!r}, but {kind.label} must be in {wanted}")
     return SCALES[metric].get(unit, 1.0), is_unclear and form.unclear not in marks
 
 

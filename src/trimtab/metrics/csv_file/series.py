@@ -6,13 +6,17 @@ from pathlib import Path
 import numpy as np
 
 from trimtab.errors import InputError
+from trimtab.load.measures import BY_READING
 from trimtab.metrics.csv_file.cells import Codes
 from trimtab.metrics.csv_file.layout import Named, Names
-from trimtab.metrics.csv_file.numbers import SCALES, Numbers
+from trimtab.metrics.csv_file.numbers import Numbers
 from trimtab.metrics.csv_file.table import Block, Table
-from trimtab.metrics.readings import METRICS, Indexes, Metric
+from trimtab.metrics.csv_file.vocabulary import METRICS, SCALES, SPELLINGS
+from trimtab.metrics.readings import Indexes, Metric
 
 Measure = tuple[Metric | None, str]  # With its unit. None for a series that is empty.
+_LABELS = " or ".join(BY_READING[metric].label for metric in METRICS)
+_TELLING_WORDS = " or ".join(f"`{each.words[0]}`" for each in SPELLINGS.values())
 
 
 class Series:
@@ -77,8 +81,8 @@ class Series:
                 (first, _), (second, _) = mixed[0][:2]
                 raise InputError(
                     f"{self._path}: both {first[:80]!r} and {second[:80]!r} could be one guest's "
-                    f"use of {metric.upper()}; add `cpu` or `ram` to each series' name, and "
-                    "export no other series"
+                    f"use of {BY_READING[metric].label}; add {_TELLING_WORDS} to each series' "
+                    "name, and export no other series"
                 )
 
     def _add(self, text: str, line: int) -> int:
@@ -116,8 +120,8 @@ class Series:
             return None
         if len(set(needs)) != 1:
             raise InputError(
-                f"{self._path}: nothing says whether {text[:80]!r} is CPU or RAM; add `cpu` or "
-                "`ram` to each series' name, or export the values with their units"
+                f"{self._path}: nothing says whether {text[:80]!r} is {_LABELS}; add "
+                f"{_TELLING_WORDS} to each series' name, or export the values with their units"
             )
         self.assumed = needs[0]
         return self.assumed

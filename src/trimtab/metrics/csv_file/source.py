@@ -10,12 +10,14 @@ import numpy as np
 
 from trimtab.errors import InputError
 from trimtab.limits import OUT_OF_MEMORY
+from trimtab.load.measures import BY_READING
 from trimtab.metrics.csv_file.cells import Codes
 from trimtab.metrics.csv_file.layout import Names
 from trimtab.metrics.csv_file.numbers import BadNumber, Numbers, decimal_marks, read_numbers, scale
 from trimtab.metrics.csv_file.series import Series
 from trimtab.metrics.csv_file.table import Block, Table, read_table
-from trimtab.metrics.readings import METRICS, Metric, Readings, Request, Samples
+from trimtab.metrics.csv_file.vocabulary import METRICS
+from trimtab.metrics.readings import Metric, Readings, Request, Samples
 from trimtab.text import counted, listed
 
 _FURTHEST_AHEAD = 2 * 86400  # Seconds: more than any mix-up of time zones.
@@ -134,7 +136,8 @@ class _Reader:
             doubt = "is old, so loads may have changed" if age > 0 else "lies in the future"
             yield f"the newest sample in {name}, of {when}, {doubt}."
         if assumed := self._series.assumed:
-            yield f"{name} does not say what it measures, and is read as {assumed.upper()}."
+            label = BY_READING[assumed].label
+            yield f"{name} does not say what it measures, and is read as {label}."
         shared = set(filter(self._names.is_shared, self._series.strangers))
         if shared:
             yield f"{name} has {_some(shared)} that several guests share; use their ids."
@@ -146,9 +149,7 @@ class _Reader:
             return (
                 f"It has {_some(self._series.strangers)}, but none is a guest's id or unique name."
             )
-        return (
-            f"It needs values in a column called {'cpu_percent' if metric == 'cpu' else 'ram_mb'}."
-        )
+        return f"It needs values in a column called {BY_READING[metric].field}."
 
 
 def _some(names: set[str]) -> str:

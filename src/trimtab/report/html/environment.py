@@ -11,7 +11,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from trimtab.model.snapshot import in_utc
-from trimtab.report.page import printable
+from trimtab.report.page import memory, printable
 from trimtab.text import counted, listed
 
 STATIC = Path(__file__).with_name("static")
@@ -44,12 +44,6 @@ def render(template: str, **values: Any) -> Markup:
 
 def percent(value: float | None) -> str:
     return "unknown" if value is None else f"{value:,.1f}%"
-
-
-def memory(mb: int) -> str:
-    if mb < 1024:
-        return f"{mb:,} MiB"
-    return f"{mb / 1024:,.0f} GiB" if mb < 1024**2 else f"{mb / 1024**2:,.1f} TiB"
 
 
 def moment(value: datetime | None) -> str:

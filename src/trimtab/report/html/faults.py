@@ -3,37 +3,35 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from trimtab.load.host_loads import CloudLoad, cloud_load
+from trimtab.load.cloud_load import cloud_load
+from trimtab.load.host_loads import CloudLoad
+from trimtab.load.thresholds import other_metrics
 from trimtab.model.plan import Alert, Plan
 from trimtab.model.snapshot import Snapshot
 from trimtab.text import counted, listed
 
 USUAL_LIMIT = 90.0  # Percent of the other resource, where no `other_threshold` is given.
-OTHER_METRIC = {
-    "instance_cpu_usage": "instance_ram_usage",
-    "instance_ram_usage": "instance_cpu_usage",
-    "allocated_vcpus": "allocated_ram",
-    "allocated_ram": "allocated_vcpus",
-}
 _CONDITIONS = {"down": "down with guests", "overloaded": "overloaded"}
 _NAMED = 20
 
 
 class Fault(NamedTuple):
+    """Some hosts that need attention for one reason."""
+
     brief: str  # A clause for a headline.
     detail: str  # A sentence that names the hosts.
     hosts: frozenset[str]
 
 
-def load_faults(load: CloudLoad, other: CloudLoad | None = None) -> list[Fault]:
-    """After the plan, if there is one. `other` has the other resource, and its limit."""
+def load_faults(load: CloudLoad, others: Sequence[CloudLoad] = ()) -> list[Fault]:
+    """After the plan, if there is one. `others` has each other resource, with its limit."""
     down = {
         host.name: counted(host.after.guests, "guest")
         for host in load.hosts
         if host.after.state == "down" and host.after.guests
     }
     faults = _fault(down, _CONDITIONS["down"])
-    if other and other.threshold:
+    for other in (each for each in others if each.threshold):
         over = [host for host in other.hosts if host.after.is_over(other.threshold)]
         over.sort(key=lambda host: -(host.after.percent or 0))
         figures = {host.name: host.after.figure for host in over}
@@ -44,10 +42,11 @@ def load_faults(load: CloudLoad, other: CloudLoad | None = None) -> list[Fault]:
 def snapshot_faults(snapshot: Snapshot, plan: Plan | None, load: CloudLoad) -> list[Fault]:
     """The snapshot is read as well as the plan's alerts, which a stored plan may lack."""
     limit = plan.parameters.get("other_threshold") if plan else USUAL_LIMIT
-    metric, other = OTHER_METRIC.get(load.metric or ""), None
-    if metric and isinstance(limit, int | float) and 1 <= limit <= 10_000:
-        other = cloud_load(snapshot, plan, metric=metric, threshold=limit)
-    return alert_faults(plan.alerts if plan else [], load_faults(load, other))
+    metrics = other_metrics(each.metric for each in load.by_metric)
+    others: Sequence[CloudLoad] = ()
+    if metrics and isinstance(limit, int | float) and 1 <= limit <= 10_000:
+        others = cloud_load(snapshot, plan, dict.fromkeys(metrics, limit)).by_metric
+    return alert_faults(plan.alerts if plan else [], load_faults(load, others))
 
 
 def alert_faults(alerts: Sequence[Alert], known: Sequence[Fault] = ()) -> list[Fault]:

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 
 from markupsafe import Markup
 
-from trimtab.model.plan import Move
+from trimtab.model.plan import Move, Plan
 from trimtab.model.replay import TimedMove
 from trimtab.report.html.environment import moment
 from trimtab.report.html.guests import name_and_id
 from trimtab.report.html.listing import SHOWN, Column, Extra, Row, listing
+from trimtab.report.plan import repeated_moves
+from trimtab.text import counted
 
 _COLUMNS = (
     Column("Guest", "name", has_note=True),
@@ -32,6 +34,15 @@ def moves_table(
     return listing(
         "moves", (first, *_COLUMNS), rows, extra=extra, shown=shown, packed_bytes=packed_bytes
     )
+
+
+def moves_note(plan: Plan) -> str:
+    """To put under the number of moves."""
+    if not plan.moves:
+        return ""
+    cold = sum(move.migration_type == "cold" for move in plan.moves)
+    note = f"in {counted(len(plan.steps()), 'step')}, {f'{cold:,} cold' if cold else 'all live'}"
+    return "; ".join(filter(None, (note, repeated_moves(plan.moves))))
 
 
 def _row(position: int, move: Move) -> Row:

@@ -2,10 +2,14 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
 
 from markupsafe import Markup
 
-from trimtab.load.host_loads import CloudLoad, cloud_load, metric_label
+from trimtab.load.cloud_load import cloud_load
+from trimtab.load.host_loads import CloudLoad
+from trimtab.load.thresholds import metric_label
 from trimtab.model.plan import Plan
 from trimtab.model.replay import Replay, Run
 from trimtab.model.scope import Scope
@@ -18,6 +22,7 @@ from trimtab.report.html.guests import guests_table
 from trimtab.report.html.listing import Column, listing
 from trimtab.report.html.moves import moves_table
 from trimtab.report.html.verdict import Verdict, beside_faults
+from trimtab.report.replay import brief_limits, limits
 from trimtab.text import counted
 
 _ROOM, _BYTES_FOR_GUESTS = 3_700_000, 2_500_000  # Of a page of 5 MB.
@@ -30,6 +35,15 @@ _HOSTS = (
 )
 
 
+class _Peaks(NamedTuple):
+    """The busiest host's load in one metric, at each sample."""
+
+    label: str
+    threshold: float
+    untouched: list[float]
+    balanced: list[float]
+
+
 def replay_page(
     replay: Replay, snapshot: Snapshot | None = None, scope: Scope | None = None
 ) -> str:
@@ -40,14 +54,16 @@ def replay_page(
     faults = alert_faults(replay.alerts, load_faults(load) if load else [])
     guests = _guests_table(replay, snapshot) if snapshot else ""
     if len(runs) > 1:
-        verdict = _comparison(runs, label)
+        verdict = _comparison(replay, label)
     else:
-        verdict = _verdict(runs[0], label) if runs else Verdict("plain", "Replay", "No samples.")
+        verdict = _verdict(replay, runs[0]) if runs else Verdict("plain", "Replay", "No samples.")
     html = render(
         "replay.html",
         replay=replay,
         runs=runs,
-        label=label,
+        limits=partial(limits, replay),
+        brief_limits=partial(brief_limits, replay),
+        peaks=_peaks(runs[0], label) if runs else [],
         verdict=beside_faults(verdict, faults),
         faults=faults,
         scope_text=scope_text(scope) if snapshot else f"{counted(replay.hosts, 'host')}.",
@@ -64,6 +80,17 @@ def replay_page(
         guests=guests,
     )
     return str(html)
+
+
+def _peaks(run: Run, label: str) -> list[_Peaks]:
+    untouched, balanced = run.untouched.other_hottest, run.balanced.other_hottest
+    return [
+        _Peaks(label, run.threshold, run.untouched.hottest, run.balanced.hottest),
+        *(
+            _Peaks(metric_label(name) or name, most, untouched[name], balanced[name])
+            for name, most in run.other_thresholds.items()
+        ),
+    ]
 
 
 def _thresholds(runs: Sequence[Run]) -> dict[str, str]:
@@ -87,17 +114,17 @@ def _guests_table(replay: Replay, snapshot: Snapshot) -> Markup:
     return guests_table("guests that do not move", staying, (), _BYTES_FOR_GUESTS)
 
 
-def _comparison(runs: Sequence[Run], label: str) -> Verdict:
+def _comparison(replay: Replay, label: str) -> Verdict:
     """No threshold is called the best, since each counts overload in its own way."""
-    ranked = sorted(runs, key=lambda run: run.threshold)
+    ranked = sorted(replay.runs, key=lambda run: run.threshold)
     low, high = (f"{run.threshold:g}%" for run in (ranked[0], ranked[-1]))
-    sentence = f"{len(runs)} thresholds compared, from {low} to {high} {label}."
-    detail = " ".join(_verdict(run, label).sentence for run in (ranked[0], ranked[-1]))
+    sentence = f"{len(ranked)} thresholds compared, from {low} to {high} {label}."
+    detail = " ".join(_verdict(replay, run).sentence for run in (ranked[0], ranked[-1]))
     return Verdict("plain", "Replay", sentence, detail)
 
 
-def _verdict(run: Run, label: str) -> Verdict:
-    limit, moves = f"{run.threshold:g}% {label}", counted(run.move_count, "move")
+def _verdict(replay: Replay, run: Run) -> Verdict:
+    limit, moves = limits(replay, run), counted(run.move_count, "move")
     untouched, left = run.untouched.overload, run.balanced.overload
     if not untouched and not left:
         extra = f", yet trimtab would have made {moves}" if run.move_count else ""

@@ -1,5 +1,6 @@
 """One page about a cloud and a plan for it, to attach to a change request."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import msgspec
@@ -7,7 +8,7 @@ from markupsafe import Markup
 from msgspec.structs import replace
 
 from trimtab.audit.warnings import snapshot_warnings
-from trimtab.load.host_loads import cloud_load
+from trimtab.load.cloud_load import cloud_load
 from trimtab.model.plan import Plan
 from trimtab.model.snapshot import Instance, Snapshot
 from trimtab.report.contents import contents
@@ -20,7 +21,7 @@ from trimtab.report.html.guests import guest_names, guests_table, unresolved_tab
 from trimtab.report.html.heat_map import heat_map
 from trimtab.report.html.listing import Column, listing
 from trimtab.report.html.load_tables import freed_note, freed_table, groups_table, hosts_table
-from trimtab.report.html.moves import moves_table
+from trimtab.report.html.moves import moves_note, moves_table
 from trimtab.report.html.verdict import (
     Verdict,
     beside_faults,
@@ -38,6 +39,8 @@ _NOT_REACHED = "The plan failed, so the cloud may differ from this prediction."
 
 
 class Report(NamedTuple):
+    """A finished page, and the verdict with which it opens."""
+
     html: str
     verdict: Verdict
 
@@ -47,8 +50,7 @@ def report_page(
     plan: Plan | None = None,
     *,
     is_new: bool = False,
-    metric: str | None = None,
-    threshold: float | None = None,
+    thresholds: Mapping[str, float | None] | None = None,
     shortfall: str = "",
     failure: str = "",
 ) -> Report:
@@ -57,7 +59,7 @@ def report_page(
     `shortfall` is a sentence on how much of it is not carried out. `failure` says why it failed.
     Raises InputError if its rules cannot be checked.
     """
-    load = cloud_load(snapshot, plan, metric=metric, threshold=threshold)
+    load = cloud_load(snapshot, plan, thresholds)
     if plan is None:
         review = review_cloud(load)
     else:
@@ -104,6 +106,7 @@ def report_page(
         rejections=list(map(rejection_text, review.rejections)),
         warnings=list(dict.fromkeys(warnings)),
         ram_mb=_ram_copied_mb(snapshot, shown),
+        moves_note=moves_note(shown),
         faults=faults,
         freed_note=freed_note(shown, review.load.freed or (), load.before.serving),
         scope_text=scope_text(shown.scope),

@@ -5,10 +5,12 @@ from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from trimtab.errors import InputError
-from trimtab.load.host_loads import CloudLoad
-from trimtab.model.plan import Plan
+from trimtab.load.host_loads import CloudLoad, HostLoads, combined
+from trimtab.load.measures import METRICS
+from trimtab.load.thresholds import stated_loads
+from trimtab.model.plan import HostLoad, Plan
 from trimtab.model.snapshot import Snapshot, in_utc
-from trimtab.planner.effects import host_of
+from trimtab.planner.effects import host_of, net_moves
 from trimtab.planner.verify import Rejection
 from trimtab.queries.check import check_plan, require_well_formed
 from trimtab.report.html.environment import moment
@@ -28,6 +30,8 @@ _OUTCOMES: dict[str | None, tuple[Tone, str]] = {
 
 
 class Verdict(NamedTuple):
+    """The badge and the sentences with which a page opens."""
+
     tone: Tone
     badge: str
     sentence: str
@@ -35,6 +39,8 @@ class Verdict(NamedTuple):
 
 
 class Review(NamedTuple):
+    """The result of checking a plan against a snapshot, with the load to show."""
+
     verdict: Verdict
     load: CloudLoad
     rejections: tuple[Rejection, ...] = ()
@@ -45,15 +51,15 @@ def review_cloud(load: CloudLoad) -> Review:
     now, detail = load.before, "No plan was given: this is the cloud as it stands."
     if not now.serving:
         return Review(Verdict("caution", "No plan", "No host is in service.", detail), load)
-    if now.hottest.percent is None:
+    if now.hottest.percent is None and not now.over:
         sentence = f"No host's {load.label} load is known."
     elif load.threshold is None:
         sentence = f"The busiest host is at {now.hottest.figure} {load.label}."
     elif now.over:
         verb = "is" if now.over == 1 else "are"
-        sentence = f"{now.over:,} of {counted(now.serving, 'host')} {verb} over {_limit(load)}."
+        sentence = f"{now.over:,} of {counted(now.serving, 'host')} {verb} over {load.limits}."
     else:
-        sentence = f"No host is {'known to be ' if now.doubtful else ''}over {_limit(load)}."
+        sentence = f"No host is {'known to be ' if now.doubtful else ''}over {load.limits}."
     tone: Tone = "caution" if now.over or now.doubtful else "plain"
     return Review(Verdict(tone, "No plan", sentence, detail + _unknowns(load)), load)
 
@@ -67,7 +73,7 @@ def review_new_plan(plan: Plan, load: CloudLoad) -> Review:
     details = [rest]
     if plan.moves:
         details += [plan.quality or "", "Every move passes the rules, step by step."]
-    if tone == "good" and load.threshold and (load.after.over or load.after.doubtful):
+    if tone == "good" and load.limits and (load.after.over or load.after.doubtful):
         tone = "caution"
     if loose := sum(action.action_type == "migrate" for action in plan.actions):
         details.append(
@@ -82,25 +88,24 @@ def review_plan(snapshot: Snapshot, plan: Plan, load: CloudLoad) -> Review:
     """For a plan from anywhere. Raises InputError if its rules cannot be checked."""
     rejections = tuple(check_plan(snapshot, plan))
     if fault := _fault(snapshot, plan, rejections):
-        as_it_is = [host._replace(after=host.before) for host in load.hosts]
+        unchanged = load.with_hosts(lambda it: [h._replace(after=h.before) for h in it.hosts])
+        loads = [replace(each, has_after=False, freed=None) for each in unchanged.by_metric]
         detail = f"{_other_snapshot(snapshot, plan)} The load below is the snapshot's, unchanged."
         verdict = Verdict("bad", "Do not apply", fault, detail.strip())
-        return Review(
-            verdict, replace(load, hosts=as_it_is, has_after=False, freed=None), rejections, False
-        )
+        return Review(verdict, combined(loads), rejections, False)
     legal = "No move breaks a rule in this snapshot. " if plan.moves else ""
     own_figures = "The figures below are this snapshot's, with the moves as they stand."
-    same_start = _starts_alike(plan, load)
+    same_start = all(_starts_alike(plan, each) for each in load.by_metric)
     if dates := _other_snapshot(snapshot, plan):
         badge, sentence = "Plan again", "The plan was made from another snapshot."
         detail = f"{dates} {legal}{own_figures}"
-    elif _was_edited(plan, load, same_start):
+    elif any(_was_edited(plan, each, same_start) for each in load.by_metric):
         badge, sentence = "Edited", "The plan's moves no longer match its own summary."
         detail = legal + own_figures
     elif not same_start:
         badge, sentence = "Other load", "The plan was made with other load than this snapshot's."
         if plan.loads:
-            load = _by_the_plan(plan, load)
+            load = load.with_hosts(lambda each: _by_the_plan(plan, each))
             own_figures = (
                 f"The figures below are the plan's, which has them for "
                 f"{counted(len(plan.loads), 'host')} only."
@@ -162,7 +167,7 @@ def _other_snapshot(snapshot: Snapshot, plan: Plan) -> str:
 
 
 def _starts_alike(plan: Plan, load: CloudLoad) -> bool:
-    stated = {each.host: each.before for each in plan.loads}
+    stated = {each.host: each.before for each in _stated(plan, load)}
     # A plan with a threshold lists every host that it found hot.
     return all(
         abs(stated[host.name] - (host.before.percent or 0)) <= _SAME_LOAD
@@ -175,8 +180,9 @@ def _starts_alike(plan: Plan, load: CloudLoad) -> bool:
 def _was_edited(plan: Plan, load: CloudLoad, same_start: bool) -> bool:
     if plan.efficacy.get("instance_migrations_count", len(plan.moves)) != len(plan.moves):
         return True
-    stated = {each.host: each.after for each in plan.loads}
-    if stated and any({move.source, move.destination} - stated.keys() for move in plan.moves):
+    stated = {each.host: each.after for each in _stated(plan, load)}
+    ends = {host for move in net_moves(plan.moves) for host in (move.source, move.destination)}
+    if stated and ends - stated.keys():
         return True
     return same_start and any(
         abs(stated[host.name] - (host.after.percent or 0)) > _SAME_LOAD
@@ -185,20 +191,23 @@ def _was_edited(plan: Plan, load: CloudLoad, same_start: bool) -> bool:
     )
 
 
-def _by_the_plan(plan: Plan, load: CloudLoad) -> CloudLoad:
+def _by_the_plan(plan: Plan, load: CloudLoad) -> list[HostLoads]:
     """Two measurements do not mix, so the hosts that the plan does not list are unknown."""
-    usable = (e for e in plan.loads if all(0 <= n <= _MOST_LOAD for n in (e.before, e.after)))
+    usable = (
+        e for e in _stated(plan, load) if all(0 <= n <= _MOST_LOAD for n in (e.before, e.after))
+    )
     stated, hosts = {each.host: each for each in usable}, []
     for host in load.hosts:
         own = stated.get(host.name)
         before = host.before._replace(percent=own.before if own else None, unmeasured=0)
         after = host.after._replace(percent=own.after if own else None, unmeasured=0)
         hosts.append(host._replace(before=before, after=after))
-    return replace(load, hosts=hosts)
+    return hosts
 
 
-def _limit(load: CloudLoad) -> str:
-    return f"{load.threshold:g}% {load.label}"
+def _stated(plan: Plan, load: CloudLoad) -> list[HostLoad]:
+    """If the page cannot show the plan's metric, `loads` still shows that the two differ."""
+    return stated_loads(plan, load.metric) if plan.metric in METRICS else plan.loads
 
 
 def _unknowns(load: CloudLoad) -> str:

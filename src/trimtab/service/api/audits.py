@@ -18,6 +18,7 @@ from trimtab.service.goals import strategies, strategy_for
 from trimtab.service.store.columns import now
 from trimtab.service.store.states import ACTIVE, AuditType, State
 from trimtab.service.store.tables import Audit, AuditTemplate
+from trimtab.strategies.balance.workload_balance import WorkloadBalance
 from trimtab.strategies.parameters import parse_parameters
 
 routes = Routes()
@@ -149,12 +150,19 @@ def _over(template: AuditTemplate, given: Fields) -> Fields:
         raise InputError("The template has a scope, so the audit cannot have another.")
     strategy = given.get("strategy") and offered("strategy", given["strategy"], 400)
     defaults = template.parameters if strategy in (None, "", template.strategy) else {}
+    own, is_balancing = given.get("parameters", {}), template.strategy == WorkloadBalance.name
     return given | {
         "scope": scope,
         "goal": template.goal,
         "strategy": strategy or template.strategy,
-        "parameters": defaults | given.get("parameters", {}),
+        "parameters": _overlaid(defaults, own) if is_balancing else defaults | own,
     }
+
+
+def _overlaid(earlier: Fields, later: Fields) -> Fields:
+    """Parameters of `workload_balance`, where `thresholds` replaces `metrics` and `threshold`."""
+    replaced = ("metrics", "threshold") if later.get("thresholds") else ()
+    return {name: value for name, value in earlier.items() if name not in replaced} | later
 
 
 def _revise(call: Call, audit: Audit, changes: Fields) -> None:
@@ -162,7 +170,12 @@ def _revise(call: Call, audit: Audit, changes: Fields) -> None:
     recipes.revise(audit, changes)
     if {"goal", "strategy", "parameters"} & changes.keys():
         kept = audit.parameters if audit.strategy == before else {}
-        audit.parameters = _parameters(audit, changes.get("parameters", kept) or {})
+        given = changes.get("parameters", kept) or {}
+        if audit.strategy == WorkloadBalance.name:
+            changed = {name: value for name, value in given.items() if value != kept.get(name)}
+            if changed.get("thresholds"):  # The stored audit repeats the first of the old ones.
+                given = _overlaid(given, changed)
+        audit.parameters = _parameters(audit, given)
     for name in {"auto_trigger", "force"} & changes.keys():
         setattr(audit, name, bool(changes[name]))
     for name in changes.keys() & _TIMES:

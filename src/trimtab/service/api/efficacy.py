@@ -3,9 +3,10 @@
 import json
 from collections.abc import Mapping
 
+from trimtab.report.plan import RAM_COPIED
 from trimtab.service.api.routes import Fields
 
-_MIGRATIONS = {"instance_migrations_count": "Guests that the plan moves."}
+_MIGRATIONS = {"instance_migrations_count": "Migrations in the plan."}
 _OF_GOAL = {
     "workload_balancing": {
         **_MIGRATIONS,
@@ -30,7 +31,7 @@ _OF_GOAL = {
     },
 }
 _GLOBAL = {
-    "live_migrations_count": "Share of the guests that move.",
+    "live_migrations_count": "Migrations, as a share of the guests.",
     "released_nodes_ratio": "Share of the hosts that are emptied.",
     "live_instance_migrate_ratio": "Share of the live migrations that are planned.",
     "cold_instance_migrate_ratio": "Share of the cold migrations that are planned.",
@@ -38,6 +39,7 @@ _GLOBAL = {
     "volume_update_ratio": "Share of the volume updates that are planned.",
 }
 _DESCRIPTIONS = {name: text for names in _OF_GOAL.values() for name, text in names.items()}
+_DESCRIPTIONS[RAM_COPIED] = "MB of RAM that the live migrations copy."
 
 
 def specification(goal: str) -> list[Fields]:

@@ -1,21 +1,24 @@
 """The first page: the cloud's heat map, what needs an operator, and the pause switch."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from flask import Blueprint, Response, request, url_for
 from sqlalchemy import func, select
 
 from trimtab.errors import InputError
-from trimtab.load.host_loads import CloudLoad, HostLoads, metric_label
-from trimtab.report.html.faults import OTHER_METRIC, USUAL_LIMIT, load_faults, with_faults
+from trimtab.load.host_loads import CloudLoad, HostLoads, combined
+from trimtab.load.measures import ALLOCATED_RAM, CPU, METRICS
+from trimtab.load.thresholds import given_thresholds, metric_label, other_metrics
+from trimtab.report.html.faults import USUAL_LIMIT, load_faults, with_faults
 from trimtab.report.html.heat_map import heat_map
 from trimtab.report.html.load_tables import groups_table, hosts_table
 from trimtab.service.api.errors import shown
 from trimtab.service.api.services import SILENT_AFTER, set_automation
 from trimtab.service.dashboard.search import cloud_matches, query
 from trimtab.service.dashboard.visit import go_to, page, visit
-from trimtab.service.engine.data_model.load_sample import METRICS, LoadSample, last_survey
+from trimtab.service.engine.data_model.load_sample import LoadSample, last_survey
 from trimtab.service.engine.queries import data_model, last_condition
 from trimtab.service.store.columns import now
 from trimtab.service.store.states import ACTIVE, State
@@ -35,13 +38,14 @@ def overview() -> Response:
         raise InputError(f"metric must be one of {', '.join(METRICS)}; not {shown(metric)}.")
     if by not in ("zone", "aggregate"):
         raise InputError(f"by must be zone or aggregate, not {shown(by)}.")
-    hosts = survey.loads[metric] if survey else []
     usual = _newest_parameters(metric)
-    load = CloudLoad(hosts, metric_label(metric) or metric, _threshold(usual))
-    faults = load_faults(load, _other_load(survey, metric, usual))
+    thresholds = {metric: None, **given_thresholds(usual), **_typed_threshold(metric)}
+    load = combined([_load(survey, *each) for each in thresholds.items()])
+    limit = usual.get("other_threshold", USUAL_LIMIT)
+    faults = load_faults(load, [_load(survey, name, limit) for name in other_metrics(thresholds)])
     model = data_model(visit.store) if query() else None
     may_list = visit.may("action_plan:get_all")
-    squares, left_out = _by_aggregate(load) if by == "aggregate" else (hosts, 0)
+    squares, left_out = _by_aggregate(load) if by == "aggregate" else (load.hosts, 0)
     patience = 2 * visit.settings.engine.poll_interval + 60
     return page(
         "cloud.html",
@@ -54,7 +58,7 @@ def overview() -> Response:
         metrics={name: metric_label(name) for name in METRICS},
         by=by,
         typed_threshold=request.args.get("threshold", ""),
-        heat_map=heat_map(CloudLoad(squares, load.label, load.threshold)),
+        heat_map=heat_map(replace(load, hosts=squares)),
         left_out=left_out,
         groups=groups_table(load),
         hosts=hosts_table(load),
@@ -77,21 +81,20 @@ def switch() -> Response:
 
 def _usual_metric(survey: LoadSample | None) -> str:
     """CPU, unless no guest's is known."""
-    occupied = [host.before for host in survey.loads[METRICS[0]]] if survey else []
+    occupied = [host.before for host in survey.loads[CPU]] if survey else []
     unknown = [each.percent is None for each in occupied if each.guests]
-    return "allocated_ram" if unknown and all(unknown) else METRICS[0]
+    return ALLOCATED_RAM if unknown and all(unknown) else CPU
 
 
-def _threshold(usual: Mapping[str, Any]) -> float | None:
-    """The one that was typed, or else the audit's."""
+def _typed_threshold(metric: str) -> dict[str, float]:
     if typed := request.args.get("threshold", "").strip():
         try:
             if 1 <= float(typed) <= 100:
-                return float(typed)
+                return {metric: float(typed)}
         except ValueError:
             pass
         raise InputError(f"threshold must be a percentage from 1 to 100, not {shown(typed)}.")
-    return usual.get("threshold")
+    return {}
 
 
 def _newest_parameters(metric: str) -> Mapping[str, Any]:
@@ -99,13 +102,12 @@ def _newest_parameters(metric: str) -> Mapping[str, Any]:
     balancing = select(Audit.parameters).where(Audit.strategy == "workload_balance")
     with visit.store.reading() as session:
         recent = session.scalars(balancing.order_by(Audit.id.desc()).limit(50)).all()
-    return next((each for each in recent if each.get("metrics") == metric), {})
+    return next((each for each in recent if metric in given_thresholds(each)), {})
 
 
-def _other_load(survey: LoadSample | None, metric: str, usual: Mapping[str, Any]) -> CloudLoad:
-    other = OTHER_METRIC[metric]
-    hosts = survey.loads.get(other, []) if survey else []
-    return CloudLoad(hosts, metric_label(other) or other, usual.get("other_threshold", USUAL_LIMIT))
+def _load(survey: LoadSample | None, metric: str, threshold: float | None) -> CloudLoad:
+    hosts = survey.loads.get(metric, []) if survey else []
+    return CloudLoad(hosts, METRICS[metric].label, threshold, metric=metric)
 
 
 def _failed_plan() -> ActionPlan | None:

@@ -1,16 +1,16 @@
 """The load that a plan predicted, beside what was measured after it."""
 
-from dataclasses import replace
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from markupsafe import Markup
 
-from trimtab.load.host_loads import CloudLoad, HostLoads, Reading, Tally, plan_load, tally
+from trimtab.load.host_loads import CloudLoad, HostLoads, Reading
 from trimtab.model.plan import Plan
 from trimtab.report.html.environment import moment
 from trimtab.report.html.listing import Column, Extra, listing
 from trimtab.service.dashboard.visit import fragment, visit
-from trimtab.service.engine.plans.measurement import Measured, measured_hosts, predicted_hosts
+from trimtab.service.engine.plans.measurement import MeasuredHost, measured_hosts, predicted_load
 from trimtab.service.store.states import ACTIVE, State
 from trimtab.service.store.tables import ActionPlan, Measurement
 from trimtab.text import counted
@@ -25,38 +25,45 @@ _MEASURED = (Column("Measured", "figure"), Column("Difference", "figure"), Colum
 
 
 class Comparison(NamedTuple):
+    """What a plan's page shows of its predicted and its measured load."""
+
     load: CloudLoad
     status: str
     is_awaited: bool = False  # The engine has yet to measure.
-    measured: Tally | None = None
-    table: Markup | None = None
+    measured: CloudLoad | None = None  # With the measured load as `after`.
+    tables: Sequence[tuple[str, Markup]] = ()  # For each metric, with its label.
 
 
 def comparison(row: ActionPlan, plan: Plan) -> Comparison:
-    load = replace(plan_load(plan), hosts=predicted_hosts(visit.store, row.uuid, plan))
+    load = predicted_load(visit.store, row.uuid, plan)
     if not plan.loads:
         return Comparison(load, "Not measured: this plan predicts no load.")
     found = next(iter(visit.store.find(Measurement, Measurement.plan_uuid == row.uuid)), None)
     measured = measured_hosts(found) if found else {}
-    return Comparison(
-        load,
-        _status(row, found, measured),
-        bool(found and found.next_try_at),
-        tally((each.reading for each in measured.values()), load.threshold) if measured else None,
-        _table(load, measured),
-    )
+
+    def as_measured(each: CloudLoad) -> list[HostLoads]:
+        further = None if each.metric == plan.metric else each.metric
+        return [host._replace(after=measured[host.name].reading(further)) for host in each.hosts]
+
+    then = load.with_hosts(as_measured) if measured else None
+    tables = [
+        (each.label, _table(each, then.by_metric[at] if then else None, measured))
+        for at, each in enumerate(load.by_metric)
+    ]
+    is_awaited = bool(found and found.next_try_at)
+    return Comparison(load, _status(row, found, measured), is_awaited, then, tables)
 
 
-def _table(load: CloudLoad, measured: dict[str, Measured]) -> Markup:
-    """The hosts that the plan changes come first."""
+def _table(load: CloudLoad, then: CloudLoad | None, measured: dict[str, MeasuredHost]) -> Markup:
+    """Of one metric. The hosts that the plan changes come first."""
     hosts = sorted(load.hosts, key=lambda e: (e.before == e.after, -(e.before.percent or 0)))
-    top = max([load.top, *(each.percent or 0 for each in measured.values())])
+    top = max(load.top, then.top if then else 0)
 
     def bars(position: int) -> Markup:
         host = hosts[position]
         figures = {"before": host.before.percent, "after": host.after.percent}
-        then = measured[host.name].percent if measured else None
-        return fragment("bars.html", **figures, measured=then, threshold=load.threshold, top=top)
+        found = then.named[host.name].after.percent if then else None
+        return fragment("bars.html", **figures, measured=found, threshold=load.threshold, top=top)
 
     key = ["○ before", "● predicted"]
     if measured:
@@ -65,25 +72,20 @@ def _table(load: CloudLoad, measured: dict[str, Measured]) -> Markup:
         key.append("¦ threshold")
     chart = Extra("\N{EM SPACE}".join(key), bars)
     columns = (*_PREDICTED, *_MEASURED) if measured else _PREDICTED
-    rows = [_cells(load, host, measured.get(host.name)) for host in hosts]
+    rows = [
+        (host.name, "freed" if load.is_freed(host) else "", host.before.figure, host.after.figure)
+        + (_cells(host, then.named[host.name].after, measured[host.name].unplanned) if then else ())
+        for host in hosts
+    ]
     return listing("hosts", columns, rows, extra=chart, shown=_SHOWN, always_search=False)
 
 
-def _cells(load: CloudLoad, host: HostLoads, then: Measured | None) -> tuple[str, ...]:
-    predicted = (
-        host.name,
-        "freed" if load.is_freed(host) else "",
-        host.before.figure,
-        host.after.figure,
-    )
-    if then is None:
-        return predicted
+def _cells(predicted: HostLoads, found: Reading, unplanned: int | None) -> tuple[str, ...]:
     notes = (
-        f"{counted(then.unmeasured, 'guest')} unmeasured" if then.unmeasured else "",
-        f"{counted(then.unplanned, 'guest')} not as planned" if then.unplanned else "",
+        f"{counted(found.unmeasured, 'guest')} unmeasured" if found.unmeasured else "",
+        f"{counted(unplanned, 'guest')} not as planned" if unplanned else "",
     )
-    gap = _gap(host.after, then.reading)
-    return *predicted, then.reading.figure, gap, ", ".join(filter(None, notes))
+    return found.figure, _gap(predicted.after, found), ", ".join(filter(None, notes))
 
 
 def _gap(one: Reading, other: Reading) -> str:
@@ -94,7 +96,7 @@ def _gap(one: Reading, other: Reading) -> str:
     return f"{points:+.1f}" if points else "0.0"
 
 
-def _status(row: ActionPlan, found: Measurement | None, measured: dict[str, Measured]) -> str:
+def _status(row: ActionPlan, found: Measurement | None, measured: dict[str, MeasuredHost]) -> str:
     if row.state in (State.RECOMMENDED, *ACTIVE):
         return "Not measured yet: that is done after the plan has run."
     if found is None:

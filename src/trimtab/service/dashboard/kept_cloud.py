@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from trimtab.errors import InputError
-from trimtab.load.host_loads import cloud_load
+from trimtab.load.cloud_load import cloud_load
 from trimtab.report.html.faults import Fault, snapshot_faults
 from trimtab.report.html.guests import guest_names
 from trimtab.service.dashboard.search import Matches, cloud_matches

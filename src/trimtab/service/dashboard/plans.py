@@ -5,14 +5,16 @@ from collections import Counter
 from flask import Blueprint, Response, request, url_for
 from sqlalchemy import case, func, select
 
-from trimtab.model.plan import Plan
+from trimtab.model.plan import Move, Plan
+from trimtab.planner.effects import net_moves
 from trimtab.report.html.about import scope_text
 from trimtab.report.html.faults import alert_faults, with_faults
 from trimtab.report.html.guests import unresolved_table
 from trimtab.report.html.load_tables import freed_note, freed_table
-from trimtab.report.html.moves import moves_table
+from trimtab.report.html.moves import moves_note, moves_table
 from trimtab.report.html.report import report_page
 from trimtab.report.html.verdict import first_sentence
+from trimtab.report.plan import RAM_COPIED, repeated_moves
 from trimtab.service.api.actions import skip_action
 from trimtab.service.api.errors import ApiError
 from trimtab.service.api.listing import stored
@@ -72,6 +74,8 @@ def plan_page(identity: str) -> Response:
         plan=plan,
         audit=visit.store.get(Audit, row.audit_uuid) if visit.may("audit:get") else None,
         counts=counts,
+        moves_note=moves_note(plan),
+        ram_mb=plan.efficacy.get(RAM_COPIED) if plan.moves else None,
         shortfall=caveat,
         remark=_remark(row, plan),
         headline=with_faults(sentence, faults),
@@ -121,6 +125,8 @@ def confirmation(identity: str) -> Response:
     running = {a.key: a for a in actions if a.state == State.PENDING and not lost.get(a.uuid)}
     moves = [move for move in plan.moves if move.id in running]
     planned = {move.id for move in moves}
+    interrupted = {a.input_parameters["resource_id"] for a in running.values() if _interrupts(a)}
+    stopped = {move.instance for move in moves if move.instance_state == "stopped"}
     skipped = sum(action.state == State.SKIPPED for action in actions)
     kept = kept_facts(visit.store, row.uuid) if visit.may("data_model:get_all") else None
     return page(
@@ -128,12 +134,14 @@ def confirmation(identity: str) -> Response:
         row=row,
         plan=plan,
         moves=moves,
+        trips=net_moves(moves),
+        repeated=repeated_moves(moves),
+        left_parked=_left_parked(plan, moves),
         scope=scope_text(plan.scope),
         faults=kept.faults if kept else alert_faults(plan.alerts),
         table=moves_table(moves),
         others=[action.description for key, action in running.items() if key not in planned],
-        interrupted=sum(_interrupts(action) for action in running.values())
-        - sum(move.migration_type == "cold" and move.instance_state == "stopped" for move in moves),
+        interrupted=len(interrupted - stopped),
         skipped=skipped,
         stranded=len(actions) - skipped - len(running),
     )
@@ -178,6 +186,17 @@ def _remark(row: ActionPlan, plan: Plan) -> list[str]:
     for known in ("\n".join(undone(plan)), plan.summary or ""):
         text = text.removesuffix(known).rstrip()
     return text.splitlines()
+
+
+def _left_parked(plan: Plan, running: list[Move]) -> list[str]:
+    """A sentence for each guest whose first move will run, and whose last will not."""
+    ends = {move.instance: move.destination for move in plan.moves}
+    return [
+        f"{move.instance_name or move.instance} stays on {move.destination}, where it was only to "
+        "wait. The load there may stay over the plan's limits."
+        for move in net_moves(running)
+        if move.destination != ends[move.instance]
+    ]
 
 
 def _becoming(state: State) -> list[dict[str, str]]:

@@ -1,6 +1,6 @@
 """Search the dashboard's lists, and the guests and hosts of a cloud. An exact name comes first."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -81,7 +81,9 @@ def action_search() -> Search:
 def cloud_matches(snapshot: Snapshot, text: str, plan: Plan | None = None) -> Matches:
     """The guests and hosts whose name or id holds every word."""
     words = _words(text.lower())
-    ends = {move.instance: move.destination for move in plan.moves} if plan else {}
+    stops: defaultdict[str, list[str]] = defaultdict(list)
+    for move in plan.moves if plan else ():
+        stops[move.instance].append(move.destination)
     stuck = {entry.instance for entry in plan.unresolved} if plan else set()
     counts, found = Counter(guest.host for guest in snapshot.instances), []
     for host in snapshot.hosts:
@@ -93,8 +95,8 @@ def cloud_matches(snapshot: Snapshot, text: str, plan: Plan | None = None) -> Ma
     for guest in snapshot.instances:
         if all(word in f"{guest.label} {guest.id}".lower() for word in words):
             about = f"Guest on {guest.host}: {guest_state(guest)}."
-            if guest.id in ends:
-                about += f" The plan moves it to {ends[guest.id]}."
+            if guest.id in stops:
+                about += f" The plan moves it to {', and then to '.join(stops[guest.id])}."
             elif guest.id in stuck:
                 about += " The plan leaves it unresolved."
             elif plan:

@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from trimtab.errors import InputError
+from trimtab.load.measures import MEASURED
 from trimtab.model.plan import Plan
 from trimtab.model.snapshot import Snapshot
 from trimtab.service.store.database import Store
@@ -71,7 +72,11 @@ def strategy_state(store: Store, name: str) -> list[dict[str, Any]]:
         updated = document_time(session, CLOUD, "snapshot")
     known, needs = last_condition(store), _needs(name)
     source = f"{known.source}: {_available(not known.source_fault)}" if known.source else "none"
-    metrics = [{f"instance_{each}_usage": _available(each in known.metrics)} for each in needs]
+    metrics = [
+        {metric: _available(kind.reading in known.metrics)}
+        for metric, kind in MEASURED.items()
+        if kind.reading in needs
+    ]
     model = [{"compute_model": _available(updated is not None)}]
     age = f"Updated {updated:%Y-%m-%d %H:%M:%S} UTC." if updated else "Not read yet."
     rows = (

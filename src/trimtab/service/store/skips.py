@@ -35,8 +35,9 @@ def spared_in_plan(session: Session, uuid: str, now: datetime) -> list[str]:
     if not (spared := spared_guests(session, now)):
         return []
     query = select(Action.state, Action.input_parameters).where(Action.plan_uuid == uuid, _MOVES)
-    return [
-        inputs.get("resource_name") or inputs["resource_id"]
+    names = {
+        inputs["resource_id"]: inputs.get("resource_name") or inputs["resource_id"]
         for state, inputs in session.execute(query.order_by(Action.id))
         if state == State.PENDING and inputs["resource_id"] in spared
-    ]
+    }
+    return list(names.values())

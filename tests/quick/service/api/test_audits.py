@@ -177,3 +177,26 @@ def test_any_name_leads_to_its_record(api, name):
 def test_a_missing_field_is_named(api):
     expected = "400 The body is not valid: it lacks the required field `paused`"
     assert api.refusal("PUT", "/v1/automation", {}) == expected
+
+
+BALANCING = {"goal": "workload_balancing", "strategy": "workload_balance"}
+BOTH = {"instance_ram_usage": 85, "instance_cpu_usage": 60}
+
+
+def test_the_schema_of_thresholds_names_the_metrics_and_an_audit_takes_no_other(api):
+    schema = api("GET", "/v1/strategies/workload_balance")["parameters_spec"]["properties"]
+    assert set(schema["thresholds"]["propertyNames"]["enum"]) == set(schema["metrics"]["enum"])
+    for wrong in ({"cpu": 60}, {"instance_ram_usage": 0.85}):
+        body = DUMMY | BALANCING | {"parameters": {"thresholds": wrong}}
+        assert api.refusal("POST", "/v1/audits", body).startswith("400 parameter thresholds")
+
+
+def test_thresholds_replace_the_threshold_of_a_template_or_of_the_stored_audit(api):
+    template = BALANCING | {"name": "t", "default_parameters": {"threshold": 30}}
+    api("POST", "/v1/audit_templates", template)
+    body = {"audit_type": "EVENT", "audit_template_uuid": "t", "parameters": {"thresholds": BOTH}}
+    audit = api("POST", "/v1/audits", body)
+    assert audit["parameters"]["threshold"] == 85
+    edited = audit["parameters"] | {"thresholds": BOTH | {"instance_ram_usage": 70}}
+    found = api("PATCH", f"/v1/audits/{audit['uuid']}", replacing(parameters=edited))["parameters"]
+    assert (found["threshold"], found["thresholds"]) == (70, edited["thresholds"])

@@ -139,3 +139,41 @@ def test_bad_options(tmp_path, text, said):
     with pytest.raises(InputError, match=said) as raised:
         read_settings(tmp_path / "trimtab.conf")
     assert "hunter2" not in str(raised.value)
+
+
+def add_violations(cloud):
+    cloud.group("anti-affinity", "a1", "a2", "a3")
+
+
+@pytest.mark.parametrize(
+    ("strategy", "parameters", "prepare"),
+    [
+        ("workload_balance", {}, None),
+        ("workload_stabilization", {}, None),
+        ("policy_repair", {}, add_violations),
+        ("node_resource_consolidation", {}, lambda cloud: cloud.guest("b1", "b").guest("d1", "d")),
+    ],
+)
+def test_a_strategy_that_works_in_parts_is_capped_and_says_so(
+    cloud, serve, strategy, parameters, prepare
+):
+    if prepare:
+        prepare(cloud)
+    service = serve(automation=AutomationOptions(max_moves=1))
+    plan = service.planned(strategy, parameters, auto_trigger=True)
+    service.tick()
+    assert len(service.requests("migrate")) == 1
+    assert "max_moves holds max_migrations to 1." in service.fresh(plan).status_message
+
+
+@pytest.mark.parametrize(
+    ("strategy", "parameters"),
+    [
+        ("workload_balance", {"max_migrations": 3}),
+        ("host_maintenance", {"maintenance_node": "a", "max_migrations": 3}),
+    ],
+)
+def test_the_cap_is_not_blamed_for_an_audits_own_limit(serve, strategy, parameters):
+    service = serve(automation=AutomationOptions(max_moves=3))
+    message = service.planned(strategy, parameters, auto_trigger=True).status_message
+    assert "Unresolved" in message and "max_moves" not in message

@@ -13,7 +13,7 @@ from trimtab.audit.pipeline import make_plan
 from trimtab.errors import TrimtabError
 from trimtab.formats.scope_file import parse_scope
 from trimtab.model.scope import Scope
-from trimtab.service.engine.audits.auto_start_limits import restrained, sparing
+from trimtab.service.engine.audits.auto_start_limits import cap_warnings, restrained, sparing
 from trimtab.service.engine.audits.plan_records import Draft
 from trimtab.service.engine.audits.schedule import run_after
 from trimtab.service.engine.cloud_access import no_cloud
@@ -79,7 +79,7 @@ class AuditRun:
             added_filters=settings.filters_for(name),
             progress=self._progress,
         )
-        plan = replace(plan, warnings=[*warnings, *plan.warnings])
+        plan = replace(plan, warnings=[*warnings, *plan.warnings, *cap_warnings(plan, given)])
         return Draft(place, audit, plan, snapshot, self._began)
 
     def _progress(self, _message: str) -> None:

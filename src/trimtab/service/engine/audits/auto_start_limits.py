@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 
 from trimtab.config.engine_settings import AutomationOptions
 from trimtab.model.actions import Migrate, Stop
+from trimtab.model.plan import Plan
 from trimtab.model.scope import Scope
 from trimtab.model.snapshot import FAILED_STATUSES, Snapshot, in_utc
 from trimtab.planner.tasks import Task
@@ -44,6 +45,14 @@ def restrained(
     return found
 
 
+def cap_warnings(plan: Plan, given: Parameters) -> list[str]:
+    """Says where the cap comes from, if `restrained` set one that may have cut the plan short."""
+    cap = plan.parameters.get("max_migrations")
+    if cap == given.max_migrations or not (plan.unresolved or len(plan.moves) == cap):
+        return []
+    return [f"With auto-trigger, [automation] max_moves holds max_migrations to {cap:,}."]
+
+
 def sparing(
     place: EngineContext, audit: Audit, scope: Scope, snapshot: Snapshot
 ) -> tuple[Scope, list[str]]:
@@ -76,7 +85,8 @@ def objection(
         return f"it has {counted(len(moves), 'move')}, and {most}"
     if (seconds := _cooldown(audit, options)) and snapshot.taken_at:
         warm = _moved_since(snapshot, in_utc(snapshot.taken_at) - timedelta(seconds=seconds))
-        if names := [m.resource_name or m.resource_id for m in moves if m.resource_id in warm]:
+        guests = {m.resource_id: m.resource_name or m.resource_id for m in moves}
+        if names := [name for ident, name in guests.items() if ident in warm]:
             return f"{listed(names)} moved or failed to within the cooldown of {seconds:,} seconds"
     return None
 

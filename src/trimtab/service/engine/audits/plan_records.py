@@ -4,7 +4,7 @@ import logging
 from datetime import datetime
 from typing import Any
 
-from msgspec.structs import asdict, replace
+from msgspec.structs import asdict
 from sqlalchemy import insert, select
 from sqlalchemy.orm import Session
 
@@ -18,7 +18,7 @@ from trimtab.model.snapshot import Snapshot
 from trimtab.planner.tasks import Task, tasks_of
 from trimtab.service.engine.audits.auto_start_limits import objection, standstill
 from trimtab.service.engine.context import EngineContext
-from trimtab.service.engine.plans.measurement import doubts_of
+from trimtab.service.engine.plans.measurement import doubt_documents
 from trimtab.service.store.changes import end_unstarted_plan
 from trimtab.service.store.documents import pack, put_document
 from trimtab.service.store.states import State
@@ -37,10 +37,6 @@ class Draft:
         self, place: EngineContext, audit: Audit, plan: Plan, snapshot: Snapshot, read_at: datetime
     ) -> None:
         """Raises InputError if the applier would refuse the plan."""
-        most = place.settings.automation.max_moves
-        if audit.auto_trigger and plan.unresolved and len(plan.moves) == most:
-            cap = f"With auto-trigger, [automation] max_moves holds max_migrations to {most:,}."
-            plan = replace(plan, warnings=[*plan.warnings, cap])
         self._place, self._plan, self._read_at, self._uuid = place, plan, read_at, new_uuid()
         tasks = tasks_of(plan, place.settings.applier.weight)
         self._actions, self._hosts = self._rows(tasks), _hosts(tasks, snapshot)
@@ -48,7 +44,7 @@ class Draft:
         self._review = Review() if tasks else _review_without_actions(plan, snapshot)
         self._recipe = _recipe(audit)
         self._packed_plan, self._packed_snapshot = pack(plan), pack(snapshot)
-        self._doubts = doubts_of(plan, snapshot)
+        self._doubts = doubt_documents(plan, snapshot)
 
     def file(self, session: Session, audit: Audit) -> None:
         self._withdraw_earlier(session, audit)
@@ -79,8 +75,8 @@ class Draft:
             session.execute(insert(Action), self._actions)
         put_document(session, self._uuid, "plan", self._packed_plan)
         put_document(session, self._uuid, "snapshot", self._packed_snapshot)
-        if self._doubts:
-            put_document(session, self._uuid, "doubts", pack(self._doubts))
+        for kind, document in self._doubts.items():
+            put_document(session, self._uuid, kind, document)
         gist = message.partition("\n")[0]
         LOG.info("Audit %s made the plan %s, %s: %s", audit.uuid, self._uuid, state, gist)
 
@@ -121,7 +117,9 @@ def undone(plan: Plan) -> list[str]:
     lines = []
     for each in plan.unresolved[:_MOST_SHOWN]:
         subject = each.instance or each.host
-        lines.append(f"Unresolved: {f'{subject}: ' * bool(subject)}{each.reason}")
+        lines.append(
+            f"Unresolved: {subject}: {each.reason}" if subject else f"Unresolved: {each.reason}"
+        )
         lines += (f"Suggestion: {advice.text}" for advice in each.suggestions[:1])
         if each.next_step:
             lines.append(f"Next step: {each.next_step}")

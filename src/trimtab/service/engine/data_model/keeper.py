@@ -6,6 +6,7 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from trimtab.errors import TrimtabError
+from trimtab.load.measures import BY_READING
 from trimtab.model.snapshot import Snapshot
 from trimtab.service.engine.cloud_access import CloudAccess
 from trimtab.service.engine.context import EngineContext
@@ -114,8 +115,9 @@ def _probed(site: CloudAccess, model: Snapshot) -> Condition:
         guests = site.measured(some, MetricsWanted(()), lambda _: None).instances
     except TrimtabError as error:
         return Condition(source=source, source_fault=str(error))
-    has = {
-        "cpu": any(guest.usage.cpu_percent is not None for guest in guests),
-        "ram": any(guest.usage.ram_mb is not None for guest in guests),
-    }
-    return Condition(source=source, metrics=tuple(name for name in has if has[name]))
+    found = tuple(
+        reading
+        for reading, kind in BY_READING.items()
+        if any(getattr(guest.usage, kind.field) is not None for guest in guests)
+    )
+    return Condition(source=source, metrics=found)

@@ -9,7 +9,9 @@ from msgspec.structs import replace
 from sqlalchemy import select
 
 from trimtab.errors import TrimtabError
-from trimtab.load.host_loads import HostLoads, cloud_load
+from trimtab.load.cloud_load import cloud_load
+from trimtab.load.host_loads import HostLoads
+from trimtab.load.measures import METRICS
 from trimtab.model.snapshot import Snapshot, Usage
 from trimtab.service.engine.context import EngineContext
 from trimtab.service.engine.queries import data_model
@@ -19,7 +21,6 @@ from trimtab.service.store.tables import Audit
 from trimtab.strategies.base import MetricsWanted
 
 LOG = logging.getLogger(__name__)
-METRICS = ("instance_cpu_usage", "instance_ram_usage", "allocated_vcpus", "allocated_ram")
 _RECENT_AUDITS = 50
 _USUAL = MetricsWanted(())
 
@@ -70,7 +71,8 @@ class LoadSampler:
 
 
 def survey_of(snapshot: Snapshot, taken_at: datetime) -> LoadSample:
-    loads = {metric: list(cloud_load(snapshot, metric=metric).hosts) for metric in METRICS}
+    load = cloud_load(snapshot, thresholds=dict.fromkeys(METRICS))
+    loads = {name: list(each.hosts) for name, each in zip(METRICS, load.by_metric, strict=True)}
     return LoadSample(taken_at, loads, snapshot.warnings)
 
 

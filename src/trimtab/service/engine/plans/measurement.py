@@ -2,6 +2,7 @@
 
 import logging
 from collections import Counter
+from collections.abc import Sequence
 from datetime import timedelta
 from functools import cache
 
@@ -11,14 +12,16 @@ from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
 
 from trimtab.errors import InputError, MetricsError, TrimtabError
-from trimtab.load.host_loads import HostLoads, Reading, cloud_load, metric_label
-from trimtab.metrics.readings import Metric
+from trimtab.load.cloud_load import cloud_load, plan_load
+from trimtab.load.host_loads import CloudLoad, HostLoads, Reading
+from trimtab.load.measures import MEASURED
+from trimtab.load.thresholds import thresholds_of
 from trimtab.model.plan import Plan
 from trimtab.model.snapshot import Snapshot
 from trimtab.service.engine.context import EngineContext, internal_error
 from trimtab.service.engine.queries import data_model, kept_plan, kept_snapshot
 from trimtab.service.store.database import Store
-from trimtab.service.store.documents import get_document
+from trimtab.service.store.documents import Kind, get_document, pack
 from trimtab.service.store.tables import Measurement
 from trimtab.strategies.base import MetricsWanted
 from trimtab.strategies.catalogue import strategy_named
@@ -26,27 +29,32 @@ from trimtab.strategies.parameters import parse_parameters
 
 LOG = logging.getLogger(__name__)
 Doubts = dict[str, tuple[Reading, Reading]]  # Before and after, by host.
-_NEEDS: dict[str, Metric] = {"instance_cpu_usage": "cpu", "instance_ram_usage": "ram"}
+_DOUBTS: Kind = "doubts"  # A document of the first metric's `Doubts`.
+_OTHER_DOUBTS: Kind = "other_doubts"  # A document of each further metric's.
 _RETRY = timedelta(minutes=2)
 _TOO_LATE = timedelta(hours=1)  # By then the load says little about the plan.
 
 
-class Measured(Struct, frozen=True):
-    """One of `Measurement.hosts`."""
+class MeasuredHost(Struct, frozen=True, omit_defaults=True):
+    """A host's load after a plan, as `Measurement.hosts` stores it."""
 
     host: str
-    percent: float | None  # None is unknown.
+    percent: float | None  # In the plan's first metric. None is unknown.
     unmeasured: int  # Guests. With any, the true load may be higher.
     unplanned: int | None  # Guests that are here against the plan, or missing.
+    others: dict[str, tuple[float | None, int]] = {}  # `percent` and `unmeasured`, by metric.
 
-    @property
-    def reading(self) -> Reading:
-        return Reading(self.percent, unmeasured=self.unmeasured)
+    def reading(self, further_metric: str | None = None) -> Reading:
+        """In the first metric, unless another is named."""
+        percent, unmeasured = self.percent, self.unmeasured
+        if further_metric:
+            percent, unmeasured = self.others.get(further_metric, (None, 0))
+        return Reading(percent, unmeasured=unmeasured)
 
 
 def book_measurement(place: EngineContext, session: Session, uuid: str, plan: Plan) -> None:
     """In the transaction that ends the plan. It is due when no sample is from before the end."""
-    if plan.loads and metric_label(plan.metric):
+    if plan.loads and thresholds_of(plan):
         wanted = _wanted(plan)
         wait = max(wanted.period, wanted.granularity) if wanted else 0
         due = place.now() + timedelta(seconds=wait)
@@ -78,7 +86,7 @@ class PostPlanMeasurement:
                 done = {"next_try_at": None, "fault": None, "measured_at": now}
                 store.swap(Measurement, *waiting, **done, hosts=found)
 
-    def _attempt(self, row: Measurement) -> list[Measured] | str:
+    def _attempt(self, row: Measurement) -> list[MeasuredHost] | str:
         try:
             return self._measure(row.plan_uuid)
         except TrimtabError as error:
@@ -90,20 +98,28 @@ class PostPlanMeasurement:
             LOG.exception("Measuring after the plan %s failed", row.plan_uuid)
             return internal_error(error)
 
-    def _measure(self, uuid: str) -> list[Measured]:
+    def _measure(self, uuid: str) -> list[MeasuredHost]:
         plan = kept_plan(self._place.store, uuid)
         snapshot = self._snapshot(_wanted(plan))
-        loads = {host.name: host.before for host in cloud_load(snapshot, metric=plan.metric).hosts}
+        load = cloud_load(snapshot, thresholds=thresholds_of(plan))
         try:
             unplanned = _unplanned(plan, kept_snapshot(self._place.store, uuid), snapshot)
         except InputError:  # It was purged.
             unplanned = {}
         found = []
-        for name in (load.host for load in plan.loads):
-            reading = loads.get(name, Reading(None))
-            found.append(Measured(name, reading.percent, reading.unmeasured, unplanned.get(name)))
-        if all(each.percent is None for each in found):
-            raise MetricsError("no guest on the plan's hosts has a sample")
+        for name in (each.host for each in plan.loads):
+            host = load.named.get(name)
+            first, *rest = load.readings(host, "before") if host else [Reading(None)]
+            others = {
+                each.metric or "": (reading.percent, reading.unmeasured)
+                for each, reading in zip(load.others, rest, strict=False)
+            }
+            found.append(
+                MeasuredHost(name, first.percent, first.unmeasured, unplanned.get(name), others)
+            )
+        for metric in (None, *(each.metric for each in load.others)):
+            if all(each.reading(metric).percent is None for each in found):
+                raise MetricsError("no guest on the plan's hosts has a sample")
         return found
 
     def _read(self, wanted: MetricsWanted | None) -> Snapshot:
@@ -113,41 +129,55 @@ class PostPlanMeasurement:
         return site.measured(snapshot, wanted, progress) if wanted else snapshot
 
 
-def doubts_of(plan: Plan, snapshot: Snapshot) -> Doubts:
-    """A plan's `loads` count only what is known, and do not say where that is not all."""
-    if not (plan.loads and plan.metric in _NEEDS):
+def doubt_documents(plan: Plan, snapshot: Snapshot) -> dict[Kind, bytes]:
+    """What to store with a plan. Its loads count only what is known, and do not say so."""
+    if not (plan.loads and _wanted(plan)):
         return {}
-    named = {load.host for load in plan.loads}
-    return {
-        host.name: (host.before, host.after)
-        for host in cloud_load(snapshot, plan).hosts
-        if host.name in named and (host.before.is_doubtful or host.after.is_doubtful)
-    }
+    named, load = {each.host for each in plan.loads}, cloud_load(snapshot, plan)
+
+    def doubts(hosts: Sequence[HostLoads]) -> Doubts:
+        return {
+            host.name: (host.before, host.after)
+            for host in hosts
+            if host.name in named and (host.before.is_doubtful or host.after.is_doubtful)
+        }
+
+    others = {each.metric: found for each in load.others if (found := doubts(each.hosts))}
+    documents = {_DOUBTS: doubts(load.hosts), _OTHER_DOUBTS: others}
+    return {kind: pack(document) for kind, document in documents.items() if document}
 
 
-def predicted_hosts(store: Store, uuid: str, plan: Plan) -> list[HostLoads]:
+def predicted_load(store: Store, uuid: str, plan: Plan) -> CloudLoad:
+    """The plan's own figures, with those marked that leave out unmeasured guests."""
     with store.reading() as session:
-        doubts = msgspec.json.decode(get_document(session, uuid, "doubts") or b"{}", type=Doubts)
-    return [
-        HostLoads(e.host, "", (), *doubts.get(e.host, (Reading(e.before), Reading(e.after))))
-        for e in plan.loads
-    ]
+        first, others = (get_document(session, uuid, k) or b"{}" for k in (_DOUBTS, _OTHER_DOUBTS))
+    doubts = msgspec.json.decode(others, type=dict[str, Doubts])
+    doubts[plan.metric or ""] = msgspec.json.decode(first, type=Doubts)
+
+    def marked(load: CloudLoad) -> list[HostLoads]:
+        own = doubts.get(load.metric or "", {})
+        return [
+            HostLoads(e.name, "", (), *own.get(e.name, (e.before, e.after))) for e in load.hosts
+        ]
+
+    return plan_load(plan).with_hosts(marked)
 
 
-def measured_hosts(row: Measurement) -> dict[str, Measured]:
-    return {each.host: each for each in msgspec.convert(row.hosts, list[Measured])}
+def measured_hosts(row: Measurement) -> dict[str, MeasuredHost]:
+    return {each.host: each for each in msgspec.convert(row.hosts, list[MeasuredHost])}
 
 
 def _wanted(plan: Plan) -> MetricsWanted | None:
     """The window that the plan's own figures came from."""
-    if (need := _NEEDS.get(plan.metric or "")) is None:
+    readings = tuple(MEASURED[name].reading for name in thresholds_of(plan) if name in MEASURED)
+    if not readings:
         return None
     try:
         kind = strategy_named(name := plan.strategy or "")
         own = kind.metrics_wanted(parse_parameters(kind.parameters_type, plan.parameters, name))
     except InputError:  # Its plug-in has been removed or changed since.
         own = None
-    needs = MetricsWanted((need,))
+    needs = MetricsWanted(readings)
     return needs._replace(period=own.period, granularity=own.granularity) if own else needs
 
 
