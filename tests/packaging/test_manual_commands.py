@@ -111,7 +111,7 @@ class Hurried(FakeClock):
 
 
 @pytest.fixture
-def workplace(tmp_path, monkeypatch):
+def working_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (site := tmp_path / "site-packages").mkdir()
     offer_example(site, monkeypatch)
@@ -142,7 +142,7 @@ def provide_files(words):
 
 
 @pytest.mark.parametrize("page", list(filter(commands_of, PAGES)), ids=page_name)
-def test_the_commands_of_a_page_run(page, workplace):
+def test_the_commands_of_a_page_run(page, working_folder):
     for words in commands_of(page):
         if CANNOT_RUN.keys() & words:
             parse(words)

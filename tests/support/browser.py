@@ -11,7 +11,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 _PACKAGES = ("chromium", "fonts-liberation")
-_PATIENCE = 600  # Seconds. The lab may be installing its packages, and apt serves one at a time.
+_TIMEOUT = 600  # Seconds. The lab may be installing its packages, and apt serves one at a time.
 _WAIT_MS = 120_000  # Only a failing test waits this long; a busy machine must not fail one.
 
 
@@ -30,7 +30,7 @@ def _install():
         apt="apt-get -qq -oDir::State::Lists=$own/lists -oDir::Cache=$own/cache"
         export DEBIAN_FRONTEND=noninteractive
         $apt update
-        $apt -oDPkg::Lock::Timeout={_PATIENCE} install --no-install-recommends "$@" """
+        $apt -oDPkg::Lock::Timeout={_TIMEOUT} install --no-install-recommends "$@" """
     for last_try in (False, False, True):
         done = subprocess.run(
             [*sudo, "sh", "-ec", script, "sh", *_PACKAGES], capture_output=True, text=True

@@ -135,7 +135,7 @@ def test_it_never_finds_room_that_brute_force_does_not_and_seldom_misses_any():
     assert missed <= 0.02 * possible
 
 
-def one_refuge(*more):
+def one_failover_host(*more):
     """A is hot. Only B could take `big`. It is the coolest home for g, but has no room for both."""
     cloud = Cloud("A", "B", "C").guest("fixed", "A", 10, gib=26, locked=True)
     cloud.guest("g", "A", 4, gib=16).guest("big", "C", 12, gib=60, locked=True)
@@ -148,7 +148,7 @@ def one_refuge(*more):
     ("strategy", "given"), [("workload_balance", {"threshold": 80}), ("workload_stabilization", {})]
 )
 def test_keep_failover_steers_a_strategy_to_another_host(strategy, given):
-    cloud = one_refuge("D")
+    cloud = one_failover_host("D")
     careless = make_plan(cloud, strategy, given)
     assert [each.host for each in check_failover(cloud, careless)] == ["C"]
     plan = make_plan(cloud, strategy, given | {"keep_failover": True})
@@ -157,7 +157,7 @@ def test_keep_failover_steers_a_strategy_to_another_host(strategy, given):
 
 
 def test_keep_failover_is_named_when_it_leaves_a_host_hot():
-    plan = make_plan(one_refuge(), parameters={"threshold": 80, "keep_failover": True})
+    plan = make_plan(one_failover_host(), parameters={"threshold": 80, "keep_failover": True})
     assert (plan.outcome, plan.moves) == ("blocked", [])
     assert "(keep_failover)" in plan.unresolved[0].reason
 
@@ -180,23 +180,23 @@ class Heedless(FirstHost):
 
 
 def test_keep_failover_holds_for_plug_ins():
-    cloud, careful = one_refuge("D"), {"keep_failover": True}
+    cloud, careful = one_failover_host("D"), {"keep_failover": True}
     assert make_plan(cloud, FirstHost).moves[0].destination == "B"
     assert make_plan(cloud, FirstHost, careful).moves[0].destination == "D"
     withheld = make_plan(cloud, Heedless, careful)
     assert (withheld.outcome, withheld.moves, withheld.unresolved[0].host) == ("blocked", [], "C")
 
 
-def test_keep_failover_does_not_let_the_only_refuge_be_disabled():
+def test_keep_failover_does_not_let_the_only_failover_host_be_disabled():
     given = {"maintenance_node": "B", "keep_failover": True}
-    plan = make_plan(one_refuge("D"), "host_maintenance", given)
+    plan = make_plan(one_failover_host("D"), "host_maintenance", given)
     assert (plan.outcome, plan.actions) == ("blocked", [])
 
 
 def test_the_command_judges_the_cloud_now_or_after_a_plan(tmp_path):
     cloud, plan = tmp_path / "cloud.json", tmp_path / "plan.json"
-    write_json(cloud, one_refuge("D"))
-    write_json(plan, make_plan(one_refuge("D"), parameters={"threshold": 80}))
+    write_json(cloud, one_failover_host("D"))
+    write_json(plan, make_plan(one_failover_host("D"), parameters={"threshold": 80}))
 
     def check(*more):
         return CliRunner().invoke(app, ["check", str(cloud), "--failover", *more])

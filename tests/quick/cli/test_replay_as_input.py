@@ -22,7 +22,7 @@ REPLAYS = {
 
 
 @pytest.fixture(autouse=True)
-def _workplace(tmp_path, monkeypatch):
+def _working_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     only_cloud(monkeypatch, {})
     shutil.copy(FIXTURES / "snapshot-1.json", "cloud.json")

@@ -87,9 +87,9 @@ def test_the_sample_states_the_defaults(tmp_path):
         assert read_settings(tmp_path / "trimtab.conf") == Settings()
 
 
-def test_watchers_stock_weights_are_read_for_the_actions_that_exist_here(tmp_path):
-    stock = "migrate:31,resize:20,turn_host_to_acpi_s3_state:10,a_plug_ins_action:5"
-    text = f"[watcher_planners.weight]\nweights = {stock}\nparallelization = {stock}\n"
+def test_watchers_default_weights_are_read_for_the_actions_that_exist_here(tmp_path):
+    defaults = "migrate:31,resize:20,turn_host_to_acpi_s3_state:10,a_plug_ins_action:5"
+    text = f"[watcher_planners.weight]\nweights = {defaults}\nparallelization = {defaults}\n"
     applier = read(tmp_path, watchers=text).applier
     assert applier.action_weights == applier.parallelization == {"migrate": 31}
 
