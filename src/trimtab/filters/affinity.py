@@ -4,6 +4,7 @@ import ipaddress
 from collections.abc import Hashable, Iterable
 
 from trimtab.filters.base import Filter
+from trimtab.filters.request_keys import RELATIONS, decided_by
 from trimtab.model.cluster import Cluster
 from trimtab.model.host_state import HostState
 from trimtab.model.request import Request
@@ -15,7 +16,8 @@ SMALL_GROUP = 32  # Members. Up to here, a walk through them all costs next to n
 
 def present(host: HostState, ids: Iterable[str]) -> list[str]:
     """The names of those of these guests that are on the host."""
-    return [host.guests[ident].label for ident in dict.fromkeys(ids) if ident in host.guests]
+    guests = host.guests
+    return [guests[ident].label for ident in dict.fromkeys(ids) if ident in guests]
 
 
 def members_present(cluster: Cluster, host: HostState, group: ServerGroup) -> list[str]:
@@ -37,6 +39,7 @@ class ServerGroupAntiAffinityFilter(Filter):
 
     monotone = True
 
+    @decided_by(RELATIONS)
     def request_key(self, request: Request) -> Hashable | None:
         return request.instance.id if _group(request, "anti-affinity") else None
 
@@ -52,6 +55,7 @@ class ServerGroupAntiAffinityFilter(Filter):
 class ServerGroupAffinityFilter(Filter):
     """The host must hold a member. The mover counts where it is, so a whole group cannot move."""
 
+    @decided_by(RELATIONS)
     def request_key(self, request: Request) -> Hashable | None:
         return request.instance.id if _group(request, "affinity") else None
 
@@ -80,10 +84,13 @@ class DifferentHostFilter(Filter):
 
     monotone = True
 
+    @decided_by(RELATIONS)
     def request_key(self, request: Request) -> Hashable | None:
         return request.instance.id if request.instance.hint("different_host") else None
 
     def refuses(self, request: Request, host: HostState) -> str | None:
+        if not request.instance.scheduler_hints:
+            return None
         others = present(host, request.instance.hint("different_host"))
         return f"its hint keeps it away from {listed(others)}" if others else None
 
@@ -91,10 +98,13 @@ class DifferentHostFilter(Filter):
 class SameHostFilter(Filter):
     """The host holds one of the guests in the hint `same_host`."""
 
+    @decided_by(RELATIONS)
     def request_key(self, request: Request) -> Hashable | None:
         return request.instance.id if request.instance.hint("same_host") not in ([], [""]) else None
 
     def refuses(self, request: Request, host: HostState) -> str | None:
+        if not request.instance.scheduler_hints:
+            return None
         if self.request_key(request) is None or present(host, request.instance.hint("same_host")):
             return None
         return "the host holds none of the guests in its same_host hint"
@@ -115,6 +125,7 @@ class SimpleCIDRAffinityFilter(Filter):
 
     reads = ("record.capabilities.host_ip",)
 
+    @decided_by(RELATIONS)
     def request_key(self, request: Request) -> tuple[tuple[str, ...], tuple[str, ...]] | None:
         guest = request.instance
         if (near := guest.hint("build_near_host_ip")) in ([], [""]):

@@ -1,6 +1,7 @@
 """AggregateHintFilter. scheduler/for_nova/ has the same rule for nova-scheduler."""
 
 from trimtab.filters.base import MEMBERSHIP, Filter
+from trimtab.filters.request_keys import RELATIONS, decided_by
 from trimtab.model.host_state import HostState
 from trimtab.model.request import Request
 from trimtab.text import listed
@@ -11,6 +12,7 @@ class AggregateHintFilter(Filter):
 
     reads = MEMBERSHIP
 
+    @decided_by(RELATIONS)
     def request_key(self, request: Request) -> tuple[tuple[str, frozenset[str]], ...] | None:
         hints = (
             (key, frozenset(request.instance.hint(key)) - {""})

@@ -6,7 +6,9 @@ from functools import cached_property
 from trimtab.filters.base import MEMBERSHIP, Filter
 from trimtab.filters.matching import matches
 from trimtab.filters.prefilters import TENANT_KEY
+from trimtab.filters.request_keys import DEMAND, OWNER, decided_by
 from trimtab.model.cluster import Cluster
+from trimtab.model.host_facts import Membership
 from trimtab.model.host_state import HostState
 from trimtab.model.request import Request
 from trimtab.model.snapshot import Flavor
@@ -31,6 +33,7 @@ class AggregateInstanceExtraSpecsFilter(Filter):
         super().__init__(cluster)
         self._specs = {name: aggregate_specs(flavor) for name, flavor in cluster.flavors.items()}
 
+    @decided_by(DEMAND)
     def request_key(self, request: Request) -> Hashable | None:
         return self._specs[request.flavor.name] or None
 
@@ -49,6 +52,7 @@ class AggregateImagePropertiesIsolation(Filter):
 
     reads = MEMBERSHIP
 
+    @decided_by(DEMAND)
     def request_key(self, request: Request) -> Hashable | None:
         return request.instance.image if request.demand.properties else None
 
@@ -71,18 +75,24 @@ class AggregateMultiTenancyIsolation(Filter):
     reads = MEMBERSHIP
     metadata_keys = (TENANT_KEY,)
 
+    def __init__(self, cluster: Cluster) -> None:
+        super().__init__(cluster)
+        self._projects_of: dict[Membership, set[str]] = {}
+
     @cached_property
     def _named_anywhere(self) -> set[str]:
         memberships = {host.membership: host for host in self.cluster.hosts}
         return {project for host in memberships.values() for project in self._projects(host)}
 
+    @decided_by(OWNER)
     def request_key(self, request: Request) -> Hashable | None:
         # All the projects that no aggregate names share one verdict.
         project = request.instance.project_id
         return project if project in self._named_anywhere else ()
 
     def refuses(self, request: Request, host: HostState) -> str | None:
-        projects = self._projects(host)
+        if (projects := self._projects_of.get(host.membership)) is None:
+            projects = self._projects_of[host.membership] = self._projects(host)
         if not projects or request.instance.project_id in projects:
             return None
         return f"{host.membership.naming(TENANT_KEY)} is kept for other projects"
@@ -99,6 +109,7 @@ class AggregateTypeAffinityFilter(Filter):
     reads = MEMBERSHIP
     metadata_keys = ("instance_type",)
 
+    @decided_by(DEMAND)
     def request_key(self, request: Request) -> str:
         return request.flavor.original_name or request.flavor.name
 
@@ -115,6 +126,7 @@ class AvailabilityZoneFilter(Filter):
     reads = MEMBERSHIP
     metadata_keys = ("availability_zone",)
 
+    @decided_by(OWNER)
     def request_key(self, request: Request) -> Hashable | None:
         return request.instance.pinned_availability_zone or None
 

@@ -11,6 +11,8 @@ MEMBERSHIP = ("membership",)
 
 
 class Refusal(NamedTuple):
+    """A rule that a move breaks, and why."""
+
     rule: str  # A filter's name, or a code such as `capacity:VCPU`.
     reason: str  # A clause for the operator.
 
@@ -42,6 +44,9 @@ class Filter:
     def __init__(self, cluster: Cluster) -> None:
         self.cluster, self.settings = cluster, cluster.settings
         self.name = self.code or type(self).__name__
+        self.reads_guests = self.reads is None
+        self.minds_departures = self.reads_guests and not self.monotone
+        self.has_own_refusals = type(self).refusals is not Filter.refusals
 
     def refuses(self, request: Request, host: HostState) -> str | None:
         """Why the host will not do, or None if it will. An exception counts as a refusal."""

@@ -13,6 +13,7 @@ from trimtab.filters.host_attributes import (
     statistics,
 )
 from trimtab.filters.matching import matches
+from trimtab.filters.request_keys import DEMAND, decided_by
 from trimtab.model.cluster import Cluster
 from trimtab.model.host_state import HostState
 from trimtab.model.request import Request
@@ -33,6 +34,7 @@ class ComputeCapabilitiesFilter(Filter):
         reported = {key for host in cluster.hosts for key in host.record.capabilities.stats}
         self._wishes = {name: _wishes(flavor, reported) for name, flavor in cluster.flavors.items()}
 
+    @decided_by(DEMAND)
     def request_key(self, request: Request) -> Hashable | None:
         return self._wishes[request.flavor.name] or None
 

@@ -1,5 +1,6 @@
 """Where a guest could go, for a search. A rule that no move changes is asked once per class."""
 
+from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from operator import attrgetter
 from typing import NamedTuple
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 
 from trimtab.filters.base import Filter, Refusal
 from trimtab.filters.manager import FilterManager, judge
+from trimtab.filters.request_keys import RELATIONS, deciding_attributes
 from trimtab.model.request import Request
 
 Mask = NDArray[np.bool_]
@@ -16,7 +18,7 @@ Indexes = NDArray[np.intp]
 
 
 class HostSet:
-    """Shared by all the guests that may go to these hosts, so it compares by identity."""
+    """Some hosts. All the guests that may go to them share it, so it compares by identity."""
 
     def __init__(self, mask: Mask) -> None:
         self.mask = mask
@@ -24,16 +26,33 @@ class HostSet:
 
 
 class FeasibleHosts(NamedTuple):
+    """Where one guest could go, and the rules that must still confirm each move."""
+
     hosts: HostSet  # Those that the unchanging rules allow. It may hold the source.
     dynamic_filters: tuple[Filter, ...]  # The other rules that apply, to be asked about each move.
 
 
+_Outcome = tuple[int, ...]
+"""What some rules say of a request: a mask's number, or `~position` for a rule that is dynamic."""
+
+
 class FeasibilityIndex:
+    """Finds each guest's `FeasibleHosts`, and shares the work between guests that are alike."""
+
     def __init__(self, manager: FilterManager, allowed: Mask, extra: Sequence[Filter] = ()) -> None:
-        self._hosts, self._allowed = manager.cluster.hosts, allowed
+        self._cluster, self._hosts, self._allowed = manager.cluster, manager.cluster.hosts, allowed
         self.rules = [*manager.filters, *manager.policies, *extra]
-        self._keys_of = [rule.request_key for rule in self.rules]
-        self._by_keys: dict[tuple[Hashable, ...], FeasibleHosts] = {}
+        positions: defaultdict[tuple[str, ...] | None, list[int]] = defaultdict(list)
+        for position, rule in enumerate(self.rules):
+            positions[deciding_attributes(rule.request_key)].append(position)
+        self._always_asked = positions.pop(None, [])
+        self._asked_if_related = self._always_asked + positions.pop(RELATIONS, [])
+        self._groups = [
+            (attrgetter(*attributes), dict[Hashable, _Outcome](), own)
+            for attributes, own in positions.items()
+            if attributes
+        ]
+        self._by_outcome: dict[_Outcome, FeasibleHosts] = {}
         self._classes: dict[tuple[str, ...], tuple[list[int], Indexes]] = {}
         # For each rule, by request key: a number in `_masks`, or None if moves change the verdict.
         self._known: list[dict[Hashable, int | None]] = [{} for _ in self.rules]
@@ -43,37 +62,40 @@ class FeasibilityIndex:
         self._distinct_sets: dict[bytes, HostSet] = {}
 
     def feasible_hosts(self, request: Request) -> FeasibleHosts:
-        try:
-            keys = tuple([key_of(request) for key_of in self._keys_of])
-            found = self._by_keys.get(keys)
-        except Exception:  # A plug-in's shortcut broke.
-            return self._rule_by_rule(request)
-        if found is None:
-            found = self._rule_by_rule(request)
-            if request.instance.id not in keys:  # Else no other guest has these keys.
-                self._by_keys[keys] = found
+        outcome: _Outcome = ()
+        if request.group or self._cluster.is_hinted(request.instance):
+            outcome = self._outcome(self._asked_if_related, request)
+        elif self._always_asked:
+            outcome = self._outcome(self._always_asked, request)
+        for read, known, positions in self._groups:
+            if (part := known.get(attributes := read(request))) is None:
+                part = known[attributes] = self._outcome(positions, request)
+            outcome += part
+        if (found := self._by_outcome.get(outcome)) is None:
+            hosts = self._host_set(frozenset(each for each in (0, *outcome) if each >= 0))
+            dynamic = sorted(~each for each in outcome if each < 0)
+            found = FeasibleHosts(hosts, tuple(self.rules[position] for position in dynamic))
+            self._by_outcome[outcome] = found
         return found
 
-    def _rule_by_rule(self, request: Request) -> FeasibleHosts:
-        numbers, dynamic_filters = {0}, []
-        for rule, known in zip(self.rules, self._known, strict=True):
-            try:
-                if (key := rule.request_key(request)) is None:
-                    continue
-                number = known.get(key, -1)
-                if number == -1:
-                    number = known[key] = self._mask_number(rule, request)
-            except Exception:  # A plug-in's shortcut broke. Its verdict still counts.
-                number = None
-            if number is None:
-                dynamic_filters.append(rule)
-            else:
-                numbers.add(number)
-        return FeasibleHosts(self._host_set(frozenset(numbers)), tuple(dynamic_filters))
-
     def pins(self, request: Request, feasible: FeasibleHosts) -> list[Refusal]:
-        reasons = ((rule.name, rule.pins(request)) for rule in feasible.dynamic_filters)
-        return [Refusal(name, reason) for name, reason in reasons if reason]
+        found = []
+        for rule in feasible.dynamic_filters:
+            if reason := rule.pins(request):
+                found.append(Refusal(rule.name, reason))
+        return found
+
+    def _outcome(self, positions: list[int], request: Request) -> _Outcome:
+        found = []
+        for position in positions:
+            rule = self.rules[position]
+            if (key := rule.request_key(request)) is None:
+                continue
+            if (number := self._known[position].get(key, -1)) == -1:
+                number = self._known[position][key] = self._mask_number(rule, request)
+            if number != 0:
+                found.append(~position if number is None else number)
+        return tuple(found)
 
     def _mask_number(self, rule: Filter, request: Request) -> int | None:
         if (facts := rule.host_facts(request)) is None:

@@ -5,6 +5,9 @@ from collections.abc import Hashable
 
 from trimtab.filters.base import Filter
 from trimtab.filters.migration_checks import dotted_version
+from trimtab.filters.request_keys import DEMAND, decided_by
+from trimtab.model.cluster import Cluster
+from trimtab.model.demand import Demand
 from trimtab.model.host_state import HostState
 from trimtab.model.image_properties import canonical
 from trimtab.model.request import Request
@@ -15,6 +18,11 @@ class ImagePropertiesFilter(Filter):
 
     reads = ("record.capabilities.supported_instances", "record.capabilities.hypervisor_version")
 
+    def __init__(self, cluster: Cluster) -> None:
+        super().__init__(cluster)
+        self._wanted_by: dict[Demand, list[str]] = {}
+
+    @decided_by(DEMAND)
     def request_key(self, request: Request) -> Hashable | None:
         return (request.instance.image,) if self._wanted(request) else None
 
@@ -33,6 +41,8 @@ class ImagePropertiesFilter(Filter):
         return None
 
     def _wanted(self, request: Request) -> list[str]:
+        if (known := self._wanted_by.get(request.demand)) is not None:
+            return known
         properties = request.demand.properties
         default = self.settings.image_properties_default_architecture or ""
         values = (
@@ -40,7 +50,8 @@ class ImagePropertiesFilter(Filter):
             properties.get("img_hv_type"),
             properties.get("hw_vm_mode"),
         )
-        return [str(value) for value in values if value]
+        wanted = self._wanted_by[request.demand] = [str(value) for value in values if value]
+        return wanted
 
 
 def _satisfies(version: str, predicate: str) -> bool:
@@ -61,6 +72,7 @@ class IsolatedHostsFilter(Filter):
 
     reads = ("name",)
 
+    @decided_by(DEMAND)
     def request_key(self, request: Request) -> bool:
         image = request.demand.image
         ident = image.original_id if image and image.original_id else request.instance.image

@@ -8,6 +8,7 @@ from typing import Any
 
 from trimtab.filters.base import Filter
 from trimtab.filters.host_attributes import attribute, facts_behind
+from trimtab.filters.request_keys import RELATIONS, decided_by
 from trimtab.model.host_state import HostState
 from trimtab.model.request import Request
 
@@ -24,6 +25,7 @@ _COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
 class JsonFilter(Filter):
     """The hint `query`, such as `[">=", "$free_ram_mb", 1024]`, must be true of the host."""
 
+    @decided_by(RELATIONS)
     def request_key(self, request: Request) -> tuple[str, ...] | None:
         hint = request.instance.hint("query")
         return tuple(hint) if hint not in ([], [""]) else None

@@ -1,12 +1,12 @@
 """Run the whole chain: for plans, explanations, checks and the applier alike."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from trimtab.errors import InputError
 from trimtab.filters.base import Filter, Refusal
 from trimtab.filters.catalogue import ALWAYS, BUILT_IN, filter_named
-from trimtab.filters.movability import blockers
+from trimtab.filters.movability import Movability
 from trimtab.filters.policies.defaults import POLICIES
 from trimtab.model.cluster import Cluster
 from trimtab.model.host_state import HostState
@@ -19,7 +19,7 @@ _SAME_HOST = Refusal("destination_is_source", "it is on this host now")
 
 
 class FilterManager:
-    """Placement's rules, the cloud's filters and any added ones, and apart from them the manners.
+    """Placement's rules, the cloud's filters and any added ones, and apart from them the policies.
 
     The cloud's filters are those of the cluster's snapshot; `rules.scheduler` is not read.
     """
@@ -28,6 +28,7 @@ class FilterManager:
         """Raises InputError if a filter is unknown."""
         rules, settings = rules or Rules(), cluster.settings
         self.cluster, self.allow_unverified = cluster, rules.allow_unverified
+        self._movability = Movability(cluster, rules.allow_unverified)
         self.filters = [kind(cluster) for kind in ALWAYS]
         enabled = [n for n in settings.enabled_filters if n not in settings.ignored_filters]
         for name in dict.fromkeys([*enabled, *rules.added_filters]):
@@ -37,23 +38,28 @@ class FilterManager:
             if name not in POLICIES:
                 raise InputError(f"rules.manners: unknown {name!r}.{did_you_mean(name, POLICIES)}")
             self.policies += [kind(cluster) for kind in POLICIES[name]]
+        self._reading_guests = [each for each in self.filters if each.reads_guests]
 
     def blockers(self, request: Request) -> list[Refusal]:
         """Why the guest cannot move at all."""
-        return blockers(self.cluster, request, self.allow_unverified)
+        return self._movability.blockers(request)
 
     def refusals(self, request: Request, host: HostState) -> list[Refusal]:
-        """Every rule that this destination breaks. The guest's own obstacles are not repeated."""
+        """Every rule that this destination breaks. The guest's own blockers are not repeated."""
         if host is request.source:
             return [_SAME_HOST]
         return judge(self.filters, request, host)
 
+    def refusals_by_guests(self, request: Request, host: HostState) -> list[Refusal]:
+        """`refusals`, for a host that has accepted the request and has changed only in guests."""
+        return judge(self._reading_guests, request, host)
+
     def policy_refusals(self, request: Request, host: HostState) -> list[Refusal]:
-        """The manners that the move would break."""
+        """The policies that the move would break."""
         return judge(self.policies, request, host)
 
     def verdict(self, request: Request, host: HostState) -> list[Refusal]:
-        """Obstacles, refusals and objections. The move may be made only if there are none."""
+        """Blockers and all refusals. The move may be made only if there are none."""
         refused = self.blockers(request) + self.refusals(request, host)
         return refused + self.policy_refusals(request, host)
 
@@ -68,36 +74,43 @@ class FilterManager:
 
     def minds_order(self, request: Request) -> bool:
         """Whether other moves to or from its destination could change the verdict."""
-        return any(
-            applies(each, request) and each.host_facts(request) is None
-            for each in (*self.filters, *self.policies)
-            if not each.monotone and each.reads is None
-        )
+        for each in (*self._reading_guests, *self.policies):
+            if each.monotone or each.reads is not None:
+                continue
+            if applies(each, request) and each.host_facts(request) is None:
+                return True
+        return False
 
 
 def judge(filters: Sequence[Filter], request: Request, host: HostState) -> list[Refusal]:
     """With moves in flight, the host must do both at its fullest and at its emptiest."""
     if not host.unsettled:
         return _judge_view(filters, request, host)
-    found: dict[str, Refusal] = {}
-    for view in (host.without([request.instance.id]), host.without(host.unsettled)):
-        for refusal in _judge_view(filters, request, view):
-            found.setdefault(refusal.rule, refusal)
-    return list(found.values())
+    ident = request.instance.id
+    found = _judge_view(filters, request, host.without([ident]) if ident in host.guests else host)
+    # Any other rule that accepts the host at its fullest accepts it with fewer guests too.
+    if minding := [each for each in filters if each.minds_departures]:
+        found += _judge_view(minding, request, host.without(host.unsettled))
+    if len(found) < 2:
+        return found
+    by_rule: dict[str, Refusal] = {}
+    for refusal in found:
+        by_rule.setdefault(refusal.rule, refusal)
+    return list(by_rule.values())
 
 
 def applies(rule: Filter, request: Request) -> bool:
-    try:
-        return rule.request_key(request) is not None
-    except Exception:  # Then it is asked about each host, which is always right.
-        return True
+    return rule.request_key(request) is not None
 
 
 def _judge_view(filters: Iterable[Filter], request: Request, host: HostState) -> list[Refusal]:
     found: list[Refusal] = []
     for each in filters:
         try:
-            found += each.refusals(request, host)
+            if each.has_own_refusals:
+                found += each.refusals(request, host)
+            elif (reason := each.refuses(request, host)) is not None:
+                found.append(Refusal(each.name, reason))
         except Exception as error:  # In Nova this fails the whole request.
             found.append(Refusal(each.name, f"the check fails: {str(error)[:200] or repr(error)}"))
     return found
@@ -110,19 +123,8 @@ def _built(name: str, cluster: Cluster) -> Filter:
     except Exception as error:
         raise InputError(f"the filter {name} cannot be set up: {error!r}") from None
     built.name = name
-    if name not in BUILT_IN:
-        for shortcut in ("host_facts", "only_hosts", "guest_limit", "pins"):
-            setattr(built, shortcut, _or_none(getattr(built, shortcut)))
-    return built
+    if name in BUILT_IN:
+        return built
+    from trimtab.filters.plugin import PluginFilter  # It imports logging, which few runs need.
 
-
-def _or_none(shortcut: Callable[[object], object]) -> Callable[[object], object]:
-    """A plug-in's shortcut that raises offers nothing. Its verdict on each move still counts."""
-
-    def guarded(subject: object) -> object:
-        try:
-            return shortcut(subject)
-        except Exception:
-            return None
-
-    return guarded
+    return PluginFilter(built)

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable
+from functools import lru_cache
 
 _NUMERIC: dict[str, Callable[[float, float], bool]] = {
     "=": operator.ge,  # Nova's lone `=` means "at least".
@@ -23,6 +24,7 @@ NUMERIC_SIGNS = frozenset(_NUMERIC)
 SIGNS = frozenset({*_NUMERIC, *_TEXTUAL, "<or>", "<all-in>"})
 
 
+@lru_cache(maxsize=4096)
 def matches(value: str, requirement: str) -> bool:
     """Raises ValueError where Nova's own comparison would fail the request."""
     sign, *operands = requirement.split() or [""]

@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 
 from trimtab.filters.base import Filter
+from trimtab.filters.request_keys import SOURCE, decided_by
 from trimtab.model.host_state import HostState
 from trimtab.model.request import Request
 from trimtab.text import listed
@@ -25,6 +26,7 @@ class SameCell(MigrationCheck):
     code = "cell"
     reads = ("record.cell",)
 
+    @decided_by(SOURCE)
     def request_key(self, request: Request) -> Hashable:
         return (request.source.record.cell,)
 
@@ -38,6 +40,7 @@ class SameStorage(MigrationCheck):
     code = "storage_domain"
     reads = ("record.storage_domain",)
 
+    @decided_by(SOURCE)
     def request_key(self, request: Request) -> Hashable:
         return (request.source.record.storage_domain,)
 
@@ -52,6 +55,7 @@ class SameHypervisor(MigrationCheck):
     code = "hypervisor_type"
     reads = ("record.capabilities.hypervisor_type",)
 
+    @decided_by(SOURCE)
     def request_key(self, request: Request) -> str | None:
         live = request.migration_type == "live"
         return request.source.record.capabilities.hypervisor_type if live else None
@@ -65,6 +69,7 @@ class NoOlderHypervisor(MigrationCheck):
     code = "hypervisor_version"
     reads = ("record.capabilities.hypervisor_type", "record.capabilities.hypervisor_version")
 
+    @decided_by(SOURCE)
     def request_key(self, request: Request) -> tuple[str, int] | None:
         if request.migration_type == "cold" or self.settings.skip_hypervisor_version_check_on_lm:
             return None
@@ -88,6 +93,7 @@ class CompatibleCpu(MigrationCheck):
     code = "cpu_model"
     reads = ("cpu",)
 
+    @decided_by(SOURCE)
     def request_key(self, request: Request) -> Hashable | None:
         waived = self.settings.skip_cpu_compare_on_dest or self.settings.cpu_mode == "custom"
         return None if waived or request.migration_type == "cold" else request.source.cpu

@@ -7,7 +7,7 @@ from trimtab.limits import GROUP_MEMBERS
 from trimtab.model.cluster import Cluster
 from trimtab.model.demand import Demand
 from trimtab.model.request import Request
-from trimtab.model.snapshot import Instance, SchedulerSettings
+from trimtab.model.snapshot import Instance, MigrationType, SchedulerSettings
 from trimtab.text import listed
 
 TENANTS_BLOCKERS = ("unreadable", "huge_group")  # trimtab's own: Nova might move such a guest.
@@ -22,12 +22,29 @@ _GROUP_WEIGHERS = {
 }
 
 
-def blockers(cluster: Cluster, request: Request, allow_unverified: bool) -> list[Refusal]:
-    found = [*_by_state(cluster, request), *_by_group(cluster, request), *_by_device(request)]
-    found += _by_tenant(request)
-    if not allow_unverified and (needs := unverifiable_needs(cluster, request)):
-        found.append(Refusal("unverified", f"it needs {listed(needs)}, which no API can confirm"))
-    return found
+class Movability:
+    """Says why a guest cannot move at all."""
+
+    def __init__(self, cluster: Cluster, allow_unverified: bool) -> None:
+        self._cluster, self._allow_unverified = cluster, allow_unverified
+        self._by_demand: dict[tuple[Demand, MigrationType], tuple[list[Refusal], list[str]]] = {}
+
+    def blockers(self, request: Request) -> list[Refusal]:
+        cluster, guest = self._cluster, request.instance
+        if (shared := self._by_demand.get(key := (request.demand, request.migration_type))) is None:
+            shared = [*_by_device(request)], shared_needs(request.demand, cluster.settings)
+            self._by_demand[key] = shared
+        by_device, needs = shared
+        found = _by_state(cluster, request)
+        if request.group:
+            found += _by_group(cluster, request)
+        found += by_device
+        if request.group or guest.unreadable:
+            found += _by_tenant(request)
+        if (needs or guest.unverified) and not self._allow_unverified:
+            reason = f"it needs {listed([*guest.unverified, *needs])}, which no API can confirm"
+            found.append(Refusal("unverified", reason))
+        return found
 
 
 def unverifiable_needs(cluster: Cluster, request: Request) -> list[str]:
@@ -55,24 +72,28 @@ def already_moving(guest: Instance) -> Refusal:
     return Refusal("already_moving", "it is already being migrated")
 
 
-def _by_state(cluster: Cluster, request: Request) -> Iterator[Refusal]:
+def _by_state(cluster: Cluster, request: Request) -> list[Refusal]:
     guest, kind = request.instance, request.migration_type
+    found = []
     if guest.state == "resized":
-        yield Refusal("state", "its state is resized, so someone must confirm or revert its move")
+        found.append(
+            Refusal("state", "its state is resized, so someone must confirm or revert its move")
+        )
     elif guest.state not in ("active", "paused", "stopped"):
-        yield Refusal("state", f"its state is {guest.state}")
+        found.append(Refusal("state", f"its state is {guest.state}"))
     elif guest.state not in _STATES[kind]:
-        yield Refusal("migration_type", f"it is {guest.state}, so it cannot move {kind}")
+        found.append(Refusal("migration_type", f"it is {guest.state}, so it cannot move {kind}"))
     if guest.task_state:
-        yield Refusal("task_state", f"it is busy: {guest.task_state}")
+        found.append(Refusal("task_state", f"it is busy: {guest.task_state}"))
     elif guest.id in cluster.in_flight:
-        yield already_moving(guest)
+        found.append(already_moving(guest))
     if guest.locked:
-        yield Refusal("locked", "it is locked")
+        found.append(Refusal("locked", "it is locked"))
     if guest.metadata and guest.metadata.get("optimize", "").strip().lower() == "false":
-        yield Refusal("optimize", "its metadata says optimize=false")
+        found.append(Refusal("optimize", "its metadata says optimize=false"))
     if request.source.record.state != "up":
-        yield Refusal("source_down", f"its host, {request.source.name}, is down")
+        found.append(Refusal("source_down", f"its host, {request.source.name}, is down"))
+    return found
 
 
 def _by_tenant(request: Request) -> Iterator[Refusal]:

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from trimtab.filters.base import Filter, Refusal
 from trimtab.filters.implied_traits import implied_traits
+from trimtab.filters.request_keys import DEMAND, decided_by
 from trimtab.model.cluster import Cluster
 from trimtab.model.demand import Demand
 from trimtab.model.host_state import HostState
@@ -23,6 +24,7 @@ class _ByResourceClass(Filter):
         found = self.refusals(request, host)
         return found[0].reason if found else None
 
+    @decided_by(DEMAND)
     def request_key(self, request: Request) -> Hashable:
         return request.demand
 
@@ -41,6 +43,7 @@ class Units(_ByResourceClass):
         super().__init__(cluster)
         self._keys: dict[Demand, Hashable] = {}
 
+    @decided_by(DEMAND)
     def request_key(self, request: Request) -> Hashable:
         """Where each amount falls among the hosts' limits, which thousands of flavors may share."""
         if (key := self._keys.get(request.demand)) is None:
@@ -110,6 +113,7 @@ class RequiredTraits(Filter):
         super().__init__(cluster)
         self._traits: dict[Demand, frozenset[str]] = {}
 
+    @decided_by(DEMAND)
     def request_key(self, request: Request) -> frozenset[str] | None:
         demand = request.demand
         if demand not in self._traits:
@@ -118,7 +122,9 @@ class RequiredTraits(Filter):
         return self._traits[demand] or None
 
     def refuses(self, request: Request, host: HostState) -> str | None:
-        missing = (self.request_key(request) or frozenset()).difference(host.record.traits)
+        if (required := self.request_key(request)) is None:
+            return None
+        missing = required.difference(host.record.traits)
         return f"the host lacks the trait {listed(sorted(missing))}" if missing else None
 
 
@@ -126,10 +132,13 @@ class ForbiddenTraits(Filter):
     code = "forbidden_trait"
     reads = ("record.traits",)
 
+    @decided_by(DEMAND)
     def request_key(self, request: Request) -> Hashable | None:
         return request.demand if request.demand.forbidden_traits else None
 
     def refuses(self, request: Request, host: HostState) -> str | None:
+        if not request.demand.forbidden_traits:
+            return None
         found = request.demand.forbidden_traits.intersection(host.record.traits) - {DISABLED_TRAIT}
         return f"the host has the forbidden trait {listed(sorted(found))}" if found else None
 
@@ -137,6 +146,7 @@ class ForbiddenTraits(Filter):
 class ForEveryGuest(Filter):
     """A rule that reads nothing of the request."""
 
+    @decided_by(DEMAND)
     def request_key(self, request: Request) -> Hashable:
         return ()
 

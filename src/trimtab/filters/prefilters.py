@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 
 from trimtab.filters.base import MEMBERSHIP, Filter, Refusal
+from trimtab.filters.request_keys import DEMAND, OWNER, decided_by
 from trimtab.model.cluster import Cluster
 from trimtab.model.host_state import HostState
 from trimtab.model.request import Request
@@ -19,6 +20,7 @@ class ZonePin(Filter):
         aggregates = cluster.snapshot.aggregates
         self._named = {each.metadata.get("availability_zone") for each in aggregates}
 
+    @decided_by(OWNER)
     def request_key(self, request: Request) -> Hashable | None:
         return request.instance.pinned_availability_zone or None
 
@@ -33,11 +35,12 @@ class ZonePin(Filter):
         return None
 
     def refusals(self, request: Request, host: HostState) -> list[Refusal]:
-        found = super().refusals(request, host)
-        if found and request.instance.pinned_availability_zone not in self._named:
+        if (reason := self.refuses(request, host)) is None:
+            return []
+        if request.instance.pinned_availability_zone not in self._named:
             # Nova would let this pass, since no aggregate names the zone. The owner would not.
-            return [Refusal("leaves_zone", found[0].reason)]
-        return found
+            return [Refusal("leaves_zone", reason)]
+        return [Refusal(self.name, reason)]
 
 
 class TenantAggregate(Filter):
@@ -59,6 +62,7 @@ class TenantAggregate(Filter):
             and self.settings.placement_aggregate_required_for_tenants
         )
 
+    @decided_by(OWNER)
     def request_key(self, request: Request) -> Hashable | None:
         if request.instance.project_id in self._homes:
             return request.instance.project_id
@@ -79,6 +83,7 @@ class IsolatedAggregate(Filter):
     code = "isolated_aggregate"
     reads = MEMBERSHIP
 
+    @decided_by(DEMAND)
     def request_key(self, request: Request) -> Hashable | None:
         if not self.settings.enable_isolated_aggregate_filtering:
             return None

@@ -4,6 +4,7 @@ from collections.abc import Hashable
 
 from trimtab.filters.base import Filter
 from trimtab.filters.placement import ForEveryGuest
+from trimtab.filters.request_keys import DEMAND, decided_by
 from trimtab.model.host_state import HostState
 from trimtab.model.request import Request
 
@@ -22,6 +23,7 @@ class TrustedFilter(Filter):
 
     reads = ("record.traits",)
 
+    @decided_by(DEMAND)
     def request_key(self, request: Request) -> Hashable | None:
         return request.flavor.extra_specs.get("trust:trusted_host") or None
 
@@ -35,6 +37,7 @@ class TrustedFilter(Filter):
 class AllHostsFilter(Filter):
     reads = ()
 
+    @decided_by(DEMAND)
     def request_key(self, request: Request) -> None:
         return None
 

@@ -15,6 +15,7 @@ from trimtab.formats.decoding import as_utf8, decoded
 from trimtab.formats.integrity import check_snapshot
 from trimtab.formats.spelling import misspelt, strays
 from trimtab.formats.tenant_input import screened
+from trimtab.model.guest_index import with_index
 from trimtab.model.plan import Action, Move, Plan
 from trimtab.model.replay import Replay, TimedMove, is_replay
 from trimtab.model.snapshot import Snapshot
@@ -26,13 +27,14 @@ def read_snapshot(path: str | os.PathLike[str]) -> Snapshot:
     with _naming(path):
         data = as_utf8(data)
         snapshot = decoded(data, Snapshot)
+        notes = misspelt(data, Snapshot, ("hosts", "flavors", "server_groups", "instances"))
+        del data  # So that the index can have its memory.
+        guests = with_index(snapshot.instances)
+        for row in guests.guest_index.unusual_rows:
+            guests[row] = screened(guests[row])
+        snapshot = replace(snapshot, instances=guests, warnings=snapshot.warnings + notes)
         check_snapshot(snapshot)
-        guests = [
-            screened(guest) if guest.scheduler_hints or guest.metadata else guest
-            for guest in snapshot.instances
-        ]
-    notes = misspelt(data, Snapshot, ("hosts", "flavors", "server_groups", "instances"))
-    return replace(snapshot, instances=guests, warnings=snapshot.warnings + notes)
+    return snapshot
 
 
 def read_plan(path: str | os.PathLike[str]) -> Plan:

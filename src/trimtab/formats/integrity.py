@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from operator import attrgetter
 
 from trimtab.errors import InputError
+from trimtab.model.guest_index import index_of
 from trimtab.model.snapshot import Instance, Snapshot
 from trimtab.text import did_you_mean
 
@@ -18,13 +19,12 @@ def check_snapshot(snapshot: Snapshot) -> None:
     _unique(snapshot.aggregates, "aggregates", "name")
     _unique(snapshot.images, "images", "id")
     _unique(snapshot.server_groups, "server_groups", "id")
-    # One pass for all three checks, since a large snapshot's guests do not fit in the CPU's cache.
-    sound = {
-        each.id for each in snapshot.instances if each.host in hosts and each.flavor in flavors
-    }
-    if len(sound) < len(snapshot.instances):
+    index = index_of(snapshot.instances)
+    if len(index.by_id) < len(snapshot.instances):
         _unique(snapshot.instances, "instances", "id")
+    if not index.rows_on.keys() <= hosts:
         _check_references(snapshot.instances, "host", hosts)
+    if not {flavor for flavor, _, _ in index.first_of_shape} <= flavors:
         _check_references(snapshot.instances, "flavor", flavors)
     group_of: dict[str, str] = {}
     for at, group in enumerate(snapshot.server_groups):

@@ -1,19 +1,18 @@
 """Every guest of a snapshot as a row of arrays, so that sums over hosts take one call."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from functools import cached_property
 from itertools import chain
 from operator import attrgetter
 from typing import Any, TypeVar
 
 import numpy as np
-from msgspec.structs import astuple
 from numpy.typing import NDArray
 
 from trimtab.filters.feasible_hosts import Indexes, Mask
 from trimtab.model.cluster import Cluster
 from trimtab.model.demand import Demand
-from trimtab.model.snapshot import Instance, Usage
+from trimtab.model.snapshot import Instance
 
 Floats = NDArray[np.float64]
 Value = TypeVar("Value")
@@ -27,41 +26,39 @@ class GuestTable:
 
     def __init__(self, cluster: Cluster) -> None:
         self.cluster, self.guests = cluster, cluster.snapshot.instances
-        count = len(self.guests)
-        index_of = {host.name: host.index for host in cluster.hosts}
-        hosts = map(index_of.__getitem__, map(attrgetter("host"), self.guests))
-        self.host: Indexes = np.fromiter(hosts, np.intp, count)
-        first: dict[object, int] = {}
-        shapes = map(attrgetter("flavor", "image", "volume_backed"), self.guests)
-        like = np.fromiter(map(first.setdefault, shapes, range(count)), np.intp, count)
-        examples = list(first.values())
+        index, count = cluster.guest_index, len(self.guests)
+        rows = [index.rows_on.get(host.name, ()) for host in cluster.hosts]
+        counts = np.fromiter(map(len, rows), np.intp, len(rows))
+        self._by_host = np.fromiter(chain.from_iterable(rows), np.intp, count)
+        self._starts = np.concatenate([[0], counts.cumsum()])
+        self.host: Indexes = np.empty(count, np.intp)
+        self.host[self._by_host] = np.repeat(np.arange(len(rows)), counts)
+        if self.guests != index.guests:  # Some have moved for good since the cluster was made.
+            self.host[:] = [cluster.host_named[guest.host].index for guest in self.guests]
+            self._sort_by_host()
+        examples = list(index.first_of_shape.values())
         self.demands = [cluster.demand(self.guests[row]) for row in examples]
         numbers = np.zeros(count, np.intp)
         numbers[examples] = np.arange(len(examples))
-        self.demand: Indexes = numbers[like]
-        self._sort_by_host()
+        self.demand: Indexes = numbers[np.fromiter(index.like, np.intp, count)]
+        self.row_of: Mapping[str, int] = _RowsById(self)
         self._measured: Mapping[str, Floats] | None = None
         self._cache: dict[Hashable, Any] = {}
-        self.in_flight: dict[str, int] = {}  # The rows of guests that someone is moving.
-        if cluster.in_flight:
-            rows = enumerate(self.guests)
-            self.in_flight = {each.id: row for row, each in rows if each.id in cluster.in_flight}
+        # The rows of guests that someone is moving.
+        moving = sorted(self.row_of[ident] for ident in cluster.in_flight)
+        self.in_flight = {self.guests[row].id: row for row in moving}
 
     def usage(self, field: str) -> Floats:
         """A field of each guest's `usage`. NaN is unknown."""
         if self._measured is not None:
             return self._measured[field]
-        column: Floats = self.cached("usage", self._usages)[Usage.__struct_fields__.index(field)]
-        return column
-
-    @cached_property
-    def row_of(self) -> dict[str, int]:
-        """Each guest's row, by its id."""
-        return dict(zip(map(attrgetter("id"), self.guests), range(len(self.guests)), strict=True))
+        return self.cached(("usage", field), lambda: self._usage(field))
 
     @cached_property
     def stopped(self) -> Mask:
-        return np.array([guest.state == "stopped" for guest in self.guests], dtype=bool)
+        rows, found = self.cluster.guest_index.unusual_rows, np.zeros(len(self.guests), bool)
+        found[[row for row in rows if self.guests[row].state == "stopped"]] = True
+        return found
 
     def cached(self, key: Hashable, compute: Callable[[], Value]) -> Value:
         """What is computed from the guests' load, kept until they are measured again."""
@@ -115,12 +112,12 @@ class GuestTable:
                 hosts[row] = host.index
         return self._sums(hosts, values)
 
-    def _usages(self) -> Floats:
-        """All the fields in one pass, which takes a third of the time of a pass for each."""
-        shape = len(self.guests), len(Usage.__struct_fields__)
-        values = chain.from_iterable(map(astuple, [guest.usage for guest in self.guests]))
-        columns: Floats = np.fromiter(values, float, shape[0] * shape[1]).reshape(shape).T.copy()
-        return columns
+    def _usage(self, field: str) -> Floats:
+        records = self.cached("usage", lambda: [guest.usage for guest in self.guests])
+        values = list(map(attrgetter(field), records))
+        if values[:1] == [None] and values.count(None) == len(values):  # None converts slowly.
+            return np.full(len(values), np.nan)
+        return np.fromiter(values, float, len(values))
 
     def _sort_by_host(self) -> None:
         self._by_host = np.argsort(self.host, kind="stable")
@@ -129,3 +126,24 @@ class GuestTable:
 
     def _sums(self, hosts: Indexes, values: Floats) -> Floats:
         return np.bincount(hosts, values, len(self.cluster.hosts)).astype(float)
+
+
+class _RowsById(Mapping[str, int]):
+    """Each guest's row, by its id. It is filled one host at a time, since most plans need few."""
+
+    def __init__(self, table: GuestTable) -> None:
+        self._table, self._known = table, dict[str, int]()
+
+    def __getitem__(self, ident: str) -> int:
+        if ident not in self._known:
+            table, cluster = self._table, self._table.cluster
+            host = cluster.host_named[cluster.instances[ident].host]
+            for row in table.rows_on(host.index).tolist():
+                self._known[table.guests[row].id] = row
+        return self._known[ident]
+
+    def __iter__(self) -> Iterator[str]:
+        return (guest.id for guest in self._table.guests)
+
+    def __len__(self) -> int:
+        return len(self._table.guests)

@@ -8,6 +8,7 @@ import msgspec
 
 from trimtab.errors import InputError
 from trimtab.model.demand import Demand, demand_of
+from trimtab.model.guest_index import index_of
 from trimtab.model.host_facts import Cpu, Inventories, Membership
 from trimtab.model.host_state import HostState
 from trimtab.model.request import Request
@@ -18,16 +19,17 @@ HINTS_ABOUT_GUESTS = ("different_host", "same_host")
 
 
 class Cluster:
-    """The snapshot itself never changes."""
+    """A cloud's hosts and guests, on which moves can be tried. The snapshot never changes."""
 
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot, self.settings = snapshot, snapshot.scheduler
         self.flavors = {flavor.name: flavor for flavor in snapshot.flavors}
         self.images = {image.id: image for image in snapshot.images}
         self._demands: dict[tuple[str, str | None, bool], Demand] = {}
+        self.guest_index = index_of(snapshot.instances)
         self.hosts = self._host_states()
         self.host_named = {host.name: host for host in self.hosts}
-        self.instances = {guest.id: guest for guest in snapshot.instances}
+        self.instances = self.guest_index.by_id.copy()
         self.group_of = {
             member: group for group in snapshot.server_groups for member in group.members
         }
@@ -147,7 +149,7 @@ class Cluster:
         self._note_host(guest, end)
 
     def _note_host(self, guest: Instance, host: HostState) -> None:
-        group = self.group_of.get(guest.id)
+        group = self.group_of.get(guest.id) if self._headcounts else None
         if group and (counts := self._headcounts.get(group.id)):
             counts[host] += 1
             counts[left := self.host_of(guest)] -= 1
@@ -156,15 +158,17 @@ class Cluster:
         self._moved_to[guest.id] = host
 
     def _ends(self, migration: Migration) -> set[HostState]:
-        names = (migration.source or "", migration.destination or "")
-        ends = {self.host_named[name] for name in names if name in self.host_named}
-        return ends | {self.host_of(self.instances[migration.instance])}
+        ends = {self.host_of(self.instances[migration.instance])}
+        for name in (migration.source, migration.destination):
+            if host := self.host_named.get(name or ""):
+                ends.add(host)
+        return ends
 
     @cached_property
     def hinted_by(self) -> dict[tuple[str, str], list[Instance]]:
         """For a hint's name and a guest's id, the guests whose hint names it."""
         found: dict[tuple[str, str], list[Instance]] = {}
-        for guest in self.snapshot.instances:
+        for guest in self.unusual_guests():
             if guest.scheduler_hints:
                 for name in HINTS_ABOUT_GUESTS:
                     for other in guest.hint(name):
@@ -172,8 +176,24 @@ class Cluster:
                             found.setdefault((name, other), []).append(guest)
         return found
 
+    @cached_property
+    def hinted(self) -> set[str]:
+        """The ids of the guests that name another in a hint, or that a hint names."""
+        hints = self.hinted_by
+        return {named for _, named in hints} | {g.id for naming in hints.values() for g in naming}
+
+    def is_hinted(self, guest: Instance) -> bool:
+        """Whether it has a hint of any kind, or a hint names it."""
+        return bool(guest.scheduler_hints) or guest.id in self.hinted
+
+    def unusual_guests(self) -> list[Instance]:
+        """Those that have hints, metadata or unverified needs, or that are not active."""
+        return [self.snapshot.instances[row] for row in self.guest_index.unusual_rows]
+
     def partners(self, guest: Instance) -> set[str]:
         """The guests that it names in a hint, or that name it."""
+        if not self.is_hinted(guest):
+            return set()
         ids = {other for name in HINTS_ABOUT_GUESTS for other in guest.hint(name)}
         for name in HINTS_ABOUT_GUESTS:
             ids.update(other.id for other in self.hinted_by.get((name, guest.id), ()))
@@ -209,9 +229,9 @@ class Cluster:
         distinct_inventories: dict[object, Inventories] = {}
         cpus: dict[bytes, Cpu] = {}
         default_zone, demand = self.settings.default_availability_zone, self.demand
-        guests_on: dict[str, list[Instance]] = {host.name: [] for host in self.snapshot.hosts}
-        for guest in self.snapshot.instances:
-            guests_on[guest.host].append(guest)
+        guests, rows_on = self.guest_index.guests, self.guest_index.rows_on
+        if unknown := rows_on.keys() - {host.name for host in self.snapshot.hosts}:
+            raise InputError(f"there is no host {min(unknown)!r}, though a guest is on it")
         states = []
         for index, host in enumerate(self.snapshot.hosts):
             if (numbers := tuple(joined.get(host.name, ()))) not in memberships:
@@ -222,5 +242,7 @@ class Cluster:
             if (cpu := msgspec.json.encode(host.capabilities.cpu_info)) not in cpus:
                 cpus[cpu] = Cpu(host.capabilities.cpu_info)
             facts = memberships[numbers], inventories, cpus[cpu]
-            states.append(HostState(index, host, *facts, demand, guests_on[host.name]))
+            states.append(
+                HostState(index, host, *facts, demand, guests, rows_on.get(host.name, ()))
+            )
         return states

@@ -1,8 +1,9 @@
 """What a flavor and an image ask of Placement, and what they rule out before Nova asks."""
 
 import re
-from collections import Counter
+from collections import defaultdict
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from trimtab.model.image_properties import Properties, is_true, parse_properties, required_traits
 from trimtab.model.snapshot import Flavor, Image
@@ -60,7 +61,7 @@ _CLASHES = {
 
 @dataclass(eq=False, slots=True)
 class Demand:
-    """Shared by all guests of one flavor, image and kind of root disk. Compared by identity."""
+    """What all guests of one flavor, image and kind of root disk ask for. Compared by identity."""
 
     flavor: Flavor
     image: Image | None
@@ -93,25 +94,32 @@ class Demand:
 def demand_of(flavor: Flavor, image: Image | None, volume_backed: bool) -> Demand:
     demand = Demand(flavor, image, volume_backed)
     stated = _read_placement_specs(demand)
-    pinned: Counter[str] = Counter()
+    pinned: dict[str, int] = {}
     try:
-        demand.properties = parse_properties(image.properties if image else {})
+        demand.properties = _parsed(tuple(image.properties.items()) if image else ())
         pinned = _pinned_cpus(demand)
         _add_features(demand, stated)
         _check_settings(demand)
     except ValueError as error:
         demand.problem = str(error)
-    demand.resources = _with_defaults(demand, {**stated, **pinned})
-    demand.resources_unpinned = _with_defaults(demand, dict(stated))
+    demand.resources = demand.resources_unpinned = _with_defaults(demand, dict(stated))
+    if pinned:
+        demand.resources = _with_defaults(demand, {**stated, **pinned})
     demand.needs_numa = "PCPU" in demand.resources or any(
         demand.setting(name) for name in ("numa_nodes", "mem_page_size", "pmem")
     )
     return demand
 
 
-def _read_placement_specs(demand: Demand) -> Counter[str]:
+@lru_cache(maxsize=1024)
+def _parsed(properties: tuple[tuple[str, str], ...]) -> Properties:
+    """Many flavors may be booted from one image."""
+    return parse_properties(dict(properties))
+
+
+def _read_placement_specs(demand: Demand) -> defaultdict[str, int]:
     """The amounts that extra specs state, summed over their groups. Also notes the traits."""
-    amounts: Counter[str] = Counter()
+    amounts: defaultdict[str, int] = defaultdict(int)
     for key, value in demand.flavor.extra_specs.items():
         if not (spec := PLACEMENT_SPEC.fullmatch(key)):
             continue
@@ -162,7 +170,7 @@ def _with_defaults(demand: Demand, amounts: dict[str, int]) -> dict[str, int]:
     return {name: amount for name, amount in amounts.items() if amount}
 
 
-def _pinned_cpus(demand: Demand) -> Counter[str]:
+def _pinned_cpus(demand: Demand) -> dict[str, int]:
     specs, vcpus = demand.flavor.extra_specs, demand.flavor.vcpus
     threads = demand.setting("cpu_thread_policy")
     if threads == "require":
@@ -172,17 +180,17 @@ def _pinned_cpus(demand: Demand) -> Counter[str]:
     emulator = specs.get("hw:emulator_threads_policy") == "isolate"
     policy = demand.setting("cpu_policy")
     if policy == "dedicated":
-        return Counter(PCPU=vcpus + emulator)
+        return {"PCPU": vcpus + emulator}
     if policy == "mixed":
         realtime = demand.properties.get("hw_cpu_realtime_mask") or demand.setting(
             "cpu_realtime_mask"
         )
         whole = f"0-{vcpus - 1}" if is_true(specs.get("hw:cpu_realtime")) else ""
         pinned = _count_cpus(specs.get("hw:cpu_dedicated_mask") or str(realtime or whole), vcpus)
-        return Counter(PCPU=pinned + emulator, VCPU=vcpus - pinned)
+        return {"PCPU": pinned + emulator, "VCPU": vcpus - pinned}
     if policy not in (None, "shared"):
         raise ValueError(f"{policy!r} is not a CPU policy")
-    return Counter()
+    return {}
 
 
 def _count_cpus(mask: str, vcpus: int) -> int:
@@ -199,7 +207,7 @@ def _count_cpus(mask: str, vcpus: int) -> int:
     return min(len(chosen - left_out), vcpus)
 
 
-def _add_features(demand: Demand, amounts: Counter[str]) -> None:
+def _add_features(demand: Demand, amounts: defaultdict[str, int]) -> None:
     specs, traits = demand.flavor.extra_specs, demand.required_traits
     if "required" in (specs.get("os:secure_boot"), demand.properties.get("os_secure_boot")):
         traits.add("COMPUTE_SECURITY_UEFI_SECURE_BOOT")

@@ -1,7 +1,6 @@
 """A host and the guests on it, as moves leave it."""
 
 from collections.abc import Callable, Iterable, Sequence
-from copy import copy
 
 from trimtab.model.demand import Demand
 from trimtab.model.host_facts import Cpu, Inventories, Membership
@@ -21,10 +20,14 @@ _IO_TASKS = frozenset(
 
 
 class HostState:
-    """Filters only read it. A guest in flight is among the `guests` of both its hosts."""
+    """A host with the guests that are on it now. Filters only read it.
+
+    A guest in flight is among the `guests` of both its hosts.
+    """
 
     __slots__ = (
-        "_first_guests",
+        "_all_guests",
+        "_first_rows",
         "_guests",
         "_used",
         "cold_departures",
@@ -48,11 +51,13 @@ class HostState:
         cpu: Cpu,
         demand_of: Callable[[Instance], Demand],
         guests: Sequence[Instance] = (),
+        rows: Sequence[int] = (),
     ) -> None:
+        """At first it holds those of the `guests` that are in these `rows`."""
         self.index, self.name, self.record = index, record.name, record
         self.membership, self.inventories, self.cpu = membership, inventories, cpu
         self.demand_of = demand_of
-        self._first_guests = guests
+        self._all_guests, self._first_rows = guests, rows
         self._guests: dict[str, Instance] | None = None
         self.unsettled: frozenset[str] = frozenset()  # Guests that are arriving or leaving.
         self.cold_departures = 0
@@ -63,13 +68,14 @@ class HostState:
     def guests(self) -> dict[str, Instance]:
         """By id. It is built on first use, since a plan looks at few of a large cloud's hosts."""
         if self._guests is None:
-            self._guests = {guest.id: guest for guest in self._first_guests}
+            own = map(self._all_guests.__getitem__, self._first_rows)
+            self._guests = {guest.id: guest for guest in own}
         return self._guests
 
     @property
     def guest_count(self) -> int:
         """The length of `guests`, without building it."""
-        return len(self._first_guests if self._guests is None else self._guests)
+        return len(self._first_rows if self._guests is None else self._guests)
 
     @property
     def zone(self) -> str:
@@ -117,25 +123,30 @@ class HostState:
 
     def add(self, guest: Instance) -> None:
         self.guests[guest.id] = guest
-        self._count(guest, 1)
+        if self._used is not None:
+            self._count(self._used, guest, 1)
 
     def remove(self, guest: Instance) -> None:
         del self.guests[guest.id]
-        self._count(guest, -1)
+        if self._used is not None:
+            self._count(self._used, guest, -1)
 
     def without(self, ids: Iterable[str]) -> "HostState":
         """A copy from which these guests have gone."""
-        view = copy(self)
-        view._guests, view._used = dict(self.guests), dict(self.used)
+        facts = self.membership, self.inventories, self.cpu
+        view = HostState(self.index, self.record, *facts, self.demand_of)
+        view._guests = guests = self.guests.copy()
+        view._used = used = self.used.copy()
+        view.unaccounted = self.unaccounted
         for ident in ids:
-            if ident in view.guests:
-                view.remove(view.guests[ident])
-        view.unsettled = self.unsettled.intersection(view.guests)
-        if not view.unsettled:
-            view.cold_departures = 0
+            if ident in guests:
+                view._count(used, guests.pop(ident), -1)
+        if self.unsettled and ids is not self.unsettled:
+            view.unsettled = frozenset(guests.keys() & self.unsettled)
+        if view.unsettled:
+            view.cold_departures = self.cold_departures
         return view
 
-    def _count(self, guest: Instance, sign: int) -> None:
-        if (used := self._used) is not None:
-            for name, amount in self.held_by(self.demand_of(guest)).items():
-                used[name] = used.get(name, 0) + sign * amount
+    def _count(self, used: dict[str, int], guest: Instance, sign: int) -> None:
+        for name, amount in self.held_by(self.demand_of(guest)).items():
+            used[name] = used.get(name, 0) + sign * amount

@@ -45,11 +45,10 @@ class Selection:
         ]
 
     def excludes(self, guest: Instance) -> bool:
-        return (
-            guest.id in self._instances
-            or guest.project_id in self._projects
-            or any(_is_marked(guest, key, value) for key, value in self._scope.exclude_metadata)
-        )
+        if guest.id in self._instances or (self._projects and guest.project_id in self._projects):
+            return True
+        marks = self._scope.exclude_metadata
+        return bool(marks) and any(_is_marked(guest, key, value) for key, value in marks)
 
     def _instance(self, name: str) -> str:
         # Guests come and go, so a kept scope may hold an id that is gone. A name may be a typo.

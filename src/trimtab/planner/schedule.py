@@ -1,6 +1,6 @@
 """Turn moves that are legal one after another into moves that run side by side."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -28,31 +28,48 @@ def schedule(
     """Each move gets the parents that keep it legal, and the first step that the limits allow."""
     parents = _parents(manager, sequence)
     steps: list[int] = []
-    busy: Counter[tuple[str, str, int]] = Counter()
-    first_free: Counter[tuple[str, str]] = Counter()  # Every step before this one is full.
+    leaving = defaultdict[HostState, _Slots](lambda: _Slots(limits.leaving))
+    arriving = defaultdict[HostState, _Slots](lambda: _Slots(limits.arriving))
+    anywhere = _Slots(most_at_once or len(sequence))
     for relocation, own in zip(sequence, parents, strict=True):
-        places = {
-            ("leaving", relocation.request.source.name): limits.leaving,
-            ("arriving", relocation.destination.name): limits.arriving,
-            ("anywhere", ""): most_at_once or len(sequence),
-        }
-        step = max([steps[parent] + 1 for parent in own] + [first_free[place] for place in places])
-        while any(busy[*place, step] >= most for place, most in places.items()):
+        source, destination = leaving[relocation.request.source], arriving[relocation.destination]
+        step = max(map(steps.__getitem__, own)) + 1 if own else 0
+        step = max(step, source.first_free, destination.first_free, anywhere.first_free)
+        while step in source.full or step in destination.full or step in anywhere.full:
             step += 1
-        for place, most in places.items():
-            busy[*place, step] += 1
-            while busy[*place, first_free[place]] >= most:
-                first_free[place] += 1
+        for slots in (source, destination, anywhere):
+            slots.take(step)
         steps.append(step)
     order = sorted(range(len(sequence)), key=steps.__getitem__)
-    numbers = {position: number for number, position in enumerate(order, 1)}
-    return [
-        _move(sequence[at], steps[at], numbers[at], sorted(numbers[one] for one in parents[at]))
-        for at in order
-    ]
+    numbers = [0] * len(order)
+    for number, position in enumerate(order):
+        numbers[position] = number
+    ids, moves = [f"move-{number + 1}" for number in range(len(order))], []
+    for at, relocation in enumerate(sequence):
+        waits_for = relocation.after
+        if parents[at]:
+            waits_for = (*waits_for, *(ids[n] for n in sorted(numbers[p] for p in parents[at])))
+        moves.append(_move(relocation, steps[at], ids[numbers[at]], waits_for))
+    return [moves[at] for at in order]
 
 
-def _move(relocation: Relocation, step: int, number: int, parents: list[int]) -> Move:
+class _Slots:
+    """The steps in which a limit on moves at once is reached."""
+
+    def __init__(self, most: int) -> None:
+        self._most, self._taken = most, dict[int, int]()
+        self.full: set[int] = set()
+        self.first_free = 0  # Every step before this one is full.
+
+    def take(self, step: int) -> None:
+        taken = self._taken[step] = self._taken.get(step, 0) + 1
+        if taken >= self._most:
+            self.full.add(step)
+            while self.first_free in self.full:
+                self.first_free += 1
+
+
+def _move(relocation: Relocation, step: int, ident: str, parents: tuple[str, ...]) -> Move:
     request = relocation.request
     return Move(
         instance=request.instance.id,
@@ -60,8 +77,8 @@ def _move(relocation: Relocation, step: int, number: int, parents: list[int]) ->
         destination=relocation.destination.name,
         migration_type=request.migration_type,
         step=step,
-        id=f"move-{number}",
-        parents=tuple(dict.fromkeys([*relocation.after, *(f"move-{one}" for one in parents)])),
+        id=ident,
+        parents=tuple(dict.fromkeys(parents)),
         instance_name=request.instance.name,
         instance_state=request.instance.state,
         reason=relocation.reason,
@@ -75,13 +92,16 @@ def _parents(manager: FilterManager, sequence: Sequence[Relocation]) -> list[set
     came: defaultdict[HostState, list[int]] = defaultdict(list)
     exclusive: dict[HostState, int] = {}  # The last arrival that needed the host to itself.
     found = []
-    for position, (request, destination, *_) in enumerate(sequence):
+    for position, (request, destination, _, _) in enumerate(sequence):
         guest, source = request.instance, request.source
-        # An arrival may need the room that departures free, or would heat a host that is hot.
+        # An arrival may need the room that departures free, or would add load to a hot host.
         own = set(left[destination])
-        own.update(exclusive[host] for host in (source, destination) if host in exclusive)
-        related = (guest.id, *manager.cluster.partners(guest))
-        own.update(last_of_guest[ident] for ident in related if ident in last_of_guest)
+        for host in (source, destination):
+            if host in exclusive:
+                own.add(exclusive[host])
+        for ident in (guest.id, *manager.cluster.partners(guest)):
+            if ident in last_of_guest:
+                own.add(last_of_guest[ident])
         if request.group:
             if request.group.id in last_of_group:
                 own.add(last_of_group[request.group.id])

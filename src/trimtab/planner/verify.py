@@ -6,11 +6,13 @@ from trimtab.filters.base import Refusal
 from trimtab.filters.manager import FilterManager
 from trimtab.model.plan import Move, Plan
 from trimtab.model.request import Request
-from trimtab.model.snapshot import Migration
+from trimtab.model.snapshot import Host, Migration
 from trimtab.planner.effects import Effects
 
 
 class Rejection(NamedTuple):
+    """A move of a plan that breaks a rule."""
+
     position: int  # In the plan's list of moves.
     move: Move
     refusals: list[Refusal]
@@ -34,7 +36,7 @@ class _Step:
 
     def __init__(self, manager: FilterManager) -> None:
         self._manager, self._cluster = manager, manager.cluster
-        self._arriving: dict[str, list[Request]] = {}
+        self._arriving: dict[str, list[tuple[Request, Host]]] = {}  # With the record then.
 
     def join(self, move: Move) -> list[Refusal]:
         cluster = self._cluster
@@ -55,18 +57,20 @@ class _Step:
         if broken := self._broken_arrival(move):
             cluster.finish(guest, arrived=False)
             return [broken]
-        self._arriving.setdefault(move.destination, []).append(request)
+        self._arriving.setdefault(move.destination, []).append((request, destination.record))
         return []
 
     def finish(self) -> None:
         for requests in self._arriving.values():
-            for request in requests:
+            for request, _ in requests:
                 self._cluster.finish(request.instance)
 
     def _broken_arrival(self, move: Move) -> Refusal | None:
         for name in (move.source, move.destination):
-            for earlier in self._arriving.get(name, ()):
-                if refusals := self._manager.refusals(earlier, self._cluster.host_named[name]):
+            for earlier, record in self._arriving.get(name, ()):
+                host, manager = self._cluster.host_named[name], self._manager
+                check = manager.refusals_by_guests if host.record is record else manager.refusals
+                if refusals := check(earlier, host):
                     reason = f"{earlier.instance.label} moves in the same step, and then"
                     return Refusal("breaks_earlier_move", f"{reason} {refusals[0]}")
         return None

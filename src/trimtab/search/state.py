@@ -7,7 +7,6 @@ Arrays propose a destination, and the filter chain confirms it. The state holds 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -226,11 +225,9 @@ class Assignment:
         host = (among or self.hosts[guest.host]).without([guest.request.instance.id])
         return judge(rules, guest.request, host)
 
-    @cached_property
+    @property
     def hinted(self) -> set[str]:
-        """The ids of the guests that name another in a hint, or that a hint names."""
-        hints = self.cluster.hinted_by
-        return {named for _, named in hints} | {g.id for naming in hints.values() for g in naming}
+        return self.cluster.hinted
 
     def _assign(self, guest: Movable, host: int) -> None:
         self.work += 1
@@ -276,8 +273,9 @@ class Assignment:
         feasible = constraints.feasibility.feasible_hosts(request)
         if constraints.feasibility.pins(request, feasible):
             return None
-        sensitive = request.instance.id in self.hinted
-        sensitive = sensitive or not all(rule.monotone for rule in feasible.dynamic_filters)
+        sensitive = request.instance.id in self.cluster.hinted
+        for rule in feasible.dynamic_filters:
+            sensitive = sensitive or not rule.monotone
         demand, required, released = self.dimensions.vectors(row, request)
         source = request.source.index
         return Movable(

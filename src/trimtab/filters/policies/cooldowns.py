@@ -4,6 +4,7 @@ from collections.abc import Hashable
 from datetime import UTC, datetime
 
 from trimtab.filters.base import Filter, Refusal
+from trimtab.filters.request_keys import SOURCE, decided_by
 from trimtab.model.cluster import Cluster
 from trimtab.model.host_state import HostState
 from trimtab.model.request import Request
@@ -41,6 +42,7 @@ class Cooldowns(Filter):
             return [Refusal("cooldown", "it moved a short while ago")]
         return []
 
+    @decided_by(SOURCE)
     def request_key(self, request: Request) -> Hashable | None:
         return request.source.name if request.source.name in self._failed_sources else None
 

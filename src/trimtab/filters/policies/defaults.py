@@ -6,6 +6,7 @@ from trimtab.filters.affinity import present
 from trimtab.filters.base import MEMBERSHIP, Filter
 from trimtab.filters.migration_checks import MigrationCheck, dotted_version
 from trimtab.filters.policies.special_pools import SpecialPools
+from trimtab.filters.request_keys import DEMAND_AND_POOL, RELATIONS, SOURCE, decided_by
 from trimtab.model.host_state import HostState
 from trimtab.model.request import Request
 from trimtab.model.snapshot import Instance
@@ -18,6 +19,7 @@ class StayInZone(MigrationCheck):
     code = "other_zone"
     reads = MEMBERSHIP
 
+    @decided_by(DEMAND_AND_POOL)
     def request_key(self, request: Request) -> str | None:
         return None if request.instance.pinned_availability_zone else request.source.zone
 
@@ -30,6 +32,7 @@ class NoNewerHypervisor(MigrationCheck):
     code = "newer_hypervisor"
     reads = ("record.capabilities.hypervisor_version",)
 
+    @decided_by(SOURCE)
     def request_key(self, request: Request) -> int:
         return request.source.record.capabilities.hypervisor_version
 
@@ -45,10 +48,13 @@ class KeepApart(MigrationCheck):
     code = "different_host_hint"
     monotone = True
 
+    @decided_by(RELATIONS)
     def request_key(self, request: Request) -> Hashable | None:
         return request.instance.id if self._others(request.instance) else None
 
     def refuses(self, request: Request, host: HostState) -> str | None:
+        if not self.cluster.is_hinted(request.instance):
+            return None
         others = present(host, self._others(request.instance))
         return f"a different_host hint keeps it away from {listed(others)}" if others else None
 
@@ -62,12 +68,15 @@ class KeepTogether(MigrationCheck):
 
     code = "same_host_hint"
 
+    @decided_by(RELATIONS)
     def request_key(self, request: Request) -> Hashable | None:
         guest = request.instance
         hinted = guest.hint("same_host") or ("same_host", guest.id) in self.cluster.hinted_by
         return guest.id if hinted else None
 
     def refuses(self, request: Request, host: HostState) -> str | None:
+        if not self.cluster.is_hinted(request.instance):
+            return None
         if left := self._left_alone(request):
             return f"{left[0].label} has a same_host hint for it, and would be left alone"
         hint = request.instance.hint("same_host")
@@ -91,7 +100,7 @@ class KeepTogether(MigrationCheck):
         return None
 
     def _left_alone(self, request: Request) -> list[Instance]:
-        """A guest in flight needs company on both its hosts, and is company on neither."""
+        """A guest in flight must keep its hint on both its hosts, and satisfies no other hint."""
         guest, source = request.instance, request.source
         return [
             other

@@ -6,8 +6,10 @@ from functools import cached_property
 from trimtab.filters.aggregates import aggregate_specs
 from trimtab.filters.matching import meets
 from trimtab.filters.migration_checks import MigrationCheck
+from trimtab.filters.request_keys import DEMAND_AND_POOL, decided_by
 from trimtab.model.cluster import Cluster
 from trimtab.model.demand import Demand, demand_of
+from trimtab.model.host_facts import Membership
 from trimtab.model.host_state import HostState
 from trimtab.model.request import Request
 from trimtab.model.snapshot import Aggregate, Flavor
@@ -26,6 +28,7 @@ class SpecialPools(MigrationCheck):
         super().__init__(cluster)
         self._asked: dict[Demand, frozenset[Mark]] = {}
         self._marks: dict[str, set[str]] = {}
+        self._special_marks: dict[Membership, frozenset[Mark]] = {}
         self._has_gpu: dict[Hashable, bool] = {}
         for aggregate in cluster.snapshot.aggregates:
             for key, value in _marks(aggregate):
@@ -39,23 +42,30 @@ class SpecialPools(MigrationCheck):
         demands += [demand_of(_BLANK, image, False) for image in snapshot.images]
         return frozenset().union(*map(self._asked_by, demands))
 
+    @decided_by(DEMAND_AND_POOL)
     def request_key(self, request: Request) -> Hashable:
-        source = request.source
-        return self._asked_by(request.demand), source.membership, self._may_use_gpu(request)
+        already = self._special(request.source.membership)
+        return self._asked_by(request.demand), already, self._may_use_gpu(request)
 
     def refuses(self, request: Request, host: HostState) -> str | None:
-        asked = self._asked_by(request.demand)
-        if host.membership is not request.source.membership:
-            # The guest enters nothing that its present host already is.
-            already = {mark for own in request.source.membership.aggregates for mark in _marks(own)}
+        # The guest enters nothing that its present host already is.
+        already = self._special(request.source.membership)
+        if not self._special(host.membership) <= already:
             for aggregate in host.membership.aggregates:
                 special = self._asked_by_anyone.intersection(_marks(aggregate))
-                if special - already and not special & asked:
+                if special - already and not special & self._asked_by(request.demand):
                     key, value = min(special - already)
                     return f"aggregate {aggregate.name} is for guests that ask for {key}={value}"
         if self._is_gpu_host(host) and not self._may_use_gpu(request):
             return "the host has GPUs, which it does not need"
         return None
+
+    def _special(self, membership: Membership) -> frozenset[Mark]:
+        """The marks of these aggregates that some flavor or image asks for."""
+        if membership not in self._special_marks:
+            marks = {mark for each in membership.aggregates for mark in _marks(each)}
+            self._special_marks[membership] = frozenset(marks and marks & self._asked_by_anyone)
+        return self._special_marks[membership]
 
     def _asked_by(self, demand: Demand) -> frozenset[Mark]:
         if demand not in self._asked:
