@@ -15,6 +15,8 @@ from trimtab.planner.effects import host_after, host_of
 
 
 class Exposure(NamedTuple):
+    """A host whose guests could not all restart elsewhere."""
+
     host: str
     guests: int
     stranded: list[tuple[Instance, Refusal]]  # Those for which no place was found, and why.
@@ -42,7 +44,7 @@ def check_failover(
     found = [_evacuate(cluster, failover, host) for host in down]
     for host in loaded:
         if host.record.state == "up":
-            stranded = failover.restart(host.index).stranded
+            stranded = failover.stranded(host.index)
             reasons = [(guest, failover.why_stranded(guest)) for guest in stranded]
             found.append(Exposure(host.name, len(host.guests), reasons))
     found = [exposure for exposure in found if exposure.stranded]

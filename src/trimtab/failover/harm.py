@@ -14,7 +14,7 @@ def newly_stranded(after: Failover, before: Callable[[int], Restart], host: int)
 
     It is empty unless the host has more stranded guests than it had.
     """
-    if not (stranded := after.restart(host).stranded):
+    if not (stranded := after.stranded(host)):
         return []
     known = {guest.id for guest in before(host).stranded}
     return [g for g in stranded if g.id not in known] if len(stranded) > len(known) else []

@@ -6,7 +6,7 @@ import numpy as np
 
 from trimtab.filters.counts import guest_limits
 from trimtab.load.guest_table import Floats, GuestTable
-from trimtab.model.demand import COMMON_CLASSES, Demand
+from trimtab.model.demand import COMMON_CLASSES
 from trimtab.model.request import Request
 from trimtab.search.constraints import Constraints
 
@@ -37,7 +37,7 @@ class Dimensions:
             ]
         ).astype(float)
         self._amounts: dict[int, Floats] = {}
-        self._by_demand: dict[Demand, Floats] = {}
+        self._every_guest: tuple[Floats, Floats] | None = None
 
     def amounts(self, column: int) -> Floats:
         """What each guest uses of one dimension."""
@@ -75,23 +75,40 @@ class Dimensions:
 
     def vectors(self, row: int, request: Request) -> tuple[Floats, Floats, Floats]:
         """A guest's `demand`, `required` and `released`, as `Movable` describes them."""
-        asked, count = request.demand.resources, len(self.classes)
-        if (alike := self._by_demand.get(request.demand)) is None:
-            alike = self._by_demand[request.demand] = np.ones((2, len(self.names)))
-            alike[0, :count] = [asked.get(name, 0) for name in self.classes]
-            alike[1, :count] = [asked.get(name, -np.inf) for name in self.classes]
-        if self._limits:
-            alike = alike.copy()
-            alike[:, count + 1 :] = self._limited[row]
-            for column, limit in enumerate(self._limits, count + 1):
-                if limit.exempt is not None and limit.exempt[row]:
-                    alike[1, column] = -np.inf
-        demand = released = alike[0]
-        if (held := request.source.held_by(request.demand)) != asked:
+        if self._every_guest is not None:
+            demand, required = self._every_guest[0][row], self._every_guest[1][row]
+        elif self._limits:
+            demands, requirements = self._vectors(slice(row, row + 1))
+            demand, required = demands[0], requirements[0]
+        else:
+            demand, required = self._by_demand[:, self._table.demand[row]]
+        released, asked = demand, request.demand.resources
+        if (held := request.source.held_by(request.demand)) is not asked and held != asked:
             released = demand.copy()
-            released[:count] = [held.get(name, 0) for name in self.classes]
-        return demand, alike[1], released
+            released[: len(self.classes)] = [held.get(name, 0) for name in self.classes]
+        return demand, required, released
+
+    def of_every_guest(self) -> tuple[Floats, Floats]:
+        """`demand` and `required`, by row and dimension. It also makes `vectors` quicker."""
+        if self._every_guest is None:
+            self._every_guest = self._vectors(slice(None))
+        return self._every_guest
+
+    def _vectors(self, rows: slice) -> tuple[Floats, Floats]:
+        demand, required = self._by_demand.take(self._table.demand[rows], axis=1)
+        for column, limit in enumerate(self._limits, len(self.classes) + 1):
+            demand[:, column] = required[:, column] = limit.load.high[rows]
+            if limit.exempt is not None:
+                required[limit.exempt[rows], column] = -np.inf
+        return demand, required
 
     @cached_property
-    def _limited(self) -> Floats:
-        return np.column_stack([limit.load.high for limit in self._limits])
+    def _by_demand(self) -> Floats:
+        """`demand` and `required` for each of the table's demands, with no figure for a limit."""
+        found = np.ones((2, len(self._table.demands), len(self.names)))
+        for column, name in enumerate(self.classes):
+            found[1, :, column] = [
+                demand.resources.get(name, -np.inf) for demand in self._table.demands
+            ]
+        found[0] = np.maximum(found[1], 0)
+        return found

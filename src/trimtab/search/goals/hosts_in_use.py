@@ -113,4 +113,4 @@ def _has_elsewhere(guest: Movable | None) -> bool:
     if guest is None:
         return False
     hosts = guest.feasible.hosts
-    return len(hosts.indexes) > int(hosts.mask[guest.source])
+    return len(hosts.indexes) > 1 or len(hosts.indexes) > int(hosts.mask[guest.source])

@@ -1,7 +1,7 @@
 """Free hosts: choose the ones to keep, and pack the guests of all the others onto them.
 
 A closed host has lost every guest and gained none, so it can always be opened again by sending
-its guests back. That is how each setback is mended.
+its guests back. That is the way out whenever a guest finds no place.
 """
 
 from collections import defaultdict
@@ -31,13 +31,14 @@ class BinPacking:
         self._search, self._goal, self._state = search, goal, search.state
         state = search.state
         self.free_at_first = state.free.copy()
+        demands, self._required = state.dimensions.of_every_guest()
         self._own: dict[int, list[Movable]] = {}  # For each host that could be emptied.
         for host in np.flatnonzero(goal.usable).tolist():
             if not self._out_of_time(_SHARE_FOR_READING) and goal.can_empty(host):
                 self._own[host] = state.movable_from(host)
         self._guests = [guest for guests in self._own.values() for guest in guests]
         columns = state.free.shape[1]
-        self._demands = np.reshape([guest.demand for guest in self._guests], (-1, columns))
+        self._demands = demands[[guest.row for guest in self._guests]]
         self._sources = np.array([guest.source for guest in self._guests], dtype=np.intp)
         self._worth = np.zeros(len(state.hosts))  # Of keeping each host.
         self._weights = np.ones(columns)
@@ -78,18 +79,18 @@ class BinPacking:
     def pack(self) -> None:
         """Empty each closed host or open it, and then try to close some more."""
         state = self._state
-        homeless = [guest for guest in self._guests if not state.open[guest.source]]
+        displaced = [guest for guest in self._guests if not state.open[guest.source]]
         self._weigh_columns()
-        self._wasted, followers = 0, []
-        for batch in self._batches(homeless):
-            for guest in self._deal(batch):
+        self._wasted, placed_last = 0, []
+        for batch in self._batches(displaced):
+            for guest in self._place_batch(batch):
                 if guest.order_sensitive and state.constraints.manager.minds_order(guest.request):
-                    followers.append(guest)
+                    placed_last.append(guest)
                 else:
-                    self._insist(guest)
+                    self._place_or_reopen(guest)
             state.clear_undo_log()
-        for guest in followers:
-            self._insist(guest)
+        for guest in placed_last:
+            self._place_or_reopen(guest)
         self._wasted = 0
         for host in sorted(self._own, key=self._worth.__getitem__):
             if state.open[host] and self._wasted < _WASTED_WORK and not self._out_of_time():
@@ -157,19 +158,21 @@ class BinPacking:
                 for start in range(0, len(ranked), step):
                     yield ranked[start : start + step]
 
-    def _deal(self, batch: list[Movable]) -> Iterator[Movable]:
+    def _place_batch(self, batch: list[Movable]) -> Iterator[Movable]:
         """One to each of the best hosts. Yields those that this did not place."""
-        state, ranking = self._state, list[int]()
+        state = self._state
         batch = [guest for guest in batch if not state.open[guest.source]]
         if len(batch) > 1 and not self._out_of_time():
             hosts = batch[0].feasible.hosts.indexes
-            ranking = self._search.single.ranked(batch[0], hosts[state.open[hosts]]).tolist()
-        for guest, host in zip(batch, ranking, strict=False):
-            if state.has_room(guest, host) and state.confirms(guest, host):
-                state.assign(guest, host)
+            ranking = self._search.single.ranked(batch[0], hosts[state.open[hosts]])[: len(batch)]
+            required = self._required[[guest.row for guest in batch[: len(ranking)]]]
+            have_room = (state.free[ranking] >= required).all(axis=1).tolist()
+            for guest, host, has_room in zip(batch, ranking.tolist(), have_room, strict=False):
+                if has_room and state.confirms(guest, host):
+                    state.assign(guest, host)
         yield from (guest for guest in batch if not guest.moved)
 
-    def _insist(self, guest: Movable) -> None:
+    def _place_or_reopen(self, guest: Movable) -> None:
         """Place it, with one more host if need be. Failing that, its own host stays in use."""
         search, state, goal = self._search, self._state, self._goal
         if state.open[guest.source]:

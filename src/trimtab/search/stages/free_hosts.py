@@ -1,6 +1,7 @@
 """The first plan for `HostsInUse`: pack in a few ways, keep failover, and take the best."""
 
 from functools import cache
+from itertools import cycle
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from trimtab.failover.harm import newly_stranded, suspects
 from trimtab.failover.restarts import Failover
 from trimtab.filters.feasible_hosts import Mask
 from trimtab.model.cluster import Cluster
+from trimtab.model.demand import COMMON_CLASSES
 from trimtab.model.snapshot import Instance
 from trimtab.search.context import Search
 from trimtab.search.goals.hosts_in_use import HostsInUse
@@ -61,8 +63,8 @@ def free_hosts(search: Search, goal: HostsInUse) -> None:
 def _finished(search: Search, spares: "_SpareHosts | None") -> _Packed:
     state, for_failover = search.state, set[int]()
     while True:
-        while spares and (reopened := spares.reopen()):
-            for_failover |= reopened
+        if spares:
+            for_failover |= spares.reopen()
         moves = len(state.moved)
         if len(steps := search.sequence()) == moves:
             cost = search.objective.cost.tie_broken[[guest.row for guest in state.moved]].sum()
@@ -75,17 +77,23 @@ class _SpareHosts:
 
     def __init__(self, search: Search, goal: HostsInUse, packing: BinPacking) -> None:
         self._search, self._state, self._goal, self._packing = search, search.state, goal, packing
-        self._failover = Failover(search.state.cluster)
-        self._before = cache(Failover(Cluster(search.state.cluster.snapshot)).restart)
+        cluster, common = search.state.cluster, slice(len(COMMON_CLASSES))
+        self._failover = Failover(cluster, free=search.state.free[:, common])
+        at_first = Failover(Cluster(cluster.snapshot), free=packing.free_at_first[:, common])
+        self._before = cache(at_first.restart)
 
     def reopen(self) -> set[int]:
-        """The hosts that it opened. If none, every host was found to be as safe as before."""
+        """The hosts that it opened. Afterwards, every host is as safe as before."""
         goal, failover, reopened = self._goal, self._failover, set[int]()
         if not goal.closed.any():
             return reopened
         self._search.progress("checking failover")
         failover.look(closed=goal.closed)
-        for host in range(len(self._state.hosts)):
+        hosts = range(len(self._state.hosts))
+        unchecked = len(hosts)
+        for host in cycle(hosts):
+            if not unchecked:
+                break
             counts: list[int] = []
             while stranded := newly_stranded(failover, self._before, host):
                 counts.append(len(stranded))
@@ -98,6 +106,8 @@ class _SpareHosts:
                 assert chosen is not None  # With every host open, the cloud is as it was.
                 reopened.add(chosen)
                 failover.look(goal.reopen(chosen), closed=goal.closed)
+                unchecked = len(hosts)  # The guests that went back change every other trial.
+            unchecked -= 1
         return reopened
 
     def _with_room_for(self, _host: int, stranded: list[Instance]) -> int | None:
