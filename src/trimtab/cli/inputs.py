@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 @dataclass
 class Inputs:
+    """The files and the cloud that a command's flags name."""
+
     snapshot_file: Path | None = None
     cloud: str | None = None
     region: str | None = None

@@ -34,6 +34,8 @@ def guest_limits(filters: Sequence[Filter], hosts: Sequence[HostState]) -> list[
 
 
 class NumInstancesFilter(ForEveryGuest):
+    """A host with `max_instances_per_host` guests takes no more."""
+
     monotone = True
 
     def guest_limit(self, host: HostState) -> int:
@@ -47,6 +49,8 @@ class NumInstancesFilter(ForEveryGuest):
 
 
 class AggregateNumInstancesFilter(NumInstancesFilter):
+    """A host takes guests up to the least `max_instances_per_host` of its aggregates."""
+
     metadata_keys = ("max_instances_per_host",)
 
     def guest_limit(self, host: HostState) -> int:
@@ -54,6 +58,8 @@ class AggregateNumInstancesFilter(NumInstancesFilter):
 
 
 class IoOpsFilter(ForEveryGuest):
+    """A host that is busy with `max_io_ops_per_host` I/O operations takes no guest."""
+
     monotone = True
 
     def _limit(self, host: HostState) -> int:
@@ -67,6 +73,8 @@ class IoOpsFilter(ForEveryGuest):
 
 
 class AggregateIoOpsFilter(IoOpsFilter):
+    """A host's limit on I/O operations is the least `max_io_ops_per_host` of its aggregates."""
+
     metadata_keys = ("max_io_ops_per_host",)
 
     def _limit(self, host: HostState) -> int:

@@ -19,10 +19,14 @@ def dotted_version(host: HostState) -> str:
 
 
 class MigrationCheck(Filter):
+    """A rule that compares a move's destination with its source."""
+
     moves_only = True
 
 
 class SameCell(MigrationCheck):
+    """The destination must be in the source's cell."""
+
     code = "cell"
     reads = ("record.cell",)
 
@@ -37,6 +41,8 @@ class SameCell(MigrationCheck):
 
 
 class SameStorage(MigrationCheck):
+    """The destination must be in the source's storage domain."""
+
     code = "storage_domain"
     reads = ("record.storage_domain",)
 
@@ -52,6 +58,8 @@ class SameStorage(MigrationCheck):
 
 
 class SameHypervisor(MigrationCheck):
+    """A live migration's destination must run the source's type of hypervisor."""
+
     code = "hypervisor_type"
     reads = ("record.capabilities.hypervisor_type",)
 
@@ -66,6 +74,8 @@ class SameHypervisor(MigrationCheck):
 
 
 class NoOlderHypervisor(MigrationCheck):
+    """A live migration's destination must not run an older hypervisor than the source."""
+
     code = "hypervisor_version"
     reads = ("record.capabilities.hypervisor_type", "record.capabilities.hypervisor_version")
 

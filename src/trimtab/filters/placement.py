@@ -91,6 +91,8 @@ class Units(_ByResourceClass):
 
 
 class Capacity(_ByResourceClass):
+    """The host must have room for each resource that the guest requests."""
+
     code = "capacity"
     monotone = True
 
@@ -106,6 +108,8 @@ class Capacity(_ByResourceClass):
 
 
 class RequiredTraits(Filter):
+    """The host must have the traits that the flavor and the image require."""
+
     code = "required_trait"
     reads = ("record.traits",)
 
@@ -129,6 +133,8 @@ class RequiredTraits(Filter):
 
 
 class ForbiddenTraits(Filter):
+    """The host must have no trait that the flavor forbids."""
+
     code = "forbidden_trait"
     reads = ("record.traits",)
 
@@ -152,6 +158,8 @@ class ForEveryGuest(Filter):
 
 
 class Enabled(ForEveryGuest):
+    """The host's compute service must be enabled."""
+
     code = "disabled"
     reads = ("record.status", "record.traits")
 
@@ -165,6 +173,8 @@ class Enabled(ForEveryGuest):
 
 
 class Up(ForEveryGuest):
+    """The host's compute service must be up."""
+
     code = "down"
     reads = ("record.state",)
 

@@ -40,7 +40,7 @@ class PluginFilter(Filter):
         try:
             hash(key := self._plugin.request_key(request))
         except Exception as error:
-            _warn(self.name, "request_key", type(error))
+            _warn(self.name, "request_key", type(error).__name__)
             self._has_keys = False
             return request.instance.id
         return key
@@ -76,16 +76,16 @@ class PluginFilter(Filter):
         try:
             return call()
         except Exception as error:
-            _warn(self.name, shortcut, type(error))
+            _warn(self.name, shortcut, type(error).__name__)
             return None
 
 
 @cache
-def _warn(name: str, shortcut: str, error: type[Exception]) -> None:
+def _warn(name: str, shortcut: str, error: str) -> None:
     logging.getLogger(__name__).warning(
         "`%s` of the filter %s fails with %s. The filter is still asked about each move, "
         "so planning may be slower.",
         shortcut,
         name,
-        error.__name__,
+        error,
     )

@@ -12,6 +12,8 @@ TENANT_KEY = "filter_tenant_id"
 
 
 class ZonePin(Filter):
+    """A guest that is pinned to an availability zone stays in it."""
+
     code = "availability_zone"
     reads = MEMBERSHIP
 

@@ -55,39 +55,57 @@ class _Exact(_ResourceFilter):
 
 
 class CoreFilter(_ByRatio):
+    """The flavor's vCPUs must fit under the host's allocation ratio."""
+
     resource = _CORE
 
 
 class RamFilter(_ByRatio):
+    """The flavor's RAM must fit under the host's allocation ratio."""
+
     resource = _RAM
 
 
 class DiskFilter(_ByRatio):
+    """The flavor's disk must fit under the host's allocation ratio."""
+
     resource = _DISK
 
 
 class AggregateCoreFilter(CoreFilter):
+    """The flavor's vCPUs must fit under the least ratio of the host's aggregates."""
+
     from_aggregates = True
     metadata_keys = (_CORE.ratio,)
 
 
 class AggregateRamFilter(RamFilter):
+    """The flavor's RAM must fit under the least ratio of the host's aggregates."""
+
     from_aggregates = True
     metadata_keys = (_RAM.ratio,)
 
 
 class AggregateDiskFilter(DiskFilter):
+    """The flavor's disk must fit under the least ratio of the host's aggregates."""
+
     from_aggregates = True
     metadata_keys = (_DISK.ratio,)
 
 
 class ExactCoreFilter(_Exact):
+    """The flavor must take exactly the host's free vCPUs."""
+
     resource = _CORE
 
 
 class ExactRamFilter(_Exact):
+    """The flavor must take exactly the host's free RAM."""
+
     resource = _RAM
 
 
 class ExactDiskFilter(_Exact):
+    """The flavor must take exactly the host's free disk."""
+
     resource = _DISK

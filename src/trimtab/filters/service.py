@@ -12,6 +12,8 @@ TRUSTED_TRAIT = "CUSTOM_TRUSTED"
 
 
 class ComputeFilter(ForEveryGuest):
+    """The host's compute service must be enabled and up."""
+
     reads = ("record.in_service",)
 
     def refuses(self, request: Request, host: HostState) -> str | None:
@@ -35,6 +37,8 @@ class TrustedFilter(Filter):
 
 
 class AllHostsFilter(Filter):
+    """A filter that accepts every host."""
+
     reads = ()
 
     @decided_by(DEMAND)

@@ -20,6 +20,8 @@ class _Inputs(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
 
 
 class Migrate(_Inputs, frozen=True, kw_only=True):
+    """The inputs of an action that migrates a guest."""
+
     resource_id: Name
     source_node: Name
     destination_node: Name | None = None
@@ -36,6 +38,8 @@ class Migrate(_Inputs, frozen=True, kw_only=True):
 
 
 class ServiceState(_Inputs, frozen=True, kw_only=True):
+    """The inputs of an action that enables or disables a host."""
+
     state: Literal["enabled", "disabled"]
     disabled_reason: Annotated[str, Meta(max_length=255)] | None = None
 
@@ -52,6 +56,8 @@ class ServiceState(_Inputs, frozen=True, kw_only=True):
 
 
 class Stop(_Inputs, frozen=True, kw_only=True):
+    """The inputs of an action that stops a guest."""
+
     resource_id: Name
 
     def __str__(self) -> str:
@@ -59,6 +65,8 @@ class Stop(_Inputs, frozen=True, kw_only=True):
 
 
 class Nop(_Inputs, frozen=True, kw_only=True):
+    """The inputs of an action that changes nothing."""
+
     message: str = ""
     skip_pre_condition: bool = False
     fail_pre_condition: bool = False
@@ -70,6 +78,8 @@ class Nop(_Inputs, frozen=True, kw_only=True):
 
 
 class Sleep(_Inputs, frozen=True, kw_only=True):
+    """The inputs of an action that waits."""
+
     duration: Annotated[float, Meta(ge=0, le=10**6)]
 
     def __str__(self) -> str:

@@ -14,6 +14,8 @@ Outcome = Literal["nothing_to_do", "solved", "partial", "blocked"]
 
 
 class Move(Struct, frozen=True):
+    """One planned migration of a guest."""
+
     instance: str
     source: str
     destination: str
@@ -54,6 +56,8 @@ class Suggestion(Struct, frozen=True):
 
 
 class Unresolved(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """A problem that a plan leaves, with the reason and what might help."""
+
     host: str | None = None
     instance: str | None = None
     reason: str
@@ -95,6 +99,8 @@ class HostLoad(Struct, frozen=True):
 
 
 class Plan(Struct, frozen=True, kw_only=True):
+    """The moves and actions that a strategy proposes, with the rules that they were checked by."""
+
     version: int = PLAN_VERSION
     strategy: str | None = None
     outcome: Outcome | None = None

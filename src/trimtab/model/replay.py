@@ -14,6 +14,8 @@ REPLAY_VERSION = 1
 
 
 class TimedMove(Move, frozen=True, kw_only=True):
+    """A move of a replay, with the time at which it was planned."""
+
     at: datetime  # The newest sample that its audit saw. It takes effect before the next one.
 
 
@@ -41,6 +43,8 @@ class Run(Struct, frozen=True, kw_only=True):
 
 
 class Replay(Struct, frozen=True, kw_only=True):
+    """The result of running audits over recorded load."""
+
     version: int = REPLAY_VERSION
     strategy: str | None = None
     summary: str | None = None

@@ -39,6 +39,8 @@ class Record(Struct, frozen=True, omit_defaults=True, gc=False):
 
 
 class CloudIdentity(Record, frozen=True):
+    """The id, name and region of a cloud."""
+
     id: str | None = None  # Tells one cloud and region from another.
     name: str | None = None
     region: str | None = None
@@ -86,12 +88,16 @@ UNSTATED = SchedulerSettings()
 
 
 class Reserved(Record, frozen=True):
+    """The resources that a host keeps for itself."""
+
     vcpus: Count = 0
     memory_mb: Count = 0
     disk_gb: Count = 0
 
 
 class Inventory(Record, frozen=True):
+    """A host's inventory of one resource class, as in Placement."""
+
     total: Count
     reserved: Count = 0
     allocation_ratio: Ratio = 1.0
@@ -101,6 +107,8 @@ class Inventory(Record, frozen=True):
 
 
 class Capabilities(Record, frozen=True):
+    """What a host reports of its hypervisor and CPU."""
+
     hypervisor_type: str = "QEMU"
     hypervisor_version: Count = 8002000
     cpu_info: dict[str, Any] | str = {}
@@ -119,6 +127,8 @@ class LowestLoad(Record, frozen=True):
 
 
 class Host(Record, frozen=True):
+    """A compute host, with its size and the state of its service."""
+
     name: Name  # The compute service's host.
     vcpus: Count
     memory_mb: Count
@@ -144,6 +154,8 @@ class Host(Record, frozen=True):
 
 
 class Aggregate(Record, frozen=True):
+    """A host aggregate: a named set of hosts with metadata."""
+
     name: Name
     hosts: tuple[str, ...] = ()
     metadata: dict[str, str] = {}
@@ -151,6 +163,8 @@ class Aggregate(Record, frozen=True):
 
 
 class Flavor(Record, frozen=True):
+    """The size and extra specs of a guest."""
+
     name: Name
     vcpus: Count
     ram_mb: Count
@@ -162,6 +176,8 @@ class Flavor(Record, frozen=True):
 
 
 class Image(Record, frozen=True):
+    """An image, with the properties that affect scheduling."""
+
     id: Name
     properties: dict[str, str] = {}
     disk_format: str | None = None
@@ -169,10 +185,14 @@ class Image(Record, frozen=True):
 
 
 class GroupRules(Record, frozen=True):
+    """The rules of an anti-affinity server group."""
+
     max_server_per_host: Positive = 1
 
 
 class ServerGroup(Record, frozen=True):
+    """A set of guests with a policy that keeps them together or apart."""
+
     id: Name
     policy: Policy
     name: str | None = None
@@ -192,6 +212,8 @@ class Usage(Record, frozen=True):
 
 
 class Instance(Record, frozen=True):
+    """A guest: a Nova server on a host."""
+
     id: Name
     host: str
     flavor: str
@@ -236,6 +258,8 @@ class Migration(Record, frozen=True):
 
 
 class Snapshot(Record, frozen=True, kw_only=True):
+    """A cloud's hosts, guests and scheduler settings at one moment."""
+
     version: int
     taken_at: datetime | None = None
     cloud: CloudIdentity | None = None

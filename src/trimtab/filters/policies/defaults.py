@@ -29,6 +29,8 @@ class StayInZone(MigrationCheck):
 
 
 class NoNewerHypervisor(MigrationCheck):
+    """A guest does not move to a newer hypervisor, from which it could not move back."""
+
     code = "newer_hypervisor"
     reads = ("record.capabilities.hypervisor_version",)
 

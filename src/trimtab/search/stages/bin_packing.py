@@ -166,7 +166,7 @@ class BinPacking:
             hosts = batch[0].feasible.hosts.indexes
             ranking = self._search.single.ranked(batch[0], hosts[state.open[hosts]])[: len(batch)]
             required = self._required[[guest.row for guest in batch[: len(ranking)]]]
-            have_room = (state.free[ranking] >= required).all(axis=1).tolist()
+            have_room = np.all(state.free[ranking] >= required, axis=1)
             for guest, host, has_room in zip(batch, ranking.tolist(), have_room, strict=False):
                 if has_room and state.confirms(guest, host):
                     state.assign(guest, host)

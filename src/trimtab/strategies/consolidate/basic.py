@@ -9,6 +9,8 @@ from trimtab.strategies.watcher_parameters import Aggregation
 
 
 class BasicParameters(ConsolidationParameters, frozen=True, kw_only=True):
+    """The parameters of `basic`."""
+
     period: Annotated[Window, about("Seconds of samples in which to look for peaks.")] = 7200
     granularity: Annotated[Window, about("Seconds between two samples.")] = 300
     migration_attempts: Annotated[int, about("No effect.")] = 0

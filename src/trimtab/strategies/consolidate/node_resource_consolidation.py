@@ -8,6 +8,8 @@ from trimtab.strategies.parameters import about
 
 
 class NodeParameters(ConsolidationParameters, frozen=True, kw_only=True):
+    """The parameters of `node_resource_consolidation`."""
+
     host_choice: Annotated[
         Literal["auto", "specify"] | str, about("No effect: every move names its destination.")
     ] = "auto"
