@@ -156,3 +156,14 @@ def test_a_swap_or_a_stop_that_is_left_half_done_is_a_fault(moves, host):
     bench.at(5, lambda: bench.fake_cloud.state.edit("small", locked=True))
     assert not bench.succeeds(plan)
     assert bench.review.faults[0].startswith(f"{host} is busier than planned: it took big,")
+
+
+def test_each_metric_that_is_evened_out_may_rise_to_its_mean():
+    cloud = Cloud(*"ab").guest("b1", "b", cores=1, gib=8, used_gib=8)
+    for number in range(5):
+        cloud.guest(f"a{number}", "a", cores=1, gib=8, used_gib=8)
+    bench = Bench(cloud)
+    given = {"metrics": ["instance_cpu_usage", "instance_ram_usage"], "ceiling": 20}
+    plan = make_plan(bench.fake_cloud.snapshot(), "workload_stabilization", given)
+    assert plan.other_loads["instance_ram_usage"][1].after > 20
+    assert bench.succeeds(plan)

@@ -14,7 +14,8 @@ from trimtab.applier.verification.aim import CONSOLIDATIONS
 from trimtab.cloud.client.watchdog import within
 from trimtab.errors import CloudError, InputError, TrimtabError
 from trimtab.load.guest_table import GuestTable
-from trimtab.load.measures import MEASURED, RAM, Load, measure
+from trimtab.load.measures import MEASURED, RAM, Load, measure, measured_with
+from trimtab.load.thresholds import stated_loads, thresholds_of
 from trimtab.model.actions import Migrate
 from trimtab.model.cluster import Cluster
 from trimtab.model.host_state import HostState
@@ -57,7 +58,11 @@ class LoadCheck:
         self.notes: list[str] = []
         self._usage: dict[str, tuple[float, Usage]] = {}  # By guest, with when it was read.
         self._retry_at = float("-inf")
-        self._planned = {load.host: load.after for load in plan.loads}
+        self._planned = {
+            (metric, load.host): load.after
+            for metric in thresholds_of(plan)
+            for load in stated_loads(plan, metric)
+        }
         self._limits: list[_Limit] = []
         self._wanted: MetricsWanted | None = None
         if {"threshold", "ceiling"} & plan.parameters.keys() and plan.strategy in _LIMITED:
@@ -200,8 +205,8 @@ class LoadCheck:
         table = self._table(cluster, host, guests)
         for limit in self._limits:
             load, most = measure(table, limit.metric, peaks=limit.peaks), limit.percent
-            if limit.parameter == "ceiling" and limit.metric == self._plan.metric:
-                most = max(most, self._planned.get(host.name, 0.0))  # It may rise to the mean.
+            if limit.parameter == "ceiling":  # A metric that is evened out may rise to its mean.
+                most = max(most, self._planned.get((limit.metric, host.name), 0.0))
             amounts = load.high if limit.counts_unknown else load.low
             if amounts[-1] > 0 and (percent := _percent(amounts.sum(), load)) > most + _ROUNDING:
                 reason = f"{percent:.1f}% {load.label}, and {limit.parameter} is {limit.percent:g}"
@@ -230,7 +235,8 @@ class LoadCheck:
                 (m, given.name_of(m), most) for m, most in (given.chosen | given.others).items()
             ]
         else:
-            named = [(metric, "ceiling", asdict(given)["ceiling"]) for metric in MEASURED]
+            metrics = measured_with(thresholds_of(self._plan))
+            named = [(metric, "ceiling", asdict(given)["ceiling"]) for metric in metrics]
         needs, peaks = self._wanted.needs if self._wanted else (), name in CONSOLIDATIONS
         needed = {metric for metric, kind in MEASURED.items() if kind.reading in needs}
         self._limits = [
