@@ -1,6 +1,4 @@
-from typing import Any
-
-from trimtab.api import MetricsRequest, Readings, Samples
+from trimtab.api import MetricsRequest, Readings, Samples, Settings
 
 
 class Flat:
@@ -8,7 +6,7 @@ class Flat:
 
     name = "Flat"
 
-    def __init__(self, settings: Any, connection: object) -> None:
+    def __init__(self, settings: Settings, connection: object) -> None:
         self.percent = float(settings.metrics_plugin["percent"])
 
     def read(self, request: MetricsRequest) -> Readings:

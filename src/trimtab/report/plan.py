@@ -109,9 +109,14 @@ def _write_loads(page: Page, plan: Plan, freed: set[str]) -> None:
 
 
 def _write_load_table(page: Page, load: CloudLoad, marks: dict[str, str]) -> None:
-    figures = [(e.name, e.before.percent or 0, e.after.percent or 0) for e in load.hosts]
-    figures.sort(key=lambda row: -max(row[1:]))
-    top = max(*figures[0][1:], 1.0)
+    """The hosts that stay hot come first, since a long table is cut short."""
+    figures = [
+        (host.name, host.before.percent, host.after.percent)
+        for host in load.hosts
+        if host.before.percent is not None and host.after.percent is not None
+    ]
+    figures.sort(key=lambda row: (not marks[row[0]].startswith("hot"), -max(row[1:])))
+    top = max([1.0, *(max(row[1:]) for row in figures)])
     rows = [
         (name, f"{before:6.1f}", f"{after:5.1f}", _bar(before / top, after / top), marks[name])
         for name, before, after in page.first(figures)

@@ -202,3 +202,18 @@ def test_gnocchis_interval_under_way_is_left_out(wire):
     points = [[starts[0], 300.0, 1000], [starts[1], 300.0, 7]]
     wire.replies = [(200, {"measures": {"a": {"memory.usage": {"mean": points}}}})]
     assert means(read(open_source(settings(), connection=cloud_with("metric")))) == [(None, 1000)]
+
+
+@pytest.mark.parametrize("kind", ["prometheus", "aetos", "gnocchi", "csv"])
+def test_a_plan_by_two_metrics_needs_samples_of_both(wire, tmp_path, kind):
+    stamps = [time.strftime("%FT%T+00:00", time.gmtime(NOW - age)) for age in (600, 300)]
+    counts = [[stamps[0], 300, 1e9], [stamps[1], 300, 301e9]]
+    wire.replies = [matrix([NOW - 300, "1e9"], [NOW, "301e9"]), matrix()]
+    if kind == "gnocchi":
+        wire.replies = [(200, {"measures": {"a": {"cpu": {"mean": counts}}}})]
+    (file := tmp_path / "load.csv").write_text(f"timestamp,instance,cpu_percent\n{NOW},a,50\n")
+    source = open_source(
+        settings(kind, file, url=URL), connection=cloud_with("metric", "metric-storage")
+    )
+    with pytest.raises(MetricsError, match="has no RAM sample for any guest"):
+        with_usage(CLOUD, source, needs=("cpu", "ram"))

@@ -1,6 +1,9 @@
+import json
 import time
 
 from tests.support.clouds import Cloud
+from tests.support.command import trimtab
+from tests.support.several import BOTH, hot_in_each
 from trimtab.cloud.client.connection import connect
 from trimtab.config.settings import Settings
 from trimtab.metrics.measuring import measured
@@ -39,3 +42,9 @@ def test_a_deviation_is_that_of_the_served_history_and_not_the_snapshots(serve):
     assert 15 < peaked.cpu_percent_deviation < 25  # One sample in a dozen is 70 points higher.
     assert (peaked.cpu_percent, peaked.cpu_percent_peak, peaked.ram_mb_deviation) == (10, 80, 0)
     assert peakless == Usage(10, 700)
+
+
+def test_a_plan_from_gnocchi_holds_several_thresholds(serve):
+    serve(hot_in_each().snapshot())
+    plan = trimtab("plan", "-p", f"thresholds={json.dumps(BOTH)}", "--format", "json").json()
+    assert (plan["outcome"], {move["source"] for move in plan["moves"]}) == ("solved", {"a", "b"})
