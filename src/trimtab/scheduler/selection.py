@@ -145,7 +145,7 @@ class Shortlist:
     ) -> None:
         self.request, self.hosts, self.stages, self._cluster = request, hosts, stages, cluster
         self.dynamic_filters = [
-            r for r in rules if applies(r, request) and _facts(r, request) is None
+            r for r in rules if applies(r, request) and r.host_facts(request) is None
         ]
         self.stopped_by: dict[str, list[Refusal]] = {}  # The hosts that `admit` has filled.
         self._open = np.ones(len(hosts), dtype=bool)
@@ -189,20 +189,13 @@ def _none_left(refusal: Refusal) -> FilterStep:
     return FilterStep(refusal.rule, 0, refusal.reason)
 
 
-def _facts(rule: Filter, request: Request) -> tuple[str, ...] | None:
-    try:
-        return rule.host_facts(request)
-    except Exception:  # A plug-in's shortcut broke. Its verdict still counts.
-        return None
-
-
 def _filtered(
     rule: Filter, request: Request, hosts: Sequence[HostState]
 ) -> tuple[list[HostState], str | None]:
     """Hosts that agree on all that the rule reads are asked about once."""
     if not applies(rule, request):
         return list(hosts), None
-    kind_of: Callable[[HostState], Hashable] = attrgetter(*(_facts(rule, request) or ("name",)))
+    kind_of: Callable[[HostState], Hashable] = attrgetter(*(rule.host_facts(request) or ("name",)))
     kinds = [kind_of(host) for host in hosts]
     examples = dict(zip(reversed(kinds), reversed(hosts), strict=True))
     refused = {
