@@ -33,7 +33,10 @@ class LeastLoaded(Term):
         amount = self._amounts.item(guest.row)
         return self._change(hosts, amount) + self._change(guest.source, -amount)
 
-    def _change(self, hosts: Indexes | int, amount: float) -> Floats:
+    def least_deltas(self, host: int, rows: Indexes) -> Floats:
+        return self._change(host, -self._amounts[rows])
+
+    def _change(self, hosts: Indexes | int, amount: Floats | float) -> Floats:
         used, sizes = self.state.used(self._name)[hosts], self._sizes[hosts]
         before, after = (used / sizes) ** 2, ((used + amount) / sizes) ** 2
         change: Floats = self._shares[hosts] * (after * after - before * before)

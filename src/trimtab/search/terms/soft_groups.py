@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from trimtab.filters.feasible_hosts import Indexes
 from trimtab.load.guest_table import Floats
 from trimtab.model.cluster import Cluster
@@ -40,3 +42,16 @@ class SoftGroups(Term):
         members = self.state.members(group)
         joined: Floats = members[hosts] - (members[guest.source] - 1)
         return -joined if group.policy == "soft-affinity" else joined
+
+    def least_deltas(self, host: int, rows: Indexes) -> Floats:
+        state, least = self.state, np.zeros(len(rows))
+        for at, row in enumerate(rows.tolist()):
+            group = state.cluster.group_of.get(state.table.guests[row].id)
+            if group and group.policy in SOFT_POLICIES:
+                members = state.members(group)
+                left = members[host] - 1
+                if group.policy == "soft-affinity":
+                    least[at] = left - np.delete(members, host).max(initial=0)
+                else:
+                    least[at] = -left
+        return least
