@@ -1,24 +1,35 @@
-"""Bounds and claims of optimality, against trying every plan on tiny clouds."""
+"""The bounds of `workload_balance` and its claims of optimality, against trying every plan."""
 
 import itertools
 import random
 
 import pytest
 
+from tests.support.brute_force import BruteForce
 from tests.support.clouds import Cloud
 from trimtab.api import make_plan
-from trimtab.filters.manager import FilterManager
-from trimtab.model.cluster import Cluster
-from trimtab.search.exact.bounds import Bounds as Bound
-from trimtab.search.stages import overload as balance
+from trimtab.load.measures import CPU, RAM
+from trimtab.search.exact.bounds import Bounds
+from trimtab.search.exact.cheapest_cover import cheapest_cover
+from trimtab.search.stages import overload
 
-THRESHOLD, RAM_CEILING = 60, 90
+OTHER_THRESHOLD = 90
+ONE, BOTH = {"thresholds": {CPU: 60}}, {"thresholds": {CPU: 60, RAM: 55}}
+VARIANTS = {
+    "one threshold": ONE,
+    "two thresholds": BOTH,
+    "least RAM": ONE | {"minimize": "ram"},
+    "two thresholds, least RAM": BOTH | {"minimize": "ram"},
+    "parking": ONE | {"parking": True},
+    "everything": BOTH | {"parking": True, "minimize": "ram"},
+}
 
 
 def tiny_cloud(rng):
     cloud, hosts = Cloud(), [f"h{number}" for number in range(rng.choice((2, 3, 3, 3)))]
     for name in hosts:
-        cloud.host(name, vcpus=rng.choice((8, 12, 16)), gib=rng.choice((16, 24, 64)))
+        vcpus = 8 if name == hosts[0] else rng.choice((8, 12, 16))
+        cloud.host(name, vcpus, gib=rng.choice((16, 24, 64)))
     names = [f"g{number}" for number in range(rng.randint(5, 7))]
     for name in names:
         gib, luck = rng.choice((2, 4, 8)), rng.random()
@@ -38,93 +49,114 @@ def tiny_cloud(rng):
     return cloud.snapshot()
 
 
-class BruteForce:
-    """Every end state that some legal order reaches, with each guest moved at most once."""
+def full_cloud(rng):
+    """Two hosts have nearly all their RAM allocated. A third has room, but little CPU to spare."""
+    cloud = Cloud().host("spare", 8, rng.choice((4, 8)))
+    cloud.guest("busy", "spare", rng.uniform(4, 4.8), gib=1, used_gib=0.25, locked=True)
+    for host, cores in (("hot", (2.2, 4.5)), ("cool", (0.2, 1.8))):
+        sizes = rng.choices((2, 3, 4), k=rng.randint(2, 3))
+        cloud.host(host, 10, sum(sizes) + rng.choice((0, 0, 1)))
+        for number, gib in enumerate(sizes):
+            busy, used = round(rng.uniform(*cores), 2), gib * rng.choice((0.25, 0.5, 0.75))
+            cloud.guest(f"{host}{number}", host, busy, gib=gib, used_gib=used)
+    return cloud.snapshot()
 
-    def __init__(self, snapshot, rules):
-        self.cluster = Cluster(snapshot)
-        self.manager = FilterManager(self.cluster, rules)
-        self.guests, self.hosts = snapshot.instances, self.cluster.host_named
 
-    def cpu(self, guest, unknown):
-        percent = unknown if guest.usage.cpu_percent is None else guest.usage.cpu_percent
-        return percent * self.cluster.flavors[guest.flavor].vcpus
+class Balancing(BruteForce):
+    def may_move(self, guest):
+        return not guest.locked and guest.usage.cpu_percent is not None
 
-    def excess(self, ends):
-        """None if the strategy's own conditions rule the end state out."""
+    def points(self, guests, host, metric, unknown=0):
+        """A guest with no samples counts as `unknown` percent busy."""
         total = 0.0
-        for name, host in self.hosts.items():
-            there = [g for g, end in zip(self.guests, ends, strict=True) if end == name]
-            size = host.record.vcpus
-            over = sum(self.cpu(guest, 0) for guest in there) / size - THRESHOLD
-            if any(guest.host != name for guest in there):
-                ram = sum(g.usage.ram_mb or self.cluster.flavors[g.flavor].ram_mb for g in there)
-                if sum(self.cpu(guest, 100) for guest in there) / size > THRESHOLD + 1e-9:
-                    return None
-                if 100 * ram / host.record.memory_mb > RAM_CEILING + 1e-9:
-                    return None
-            if over > 1e-9:
-                gone = [guest for guest in self.guests if guest.host == name and guest not in there]
-                if any(self.cpu(guest, 0) / size < 1 for guest in gone):
-                    return None
-                total += over
+        for guest in guests:
+            flavor, usage = self.flavor(guest), guest.usage
+            if metric == CPU:
+                percent = unknown if usage.cpu_percent is None else usage.cpu_percent
+                total += percent * flavor.vcpus / host.vcpus
+            else:
+                used = unknown * flavor.ram_mb if usage.ram_mb is None else 100 * usage.ram_mb
+                total += used / host.memory_mb
         return total
 
-    def can_order(self, moves):
-        for guest, end in moves:
-            if not self.manager.verdict(self.cluster.request(guest), self.hosts[end]):
-                self.cluster.move(guest, self.hosts[end])
-                done = self.can_order([move for move in moves if move[0] is not guest])
-                self.cluster.move(guest, self.hosts[guest.host])
-                if done:
-                    return True
-        return not moves
+    def over(self, guests, host, limits, unknown=0):
+        found = {m: self.points(guests, host, m, unknown) - most for m, most in limits.items()}
+        return {metric: points for metric, points in found.items() if points > 1e-9}
 
-    def best(self, cap):
-        choices = [
-            [guest.host] if guest.locked or guest.usage.cpu_percent is None else self.hosts
-            for guest in self.guests
-        ]
-        ranked = []
-        for ends in itertools.product(*choices):
-            moves = [(g, end) for g, end in zip(self.guests, ends, strict=True) if end != g.host]
-            if len(moves) <= cap and (excess := self.excess(ends)) is not None:
-                ranked.append((round(excess, 6), len(moves), moves))
-        ranked.sort(key=lambda entry: entry[:2])
-        return next(entry[:2] for entry in ranked if self.can_order(entry[2]))
+    def undone(self, ends):
+        thresholds, total = self.given["thresholds"], 0.0
+        for host in self.cluster.snapshot.hosts:
+            there = [g for g, end in zip(self.guests, ends, strict=True) if end == host.name]
+            limits = {RAM: OTHER_THRESHOLD} | thresholds
+            if any(g.host != host.name for g in there) and self.over(there, host, limits, 100):
+                return None
+            if over := self.over(there, host, thresholds):
+                own = [guest for guest in self.guests if guest.host == host.name]
+                was_over = self.over(own, host, thresholds)
+                for guest in (guest for guest in own if guest not in there):
+                    if all(self.points([guest], host, metric) < 1 for metric in was_over):
+                        return None  # It gains less than `min_gain`.
+                total += sum(over.values())
+        return total
 
 
-def compare(seed):
+def compare(seed, variant):
     """Returns the plan, and whether it is as good as the best."""
     rng = random.Random(seed)
-    snapshot, cap = tiny_cloud(rng), rng.choice((None, None, None, 1, 2))
-    parameters = {"threshold": THRESHOLD, "max_migrations": cap, "ignore_hints": seed % 5 == 0}
-    plan = make_plan(snapshot, parameters=parameters)
-    force = BruteForce(snapshot, plan.rules)
-    ends = {move.instance: move.destination for move in plan.moves}
-    excess = force.excess([ends.get(guest.id, guest.host) for guest in snapshot.instances])
-    assert excess is not None, f"seed {seed}: the plan breaks the strategy's conditions"
-    assert len(plan.moves) <= (cap or 99), f"seed {seed}"
-    least_excess, fewest = force.best(cap or 99)
-    is_best = (round(excess, 6), len(plan.moves)) == (least_excess, fewest)
-    assert plan.lower_bound <= min(fewest, len(plan.moves)), f"seed {seed}"
-    assert is_best or not plan.optimal, f"seed {seed}"
-    return plan, is_best
+    snapshot = full_cloud(rng) if "parking" in variant and seed % 3 else tiny_cloud(rng)
+    cap = rng.choice((None, None, None, None, 1, 2, 3))
+    parameters = variant | {"max_migrations": cap, "ignore_hints": seed % 5 == 0}
+    plan = make_plan(snapshot, parameters=parameters, suggest=False)
+    force = Balancing(snapshot, plan)
+    found, best = force.result_of(plan), force.best()
+    assert len(plan.moves) <= force.cap, f"seed {seed}"
+    assert found >= best, f"seed {seed}: the brute force has missed a plan"
+    assert plan.lower_bound <= min(best.moves, found.moves), f"seed {seed}"
+    assert found == best or not plan.optimal, f"seed {seed}"
+    assert (found.undone == 0) == (not plan.unresolved), f"seed {seed}"
+    return plan, found == best
+
+
+@pytest.mark.parametrize("variant", VARIANTS.values(), ids=VARIANTS)
+def test_bounds_hold_and_optimal_means_optimal(variant):
+    results = [compare(seed, variant) for seed in range(50)]
+    assert sum(bool(plan.moves) for plan, _ in results) >= 20
+    assert sum(is_best for _, is_best in results) >= 48
+    assert sum(plan.optimal for plan, _ in results) >= 30
+    parks = any(len({move.instance for move in p.moves}) < len(p.moves) for p, _ in results)
+    assert parks == ("parking" in variant)
+
+
+@pytest.mark.parametrize("variant", VARIANTS.values(), ids=VARIANTS)
+def test_the_bounds_and_the_annealer_hold_without_the_exact_stage(monkeypatch, variant):
+    monkeypatch.setattr(overload, "_CHOICES_SOLVED_EXACTLY", 0)
+    results = [compare(seed, variant) for seed in range(100, 120)]
+    assert sum(is_best for _, is_best in results) >= 17
 
 
 def test_the_bound_from_prices_holds_by_itself(monkeypatch):
-    tightened = []
-    tighten = Bound.tighten
-    monkeypatch.setattr(balance, "_CHOICES_SOLVED_EXACTLY", 0)
-    monkeypatch.setattr(Bound, "tighten", lambda *given: tightened.append(tighten(*given)))
-    for seed in range(300, 450):
-        compare(seed)
-    assert len(tightened) >= 15
+    tightened, tighten = [], Bounds.tighten
+    monkeypatch.setattr(overload, "_CHOICES_SOLVED_EXACTLY", 0)
+    monkeypatch.setattr(Bounds, "tighten", lambda *given: tightened.append(tighten(*given)))
+    for seed in range(300, 380):
+        compare(seed, ONE)
+    assert len(tightened) >= 8
 
 
-@pytest.mark.parametrize("first", [0, 100, 200])
-def test_bounds_hold_and_optimal_means_optimal(first):
-    results = [compare(seed) for seed in range(first, first + 100)]
-    assert sum(bool(plan.moves) for plan, _ in results) >= 40
-    assert sum(is_best for _, is_best in results) >= 98
-    assert sum(plan.optimal for plan, _ in results) >= 85
+def test_the_cheapest_cover_is_the_cheapest_of_all_subsets():
+    for seed in range(400):
+        rng = random.Random(seed)
+        loads = sorted((rng.randint(1, 40) / 4 for _ in range(rng.randint(0, 8))), reverse=True)
+        costs = [rng.choice((1, 1, 2, 4, 16, 64)) for _ in loads]
+        need = rng.randint(1, 120) / 4
+        prices = [
+            sum(itertools.compress(costs, taken))
+            for taken in itertools.product((0, 1), repeat=len(loads))
+            if sum(itertools.compress(loads, taken)) >= need
+        ]
+        cover = cheapest_cover(loads, costs, need)
+        assert (cover is None) == (not prices), seed
+        if cover:
+            assert cover.is_cheapest, seed
+            assert cover.cost == sum(costs[item] for item in cover.items) == min(prices), seed
+            assert sum(loads[item] for item in set(cover.items)) >= need, seed

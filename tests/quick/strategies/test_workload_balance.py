@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.clouds import Cloud
 from trimtab.api import InputError, MetricsError, Scope, make_plan
+from trimtab.search.exact.column_generation import ColumnGeneration
 
 
 def plan_for(cloud, threshold=80, scope=None, **parameters):
@@ -400,14 +401,15 @@ def test_clouds_with_no_hosts_no_guests_or_no_shared_cpus_plan_nothing():
 
 
 @pytest.mark.parametrize(("elsewhere", "is_priced"), [(8, True), (40, False)])
-def test_room_is_not_priced_for_one_full_corner_of_a_large_cloud(elsewhere, is_priced):
+def test_room_is_not_priced_for_one_full_corner_of_a_large_cloud(monkeypatch, elsewhere, is_priced):
     """It would be at every audit of a replay, which then takes a hundred times as long."""
     others = [f"h{number}" for number in range(elsewhere)]
     cloud = Cloud("A", "B", *others).zone("corner", "A", "B").zone("rest", *others)
     for host in ("A", "B", *others):
         for number in range(8):
             cloud.guest(f"{host}-{number}", host, cores={"A": 1.5, "B": 1}.get(host, 0.1))
-    said = []
-    plan = make_plan(cloud.snapshot(), parameters={"threshold": 50}, progress=said.append)
+    runs, run = [], ColumnGeneration.run
+    monkeypatch.setattr(ColumnGeneration, "run", lambda self: runs.append(self) or run(self))
+    plan = plan_for(cloud, 50)
     assert ([each.host for each in plan.unresolved], plan.moves) == (["A"], [])
-    assert any("pricing" in line for line in said) == is_priced
+    assert bool(runs) == is_priced
