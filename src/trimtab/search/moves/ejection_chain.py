@@ -5,6 +5,8 @@ that the first guest left, the chain is a swap.
 """
 
 from collections.abc import Hashable
+from functools import cached_property
+from itertools import takewhile
 from random import Random
 
 import numpy as np
@@ -22,6 +24,9 @@ _HOSTS_WEIGHED = 12  # For each guest that needs room made.
 _MOST_EVICTIONS = 10  # From one host.
 _TRIES_FOR_EACH_EVICTION = 6
 _DEPTHS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64)
+_SHUFFLED_DEPTHS = (1, 1, 2, 1, 2, 3) * 3
+_SPARE_STEPS = 8_000  # For all the wider and the shuffled tries of one search that find nothing.
+_FEW_MOVES = 64  # A swap is checked against all other moves if there are no more.
 _CHANCE_OF_A_CHAIN = 0.3  # That a sampled move makes room for an evicted guest too.
 
 
@@ -32,43 +37,79 @@ class EjectionChain:
         self, state: Assignment, objective: Objective, single: SingleMove, rng: Random
     ) -> None:
         self._state, self._objective, self._single, self._rng = state, objective, single, rng
-        self._noise = np.random.default_rng(rng.getrandbits(64))
+        self._noise_seed = rng.getrandbits(64)
         self._scarce = objective.goal.scarce_columns()
         self.required: set[Movable] = set()
         """Guests that must move anyway, so that evicting one costs nothing."""
         self._clearing: list[int] = []  # The hosts along the present chain.
         self._failed: dict[Hashable, int] = {}  # The depth at which a kind of guest found no chain.
         self._by_size: dict[tuple[int, int], list[tuple[float, int]]] = {}
-        self._swaps = self._sampled = self._hit_depth = False
-        self._step_limit = 0
+        self._swaps = self._sampled = self._shuffled = self._hit_depth = self._hit_width = False
+        self._step_limit, self._width, self._spare_steps = 0, _HOSTS_WEIGHED, _SPARE_STEPS
 
     def cheapest(self, guest: Movable, step_limit: int = 0) -> bool:
         """Move the guest, for which evicted guests must find room as it is.
 
         With a `step_limit`, ever longer chains are tried until `state.work` reaches it.
         """
-        self._sampled, self._step_limit = False, step_limit
+        state, self._sampled, self._step_limit = self._state, False, step_limit
+        if self._deepen(guest, _HOSTS_WEIGHED):
+            return True
+        began = state.work
+        self._step_limit = min(step_limit, began + self._spare_steps)
+        found = self._widen(guest) if self._hit_width else self._shuffle(guest)
+        if not found:
+            self._spare_steps -= state.work - began
+        return found
+
+    def sampled(self, guest: Movable) -> bool:
+        """Try one promising host. The caller must check that the moves can be ordered."""
+        self._sampled = self._swaps = True
+        self._width = _HOSTS_WEIGHED
+        return self._place(guest, 1)
+
+    @cached_property
+    def _noise(self) -> "np.random.Generator":
+        """Most plans need none, and numpy.random is slow to import."""
+        return np.random.default_rng(self._noise_seed)
+
+    def _deepen(self, guest: Movable, width: int) -> bool:
+        """Iterative deepening, in which each guest tries so many hosts."""
+        self._width, self._hit_width = width, False
         for depth in (0, *_DEPTHS):
             self._hit_depth = False
             # A swap between two full hosts needs a third one to park on.
             for swaps in (False, True) if self._state.constraints.parking else (False,):
                 self._swaps = swaps
-                self._failed.clear()
                 if self._best_of_hosts(guest, depth):
                     return True
-            if not self._hit_depth or self._state.work >= step_limit:
+            if not self._hit_depth or self._state.work >= self._step_limit:
                 break
         return False
 
-    def sampled(self, guest: Movable) -> bool:
-        """Try one promising host. The caller must check that the moves can be ordered."""
-        self._sampled = self._swaps = True
-        return self._place(guest, 1)
+    def _widen(self, guest: Movable) -> bool:
+        """The hosts with most room may all lead nowhere."""
+        while self._hit_width and self._state.work < self._step_limit:
+            if self._deepen(guest, 8 * self._width):
+                return True
+        return False
+
+    def _shuffle(self, guest: Movable) -> bool:
+        """Evict in random orders, since the best first eviction may take room that is needed."""
+        self._swaps = self._shuffled = True
+        depths = takewhile(lambda _: self._state.work < self._step_limit, _SHUFFLED_DEPTHS)
+        found = any(self._best_of_hosts(guest, depth) for depth in depths)
+        self._shuffled = False
+        return found
 
     def _best_of_hosts(self, guest: Movable, depth: int) -> bool:
         state, costs = self._state, self._objective.cost.tie_broken
         mark, best = state.mark(), (np.inf, dict[Movable, int]())
+        is_bounded = depth or self._width > _HOSTS_WEIGHED
+        self._failed.clear()
         for host in self._nearest_hosts(guest).tolist():
+            if self._shuffled:
+                self._failed.clear()
             if self._place_on(guest, host, depth):
                 prune(
                     state, self._objective, {*state.changes_since(mark).values()} - {guest.source}
@@ -80,11 +121,13 @@ class EjectionChain:
                     if other is not guest and other not in self.required
                 )
                 ends = {other: other.host for other in state.moved if other in changes}
-                if cost < best[0] and not (self._swaps and find_order(state, ends).stuck):
+                to_order = ends if len(state.moved) > _FEW_MOVES else None
+                if cost < best[0] and not (self._swaps and find_order(state, to_order).stuck):
                     best = cost, {other: other.source for other in changes} | ends
                     order = list(ends)
             state.undo(mark)
-            if best[0] <= TOLERANCE or (depth and (best[1] or state.work >= self._step_limit)):
+            is_spent = is_bounded and state.work >= self._step_limit
+            if best[0] <= TOLERANCE or (depth and best[1]) or is_spent:
                 break
         for other, host in best[1].items():
             state.assign(other, host)
@@ -148,6 +191,10 @@ class EjectionChain:
             column = self._column(guest)
             if others[0].demand[column] < guest.demand[column] and self._push(others[0], depth):
                 return True
+        if self._shuffled:
+            self._rng.shuffle(others)
+            if depth and self._rng.random() < _CHANCE_OF_A_CHAIN and self._push(others[0], depth):
+                return True
         largest_gap = state.free.max(axis=0, where=state.open[:, None], initial=0.0)
         fitting = (other for other in others if (other.required <= largest_gap).all())
         avoid = [host] if self._swaps else self._clearing
@@ -178,9 +225,9 @@ class EjectionChain:
             others += [o for o in own if state.constraints.may_displace or o in self.required]
         if (group := guest.request.group) and group.policy == "affinity":
             others = [other for other in others if other.request.group is not group]
+        state.work += len(others) // 4 + (self._width > _HOSTS_WEIGHED)
         if not others:
             return []
-        state.work += len(others) // 4
         sizes, lack = np.array([other.demand for other in others]), self._lack(guest, host)
         if (short := lack > 0).any():
             if (sizes[:, short].sum(axis=0) < lack[short]).any():
@@ -209,7 +256,8 @@ class EjectionChain:
         state, hosts = self._state, self._possible_hosts(guest)
         state.work += 1 + len(hosts) // 500
         lack = np.maximum(guest.required - state.free[hosts], 0) / state.dimensions.scale
-        return hosts[np.argsort(lack.sum(axis=1), kind="stable")[:_HOSTS_WEIGHED]]
+        self._hit_width |= len(hosts) > self._width
+        return hosts[np.argsort(lack.sum(axis=1), kind="stable")[: self._width]]
 
     def _promising_host(self, guest: Movable) -> int | None:
         """Of a few hosts with much room, the one that seems to need fewest evictions."""
