@@ -51,6 +51,8 @@ def _trips(plan: Plan) -> dict[str, dict[str, Any]]:
     trips: dict[str, dict[str, Any]] = {}
     for move in (plan.moves[at] for step in plan.steps() for at in step):
         trip = trips.setdefault(move.instance, {"origin": move.source})
+        if "end" in trip:
+            trip.setdefault("stops", []).append(trip["end"])
         trip["end"] = move.destination
         if move.migration_type == "cold" and move.instance_state == "active":
             trip["rebooted"] = True

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Container, Sequence
 from typing import NamedTuple
 
-from trimtab.filters.base import Refusal
+from trimtab.filters.base import Filter, Refusal
 from trimtab.filters.feasible_hosts import FeasibilityIndex, Mask
 from trimtab.filters.manager import FilterManager
 from trimtab.load.guest_table import Floats
@@ -46,3 +46,4 @@ class Constraints(NamedTuple):
     may_displace: bool = True  # Whether a guest may move only to make room for another.
     unmeasured: Mask | None = None  # Guests that stay because their load is unknown.
     move_cold: Container[str] = ()  # The ids of running guests that must not move live.
+    stop_policies: Sequence[Filter] = ()  # Further rules for a host that a guest parks on.

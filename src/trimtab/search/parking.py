@@ -1,6 +1,8 @@
 """Break a cycle of moves by letting one guest stop on a third host."""
 
 from collections.abc import Mapping
+from copy import copy
+from itertools import islice
 
 import numpy as np
 
@@ -18,7 +20,8 @@ class ParkingFinder:
     """Chooses the guest and its stop, at a point where no pending move can be made.
 
     The stop must pass every rule, on the way there and on the way on. The guest may take it past
-    the strategy's limits for a while, but its memory must not run out.
+    the strategy's limits for a while, but its memory must not run out. A guest that a move reboots
+    does not park.
     """
 
     def __init__(self, state: Assignment, pending: Mapping[Movable, Request]) -> None:
@@ -41,11 +44,12 @@ class ParkingFinder:
         in_the_way = [
             guest
             for guest, request in self._pending.items()
-            if request is guest.request and self._awaited[guest.source]
+            if request is guest.request and self._awaited[guest.source] and not _reboots(request)
         ]
         in_the_way.sort(key=lambda guest: (not self._unblocks(guest), guest.request.flavor.ram_mb))
         for guest in in_the_way:
-            for host in self._stops(guest)[:_HOSTS_TRIED].tolist():
+            stops = (host for host in self._stops(guest).tolist() if self._suits(guest, host))
+            for host in islice(stops, _HOSTS_TRIED):
                 if self._state.confirms(guest, host) and self._leads_on(guest, host):
                     return guest, host
         return None
@@ -61,9 +65,8 @@ class ParkingFinder:
     def _stops(self, guest: Movable) -> Indexes:
         """Hosts with room. Those that no other guest waits for are first, then the least loaded."""
         state, classes = self._state, len(self._state.dimensions.classes) + 1
-        hosts = state.constraints.feasibility.feasible_hosts(
-            guest.request
-        ).hosts.indexes  # Even if confined.
+        # A guest that is confined to one destination may still stop elsewhere.
+        hosts = state.constraints.feasibility.feasible_hosts(guest.request).hosts.indexes
         hosts = hosts[state.open[hosts] & (hosts != guest.source) & (hosts != guest.host)]
         hosts = hosts[(self._free[hosts, :classes] >= guest.required[:classes]).all(axis=1)]
         hosts = hosts[self._free_ram[hosts] >= self._ram[guest.row]]
@@ -71,6 +74,16 @@ class ParkingFinder:
         fullest = ((guest.required - self._free[hosts]) / capacity).max(axis=1)
         ranked: Indexes = hosts[np.lexsort((fullest, self._awaited[hosts]))]
         return ranked
+
+    def _suits(self, guest: Movable, host: int) -> bool:
+        """Whether each policy for stops allows the host, as seen from either end of the move."""
+        state = self._state
+        ends = guest.request, copy(guest.request)
+        ends[1].source = state.hosts[guest.host]
+        return all(
+            any(not judge([policy], request, state.hosts[host]) for request in ends)
+            for policy in state.constraints.stop_policies
+        )
 
     def _leads_on(self, guest: Movable, host: int) -> bool:
         """Whether the rules that compare two hosts let it go from there to its destination."""
@@ -81,3 +94,7 @@ class ParkingFinder:
         allowed = allowed and not constraints.held_back(request)
         state.cluster.move(guest.request.instance, state.hosts[guest.source])
         return bool(allowed)
+
+
+def _reboots(request: Request) -> bool:
+    return request.migration_type == "cold" and request.instance.state != "stopped"

@@ -6,7 +6,9 @@ from typing import TypeVar
 
 import numpy as np
 
+from trimtab.filters.base import Filter
 from trimtab.filters.feasible_hosts import Mask
+from trimtab.filters.policies.defaults import POLICIES
 from trimtab.load.guest_table import Floats
 from trimtab.load.history import load_stats
 from trimtab.load.measures import MEASURED, STRAINED, Load, measure
@@ -53,6 +55,7 @@ class Searching(Strategy[Own]):
             may_displace,
             np.logical_or.reduce(unknown) if unknown else None,
             move_cold,
+            self._stop_policies(),
         )
         return Assignment(self.table, constraints)
 
@@ -108,6 +111,13 @@ class Searching(Strategy[Own]):
             f"The plan moves {counted(len(stops), 'guest')} ({guests}) twice, by way of {hosts}. "
             "Until the second move, the load there may be over the plan's limits."
         ]
+
+    def _stop_policies(self) -> list[Filter]:
+        """Naming a destination turns some policies off, but the operator did not name the stop."""
+        given = self.parameters
+        names = Parameters.active_policies(given) if given.parking else ()
+        waived = [name for name in names if name not in given.active_policies()]
+        return [kind(self.cluster) for name in waived for kind in POLICIES[name]]
 
     def _strains(self, state: Assignment, *, peaks: bool) -> Tier:
         terms = []

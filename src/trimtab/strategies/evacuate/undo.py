@@ -27,6 +27,7 @@ class Trip(Struct, frozen=True, omit_defaults=True):
     origin: str
     end: str
     rebooted: bool = False  # It ran and was moved cold, so a live move may be impossible.
+    stops: tuple[str, ...] = ()  # Hosts on the way, where a run that ended early may have left it.
 
 
 class UndoParameters(UrgentParameters, frozen=True, kw_only=True):
@@ -103,7 +104,7 @@ class Undo(Relocating[UndoParameters]):
             if (trip := trips.get(guest.id)) is None or guest.host == trip.origin:
                 continue
             origin = self.cluster.host_named.get(trip.origin)
-            if origin and guest.host == trip.end:
+            if origin and guest.host in (trip.end, *trip.stops):
                 origins[row] = origin.index
                 continue
             why = f"the plan took it to {trip.end}" if origin else f"{trip.origin} is gone"
