@@ -1,6 +1,6 @@
 """Bring guests back within their rules."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -38,7 +38,7 @@ class Violations(Goal):
         self, state: Assignment, cost: Cost, hosts: Mask, groups: Sequence[ServerGroup]
     ) -> None:
         super().__init__(state)
-        self._costs = cost.amounts
+        self._costs, self._tie_broken = cost.amounts, cost.tie_broken
         self.faults = Faults(state, hosts)
         self._groups = [group for group in groups if group.policy == "affinity"]
         self._room = slice(len(state.dimensions.classes) + 1)
@@ -86,14 +86,17 @@ class Violations(Goal):
         return [[guest] for guest in sorted(guests, key=lambda each: each.request.flavor.ram_mb)]
 
     def gatherings(self) -> Iterator[Gathering]:
-        """Each split group, on the host that has most of its members, or else on the next."""
+        """Each split group, on the host to which it costs least to move, or else on the next."""
         state, misplaced = self.state, set(self.faults.misplaced)
         for group in filter(self.is_split, self._groups):
             rows = [state.table.row_of[guest.id] for guest in state.cluster.members(group)]
             guests = [guest for row in rows if (guest := state.movable(row))]
             unfit = {state.table.host.item(row) for row in rows if row in misplaced}
             company = Counter(state.cluster.hosts_of(group.members))
-            for host, members in company.most_common():
+            saved = defaultdict[int, float](float)  # By host, what its members would cost to move.
+            for guest in guests:
+                saved[guest.host] += self._tie_broken.item(guest.row)
+            for host, members in sorted(company.items(), key=lambda each: -saved[each[0].index]):
                 coming = [guest for guest in guests if guest.host != host.index]
                 if members + len(coming) < company.total() or host.index in unfit:
                     continue

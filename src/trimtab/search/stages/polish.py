@@ -21,12 +21,18 @@ def polish(search: Search, packed: set[Movable]) -> None:
     """
     state, changed = search.state, False
     selecting = [t for tier in search.objective.preferences for t in tier if t.selects_guests]
-    doubts_all = len(state.moved) <= _FEW_MOVES and not search.goal.weighs_ram
+    is_short = len(state.moved) <= _FEW_MOVES
+    doubts_all = is_short and not search.goal.weighs_ram
     ram = state.dimensions.column["MEMORY_MB"]
     for guest in sorted(state.moved, key=lambda guest: -guest.demand[ram]):
         if search.budget.expired(_SHARE_OF_THE_TIME):
             break
         is_doubted = guest in packed or any(term.applies_to(guest) for term in selecting)
+        if is_short and not (is_doubted or doubts_all):  # A term may prefer one of its neighbours.
+            rows = search.goal.substitutes(guest)
+            is_doubted = any(
+                (term.least_deltas(guest.source, rows) < 0).any() for term in selecting
+            )
         if (is_doubted or doubts_all) and not _is_delicate(search, guest):
             changed |= _choose_again(search, guest, is_packed=guest in packed)
     if changed:
