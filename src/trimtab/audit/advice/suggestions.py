@@ -123,7 +123,7 @@ class _Adviser:
 
     def _looser_limits(self, entry: Unresolved) -> list[CandidateFix]:
         given, found = self._plan.parameters, []
-        if given.get("max_migrations") == len(self._plan.moves):
+        if given.get("max_migrations"):  # A plan under the cap may have left out a whole chain.
             found.append(setting("max_migrations", None))
         if given.get("keep_failover"):
             found.append(setting("keep_failover", False))
