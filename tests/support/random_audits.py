@@ -1,0 +1,62 @@
+"""A random cloud for a strategy, with a random choice of the parameters of the search."""
+
+import random
+from collections import Counter
+
+import msgspec
+
+from tests.support.random_clouds import random_cloud
+from trimtab.load.measures import ALLOCATED_RAM, ALLOCATED_VCPUS, CPU, RAM
+from trimtab.model.snapshot import Snapshot
+from trimtab.strategies.catalogue import BUILT_IN
+
+STRATEGIES = [name for name in BUILT_IN if name != "dummy"]
+_THRESHOLDS = {CPU: (25, 50), RAM: (25, 60), ALLOCATED_VCPUS: (20, 40), ALLOCATED_RAM: (60, 95)}
+
+
+def random_audit(strategy, seed):
+    """A snapshot and parameters."""
+    rng = random.Random(f"{strategy} {seed}")
+    data = random_cloud(rng.getrandbits(32), rng.randint(4, 6), rng.randint(10, 22))
+    if rng.random() < 0.5:
+        _shrink_hosts(data, rng)
+    parameters = {
+        "max_migrations": rng.choice((None, None, None, 1, 2, 3, 5, 8)),
+        "minimize": rng.choice(("moves", "ram")),
+        "parking": rng.random() < 0.6,
+        "keep_failover": rng.random() < 0.2,
+        "cross_zones": rng.random() < 0.5,
+        "seed": rng.randrange(100),
+    }
+    return msgspec.convert(data, Snapshot), parameters | _own_parameters(strategy, data, rng)
+
+
+def _shrink_hosts(data, rng):
+    """Most hosts are left with little free RAM, so that guests must make room for each other."""
+    ram, used = {flavor["name"]: flavor["ram_mb"] for flavor in data["flavors"]}, Counter()
+    for guest in data["instances"]:
+        used[guest["host"]] += ram[guest["flavor"]]
+    for host in data["hosts"]:
+        host["memory_mb"] = max(used[host["name"]] + 1024 * rng.choice((0, 0, 1, 4, 12)), 8192)
+
+
+def _own_parameters(strategy, data, rng):
+    hosts = rng.sample([host["name"] for host in data["hosts"]], 3)
+    metrics = rng.sample(list(_THRESHOLDS), rng.choice((1, 1, 2, 3)))
+    if strategy == "workload_balance":
+        return {"thresholds": {name: rng.randint(*_THRESHOLDS[name]) for name in metrics}}
+    if strategy == "workload_stabilization":
+        return {"metrics": metrics, "thresholds": dict.fromkeys(metrics, rng.choice((0.02, 0.1)))}
+    if strategy == "host_maintenance":
+        return {"maintenance_node": hosts[: rng.randint(1, 2)]}
+    if strategy == "zone_migration":
+        swap = [{"src_node": a, "dst_node": b} for a, b in (hosts[:2], hosts[1::-1])]
+        return {"compute_nodes": rng.choice((swap, swap[:1], [{"src_node": h} for h in hosts[1:]]))}
+    if strategy == "actuator":
+        return {"actions": [_migrate(guest) for guest in rng.sample(data["instances"], 4)]}
+    return {}
+
+
+def _migrate(guest):
+    inputs = {"source_node": guest["host"]}
+    return {"action_type": "migrate", "resource_id": guest["id"], "input_parameters": inputs}
