@@ -50,6 +50,8 @@ class _Meter(Struct):
 
 @dataclass(frozen=True)
 class Gnocchi:
+    """A source of metrics that queries Gnocchi."""
+
     store: Store
     parallel_requests: int
     name: str = "Gnocchi"

@@ -55,6 +55,8 @@ _EXPORTERS = {
 
 @dataclass(frozen=True)
 class Prometheus:
+    """A source of metrics that queries Prometheus or Aetos."""
+
     store: Store
     options: PrometheusOptions
     takes_time: bool = True  # Not every Aetos passes on a query's `time`.

@@ -44,6 +44,8 @@ class _Reply(Struct):
 
 
 class Piece(NamedTuple):
+    """The samples that a query gave for one part of the time range."""
+
     stamps: range
     new_series: list[Labels]  # Series are numbered as they first appear, through all the pieces.
     series: Indexes
@@ -52,6 +54,8 @@ class Piece(NamedTuple):
 
 
 class Evaluator:
+    """A runner of PromQL queries that splits a long time range into several requests."""
+
     def __init__(self, store: Store, takes_time: bool) -> None:
         self._store, self._takes_time = store, takes_time
         self.warnings: dict[str, None] = {}

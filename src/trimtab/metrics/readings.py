@@ -22,6 +22,8 @@ USUAL_POLLING = 300  # Seconds between Ceilometer's readings, unless the operato
 
 
 class Guest(NamedTuple):
+    """A guest whose load is asked for, with its size."""
+
     id: str
     name: str | None
     vcpus: int
@@ -88,6 +90,8 @@ class Samples(NamedTuple):
 
 
 class Readings(NamedTuple):
+    """A source's answer: the samples of each metric."""
+
     samples: Mapping[Metric, Samples]
     end: float  # When the period ends.
     lag: float = 0.0  # A guest's period may end this much earlier, at its own newest sample.
@@ -104,6 +108,8 @@ class GranularityError(MetricsError):
 
 
 class Source(Protocol):
+    """A source of the guests' load."""
+
     @property
     def name(self) -> str:
         """For messages: "Gnocchi", or a file's path."""

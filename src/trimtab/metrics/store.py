@@ -28,6 +28,8 @@ Reply = TypeVar("Reply")
 
 
 class StoreError(MetricsError):
+    """A failed request to a store of metrics, with its HTTP status if there was one."""
+
     def __init__(self, message: str, status: int | None = None) -> None:
         super().__init__(message)
         self.status = status
@@ -35,6 +37,8 @@ class StoreError(MetricsError):
 
 @dataclass(frozen=True)
 class Store:
+    """An HTTP client for a store of metrics."""
+
     name: str
     session: Session
     url: str

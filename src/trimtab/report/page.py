@@ -20,6 +20,8 @@ def printable(text: str) -> str:
 
 
 class Page:
+    """A builder of plain text that is wrapped to a width."""
+
     def __init__(self, width: int = 80, *, everything: bool = False) -> None:
         self._width, self._everything = width, everything
         self._lines: list[str] = []

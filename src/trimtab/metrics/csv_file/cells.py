@@ -13,6 +13,8 @@ Flags = NDArray[np.bool_]
 
 
 class Cells(NamedTuple):
+    """A column of cells, kept as its distinct texts and an index into them for each cell."""
+
     texts: NDArray[Any]  # Of strings, without the blanks around them.
     codes: Codes  # For each cell, where its text is in `texts`.
 

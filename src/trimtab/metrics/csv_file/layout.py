@@ -28,6 +28,8 @@ _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 class Column(NamedTuple):
+    """A column of values, with its metric and unit."""
+
     at: int
     metric: Metric | None = None  # None if only the cells or the series' name can tell.
     unit: str = ""
@@ -35,6 +37,8 @@ class Column(NamedTuple):
 
 
 class Layout(NamedTuple):
+    """The columns of a CSV file that hold the time, the guest and the values."""
+
     header: list[str]
     time: tuple[int, ...]  # A date and a time of day may have a column each.
     guest: int | None
@@ -42,6 +46,8 @@ class Layout(NamedTuple):
 
 
 class Named(NamedTuple):
+    """The guest, metric and unit that a series' name stands for."""
+
     position: int | None  # None if the text names no guest, or several.
     metric: Metric | None = None
     unit: str = ""

@@ -34,6 +34,8 @@ class Form(NamedTuple):
 
 
 class Numbers(NamedTuple):
+    """The numbers read from some texts, with the form in which each was written."""
+
     figures: Floats  # For each text. An unclear mark is taken for a decimal one.
     form: Codes  # Where each text's form is in `forms`.
     forms: list[Form]

@@ -53,6 +53,8 @@ class Block(NamedTuple):
 
 
 class Table(NamedTuple):
+    """The rows that were kept of one CSV file, with its layout."""
+
     layout: Layout
     delimiter: str
     guests: list[str]  # The distinct texts of that column.

@@ -26,6 +26,8 @@ class _Counted(io.RawIOBase):
 
 
 class TextFile:
+    """A reader of the lines of a text file, which may be compressed."""
+
     def __init__(self, path: Path, raw: io.BufferedReader) -> None:
         self.path, self._size = path, 0
         limits.check_size(os.fstat(raw.fileno()).st_size, limits.CSV_BYTES)

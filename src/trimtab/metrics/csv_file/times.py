@@ -17,6 +17,8 @@ _ADVICE = "write it as 2026-01-05T14:30:00Z"
 
 
 class BadTime(ValueError):
+    """The error for a timestamp that cannot be read."""
+
     def __init__(self, text: str, cause: str = "is not a date and time", line: int = 0) -> None:
         super().__init__(f"{text[:60]!r} {cause}; {_ADVICE}")
         self.cause, self.line = cause, line

@@ -21,6 +21,8 @@ _TIME_STEPS = (60, 300, 900, 1800, _HOUR, 3 * _HOUR, 6 * _HOUR, 12 * _HOUR, _DAY
 
 
 class Shape(NamedTuple):
+    """One SVG path of a chart."""
+
     look: str  # A class of the stylesheet.
     path: str
 

@@ -22,6 +22,8 @@ Row = Sequence[str]  # For each column its text, and after it its note if it has
 
 
 class Column(NamedTuple):
+    """The title and style of a column of a table."""
+
     title: str
     look: str = ""  # Classes: "name", "figure", "time", "state", "prose".
     has_note: bool = False  # A second line in small print.

@@ -64,6 +64,8 @@ class LoopbackOnly:
 
 
 class Keystone:
+    """The API's authentication by Keystone, and its authorization by oslo.policy."""
+
     def __init__(self, settings: Settings, routes: Iterable[Route]) -> None:
         self._settings, routes = settings, list(routes)
         self._open_rules = {None} if settings.api.enable_webhooks_auth else {None, _WEBHOOK}

@@ -47,6 +47,8 @@ class _Settable(Body, kw_only=True):
 
 
 class NewAudit(_Settable, kw_only=True):
+    """The body of a request that creates an audit."""
+
     audit_type: AuditType
     audit_template_uuid: str | None = None
 

@@ -23,10 +23,12 @@ Line = Annotated[str, Meta(max_length=255, pattern=_PRINTABLE)]
 
 
 class Body(Struct, forbid_unknown_fields=True, kw_only=True):
-    pass
+    """The JSON body of a request. An unknown field is an error."""
 
 
 class Operation(Body, kw_only=True):
+    """One operation of a JSON Patch."""
+
     op: Literal["add", "replace", "remove"]
     path: str
     value: Any = UNSET

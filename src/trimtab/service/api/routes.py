@@ -41,6 +41,8 @@ Handler = Callable[..., Any]
 
 @dataclass(frozen=True)
 class Route:
+    """One method and path of the API, with its policy rule and its handler."""
+
     method: str
     path: str  # With `{identity}` for the handler's second argument.
     rule: str | None  # Of the policy. With none, anyone may call it.

@@ -16,6 +16,8 @@ _BRIEF = ("id", "name", "host", "status")
 
 
 class Automation(Body, kw_only=True):
+    """The body of a request that pauses or resumes automation."""
+
     paused: bool
     reason: Line | None = None
 

@@ -20,6 +20,8 @@ _ONE = "/v1/audit_templates/{identity}"
 
 
 class NewTemplate(Body, kw_only=True):
+    """The body of a request that creates an audit template."""
+
     name: Name
     goal: str
     strategy: str | None = None

@@ -66,6 +66,8 @@ class Account(NamedTuple):
 
 
 class Identity:
+    """The dashboard's client for Keystone's tokens."""
+
     def __init__(self, options: Mapping[str, object]) -> None:
         """`options` are those of [keystone_authtoken]."""
         stated = {name: str(value) for name, value in options.items()}

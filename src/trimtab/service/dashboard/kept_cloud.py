@@ -18,6 +18,8 @@ _CACHED = 64
 
 
 class KeptFacts(NamedTuple):
+    """The facts that a plan's page takes from the plan's stored snapshot."""
+
     faults: list[Fault]
     guest_names: dict[str, str]  # Of the guests that are left unresolved, by id.
 

@@ -22,6 +22,8 @@ _NONCE_BYTES = 12
 
 
 class Cookie:
+    """A browser's session cookie."""
+
     def __init__(self, sent: str = "") -> None:
         """A new one, unless the browser sent one that could be ours."""
         self.is_new = not re.fullmatch(r"[0-9a-f]{64}", sent)

@@ -16,6 +16,8 @@ PAGE_ROWS = 50
 
 
 class Slice(NamedTuple, Generic[AnyRow]):
+    """One page of a list, with links to the pages beside it."""
+
     rows: list[AnyRow]
     skipped: int  # Rows before these.
     total: int

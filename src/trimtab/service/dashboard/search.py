@@ -27,6 +27,8 @@ class Search(NamedTuple):
 
 
 class Match(NamedTuple):
+    """A guest or host that a search found."""
+
     name: str
     id: str  # Of a guest that has a name as well.
     is_guest: bool
@@ -34,6 +36,8 @@ class Match(NamedTuple):
 
 
 class Matches(NamedTuple):
+    """The best matches of a search, with the number of all matches."""
+
     best: list[Match]
     total: int
 

@@ -27,12 +27,16 @@ _ROUTE_OF = {route.handler: route for route in ROUTES}
 
 @dataclass(frozen=True)
 class Guard:
+    """The dashboard's authentication and authorization."""
+
     identity: Identity
     policy: Keystone
 
 
 @dataclass
 class Visit:
+    """One request to the dashboard, with the caller's session."""
+
     store: Store
     settings: Settings
     guard: Guard | None  # With none, nobody logs in and everyone is an admin.

@@ -50,6 +50,8 @@ def no_cloud(now: datetime) -> Snapshot:
 
 
 class RealCloudAccess:
+    """The engine's access to a real cloud and its metrics."""
+
     def __init__(self, settings: Settings, connection: Connection) -> None:
         self._settings, self._connection = settings, connection
         self._parallel = settings.cloud.parallel_requests

@@ -18,6 +18,8 @@ class Dropped(BaseException):
 
 @dataclass(frozen=True)
 class EngineContext:
+    """The database, settings, cloud and clock that all parts of one engine share."""
+
     store: Store
     settings: Settings
     open_site: Callable[[], CloudAccess]

@@ -34,6 +34,8 @@ def in_a_thread(work: Work) -> None:
 
 
 class Engine:
+    """The loop that finds due audits and plans in the database, and runs them."""
+
     def __init__(
         self, place: EngineContext, members: Members, spawn: Callable[[Work], None] = in_a_thread
     ) -> None:

@@ -4,6 +4,8 @@ from enum import StrEnum
 
 
 class State(StrEnum):
+    """The state of an audit, a plan or an action."""
+
     RECOMMENDED = "RECOMMENDED"
     PENDING = "PENDING"
     ONGOING = "ONGOING"
@@ -17,6 +19,8 @@ class State(StrEnum):
 
 
 class AuditType(StrEnum):
+    """Whether an audit runs once, repeatedly, or on an event."""
+
     ONESHOT = "ONESHOT"
     CONTINUOUS = "CONTINUOUS"
     EVENT = "EVENT"

@@ -29,6 +29,8 @@ def _key_of_name(context: Any) -> str:
 
 
 class Row(DeclarativeBase):
+    """The base class of all tables."""
+
     metadata = MetaData(
         naming_convention={
             "ix": "ix_%(table_name)s_%(column_0_N_name)s",
@@ -71,12 +73,16 @@ class Recipe(Record):
 
 
 class AuditTemplate(Recipe):
+    """A stored goal, strategy and scope from which audits are made."""
+
     __tablename__ = "audit_templates"
 
     description: Mapped[str | None]
 
 
 class Audit(Recipe):
+    """A stored request to run a strategy."""
+
     __tablename__ = "audits"
 
     audit_type: Mapped[str] = mapped_column(String(20))
@@ -95,6 +101,8 @@ class Audit(Recipe):
 
 
 class ActionPlan(Record):
+    """A stored plan that an audit made."""
+
     __tablename__ = "action_plans"
 
     audit_uuid: Mapped[str] = mapped_column(String(36), index=True)
@@ -113,6 +121,8 @@ def _of_a_plan() -> Mapped[str]:
 
 
 class Action(Record):
+    """A stored action of a plan."""
+
     __tablename__ = "actions"
     __table_args__ = (
         UniqueConstraint("plan_uuid", "key"),

@@ -32,6 +32,8 @@ _LOOK_EVERY = 1.0  # Seconds between looks at whether the audit is still wanted.
 
 
 class AuditRun:
+    """One run of an audit, from reading the cloud to storing its plan."""
+
     def __init__(self, place: EngineContext, uuid: str) -> None:
         self._place, self._uuid = place, uuid
         self._began, self._looked_at = place.now(), place.clock.seconds()

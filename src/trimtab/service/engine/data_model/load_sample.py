@@ -26,6 +26,8 @@ _USUAL = MetricsWanted(())
 
 
 class LoadSample(Struct, frozen=True):
+    """Every host's load at one moment."""
+
     taken_at: datetime
     loads: dict[str, list[HostLoads]]  # By metric.
     warnings: list[str]

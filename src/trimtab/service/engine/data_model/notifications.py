@@ -17,6 +17,8 @@ _ROUTINE = ("instance.exists",)  # Sent for every guest, changed or not.
 
 @dataclass
 class Changes:
+    """The parts of the cloud that Nova's notifications say have changed."""
+
     guests: set[str] = field(default_factory=set)
     hosts: set[str] = field(default_factory=set)
     aggregates: bool = False

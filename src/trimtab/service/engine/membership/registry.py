@@ -17,6 +17,8 @@ _BENEFIT_OF_DOUBT = 4  # One that tooz still hears may be silent this many times
 
 
 class EngineRegistry:
+    """The record of which engines are alive, and which one takes each piece of work."""
+
     def __init__(self, place: EngineContext, members: Members) -> None:
         self._place, self._members = place, members
         self._patience = timedelta(seconds=place.settings.coordination.takeover_after)

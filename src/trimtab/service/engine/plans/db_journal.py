@@ -44,6 +44,8 @@ _STATES: dict[Status, State] = {
 
 
 class DbJournal:
+    """A plan's journal, kept in the service's database."""
+
     def __init__(self, place: EngineContext, uuid: str, on_stop: Callable[[str], None]) -> None:
         """`on_stop` is told why, when the plan is found to have to start nothing more."""
         self._place, self._uuid, self._on_stop = place, uuid, on_stop
