@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from html.parser import HTMLParser
 
 from tests.support.clouds import Cloud
-from trimtab.model.replay import Course, Replay, Run, TimedMove
+from trimtab.model.replay import HostHistory, Replay, Run, TimedMove
 
 # A name, and how it must read on a page or in a terminal.
 ODD_NAMES = {
@@ -39,7 +39,7 @@ def made_up_replay(thresholds=(30.0,), samples=288, guest="web"):
 
     def course(most):
         hot = [round(most * height) for height in wave]
-        return Course(overload=sum(hot), hot_hosts=hot, hottest=[20 + 3.0 * n for n in hot])
+        return HostHistory(overload=sum(hot), hot_hosts=hot, hottest=[20 + 3.0 * n for n in hot])
 
     runs = [
         Run(

@@ -12,7 +12,7 @@ Side = Literal["before", "after"]
 
 
 class Reading(NamedTuple):
-    """A host at one moment."""
+    """A host's load in one metric, and its state, at one moment."""
 
     percent: float | None  # None is unknown.
     state: State = "in service"

@@ -9,7 +9,10 @@ from trimtab.metrics.readings import USUAL_POLLING, Floats, Indexes, Samples
 
 
 class Counts(NamedTuple):
-    """Columns of equal length. A series' rows are together, and in order of time."""
+    """Readings of CPU time counters.
+
+    Columns of equal length. A series' rows are together, and in order of time.
+    """
 
     series: Indexes
     stamp: Floats  # The end of the interval that the reading stands for.

@@ -16,7 +16,7 @@ from trimtab.errors import MetricsError
 from trimtab.load.measures import BY_READING
 from trimtab.metrics.counters import Counts, core_percents
 from trimtab.metrics.readings import GranularityError, Metric, Readings, Request, Samples
-from trimtab.metrics.store import Store, StoreError
+from trimtab.metrics.store import MetricsStore, MetricsStoreError
 from trimtab.model.snapshot import in_utc
 from trimtab.text import listed
 
@@ -52,7 +52,7 @@ class _Meter(Struct):
 class Gnocchi:
     """A source of metrics that queries Gnocchi."""
 
-    store: Store
+    store: MetricsStore
     parallel_requests: int
     name: str = "Gnocchi"
 
@@ -106,7 +106,7 @@ class Gnocchi:
         }
         try:
             return self.store.ask("/v1/aggregates", query, _Aggregates, body).measures
-        except StoreError as error:
+        except MetricsStoreError as error:
             if error.status not in (400, 404):
                 raise
             if "Granularities are missing" in str(error) or "unknown aggregation" in str(error):

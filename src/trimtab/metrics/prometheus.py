@@ -14,9 +14,9 @@ from trimtab.config.settings import PrometheusOptions
 from trimtab.errors import MetricsError
 from trimtab.load.measures import BY_READING
 from trimtab.metrics.counters import Counts, core_percents
-from trimtab.metrics.promql import Evaluator, Labels, Piece
+from trimtab.metrics.promql import Chunk, Evaluator, Labels
 from trimtab.metrics.readings import Indexes, Metric, Readings, Request, Samples
-from trimtab.metrics.store import Store, StoreError
+from trimtab.metrics.store import MetricsStore, MetricsStoreError
 from trimtab.text import listed
 
 _NOBODY = -1
@@ -57,7 +57,7 @@ _EXPORTERS = {
 class Prometheus:
     """A source of metrics that queries Prometheus or Aetos."""
 
-    store: Store
+    store: MetricsStore
     options: PrometheusOptions
     takes_time: bool = True  # Not every Aetos passes on a query's `time`.
 
@@ -98,7 +98,7 @@ class _Reader:
         option = f"[prometheus] {metric}_query"
         try:
             yield from self._gauge(metric, f"{query}\n", option)  # The newline ends any comment.
-        except StoreError as error:
+        except MetricsStoreError as error:
             if error.status in (400, 422):
                 raise MetricsError(f"{error}. Check {option}.") from None
             raise
@@ -110,11 +110,11 @@ class _Reader:
             f'{exporter.cpu} or label_replace(timestamp({exporter.cpu}), "{_CLOCK}", "1", "", "")'
         )
         counters, carried = _Counters(), None
-        for piece, owners in self._history("cpu", query, exporter.cpu, series_each=2):
-            counts = counters.counts(piece, exporter.cpu_per_second)
+        for chunk, owners in self._history("cpu", query, exporter.cpu, series_each=2):
+            counts = counters.counts(chunk, exporter.cpu_per_second)
             counts = counts.after(carried) if carried else counts
             counts = counts.without_repeats() if exporter.repeats else counts
-            carried = counts.newest()  # An interval spans two pieces.
+            carried = counts.newest()  # An interval spans two chunks.
             loads = _owned(core_percents(counts, request.granularity), owners)
             yield loads._replace(value=loads.value / request.vcpus[loads.guest])
 
@@ -125,30 +125,30 @@ class _Reader:
             yield part._replace(value=part.value / self._exporter.ram_per_mb)
 
     def _gauge(self, metric: Metric, query: str, what: str) -> Iterator[Samples]:
-        for piece, owners in self._history(metric, query, what):
-            yield _owned(Samples(piece.series, piece.time, piece.value), owners)
+        for chunk, owners in self._history(metric, query, what):
+            yield _owned(Samples(chunk.series, chunk.time, chunk.value), owners)
 
     def _history(
         self, metric: Metric, query: str, what: str, series_each: int = 1
-    ) -> Iterator[tuple[Piece, Indexes]]:
-        """Each piece, with the position of the guest that each series so far belongs to."""
+    ) -> Iterator[tuple[Chunk, Indexes]]:
+        """Each chunk, with the position of the guest that each series so far belongs to."""
         request, stamps = self._request, self._request.stamps
         owners = np.empty(0, np.intp)
         nameless: dict[int, Labels] = {}
         stranger = None
         request.progress(f"{BY_READING[metric].label} samples: 0%")
-        for piece in self._evaluator.pieces(query, stamps, series_each * len(request.guests)):
-            nameless |= enumerate(piece.new_series, len(owners))
-            owners = np.append(owners, np.full(len(piece.new_series), _NOBODY))
+        for chunk in self._evaluator.chunks(query, stamps, series_each * len(request.guests)):
+            nameless |= enumerate(chunk.new_series, len(owners))
+            owners = np.append(owners, np.full(len(chunk.new_series), _NOBODY))
             if not all(map(self._id, nameless.values())):
-                self._look_up_domains(piece.stamps)
+                self._look_up_domains(chunk.stamps)
             for number, labels in list(nameless.items()):
                 if guest_id := self._id(labels):
                     owners[number] = request.positions.get(guest_id, _NOBODY)
                     stranger = stranger or guest_id
                     del nameless[number]
-            yield piece, owners
-            done = (stamps.index(piece.stamps[-1]) + 1) / len(stamps)
+            yield chunk, owners
+            done = (stamps.index(chunk.stamps[-1]) + 1) / len(stamps)
             request.progress(f"{BY_READING[metric].label} samples: {done:.0%}")
         if (owners != _NOBODY).any():
             hint = (
@@ -191,16 +191,16 @@ class _Counters:
         self._pair: list[int] = []
         self._is_clock: list[bool] = []
 
-    def counts(self, piece: Piece, per_second: float) -> Counts:
-        for labels in piece.new_series:
+    def counts(self, chunk: Chunk, per_second: float) -> Counts:
+        for labels in chunk.new_series:
             key = repr(sorted(p for p in labels.items() if p[0] not in ("__name__", _CLOCK)))
             self._pair.append(self._firsts.setdefault(key, len(self._pair)))
             self._is_clock.append(_CLOCK in labels)
-        pair = np.array(self._pair, np.intp)[piece.series]
-        is_clock = np.array(self._is_clock, bool)[piece.series]
-        order = np.lexsort((is_clock, piece.time, pair))  # A count, and then its clock.
+        pair = np.array(self._pair, np.intp)[chunk.series]
+        is_clock = np.array(self._is_clock, bool)[chunk.series]
+        order = np.lexsort((is_clock, chunk.time, pair))  # A count, and then its clock.
         pair, is_clock = pair[order], is_clock[order]
-        time, value = piece.time[order], piece.value[order]
+        time, value = chunk.time[order], chunk.value[order]
         timed = np.flatnonzero(is_clock[1:] & (np.diff(pair) == 0) & (np.diff(time) == 0))
         read_at = time.copy()
         read_at[timed] = value[timed + 1]

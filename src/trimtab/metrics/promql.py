@@ -1,6 +1,6 @@
-"""Evaluate PromQL over a long time, in pieces that Prometheus and this process can hold.
+"""Evaluate PromQL over a long time, in chunks that Prometheus and this process can hold.
 
-Aetos passes on only instant queries, so each piece is a subquery. Its steps fall on multiples of
+Aetos passes on only instant queries, so each chunk is a subquery. Its steps fall on multiples of
 the granularity, and each sees only what was scraped by then.
 """
 
@@ -15,7 +15,7 @@ from msgspec import Raw, Struct
 
 from trimtab.cloud.client.sender import one_line
 from trimtab.metrics.readings import Floats, Indexes
-from trimtab.metrics.store import Store, StoreError
+from trimtab.metrics.store import MetricsStore, MetricsStoreError
 
 POINTS_PER_REPLY = 4_000_000  # About 120 MB. By default Prometheus refuses 50 million.
 MOST_STEPS = 10_000  # Stores that turn a subquery into a range query refuse 11,000.
@@ -43,11 +43,11 @@ class _Reply(Struct):
     warnings: list[str] = []
 
 
-class Piece(NamedTuple):
+class Chunk(NamedTuple):
     """The samples that a query gave for one part of the time range."""
 
     stamps: range
-    new_series: list[Labels]  # Series are numbered as they first appear, through all the pieces.
+    new_series: list[Labels]  # Series are numbered as they first appear, through all the chunks.
     series: Indexes
     time: Floats
     value: Floats
@@ -56,19 +56,19 @@ class Piece(NamedTuple):
 class Evaluator:
     """A runner of PromQL queries that splits a long time range into several requests."""
 
-    def __init__(self, store: Store, takes_time: bool) -> None:
+    def __init__(self, store: MetricsStore, takes_time: bool) -> None:
         self._store, self._takes_time = store, takes_time
         self.warnings: dict[str, None] = {}
 
-    def pieces(self, query: str, stamps: range, expected_series: int) -> Iterator[Piece]:
-        """Oldest first. A piece that the store finds too large is asked for in halves."""
+    def chunks(self, query: str, stamps: range, expected_series: int) -> Iterator[Chunk]:
+        """Oldest first. A chunk that the store finds too large is asked for in halves."""
         numbers: dict[bytes, int] = {}
         most = MOST_STEPS
         while stamps:
             part = stamps[: min(most, max(1, POINTS_PER_REPLY // max(expected_series, 1)))]
             try:
                 found = self._ask(f"({query})[{len(part) * part.step}s:{part.step}s]", part[-1])
-            except StoreError as error:
+            except MetricsStoreError as error:
                 too_much = error.status in (422, 503) and _TOO_MUCH.search(str(error))
                 if len(part) == 1 or not too_much:
                     raise
@@ -76,9 +76,9 @@ class Evaluator:
                 continue
             stamps, expected_series = stamps[len(part) :], max(expected_series, len(found))
             with self._store.decoding():
-                piece = _piece(part, found, numbers)
+                chunk = _chunk(part, found, numbers)
             del found  # It holds the whole reply.
-            yield piece
+            yield chunk
 
     def labels(self, names: tuple[str, ...], seconds: int, end: int) -> list[Labels]:
         """Of the series with these names that have a reading in the seconds before `end`."""
@@ -98,7 +98,7 @@ class Evaluator:
         return reply.data.result
 
 
-def _piece(stamps: range, found: list[_Series], numbers: dict[bytes, int]) -> Piece:
+def _chunk(stamps: range, found: list[_Series], numbers: dict[bytes, int]) -> Chunk:
     new_series, own_numbers, lengths = [], [], []
 
     def points(series: _Series) -> Iterator[float]:
@@ -114,4 +114,4 @@ def _piece(stamps: range, found: list[_Series], numbers: dict[bytes, int]) -> Pi
     series = np.repeat(np.array(own_numbers, np.intp), lengths)
     # Before version 3, Prometheus also gives the step at the very start of a range.
     asked = (time >= stamps[0]) & (time <= stamps[-1])
-    return Piece(stamps, new_series, series[asked], time[asked], value[asked])
+    return Chunk(stamps, new_series, series[asked], time[asked], value[asked])

@@ -32,7 +32,7 @@ class Guest(NamedTuple):
 
 @dataclass(frozen=True)
 class Request:
-    """Times are Unix times, and spans are seconds."""
+    """What a source of metrics is asked to read. Times are Unix times, and spans are seconds."""
 
     guests: Sequence[Guest]
     now: float
@@ -64,7 +64,10 @@ class Request:
 
 
 class Samples(NamedTuple):
-    """Three columns of equal length, in any order. A missing sample is left out."""
+    """The samples of one metric.
+
+    Three columns of equal length, in any order. A missing sample is left out.
+    """
 
     guest: Indexes  # Positions in `Request.guests`.
     time: Floats

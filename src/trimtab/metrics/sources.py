@@ -12,7 +12,7 @@ from trimtab.text import did_you_mean
 
 if TYPE_CHECKING:
     from trimtab.cloud.client.connection import Connection
-    from trimtab.metrics.store import Store
+    from trimtab.metrics.store import MetricsStore
 
 __all__ = ["Source", "open_source"]
 
@@ -106,8 +106,10 @@ BUILT_IN: dict[str, Opener] = {
 }
 
 
-def _store_in_catalogue(name: str, settings: Settings, connection: "Connection | None") -> "Store":
-    from trimtab.metrics.store import Store
+def _store_in_catalogue(
+    name: str, settings: Settings, connection: "Connection | None"
+) -> "MetricsStore":
+    from trimtab.metrics.store import MetricsStore
 
     if connection is None:
         raise InputError(f"[metrics] source is {name}, which needs a cloud; give --os-cloud")
@@ -117,4 +119,4 @@ def _store_in_catalogue(name: str, settings: Settings, connection: "Connection |
             f"{_SERVICE_TYPES[name]!r} service for this region and interface"
         )
     url = str(adapter.endpoint_override).removesuffix("/api/v1").removesuffix("/v1")
-    return Store(name.title(), adapter.session, url, settings.metrics.timeout)
+    return MetricsStore(name.title(), adapter.session, url, settings.metrics.timeout)

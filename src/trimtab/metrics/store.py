@@ -27,7 +27,7 @@ from trimtab.errors import InputError, MetricsError
 Reply = TypeVar("Reply")
 
 
-class StoreError(MetricsError):
+class MetricsStoreError(MetricsError):
     """A failed request to a store of metrics, with its HTTP status if there was one."""
 
     def __init__(self, message: str, status: int | None = None) -> None:
@@ -36,7 +36,7 @@ class StoreError(MetricsError):
 
 
 @dataclass(frozen=True)
-class Store:
+class MetricsStore:
     """An HTTP client for a store of metrics."""
 
     name: str
@@ -56,7 +56,7 @@ class Store:
         try:
             reply = retrying(lambda: self._send(call, method, target, body), self.retry_waits)
         except CallError as error:
-            raise StoreError(str(error), error.status) from None
+            raise MetricsStoreError(str(error), error.status) from None
         with self.decoding(call):
             return msgspec.json.decode(reply.content, type=kind, strict=False)
 
@@ -66,7 +66,7 @@ class Store:
             yield
         except (msgspec.DecodeError, ValueError) as error:
             call = call or f"{self.name}: {shown_url(self.url)}"
-            raise StoreError(
+            raise MetricsStoreError(
                 f"{call}: the reply is not {self.name}'s: {one_line(str(error))}"
             ) from None
 
@@ -91,7 +91,7 @@ class Store:
         return reply
 
 
-def prometheus_store(options: PrometheusOptions, timeout: float) -> Store:
+def prometheus_store(options: PrometheusOptions, timeout: float) -> MetricsStore:
     """With a session of its own: the cloud's token is not for this server."""
     if not options.url:
         raise InputError("[metrics] source is prometheus, so set [prometheus] url")
@@ -100,7 +100,7 @@ def prometheus_store(options: PrometheusOptions, timeout: float) -> Store:
     url = options.url.rstrip("/").removesuffix("/api/v1")
     auth = HTTPBasicAuth(url, options.username, options.password) if options.username else None
     session = Session(auth, verify=str(options.ca_file) if options.ca_file else True)
-    return Store("Prometheus", session, url, timeout, ca_option="[prometheus] ca_file")
+    return MetricsStore("Prometheus", session, url, timeout, ca_option="[prometheus] ca_file")
 
 
 def _cause(reply: requests.Response) -> str:

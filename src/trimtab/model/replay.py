@@ -19,8 +19,8 @@ class TimedMove(Move, frozen=True, kw_only=True):
     at: datetime  # The newest sample that its audit saw. It takes effect before the next one.
 
 
-class Course(Struct, frozen=True, kw_only=True):
-    """How the hosts fared. The lists have an entry for each of `Replay.times`."""
+class HostHistory(Struct, frozen=True, kw_only=True):
+    """The hosts' load over a replay. The lists have an entry for each of `Replay.times`."""
 
     overload: int  # Pairs of a host and a sample at which the host was over the threshold.
     hot_hosts: list[int]
@@ -32,8 +32,8 @@ class Run(Struct, frozen=True, kw_only=True):
     """The whole history at one threshold."""
 
     threshold: float
-    balanced: Course
-    untouched: Course  # With no move at all.
+    balanced: HostHistory
+    untouched: HostHistory  # With no move at all.
     beyond_help: int  # Of the overload that is left: the audit found no move for the host.
     move_count: int
     moves_by_sample: list[int]

@@ -18,7 +18,7 @@ from trimtab.load.thresholds import given_thresholds
 from trimtab.metrics.readings import Floats, Indexes
 from trimtab.metrics.usage import without_remarks
 from trimtab.model.plan import Plan
-from trimtab.model.replay import Course, Run, TimedMove
+from trimtab.model.replay import HostHistory, Run, TimedMove
 from trimtab.model.scope import Scope
 from trimtab.model.snapshot import Instance, Snapshot
 from trimtab.planner.effects import net_moves
@@ -92,8 +92,8 @@ class Player:
             moves_by_sample.append(len(self.moves) - before)
         return Run(
             threshold=self.threshold,
-            balanced=self._course(balanced),
-            untouched=self._course(untouched),
+            balanced=self._history(balanced),
+            untouched=self._history(untouched),
             beyond_help=self._beyond_help,
             move_count=len(self.moves),
             moves_by_sample=moves_by_sample,
@@ -158,10 +158,10 @@ class Player:
         limits = np.array(list(self.thresholds.values()))
         return np.asarray((limits + NOISE < percents.T).any(axis=1))
 
-    def _course(self, percents: list[Floats]) -> Course:
+    def _history(self, percents: list[Floats]) -> HostHistory:
         hot = [int(self._is_hot(each).sum()) for each in percents]
         first, *others = np.round([each.max(axis=1) for each in percents], 2).T.tolist()
-        return Course(
+        return HostHistory(
             overload=sum(hot),
             hot_hosts=hot,
             hottest=first,

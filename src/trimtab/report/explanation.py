@@ -32,7 +32,7 @@ def explanation_json(found: Explanation) -> dict[str, Any]:
 
 def write_explanation(page: Page, found: Explanation, host: str | None) -> None:
     guest, others = found.instance, len(found.accepted) + len(found.rejected) - 1
-    ident = f" ({guest.id})" * (guest.label != guest.id)
+    ident = f" ({guest.id})" if guest.label != guest.id else ""
     page.paragraph(
         f"{guest.label}{ident} is on {guest.host}. It may move {found.migration_type} to "
         f"{len(found.accepted):,} of {counted(others, 'other host')}."

@@ -40,7 +40,7 @@ def _place(host: HostFigures) -> str:
 
 
 def _figures(figures: Figures) -> tuple[str, ...]:
-    loads, more = (figures.cpu_percent, figures.ram_percent), "+" * bool(figures.unmeasured)
+    loads, more = (figures.cpu_percent, figures.ram_percent), "+" if figures.unmeasured else ""
     return (
         f"{figures.instances:,}",
         *("?" if percent is None else f"{percent:.0f}%{more}" for percent in loads),

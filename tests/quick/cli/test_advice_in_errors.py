@@ -22,7 +22,7 @@ from trimtab.config.settings import Settings
 from trimtab.errors import InputError
 from trimtab.metrics import measuring
 from trimtab.metrics.gnocchi import Gnocchi
-from trimtab.metrics.store import StoreError
+from trimtab.metrics.store import MetricsStoreError
 from trimtab.service.engine.cloud_access import RealCloudAccess
 from trimtab.text import no_progress
 
@@ -73,7 +73,7 @@ def gnocchi_that_keeps(monkeypatch, *spans):
         if path == "/v1/metric":
             return [SimpleNamespace(archive_policy=policy)]
         if query["granularity"] != 60:
-            raise StoreError("Granularities are missing", 400)
+            raise MetricsStoreError("Granularities are missing", 400)
         read.append(query["granularity"])
         start = datetime.fromisoformat(query["stop"]) - timedelta(seconds=60)
         point = json.dumps([[start.isoformat(), 60, 1024]]).encode()

@@ -27,7 +27,7 @@ _UNITS = {unit for scales in SCALES.values() for unit in scales}
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
-class Column(NamedTuple):
+class ValueColumn(NamedTuple):
     """A column of values, with its metric and unit."""
 
     at: int
@@ -42,7 +42,7 @@ class Layout(NamedTuple):
     header: list[str]
     time: tuple[int, ...]  # A date and a time of day may have a column each.
     guest: int | None
-    columns: list[Column]
+    columns: list[ValueColumn]
 
 
 class Named(NamedTuple):
@@ -108,7 +108,7 @@ def layout_of(header: list[str], names: Names, file_stem: str) -> Layout | None:
                 f"the column {kind!r} may mix several measures in one column of values; "
                 f"give each its own, as in {EXPECTED}"
             )
-        columns = [Column(keys.index("value"))]
+        columns = [ValueColumn(keys.index("value"))]
     if not columns and names.exact(header[guest]) is not None:  # A guest called `server`.
         return Layout(header, time, None, _unlabelled(header, time, keys, names, file_stem))
     others = [cell for at, cell in enumerate(header) if at not in {c.at for c in columns}]
@@ -122,13 +122,15 @@ def layout_of(header: list[str], names: Names, file_stem: str) -> Layout | None:
 
 def _unlabelled(
     header: list[str], time: tuple[int, ...], keys: list[str], names: Names, file_stem: str
-) -> list[Column]:
+) -> list[ValueColumn]:
     """With no column of guests, each has a column of its own, or the file is named after one."""
     if "granularity" in keys:
         raise ValueError(
             "`gnocchi measures show` names no guest and no unit; let trimtab read Gnocchi itself"
         )
-    wide = [Column(at, series=cell) for at, cell in enumerate(header) if at not in time and cell]
+    wide = [
+        ValueColumn(at, series=cell) for at, cell in enumerate(header) if at not in time and cell
+    ]
     if any(names.series(header[column.at]).position is not None for column in wide):
         return wide
     if (measures := _measures(header)) and names.exact(file_stem) is not None:
@@ -140,8 +142,8 @@ def _unlabelled(
     )
 
 
-def _measures(header: list[str]) -> list[Column]:
-    found: dict[Metric, Column] = {}
+def _measures(header: list[str]) -> list[ValueColumn]:
+    found: dict[Metric, ValueColumn] = {}
     for at, cell in enumerate(header):
         metric, unit = _described(words := _words(cell))
         if metric and _only_describes(words) and (not unit or unit in SCALES[metric]):
@@ -150,7 +152,7 @@ def _measures(header: list[str]) -> list[Column]:
                     f"both {header[found[metric].at]!r} and {cell!r} could be the use of "
                     f"{BY_READING[metric].label}; keep one"
                 )
-            found[metric] = Column(at, metric, unit)
+            found[metric] = ValueColumn(at, metric, unit)
     return list(found.values())
 
 

@@ -42,7 +42,7 @@ class Numbers(NamedTuple):
 
 
 class BadNumber(ValueError):
-    """Its sentence has {} for the cell."""
+    """The error for a cell that is no usable number. Its sentence has {} for the cell."""
 
 
 def read_numbers(texts: list[str]) -> Numbers:

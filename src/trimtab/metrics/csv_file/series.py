@@ -19,8 +19,11 @@ _LABELS = " or ".join(BY_READING[metric].label for metric in METRICS)
 _TELLING_WORDS = " or ".join(f"`{each.words[0]}`" for each in SPELLINGS.values())
 
 
-class Series:
-    """A series is a column, or else all the rows that name a guest by one text."""
+class SeriesIndex:
+    """The guest and the metric of each series in a file.
+
+    A series is a column, or else all the rows that name a guest by one text.
+    """
 
     def __init__(self, path: Path, table: Table, names: Names) -> None:
         self._path, self._layout, self._names = path, table.layout, names

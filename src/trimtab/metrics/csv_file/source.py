@@ -14,7 +14,7 @@ from trimtab.load.measures import BY_READING
 from trimtab.metrics.csv_file.cells import Codes
 from trimtab.metrics.csv_file.layout import Names
 from trimtab.metrics.csv_file.numbers import BadNumber, Numbers, decimal_marks, read_numbers, scale
-from trimtab.metrics.csv_file.series import Series
+from trimtab.metrics.csv_file.series import SeriesIndex
 from trimtab.metrics.csv_file.table import Block, Table, read_table
 from trimtab.metrics.csv_file.vocabulary import METRICS
 from trimtab.metrics.readings import Metric, Readings, Request, Samples
@@ -55,7 +55,7 @@ def _read(path: Path, request: Request) -> Readings:
 class _Reader:
     def __init__(self, path: Path, table: Table, names: Names, request: Request) -> None:
         self._path, self._table, self._names, self._request = path, table, names, request
-        self._series = Series(path, table, names)
+        self._series = SeriesIndex(path, table, names)
 
     def readings(self) -> Readings:
         self._check_widths()

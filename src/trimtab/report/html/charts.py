@@ -23,12 +23,15 @@ _TIME_STEPS = (60, 300, 900, 1800, _HOUR, 3 * _HOUR, 6 * _HOUR, 12 * _HOUR, _DAY
 class Shape(NamedTuple):
     """One SVG path of a chart."""
 
-    look: str  # A class of the stylesheet.
+    css_class: str  # A class of the stylesheet.
     path: str
 
 
 class Scale:
-    """From zero to a little over the highest value, with lines at round numbers."""
+    """A chart's vertical axis.
+
+    From zero to a little over the highest value, with lines at round numbers.
+    """
 
     def __init__(self, highest: float, unit: str = "", lines: int = 5) -> None:
         rough = max(highest / lines, 1)
@@ -42,7 +45,7 @@ class Scale:
         return round(_SIDE * (1 - max(value, 0) / self.top), 1)
 
 
-def skyline(load: CloudLoad, readings: Sequence[Reading], title: str) -> Markup:
+def bar_chart(load: CloudLoad, readings: Sequence[Reading], title: str) -> Markup:
     """The hosts in service side by side, the busiest first."""
     scale, slots = Scale(load.top, "%"), max(load.before.serving, load.after.serving, 12)
     known = [each for each in readings if each.state == "in service" and each.percent is not None]
@@ -156,7 +159,7 @@ def _chart(
     shapes: Sequence[Shape],
     threshold: float | None,
     times: Sequence[tuple[float, str]] = (),
-    look: str = "",
+    css_class: str = "",
     unknown: tuple[float, float] | None = None,
 ) -> Markup:
     return render(
@@ -166,7 +169,7 @@ def _chart(
         shapes=shapes,
         threshold=threshold,
         times=times,
-        look=look,
+        css_class=css_class,
         unknown=unknown,
         side=_SIDE,
     )

@@ -16,7 +16,7 @@ _LAST = ("unknown", "freed", "out", "disabled", "down")
 def heat_map(load: CloudLoad, link: Callable[[str], str] | None = None) -> Markup:
     """`link` gives the address of a host's page from its name."""
 
-    def look(host: HostLoads, side: Side) -> str:
+    def css_class(host: HostLoads, side: Side) -> str:
         reading: Reading = getattr(host, side)
         if side == "after" and load.is_freed(host):
             return "freed"
@@ -34,7 +34,7 @@ def heat_map(load: CloudLoad, link: Callable[[str], str] | None = None) -> Marku
         """Thousands of marks in the order of their names would be mere speckle."""
 
         def rank(host: HostLoads) -> tuple[int, float]:
-            kind = look(host, side)
+            kind = css_class(host, side)
             return _LAST.index(kind) if kind in _LAST else -1, -load.share(host, side)
 
         return sorted(hosts, key=rank) if size == "small" else hosts
@@ -47,8 +47,8 @@ def heat_map(load: CloudLoad, link: Callable[[str], str] | None = None) -> Marku
         zones=load.grouped(lambda host: [host.zone]),
         size=size,
         in_order=in_order,
-        looks={look(host, side) for host in load.hosts for side in sides},
+        css_classes={css_class(host, side) for host in load.hosts for side in sides},
         full=thresholds_text((e.label, round(e.threshold or e.top, 1)) for e in load.by_metric),
-        look=look,
+        css_class=css_class,
         link=link,
     )

@@ -25,7 +25,7 @@ class Column(NamedTuple):
     """The title and style of a column of a table."""
 
     title: str
-    look: str = ""  # Classes: "name", "figure", "time", "state", "prose".
+    css_class: str = ""  # Classes: "name", "figure", "time", "state", "prose".
     has_note: bool = False  # A second line in small print.
 
 
@@ -76,11 +76,11 @@ def _packed(columns: Sequence[Column], rows: Sequence[Row], most_bytes: int) -> 
         return _Packed()
     fields = [list(map(printable, field)) for field in zip(*rows, strict=True)]
     parts = list(map(_compressed, fields))
-    looks = [column.look for column in columns for _ in range(1 + column.has_note)]
+    css_classes = [column.css_class for column in columns for _ in range(1 + column.has_note)]
     is_shortened = False
-    for look, shorten in (("name", _short_id), ("prose", lambda text: text and _NO_ROOM)):
+    for css_class, shorten in (("name", _short_id), ("prose", lambda text: text and _NO_ROOM)):
         for at, field in enumerate(fields):
-            if looks[at] == look and _size(parts) > most_bytes:
+            if css_classes[at] == css_class and _size(parts) > most_bytes:
                 fields[at] = list(map(shorten, field))
                 if fields[at] != field:
                     parts[at], is_shortened = _compressed(fields[at]), True

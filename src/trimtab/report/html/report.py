@@ -14,7 +14,7 @@ from trimtab.model.snapshot import Instance, Snapshot
 from trimtab.report.contents import contents
 from trimtab.report.findings import rejection_text
 from trimtab.report.html.about import cloud_name, filter_names, scope_text, settings
-from trimtab.report.html.charts import skyline
+from trimtab.report.html.charts import bar_chart
 from trimtab.report.html.environment import render
 from trimtab.report.html.faults import snapshot_faults
 from trimtab.report.html.guests import guest_names, guests_table, unresolved_table
@@ -79,7 +79,7 @@ def report_page(
             "The plan was made under other scheduler settings than the snapshot's, by which it was "
             "checked here. If it was made with --nova-conf or --config, give report the same."
         )
-    pieces = {
+    sections = {
         "heat_map": heat_map(review.load),
         "groups": groups_table(review.load),
         "hosts": hosts_table(review.load),
@@ -88,7 +88,7 @@ def report_page(
         "unresolved": unresolved_table(shown.unresolved, guest_names(snapshot, shown)),
     }
     staying = _staying(snapshot, shown)
-    room = max(_ROOM - sum(len(piece.encode()) for piece in pieces.values()), _LEAST_ROOM)
+    room = max(_ROOM - sum(len(piece.encode()) for piece in sections.values()), _LEAST_ROOM)
     # The guests that stay get their share by number, and the moves get all that they leave.
     share = room * len(staying) // max(len(staying) + len(shown.moves), 1)
     noun = "guests that do not move" if plan else "guests"
@@ -113,11 +113,11 @@ def report_page(
         scope=settings(msgspec.to_builtins(shown.scope) or {}),
         parameters=settings(shown.parameters),
         filters=filter_names(rules),
-        skyline=skyline,
+        bar_chart=bar_chart,
         moves=moves_table(shown.moves, packed_bytes=room - min(len(guests), share)),
         guests=guests,
         staying=len(staying),
-        **pieces,
+        **sections,
     )
     return Report(str(html), review.verdict)
 

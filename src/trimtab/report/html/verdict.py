@@ -38,7 +38,7 @@ class Verdict(NamedTuple):
     detail: str = ""
 
 
-class Review(NamedTuple):
+class PlanReview(NamedTuple):
     """The result of checking a plan against a snapshot, with the load to show."""
 
     verdict: Verdict
@@ -47,10 +47,10 @@ class Review(NamedTuple):
     is_borne_out: bool = True  # Or else what the plan says of itself is not to be repeated as fact.
 
 
-def review_cloud(load: CloudLoad) -> Review:
+def review_cloud(load: CloudLoad) -> PlanReview:
     now, detail = load.before, "No plan was given: this is the cloud as it stands."
     if not now.serving:
-        return Review(Verdict("caution", "No plan", "No host is in service.", detail), load)
+        return PlanReview(Verdict("caution", "No plan", "No host is in service.", detail), load)
     if now.hottest.percent is None and not now.over:
         sentence = f"No host's {load.label} load is known."
     elif load.threshold is None:
@@ -61,10 +61,10 @@ def review_cloud(load: CloudLoad) -> Review:
     else:
         sentence = f"No host is {'known to be ' if now.doubtful else ''}over {load.limits}."
     tone: Tone = "caution" if now.over or now.doubtful else "plain"
-    return Review(Verdict(tone, "No plan", sentence, detail + _unknowns(load)), load)
+    return PlanReview(Verdict(tone, "No plan", sentence, detail + _unknowns(load)), load)
 
 
-def review_new_plan(plan: Plan, load: CloudLoad) -> Review:
+def review_new_plan(plan: Plan, load: CloudLoad) -> PlanReview:
     """For a plan that was made from the load's snapshot, and so has been checked against it."""
     tone, badge = _OUTCOMES.get(plan.outcome, ("plain", "Plan"))
     moves = counted(len(plan.moves), "move")
@@ -81,10 +81,10 @@ def review_new_plan(plan: Plan, load: CloudLoad) -> Review:
             "below leave out."
         )
     detail = " ".join(filter(None, details)) + _unknowns(load)
-    return Review(Verdict(tone, badge, sentence, detail.strip()), load)
+    return PlanReview(Verdict(tone, badge, sentence, detail.strip()), load)
 
 
-def review_plan(snapshot: Snapshot, plan: Plan, load: CloudLoad) -> Review:
+def review_plan(snapshot: Snapshot, plan: Plan, load: CloudLoad) -> PlanReview:
     """For a plan from anywhere. Raises InputError if its rules cannot be checked."""
     rejections = tuple(check_plan(snapshot, plan))
     if fault := _fault(snapshot, plan, rejections):
@@ -92,7 +92,7 @@ def review_plan(snapshot: Snapshot, plan: Plan, load: CloudLoad) -> Review:
         loads = [replace(each, has_after=False, freed=None) for each in unchanged.by_metric]
         detail = f"{_other_snapshot(snapshot, plan)} The load below is the snapshot's, unchanged."
         verdict = Verdict("bad", "Do not apply", fault, detail.strip())
-        return Review(verdict, combined(loads), rejections, False)
+        return PlanReview(verdict, combined(loads), rejections, False)
     legal = "No move breaks a rule in this snapshot. " if plan.moves else ""
     own_figures = "The figures below are this snapshot's, with the moves as they stand."
     same_start = all(_starts_alike(plan, each) for each in load.by_metric)
@@ -113,7 +113,7 @@ def review_plan(snapshot: Snapshot, plan: Plan, load: CloudLoad) -> Review:
         detail = f"{legal}{own_figures} If it was made with --metrics, give report the same file."
     else:
         return review_new_plan(plan, load)
-    return Review(Verdict("caution", badge, sentence, detail), load, is_borne_out=False)
+    return PlanReview(Verdict("caution", badge, sentence, detail), load, is_borne_out=False)
 
 
 def cut_short(verdict: Verdict, shortfall: str) -> Verdict:

@@ -17,7 +17,7 @@ from trimtab.config.settings import Settings
 from trimtab.errors import InputError
 from trimtab.formats.files import read_bytes
 from trimtab.service.api.errors import ApiError
-from trimtab.service.api.routes import Route
+from trimtab.service.api.routes import ApiRoute
 from trimtab.text import did_you_mean
 
 _WEBHOOK = "webhook:trigger"
@@ -37,7 +37,7 @@ def is_loopback(host: str) -> bool:
 
 
 class Caller(NamedTuple):
-    """What a checked token says."""
+    """The identity and roles of a request's checked token."""
 
     user_id: str
     roles: tuple[str, ...]
@@ -47,12 +47,15 @@ class Caller(NamedTuple):
 
 
 class LoopbackOnly:
-    """With `noauth`. It checks each request, since any WSGI server may be in front."""
+    """Access control that admits only requests from this machine.
+
+    With `noauth`. It checks each request, since any WSGI server may be in front.
+    """
 
     def wrap(self, app: WSGIApplication) -> WSGIApplication:
         return app
 
-    def check(self, route: Route | None, environ: WSGIEnvironment) -> None:
+    def check(self, route: ApiRoute | None, environ: WSGIEnvironment) -> None:
         # A page in a local browser gives itself away by its Origin, or by the name it asked for.
         try:
             asked_for = urlsplit(f"//{environ.get('HTTP_HOST', 'localhost')}").hostname or ""
@@ -66,7 +69,7 @@ class LoopbackOnly:
 class Keystone:
     """The API's authentication by Keystone, and its authorization by oslo.policy."""
 
-    def __init__(self, settings: Settings, routes: Iterable[Route]) -> None:
+    def __init__(self, settings: Settings, routes: Iterable[ApiRoute]) -> None:
         self._settings, routes = settings, list(routes)
         self._open_rules = {None} if settings.api.enable_webhooks_auth else {None, _WEBHOOK}
         patterns = (
@@ -86,7 +89,7 @@ class Keystone:
 
         return choose
 
-    def check(self, route: Route, environ: WSGIEnvironment) -> None:
+    def check(self, route: ApiRoute, environ: WSGIEnvironment) -> None:
         if route.rule in self._open_rules:
             return
         # From the checked token, and never from headers, which a caller could have written.
@@ -131,7 +134,7 @@ def _middleware(app: WSGIApplication, settings: Settings) -> WSGIApplication:
         raise InputError(f"[keystone_authtoken]: {error}") from None
 
 
-def _enforcer(settings: Settings, routes: Iterable[Route]) -> Any:
+def _enforcer(settings: Settings, routes: Iterable[ApiRoute]) -> Any:
     rules = {
         route.rule: "rule:reader_api" if route.method == "GET" else "rule:admin_api"
         for route in routes

@@ -28,7 +28,7 @@ from trimtab.service.api.access import Keystone, LoopbackOnly
 from trimtab.service.api.bodies import read_body
 from trimtab.service.api.errors import ApiError, error_body, shown
 from trimtab.service.api.openapi import openapi_document
-from trimtab.service.api.routes import Call, Fields, Route
+from trimtab.service.api.routes import ApiRoute, Call, Fields
 from trimtab.service.api.versions import HEADER, asked_version, version_headers
 from trimtab.service.goals import strategies
 from trimtab.service.logs import request_id
@@ -48,9 +48,9 @@ def _show_openapi(call: Call) -> Fields:
     return openapi_document(ROUTES, call.base_url)
 
 
-ROUTES: list[Route] = [
+ROUTES: list[ApiRoute] = [
     *(route for module in _MODULES for route in module.routes.all),
-    Route("GET", "/v1/openapi.json", "version:get", _show_openapi),
+    ApiRoute("GET", "/v1/openapi.json", "version:get", _show_openapi),
 ]
 
 
@@ -60,7 +60,7 @@ def create_app(settings: Settings, store: Store) -> WSGIApplication:
     noauth = settings.api.auth_strategy == "noauth"
     access = LoopbackOnly() if noauth else Keystone(settings, ROUTES)
 
-    def answer(route: Route, **arguments: str) -> Response:
+    def answer(route: ApiRoute, **arguments: str) -> Response:
         request.environ[monitoring.ROUTE_KEY] = f"{route.method} {route.path}"
         access.check(route, request.environ)
         return _reply(route, route.handler(_call(route, settings, store), **arguments))
@@ -84,7 +84,7 @@ def create_app(settings: Settings, store: Store) -> WSGIApplication:
     return monitoring.observed(access.wrap(app))
 
 
-def _call(route: Route, settings: Settings, store: Store) -> Call:
+def _call(route: ApiRoute, settings: Settings, store: Store) -> Call:
     g.version = asked_version(request.headers.get(HEADER, ""))
     query = request.args.to_dict() if route.rule else {}
     for name in query:
@@ -96,7 +96,7 @@ def _call(route: Route, settings: Settings, store: Store) -> Call:
     return Call(store, settings, base_url, route.path, g.version, query, body)
 
 
-def _reply(route: Route, content: Any) -> Response:
+def _reply(route: ApiRoute, content: Any) -> Response:
     if isinstance(content, Response):
         return content
     response = _json(content, route.status)

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from trimtab.errors import InputError
-from trimtab.service.api import recipes
+from trimtab.service.api import definitions
 from trimtab.service.api.bodies import Body, Line, Name, Patch, patched
 from trimtab.service.api.errors import ApiError, refused_transition, shown, undeletable
 from trimtab.service.api.listing import lists, stored, stored_page
@@ -57,12 +57,12 @@ class _Patchable(_Settable, kw_only=True):
     state: str
 
 
-@lists(routes, "audits", "audit", (*recipes.BRIEF, *_BRIEF), *recipes.FILTERS, "state")
+@lists(routes, "audits", "audit", (*definitions.BRIEF, *_BRIEF), *definitions.FILTERS, "state")
 def _audits(call: Call) -> list[Fields]:
-    conditions = recipes.recipe_filters(call, Audit)
+    conditions = definitions.definition_filters(call, Audit)
     if "state" in call.query:
         conditions.append(Audit.state == call.query["state"].upper())
-    keys = recipes.recipe_sort_keys(Audit, *_BRIEF, *_DETAIL)
+    keys = definitions.definition_sort_keys(Audit, *_BRIEF, *_DETAIL)
     return [_fields(call, audit) for audit in stored_page(call, Audit, keys, conditions)]
 
 
@@ -95,9 +95,9 @@ def create_audit(call: Call) -> Fields:
     _revise(call, audit, given)
     if not audit.name:
         stamp = f"{now():%Y-%m-%dT%H:%M:%S.%f}"
-        recipes.revise(audit, {"name": f"{(audit.strategy or label)[:36]}-{stamp}"})
+        definitions.revise(audit, {"name": f"{(audit.strategy or label)[:36]}-{stamp}"})
     with call.store.writing() as session:
-        recipes.save(session, audit)
+        definitions.save(session, audit)
     return _fields(call, audit)
 
 
@@ -112,7 +112,7 @@ def update_audit(call: Call, identity: str) -> Fields:
                 raise refused_transition(audit.state, state)
             audit.state, audit.next_run_time = state, None
         _revise(call, audit, changes)
-        recipes.save(session, audit)
+        definitions.save(session, audit)
     return _fields(call, audit)
 
 
@@ -169,7 +169,7 @@ def _overlaid(earlier: Fields, later: Fields) -> Fields:
 
 def _revise(call: Call, audit: Audit, changes: Fields) -> None:
     before = audit.strategy
-    recipes.revise(audit, changes)
+    definitions.revise(audit, changes)
     if {"goal", "strategy", "parameters"} & changes.keys():
         kept = audit.parameters if audit.strategy == before else {}
         given = changes.get("parameters", kept) or {}
@@ -197,7 +197,7 @@ def _revise(call: Call, audit: Audit, changes: Fields) -> None:
 
 def _parameters(audit: Audit, given: Fields) -> Fields:
     """With the defaults filled in, if a strategy is named."""
-    recipes.require_strategy_for(given, audit)
+    definitions.require_strategy_for(given, audit)
     name = audit.strategy or strategy_for(offered("goal", audit.goal, 400), None)
     kind = strategies()[offered("strategy", name, 400)].parameters_type
     filled: Fields = msgspec.json.decode(msgspec.json.encode(parse_parameters(kind, given, name)))
@@ -220,4 +220,4 @@ def _fields(call: Call, audit: Audit) -> Fields:
     own = {name: getattr(audit, name) for name in (*_BRIEF, *_DETAIL, "parameters")}
     for name in (*_TIMES, "next_run_time"):  # Watcher gives these three in UTC with no offset.
         own[name] = own[name] and own[name].replace(tzinfo=None).isoformat()
-    return call.in_version(recipes.recipe_fields(call, audit) | own)
+    return call.in_version(definitions.definition_fields(call, audit) | own)

@@ -12,7 +12,7 @@ from trimtab.errors import InputError
 from trimtab.service.api.errors import not_found, shown
 from trimtab.service.api.routes import Call, Fields, Routes
 from trimtab.service.store.database import AnyRecord, Condition
-from trimtab.service.store.tables import Recipe, name_key
+from trimtab.service.store.tables import AuditDefinition, name_key
 
 LONGEST_PAGE = 1000
 PAGING = ("limit", "marker", "sort_key", "sort_dir")
@@ -108,7 +108,7 @@ def stored(
     """By uuid, or by name if it has one. A lock keeps the engine off until the transaction ends."""
     bare = identity.removesuffix("/")  # A last slash may be the name's, or only the URL's.
     ways = [table.uuid == bare.lower()]
-    if issubclass(table, Recipe):
+    if issubclass(table, AuditDefinition):
         ways += (table.name_key == name_key(name) for name in dict.fromkeys((identity, bare)))
     for way in ways:
         query = select(table).where(way)

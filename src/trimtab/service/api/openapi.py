@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from trimtab.service.api.listing import LONGEST_PAGE
-from trimtab.service.api.routes import Fields, Route
+from trimtab.service.api.routes import ApiRoute, Fields
 from trimtab.service.api.versions import HEADER, NEWEST, SERVICE_TYPE
 
 _TEXT = {"type": "string"}
@@ -20,7 +20,7 @@ _VERSIONS = [f"{SERVICE_TYPE} {v}" for v in (*(f"1.{n}" for n in range(NEWEST + 
 _ERROR_BODY = {"type": "object", "properties": {"error_message": _TEXT}}
 
 
-def openapi_document(routes: Sequence[Route], base_url: str) -> Fields:
+def openapi_document(routes: Sequence[ApiRoute], base_url: str) -> Fields:
     bodies, schemas = msgspec.json.schema_components(
         [route.body or Any for route in routes], ref_template="#/components/schemas/{name}"
     )
@@ -37,7 +37,7 @@ def openapi_document(routes: Sequence[Route], base_url: str) -> Fields:
     }
 
 
-def _operation(route: Route, body: Fields) -> Fields:
+def _operation(route: ApiRoute, body: Fields) -> Fields:
     parameters: list[Fields] = [{"name": HEADER, "in": "header", "schema": {"enum": _VERSIONS}}]
     for name in re.findall(r"{(\w+)}", route.path):
         parameters.append({"name": name, "in": "path", "required": True, "schema": _TEXT})

@@ -8,7 +8,7 @@ from typing import Any
 from trimtab.config.settings import Settings
 from trimtab.service.api.versions import FIELD_SINCE
 from trimtab.service.store.database import Store
-from trimtab.service.store.tables import Record
+from trimtab.service.store.tables import UuidRow
 
 Fields = dict[str, Any]
 _NAMED_BY_USERS = ("/v1/audits", "/v1/audit_templates", "/v1/webhooks")
@@ -40,7 +40,7 @@ Handler = Callable[..., Any]
 
 
 @dataclass(frozen=True)
-class Route:
+class ApiRoute:
     """One method and path of the API, with its policy rule and its handler."""
 
     method: str
@@ -59,15 +59,15 @@ class Route:
 
 @dataclass
 class Routes:
-    """Those of one module."""
+    """The routes of one module of the API."""
 
-    all: list[Route] = field(default_factory=list)
+    all: list[ApiRoute] = field(default_factory=list)
 
     def __call__(
         self, method: str, path: str, rule: str | None, **details: Any
     ) -> Callable[[Handler], Handler]:
         def register(handler: Handler) -> Handler:
-            self.all.append(Route(method, path, rule, handler, **details))
+            self.all.append(ApiRoute(method, path, rule, handler, **details))
             return handler
 
         return register
@@ -77,7 +77,7 @@ def timestamp(moment: datetime | None) -> str | None:
     return moment.isoformat(timespec="microseconds") if moment else None
 
 
-def times(record: Record | None) -> Fields:
+def times(record: UuidRow | None) -> Fields:
     return {
         "created_at": timestamp(record.created_at) if record else None,
         "updated_at": timestamp(record.updated_at) if record else None,

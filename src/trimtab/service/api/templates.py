@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from trimtab.service.api import recipes
+from trimtab.service.api import definitions
 from trimtab.service.api.bodies import Body, Line, Name, Patch, patched
 from trimtab.service.api.errors import ApiError
 from trimtab.service.api.listing import lists, stored, stored_page
@@ -30,10 +30,12 @@ class NewTemplate(Body, kw_only=True):
     default_parameters: dict[str, Any] | None = None
 
 
-@lists(routes, "audit_templates", "audit_template", recipes.BRIEF, *recipes.FILTERS)
+@lists(routes, "audit_templates", "audit_template", definitions.BRIEF, *definitions.FILTERS)
 def _templates(call: Call) -> list[Fields]:
-    keys = recipes.recipe_sort_keys(AuditTemplate, "description")
-    page = stored_page(call, AuditTemplate, keys, recipes.recipe_filters(call, AuditTemplate))
+    keys = definitions.definition_sort_keys(AuditTemplate, "description")
+    page = stored_page(
+        call, AuditTemplate, keys, definitions.definition_filters(call, AuditTemplate)
+    )
     return [_fields(call, template) for template in page]
 
 
@@ -50,7 +52,7 @@ def create_template(call: Call) -> Fields:
     template = AuditTemplate(parameters={})
     _revise(call, template, asdict(call.body))
     with call.store.writing() as session:
-        recipes.save(session, template)
+        definitions.save(session, template)
     return _fields(call, template)
 
 
@@ -61,7 +63,7 @@ def update_template(call: Call, identity: str) -> Fields:
     with call.store.writing() as session:
         template = stored(session, AuditTemplate, identity, lock=True)
         _revise(call, template, changes)
-        recipes.save(session, template)
+        definitions.save(session, template)
     return _fields(call, template)
 
 
@@ -74,13 +76,13 @@ def delete_template(call: Call, identity: str) -> None:
 
 def _revise(call: Call, template: AuditTemplate, changes: Fields) -> None:
     before = template.strategy
-    recipes.revise(template, changes)
+    definitions.revise(template, changes)
     template.description = changes.get("description", template.description)
     if "default_parameters" in changes:
         template.parameters = given = changes["default_parameters"] or {}
         if given:
             require_version(call.version, FIELD_SINCE["default_parameters"], "default_parameters")
-            recipes.require_strategy_for(given, template)
+            definitions.require_strategy_for(given, template)
             name = offered("strategy", template.strategy or "", 400)
             parse_values(strategies()[name].parameters_type, given, name)
     elif template.parameters and template.strategy != before:
@@ -89,4 +91,4 @@ def _revise(call: Call, template: AuditTemplate, changes: Fields) -> None:
 
 def _fields(call: Call, template: AuditTemplate) -> Fields:
     own = {"description": template.description, "default_parameters": template.parameters}
-    return call.in_version(recipes.recipe_fields(call, template) | own)
+    return call.in_version(definitions.definition_fields(call, template) | own)

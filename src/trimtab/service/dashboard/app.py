@@ -14,10 +14,10 @@ from trimtab.service.api import monitoring
 from trimtab.service.api.access import Keystone
 from trimtab.service.api.app import ROUTES, create_app, explained
 from trimtab.service.api.bodies import LARGEST_BODY
-from trimtab.service.dashboard import audits, cloud, gate, plans, why_not
-from trimtab.service.dashboard.gate import ROOT
+from trimtab.service.dashboard import audits, authentication, cloud, plans, why_not
+from trimtab.service.dashboard.authentication import ROOT
 from trimtab.service.dashboard.identity import Identity
-from trimtab.service.dashboard.visit import Guard, Visit, page
+from trimtab.service.dashboard.page_request import AccessControl, PageRequest, page
 from trimtab.service.store.database import Store
 
 _OWN_STATIC = Path(__file__).with_name("static")
@@ -45,8 +45,10 @@ def create_service(
     api = create_app(settings, store)
     if login is None and settings.api.auth_strategy != "noauth":
         login = settings.keystone_authtoken
-    guard = None if login is None else Guard(Identity(login), Keystone(settings, ROUTES))
-    dashboard = monitoring.observed(_dashboard(settings, store, guard))
+    access_control = (
+        None if login is None else AccessControl(Identity(login), Keystone(settings, ROUTES))
+    )
+    dashboard = monitoring.observed(_dashboard(settings, store, access_control))
     prefix = unquote(urlsplit(settings.api.public_endpoint or "").path.rstrip("/"), "latin-1")
 
     def choose(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
@@ -59,21 +61,26 @@ def create_service(
     return choose
 
 
-def _dashboard(settings: Settings, store: Store, guard: Guard | None) -> Flask:
+def _dashboard(settings: Settings, store: Store, access_control: AccessControl | None) -> Flask:
     def begin() -> Response | None:
-        g.visit = Visit(store, settings, guard, gate.sent_cookie(settings.api.public_endpoint))
+        g.page_request = PageRequest(
+            store,
+            settings,
+            access_control,
+            authentication.sent_cookie(settings.api.public_endpoint),
+        )
         if request.url_rule:
             request.environ[monitoring.ROUTE_KEY] = f"{request.method} {request.url_rule.rule}"
-        return gate.admit()
+        return authentication.admit()
 
     app = Flask(__name__, static_folder=None)
     app.config["MAX_CONTENT_LENGTH"] = LARGEST_BODY
     app.url_map.strict_slashes = app.url_map.merge_slashes = False
     app.add_url_rule(f"{ROOT}/static/<filename>", "static", _static)
-    for module in (gate, cloud, audits, plans, why_not):
+    for module in (authentication, cloud, audits, plans, why_not):
         app.register_blueprint(module.pages, url_prefix=ROOT)
     app.before_request(begin)
-    app.after_request(gate.give_cookie)
+    app.after_request(authentication.give_cookie)
     app.after_request(_with_headers)
     app.register_error_handler(Exception, _refusal)
     return app

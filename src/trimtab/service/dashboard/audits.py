@@ -10,9 +10,9 @@ from trimtab.service.api.audits import create_audit
 from trimtab.service.api.errors import ApiError, shown
 from trimtab.service.api.listing import stored
 from trimtab.service.api.names import offered
+from trimtab.service.dashboard.page_request import go_to, page, page_request
 from trimtab.service.dashboard.paging import slice_of
 from trimtab.service.dashboard.search import audit_search, query
-from trimtab.service.dashboard.visit import go_to, page, visit
 from trimtab.service.goals import strategies
 from trimtab.service.store.tables import ActionPlan, Audit
 from trimtab.strategies.parameters import describe
@@ -23,7 +23,7 @@ _FIELDS = ("name", "strategy", "parameters")
 
 @pages.get("/audits")
 def audit_list() -> Response:
-    visit.require("audit:get_all", "audit:detail")
+    page_request.require("audit:get_all", "audit:detail")
     found = audit_search()
     audits = slice_of(Audit, *found.conditions, order=[*found.order, Audit.id.desc()])
     return page("audits.html", audits=audits, query=query())
@@ -31,10 +31,10 @@ def audit_list() -> Response:
 
 @pages.get("/audits/<identity>")
 def audit_page(identity: str) -> Response:
-    visit.require("audit:get")
-    with visit.store.reading() as session:
+    page_request.require("audit:get")
+    with page_request.store.reading() as session:
         audit = stored(session, Audit, identity)
-    may_list = visit.may("action_plan:get_all") and visit.may("action_plan:detail")
+    may_list = page_request.may("action_plan:get_all") and page_request.may("action_plan:detail")
     return page(
         "audit.html",
         audit=audit,
@@ -52,7 +52,7 @@ def audit_form() -> Response:
 
 @pages.post("/new-audit")
 def create() -> Response:
-    visit.require("audit:create")
+    page_request.require("audit:create")
     typed = {name: request.form.get(name, "").strip() for name in _FIELDS}
     try:
         strategy = offered("strategy", typed["strategy"], 400)
@@ -63,14 +63,14 @@ def create() -> Response:
             "strategy": strategy,
             "parameters": _parameters(typed["parameters"]),
         }
-        made = visit.perform(create_audit, body)
+        made = page_request.perform(create_audit, body)
     except (InputError, ApiError) as error:
         return _form(typed, error.status if isinstance(error, ApiError) else 400, str(error))
     return go_to(url_for("audits.audit_page", identity=made["uuid"]))
 
 
 def _form(typed: dict[str, str], status: int = 200, refusal: str | None = None) -> Response:
-    visit.require("audit:create")
+    page_request.require("audit:create")
     known = {
         name: ((kind.__doc__ or "").strip().partition("\n")[0], describe(kind.parameters_type))
         for name, kind in strategies().items()

@@ -16,9 +16,9 @@ from trimtab.report.html.heat_map import heat_map
 from trimtab.report.html.load_tables import groups_table, hosts_table
 from trimtab.service.api.errors import shown
 from trimtab.service.api.services import SILENT_AFTER, set_automation
+from trimtab.service.dashboard.page_request import go_to, page, page_request
 from trimtab.service.dashboard.search import cloud_matches, query
-from trimtab.service.dashboard.visit import go_to, page, visit
-from trimtab.service.engine.data_model.load_sample import LoadSample, last_survey
+from trimtab.service.engine.data_model.load_sample import LoadSample, last_load_sample
 from trimtab.service.engine.queries import data_model, last_condition
 from trimtab.service.store.columns import now
 from trimtab.service.store.states import ACTIVE, State
@@ -31,28 +31,28 @@ _GROUP_BYTES, _MARK_BYTES = 300, 50  # Of markup, besides the names.
 
 @pages.get("/")
 def overview() -> Response:
-    visit.require("data_model:get_all")
-    survey = last_survey(visit.store)
-    metric, by = request.args.get("metric") or _usual_metric(survey), request.args.get("by", "zone")
+    page_request.require("data_model:get_all")
+    sample = last_load_sample(page_request.store)
+    metric, by = request.args.get("metric") or _usual_metric(sample), request.args.get("by", "zone")
     if metric not in METRICS:
         raise InputError(f"metric must be one of {', '.join(METRICS)}; not {shown(metric)}.")
     if by not in ("zone", "aggregate"):
         raise InputError(f"by must be zone or aggregate, not {shown(by)}.")
     usual = _newest_parameters(metric)
     thresholds = {metric: None, **given_thresholds(usual), **_typed_threshold(metric)}
-    load = combined([_load(survey, *each) for each in thresholds.items()])
+    load = combined([_load(sample, *each) for each in thresholds.items()])
     limit = usual.get("other_threshold", USUAL_LIMIT)
-    faults = load_faults(load, [_load(survey, name, limit) for name in other_metrics(thresholds)])
-    model = data_model(visit.store) if query() else None
-    may_list = visit.may("action_plan:get_all")
+    faults = load_faults(load, [_load(sample, name, limit) for name in other_metrics(thresholds)])
+    model = data_model(page_request.store) if query() else None
+    may_list = page_request.may("action_plan:get_all")
     squares, left_out = _by_aggregate(load) if by == "aggregate" else (load.hosts, 0)
-    patience = 2 * visit.settings.engine.poll_interval + 60
+    most_age = 2 * page_request.settings.engine.poll_interval + 60
     return page(
         "cloud.html",
-        survey=survey,
-        is_stale=survey and (now() - survey.taken_at).total_seconds() > patience,
-        fault=last_condition(visit.store).cloud_fault,
-        is_engine_silent=visit.may("service:get_all") and _is_engine_silent(),
+        sample=sample,
+        is_stale=sample and (now() - sample.taken_at).total_seconds() > most_age,
+        fault=last_condition(page_request.store).cloud_fault,
+        is_engine_silent=page_request.may("service:get_all") and _is_engine_silent(),
         load=load,
         metric=metric,
         metrics={name: metric_label(name) for name in METRICS},
@@ -67,7 +67,7 @@ def overview() -> Response:
         query=query(),
         matches=cloud_matches(model, query()) if model else None,
         open_plans=_open_plans() if may_list else None,
-        failed_plan=_failed_plan() if may_list and visit.may("action_plan:detail") else None,
+        failed_plan=_failed_plan() if may_list and page_request.may("action_plan:detail") else None,
     )
 
 
@@ -75,13 +75,13 @@ def overview() -> Response:
 def switch() -> Response:
     paused = {"true": True, "false": False}.get(request.form.get("paused", ""))
     reason = request.form.get("reason", "").strip() or None
-    visit.perform(set_automation, {"paused": paused, "reason": reason})
+    page_request.perform(set_automation, {"paused": paused, "reason": reason})
     return go_to(url_for("cloud.overview"))
 
 
-def _usual_metric(survey: LoadSample | None) -> str:
+def _usual_metric(sample: LoadSample | None) -> str:
     """CPU, unless no guest's is known."""
-    occupied = [host.before for host in survey.loads[CPU]] if survey else []
+    occupied = [host.before for host in sample.loads[CPU]] if sample else []
     unknown = [each.percent is None for each in occupied if each.guests]
     return ALLOCATED_RAM if unknown and all(unknown) else CPU
 
@@ -100,13 +100,13 @@ def _typed_threshold(metric: str) -> dict[str, float]:
 def _newest_parameters(metric: str) -> Mapping[str, Any]:
     """Of the newest audit to balance this metric."""
     balancing = select(Audit.parameters).where(Audit.strategy == "workload_balance")
-    with visit.store.reading() as session:
+    with page_request.store.reading() as session:
         recent = session.scalars(balancing.order_by(Audit.id.desc()).limit(50)).all()
     return next((each for each in recent if metric in given_thresholds(each)), {})
 
 
-def _load(survey: LoadSample | None, metric: str, threshold: float | None) -> CloudLoad:
-    hosts = survey.loads.get(metric, []) if survey else []
+def _load(sample: LoadSample | None, metric: str, threshold: float | None) -> CloudLoad:
+    hosts = sample.loads.get(metric, []) if sample else []
     return CloudLoad(hosts, METRICS[metric].label, threshold, metric=metric)
 
 
@@ -121,7 +121,7 @@ def _failed_plan() -> ActionPlan | None:
         .where(*has_run)
         .order_by(ActionPlan.updated_at.desc(), ActionPlan.id.desc())
     )
-    with visit.store.reading() as session:
+    with page_request.store.reading() as session:
         last = session.scalar(newest.limit(1))
     return last if last and last.state == State.FAILED else None
 
@@ -142,11 +142,11 @@ def _by_aggregate(load: CloudLoad) -> tuple[Sequence[HostLoads], int]:
 
 def _open_plans() -> dict[str, int]:
     by_state = select(ActionPlan.state, func.count()).group_by(ActionPlan.state)
-    with visit.store.reading() as session:
+    with page_request.store.reading() as session:
         counts = {row[0]: row[1] for row in session.execute(by_state)}
     running = sum(counts.get(state, 0) for state in ACTIVE)
     return {"waiting": counts.get(State.RECOMMENDED, 0), "running": running}
 
 
 def _is_engine_silent() -> bool:
-    return not visit.store.find(Member, Member.last_seen_up > now() - SILENT_AFTER)
+    return not page_request.store.find(Member, Member.last_seen_up > now() - SILENT_AFTER)

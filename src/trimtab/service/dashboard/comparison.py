@@ -9,7 +9,7 @@ from trimtab.load.host_loads import CloudLoad, HostLoads, Reading
 from trimtab.model.plan import Plan
 from trimtab.report.html.environment import moment
 from trimtab.report.html.listing import Column, Extra, listing
-from trimtab.service.dashboard.visit import fragment, visit
+from trimtab.service.dashboard.page_request import fragment, page_request
 from trimtab.service.engine.plans.measurement import MeasuredHost, measured_hosts, predicted_load
 from trimtab.service.store.states import ACTIVE, State
 from trimtab.service.store.tables import ActionPlan, Measurement
@@ -35,10 +35,12 @@ class Comparison(NamedTuple):
 
 
 def comparison(row: ActionPlan, plan: Plan) -> Comparison:
-    load = predicted_load(visit.store, row.uuid, plan)
+    load = predicted_load(page_request.store, row.uuid, plan)
     if not plan.loads:
         return Comparison(load, "Not measured: this plan predicts no load.")
-    found = next(iter(visit.store.find(Measurement, Measurement.plan_uuid == row.uuid)), None)
+    found = next(
+        iter(page_request.store.find(Measurement, Measurement.plan_uuid == row.uuid)), None
+    )
     measured = measured_hosts(found) if found else {}
 
     def as_measured(each: CloudLoad) -> list[HostLoads]:

@@ -15,7 +15,7 @@ from trimtab.service.api.access import Caller
 from trimtab.service.api.errors import ApiError
 
 LOG = logging.getLogger(__name__)
-_PATIENCE = 15  # Seconds.
+_TIMEOUT = 15  # Seconds.
 
 
 class _Named(Struct):
@@ -28,7 +28,7 @@ class _Project(_Named):
 
 
 class Token(Struct):
-    """What Keystone says of one."""
+    """A checked Keystone token, with its user and scope."""
 
     user: _Named
     expires_at: datetime
@@ -107,7 +107,7 @@ class Identity:
             return requests.request(
                 method,
                 self._url,
-                timeout=_PATIENCE,
+                timeout=_TIMEOUT,
                 verify=self._verify,
                 cert=self._cert,
                 allow_redirects=False,  # The password would follow.

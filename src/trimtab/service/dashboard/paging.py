@@ -9,7 +9,7 @@ from sqlalchemy import func, select
 
 from trimtab.errors import InputError
 from trimtab.service.api.errors import shown
-from trimtab.service.dashboard.visit import visit
+from trimtab.service.dashboard.page_request import page_request
 from trimtab.service.store.database import AnyRow, Condition
 
 PAGE_ROWS = 50
@@ -32,7 +32,7 @@ def slice_of(
     if not re.fullmatch(r"[1-9][0-9]{0,8}", asked := request.args.get("page", "1")):
         raise InputError(f"page must be a whole number above 0, not {shown(asked)}.")
     query = select(table).where(*conditions).order_by(*order or [table.id.desc()])
-    with visit.store.reading() as session:
+    with page_request.store.reading() as session:
         total = session.scalar(select(func.count(table.id)).where(*conditions)) or 0
         last = max(1, -(-total // PAGE_ROWS))
         number = min(int(asked), last)

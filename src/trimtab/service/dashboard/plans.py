@@ -21,9 +21,9 @@ from trimtab.service.api.listing import stored
 from trimtab.service.api.plans import UNSTARTED, start_plan, update_plan
 from trimtab.service.dashboard.comparison import comparison
 from trimtab.service.dashboard.kept_cloud import kept_facts, kept_matches
+from trimtab.service.dashboard.page_request import go_to, page, page_request
 from trimtab.service.dashboard.paging import PAGE_ROWS, filters, slice_of
 from trimtab.service.dashboard.search import action_search, plan_search, query
-from trimtab.service.dashboard.visit import go_to, page, visit
 from trimtab.service.engine.audits.plan_records import undone
 from trimtab.service.engine.plans.shortfall import (
     MISSED,
@@ -42,9 +42,9 @@ _READ_ACTIONS = ("action:get_all", "action:detail")
 
 @pages.get("/plans")
 def plan_list() -> Response:
-    visit.require("action_plan:get_all", "action_plan:detail")
+    page_request.require("action_plan:get_all", "action_plan:detail")
     state = request.args.get("state", "")
-    found = plan_search(in_actions=all(map(visit.may, _READ_ACTIONS)))
+    found = plan_search(in_actions=all(map(page_request.may, _READ_ACTIONS)))
     conditions = [*found.conditions, ActionPlan.state == state] if state else found.conditions
     plans = slice_of(ActionPlan, *conditions, order=[*found.order, ActionPlan.id.desc()])
     states = [each for each in State if each not in (State.SUSPENDED, State.SKIPPED)]
@@ -55,15 +55,15 @@ def plan_list() -> Response:
 def plan_page(identity: str) -> Response:
     row, plan = plan_named(identity)
     own = Action.plan_uuid == row.uuid
-    with visit.store.reading() as session:
+    with page_request.store.reading() as session:
         by_state = select(Action.state, func.count()).where(own).group_by(Action.state)
         counts = Counter({each[0]: each[1] for each in session.execute(by_state)})
         caveat = shortfall(session, row) if any(counts[state] for state in MISSED) else ""
     # What runs or has failed must not be on some later page.
     urgency = case({State.ONGOING: 0, State.FAILED: 1}, value=Action.state, else_=2)
     order = [urgency, Action.id] if counts.total() > PAGE_ROWS else [Action.id]
-    found, sees_cloud = action_search(), visit.may("data_model:get_all")
-    kept = kept_facts(visit.store, row.uuid) if sees_cloud else None
+    found, sees_cloud = action_search(), page_request.may("data_model:get_all")
+    kept = kept_facts(page_request.store, row.uuid) if sees_cloud else None
     faults, compared = kept.faults if kept else alert_faults(plan.alerts), comparison(row, plan)
     sentence, detail = first_sentence(plan.summary or counted(counts.total(), "action"))
     freed = compared.load.freed or frozenset()
@@ -72,7 +72,9 @@ def plan_page(identity: str) -> Response:
         "plan.html",
         row=row,
         plan=plan,
-        audit=visit.store.get(Audit, row.audit_uuid) if visit.may("audit:get") else None,
+        audit=page_request.store.get(Audit, row.audit_uuid)
+        if page_request.may("audit:get")
+        else None,
         counts=counts,
         moves_note=moves_note(plan),
         ram_mb=plan.efficacy.get(RAM_COPIED) if plan.moves else None,
@@ -89,7 +91,9 @@ def plan_page(identity: str) -> Response:
         freed_note=freed_note(plan, freed, serving),
         actions=slice_of(Action, own, *found.conditions, order=[*found.order, *order]),
         query=query(),
-        matches=kept_matches(visit.store, row.uuid, query()) if sees_cloud and query() else None,
+        matches=kept_matches(page_request.store, row.uuid, query())
+        if sees_cloud and query()
+        else None,
         reasons={move.id: move.reason for move in plan.moves},
         is_unstarted=row.state in UNSTARTED,
         comparison=compared,
@@ -100,11 +104,11 @@ def plan_page(identity: str) -> Response:
 @pages.get("/plans/<identity>/report")
 def report(identity: str) -> Response:
     """To save, not to show: it carries its own script."""
-    visit.require("data_model:get_all")
+    page_request.require("data_model:get_all")
     row, plan = plan_named(identity)
-    with visit.store.reading() as session:
+    with page_request.store.reading() as session:
         caveat = shortfall(session, row)
-    snapshot = kept_snapshot(visit.store, row.uuid)
+    snapshot = kept_snapshot(page_request.store, row.uuid)
     failure = ""
     if row.state == State.FAILED:
         failure = " ".join(_remark(row, plan)) or "No cause was recorded."
@@ -115,12 +119,12 @@ def report(identity: str) -> Response:
 
 @pages.get("/plans/<identity>/start")
 def confirmation(identity: str) -> Response:
-    visit.require("action_plan:start")
+    page_request.require("action_plan:start")
     row, plan = plan_named(identity)
     if row.state != State.RECOMMENDED:
         return go_to(url_for("plans.plan_page", identity=row.uuid))
-    actions = visit.store.find(Action, Action.plan_uuid == row.uuid)
-    with visit.store.reading() as session:
+    actions = page_request.store.find(Action, Action.plan_uuid == row.uuid)
+    with page_request.store.reading() as session:
         lost = lost_actions(session, row.uuid)
     running = {a.key: a for a in actions if a.state == State.PENDING and not lost.get(a.uuid)}
     moves = [move for move in plan.moves if move.id in running]
@@ -128,7 +132,9 @@ def confirmation(identity: str) -> Response:
     interrupted = {a.input_parameters["resource_id"] for a in running.values() if _interrupts(a)}
     stopped = {move.instance for move in moves if move.instance_state == "stopped"}
     skipped = sum(action.state == State.SKIPPED for action in actions)
-    kept = kept_facts(visit.store, row.uuid) if visit.may("data_model:get_all") else None
+    kept = (
+        kept_facts(page_request.store, row.uuid) if page_request.may("data_model:get_all") else None
+    )
     return page(
         "start.html",
         row=row,
@@ -149,35 +155,35 @@ def confirmation(identity: str) -> Response:
 
 @pages.post("/plans/<identity>/start")
 def start(identity: str) -> Response:
-    started = visit.perform(start_plan, identity=identity)
+    started = page_request.perform(start_plan, identity=identity)
     return go_to(url_for("plans.plan_page", identity=started["uuid"]))
 
 
 @pages.post("/plans/<identity>/cancel")
 def cancel(identity: str) -> Response:
     try:
-        plan = visit.perform(update_plan, _becoming(State.CANCELLED), identity=identity)
+        plan = page_request.perform(update_plan, _becoming(State.CANCELLED), identity=identity)
     except ApiError as error:
         if error.status != 400:
             raise
         # It has started, perhaps just now.
-        plan = visit.perform(update_plan, _becoming(State.CANCELLING), identity=identity)
+        plan = page_request.perform(update_plan, _becoming(State.CANCELLING), identity=identity)
     return go_to(url_for("plans.plan_page", identity=plan["uuid"]))
 
 
 @pages.post("/actions/<identity>/skip")
 def skip(identity: str) -> Response:
-    action = visit.perform(skip_action, _becoming(State.SKIPPED), identity=identity)
-    place = {"identity": action["action_plan_uuid"], **filters("q", "page")}
-    return go_to(url_for("plans.plan_page", _anchor=f"action-{action['uuid']}", **place))
+    action = page_request.perform(skip_action, _becoming(State.SKIPPED), identity=identity)
+    values = {"identity": action["action_plan_uuid"], **filters("q", "page")}
+    return go_to(url_for("plans.plan_page", _anchor=f"action-{action['uuid']}", **values))
 
 
 def plan_named(identity: str) -> tuple[ActionPlan, Plan]:
     """Its document shows its actions, so their rules count too."""
-    visit.require("action_plan:get", *_READ_ACTIONS)
-    with visit.store.reading() as session:
+    page_request.require("action_plan:get", *_READ_ACTIONS)
+    with page_request.store.reading() as session:
         row = stored(session, ActionPlan, identity)
-    return row, kept_plan(visit.store, row.uuid)
+    return row, kept_plan(page_request.store, row.uuid)
 
 
 def _remark(row: ActionPlan, plan: Plan) -> list[str]:

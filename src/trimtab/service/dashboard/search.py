@@ -19,8 +19,8 @@ _LONGEST_QUERY, _MOST_WORDS, _MATCHES_SHOWN = 255, 10, 20
 _INPUTS = type_coerce(Action.input_parameters, Text)  # As it is stored: compact JSON.
 
 
-class Search(NamedTuple):
-    """For `slice_of`: which rows match, and what to sort them by first."""
+class RowFilter(NamedTuple):
+    """The conditions and the sort order that a search gives to `slice_of`."""
 
     conditions: Sequence[Condition] = ()
     order: Sequence[Any] = ()
@@ -46,21 +46,21 @@ def query() -> str:
     return request.args.get("q", "")[:_LONGEST_QUERY].strip()
 
 
-def audit_search() -> Search:
+def audit_search() -> RowFilter:
     if not (text := query()):
-        return Search()
+        return RowFilter()
     columns = (Audit.name, Audit.uuid, Audit.strategy, Audit.state, Audit.status_message)
     is_exact = func.lower(Audit.name) == text.lower()
-    return Search([_holds(word, *columns) for word in _words(text)], [_first(is_exact)])
+    return RowFilter([_holds(word, *columns) for word in _words(text)], [_first(is_exact)])
 
 
-def plan_search(*, in_actions: bool) -> Search:
+def plan_search(*, in_actions: bool) -> RowFilter:
     """`in_actions` also finds a plan by the guests and hosts of its actions."""
     if not (text := query()):
-        return Search()
+        return RowFilter()
     columns = (ActionPlan.uuid, ActionPlan.strategy, ActionPlan.state, ActionPlan.status_message)
     if not in_actions:
-        return Search([_holds(word, *columns) for word in _words(text)])
+        return RowFilter([_holds(word, *columns) for word in _words(text)])
 
     def has_action(condition: Condition) -> Condition:
         return ActionPlan.uuid.in_(select(Action.plan_uuid).where(condition))
@@ -68,18 +68,20 @@ def plan_search(*, in_actions: bool) -> Search:
     conditions = [
         or_(_holds(word, *columns), has_action(_holds(word, _INPUTS))) for word in _words(text)
     ]
-    return Search(conditions, [_first(has_action(_has_input(text)))])
+    return RowFilter(conditions, [_first(has_action(_has_input(text)))])
 
 
-def action_search() -> Search:
+def action_search() -> RowFilter:
     if not (text := query()):
-        return Search()
+        return RowFilter()
     columns = (Action.description, Action.state, Action.status_message)
     conditions = [
         or_(_holds(word, *columns), _has_input(word, "resource_id", is_whole=False))
         for word in _words(text)
     ]
-    return Search(conditions, [_first(_has_input(text, "resource_name")), _first(_has_input(text))])
+    return RowFilter(
+        conditions, [_first(_has_input(text, "resource_name")), _first(_has_input(text))]
+    )
 
 
 def cloud_matches(snapshot: Snapshot, text: str, plan: Plan | None = None) -> Matches:

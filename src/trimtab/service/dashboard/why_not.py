@@ -8,8 +8,8 @@ from markupsafe import Markup
 from trimtab.errors import InputError
 from trimtab.queries.explain import Explanation, explain
 from trimtab.report.html.listing import Column, listing
+from trimtab.service.dashboard.page_request import page, page_request
 from trimtab.service.dashboard.plans import plan_named
-from trimtab.service.dashboard.visit import page, visit
 from trimtab.service.engine.queries import kept_snapshot
 from trimtab.text import did_you_mean
 
@@ -19,14 +19,14 @@ _COLUMNS = (Column("Host", "name"), Column("Verdict"), Column("Why", "prose"))
 
 @pages.get("/plans/<identity>/why-not")
 def why_not(identity: str) -> Response:
-    visit.require("data_model:get_all")
+    page_request.require("data_model:get_all")
     row, plan = plan_named(identity)
     guest, host = (request.args.get(name, "").strip()[:255] for name in ("guest", "host"))
     asked: dict[str, Any] = {"row": row, "plan": plan, "guest": guest, "host": host}
     if not guest:
         return page("why_not.html", **asked, found=None, refusal=None)
     try:
-        snapshot = kept_snapshot(visit.store, row.uuid)
+        snapshot = kept_snapshot(page_request.store, row.uuid)
         if host and host not in (names := [each.name for each in snapshot.hosts]):
             raise InputError(f"there is no host {host!r}.{did_you_mean(host, names)}")
         moves = {key: m for m in plan.moves for key in (m.instance_name, m.instance)}

@@ -30,25 +30,25 @@ def main(parent: int, config: list[Path]) -> None:
     settings = read_settings(config)
     start_logging(settings.debug)
     store, host = store_of(settings), settings.host or socket.gethostname()
-    place = EngineContext(
+    context = EngineContext(
         store, settings, partial(RealCloudAccess.log_in, settings), SystemClock(), now, host
     )
     for number in _SIGNALS:
         # From a thread, since the handler may interrupt one that holds the event's lock.
-        signal.signal(number, lambda *_: threading.Thread(target=place.stopping.set).start())
+        signal.signal(number, lambda *_: threading.Thread(target=context.stopping.set).start())
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
-    threading.Thread(target=_stop_if_orphaned, args=(place, parent), daemon=True).start()
-    group = Group(settings, store, place.me)
-    LOG.info("The engine %s has started on %s, as process %d", place.me, host, os.getpid())
-    Engine(place, group.members).run()
+    threading.Thread(target=_stop_if_orphaned, args=(context, parent), daemon=True).start()
+    group = Group(settings, store, context.me)
+    LOG.info("The engine %s has started on %s, as process %d", context.me, host, os.getpid())
+    Engine(context, group.members).run()
     group.leave()
     LOG.info("The engine has stopped")
 
 
-def _stop_if_orphaned(place: EngineContext, parent: int) -> None:
-    while os.getppid() == parent and not place.stopping.wait(0.5):
+def _stop_if_orphaned(context: EngineContext, parent: int) -> None:
+    while os.getppid() == parent and not context.stopping.wait(0.5):
         pass
-    place.stopping.set()
+    context.stopping.set()
 
 
 if __name__ == "__main__":

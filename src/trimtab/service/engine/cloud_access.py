@@ -28,7 +28,10 @@ _ADVICE = "Set [DEFAULT] nova_conf"  # `trimtab serve` has no --nova-conf.
 
 
 class CloudAccess(Protocol):
-    """For one piece of work, in one thread. Any call may raise CloudError or InputError."""
+    """The engine's access to a cloud and its metrics.
+
+    For one piece of work, in one thread. Any call may raise CloudError or InputError.
+    """
 
     def cloud(self) -> Cloud: ...
 

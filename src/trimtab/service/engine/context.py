@@ -13,7 +13,10 @@ from trimtab.service.store.tables import new_uuid
 
 
 class Dropped(BaseException):
-    """This engine must leave the work at once, as it is. No handler of errors may catch it."""
+    """Raised when an engine must give up a piece of work.
+
+    This engine must leave the work at once, as it is. No handler of errors may catch it.
+    """
 
 
 @dataclass(frozen=True)
@@ -22,7 +25,7 @@ class EngineContext:
 
     store: Store
     settings: Settings
-    open_site: Callable[[], CloudAccess]
+    open_access: Callable[[], CloudAccess]
     clock: Clock
     now: Callable[[], datetime]
     host: str

@@ -15,36 +15,36 @@ _AT_A_TIME = 200  # Each in a transaction of its own, so that the API never wait
 _ENDED = ActionPlan.state.not_in((*ACTIVE, State.RECOMMENDED))
 
 
-def keep_house(place: EngineContext) -> None:
-    _supersede(place)
-    _purge_snapshots(place)
-    _purge_records(place)
+def keep_house(context: EngineContext) -> None:
+    _supersede(context)
+    _purge_snapshots(context)
+    _purge_records(context)
 
 
-def _supersede(place: EngineContext) -> None:
-    age = place.settings.applier.max_plan_age
+def _supersede(context: EngineContext) -> None:
+    age = context.settings.applier.max_plan_age
     message = f"Nobody started it within [applier] max_plan_age, {age:,.0f} seconds."
-    old = ActionPlan.created_at < place.now() - timedelta(seconds=age)
-    for uuid in _plans(place, old, ActionPlan.state == State.RECOMMENDED):
-        with place.store.writing() as session:
+    old = ActionPlan.created_at < context.now() - timedelta(seconds=age)
+    for uuid in _plans(context, old, ActionPlan.state == State.RECOMMENDED):
+        with context.store.writing() as session:
             end_unstarted_plan(session, uuid, [State.RECOMMENDED], State.SUPERSEDED, message)
 
 
-def _purge_snapshots(place: EngineContext) -> None:
-    limit = place.now() - timedelta(seconds=place.settings.engine.keep_snapshots)
+def _purge_snapshots(context: EngineContext) -> None:
+    limit = context.now() - timedelta(seconds=context.settings.engine.keep_snapshots)
     is_snapshot = DocumentPart.kind == "snapshot"
     has_one = exists().where(DocumentPart.subject == ActionPlan.uuid, is_snapshot)
-    for uuid in _plans(place, ActionPlan.created_at < limit, _ENDED, has_one):
-        with place.store.writing() as session:
+    for uuid in _plans(context, ActionPlan.created_at < limit, _ENDED, has_one):
+        with context.store.writing() as session:
             session.execute(delete(DocumentPart).where(DocumentPart.subject == uuid, is_snapshot))
 
 
-def _purge_records(place: EngineContext) -> None:
-    limit = place.now() - timedelta(seconds=place.settings.engine.keep_records)
+def _purge_records(context: EngineContext) -> None:
+    limit = context.now() - timedelta(seconds=context.settings.engine.keep_records)
     old = func.coalesce(ActionPlan.updated_at, ActionPlan.created_at) < limit
-    still_heeded = select(Action.plan_uuid).where(*heeded_skips(place.now()))
-    for uuid in _plans(place, old, _ENDED, ActionPlan.uuid.not_in(still_heeded)):
-        with place.store.writing() as session:
+    still_heeded = select(Action.plan_uuid).where(*heeded_skips(context.now()))
+    for uuid in _plans(context, old, _ENDED, ActionPlan.uuid.not_in(still_heeded)):
+        with context.store.writing() as session:
             delete_plan(session, uuid)
     spent = (
         func.coalesce(Audit.updated_at, Audit.created_at) < limit,
@@ -53,12 +53,12 @@ def _purge_records(place: EngineContext) -> None:
         or_(Audit.audit_type != AuditType.EVENT, Audit.state == State.CANCELLED),
         ~exists().where(ActionPlan.audit_uuid == Audit.uuid),
     )
-    with place.store.writing() as session:
+    with context.store.writing() as session:
         session.connection().execute(delete(Audit).where(*spent))
         session.connection().execute(delete(Member).where(Member.last_seen_up < limit))
-        session.connection().execute(delete(Login).where(Login.expires_at < place.now()))
+        session.connection().execute(delete(Login).where(Login.expires_at < context.now()))
 
 
-def _plans(place: EngineContext, *conditions: Condition) -> list[str]:
-    with place.store.reading() as session:
+def _plans(context: EngineContext, *conditions: Condition) -> list[str]:
+    with context.store.reading() as session:
         return list(session.scalars(select(ActionPlan.uuid).where(*conditions).limit(_AT_A_TIME)))

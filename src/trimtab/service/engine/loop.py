@@ -37,11 +37,11 @@ class Engine:
     """The loop that finds due audits and plans in the database, and runs them."""
 
     def __init__(
-        self, place: EngineContext, members: Members, spawn: Callable[[Work], None] = in_a_thread
+        self, context: EngineContext, members: Members, spawn: Callable[[Work], None] = in_a_thread
     ) -> None:
-        self._place, self._spawn = place, spawn
-        self._registry, self.keeper = EngineRegistry(place, members), ModelKeeper(place)
-        self._surveyor = LoadSampler(place)
+        self._context, self._spawn = context, spawn
+        self._registry, self.keeper = EngineRegistry(context, members), ModelKeeper(context)
+        self._sampler = LoadSampler(context)
         self._audits: set[str] = set()  # Those with a thread here.
         self._plans: set[str] = set()
         self._chores: set[str] = set()
@@ -49,46 +49,46 @@ class Engine:
         self._is_database_away = False
 
     def run(self) -> None:
-        """Until the workplace is stopping."""
-        while not self._place.stopping.is_set():
+        """Until the engine is stopping."""
+        while not self._context.stopping.is_set():
             if self._guarded("Looking for work", self.tick):
                 self._note_database(None)
-            self._place.stopping.wait(TICK)
+            self._context.stopping.wait(TICK)
         self._guarded("Handing over", self._hand_over)
 
     def tick(self) -> None:
-        place, registry = self._place, self._registry
-        registry.call()
+        context, registry = self._context, self._registry
+        registry.heartbeat()
         # Copies, since a thread that ends meanwhile has made the rows that were read stale.
-        for uuid in claimed_plans(place, registry, set(self._plans)):
+        for uuid in claimed_plans(context, registry, set(self._plans)):
             self._begin(self._plans, uuid, partial(self._run_plan, uuid))
-        room = place.settings.engine.parallel_audits - len(self._audits)
-        for uuid in islice(claimed_audits(place, registry, set(self._audits)), room):
-            self._begin(self._audits, uuid, AuditRun(place, uuid).run)
-        if registry.is_senior:
+        room = context.settings.engine.parallel_audits - len(self._audits)
+        for uuid in islice(claimed_audits(context, registry, set(self._audits)), room):
+            self._begin(self._audits, uuid, AuditRun(context, uuid).run)
+        if registry.is_leader:
             self._do_chores()
         elif "the data model" not in self._chores:
             self.keeper.resign()
 
     def _run_plan(self, uuid: str) -> None:
-        PlanRun(self._place, uuid).run()
+        PlanRun(self._context, uuid).run()
         self.keeper.note_change()
-        self._surveyor.note_change()
+        self._sampler.note_change()
 
     def _do_chores(self) -> None:
         self.keeper.attend()
         self._begin(self._chores, "the data model", self.keeper.update)
-        self._begin(self._chores, "the hosts' load", self._surveyor.update)
-        self._begin(self._chores, "the load after plans", PostPlanMeasurement(self._place).run)
-        if (now := self._place.clock.seconds()) >= self._housekeeping_at:
+        self._begin(self._chores, "the hosts' load", self._sampler.update)
+        self._begin(self._chores, "the load after plans", PostPlanMeasurement(self._context).run)
+        if (now := self._context.clock.seconds()) >= self._housekeeping_at:
             self._housekeeping_at = now + _HOUSEKEEPING_EVERY
-            self._begin(self._chores, "housekeeping", partial(keep_house, self._place))
+            self._begin(self._chores, "housekeeping", partial(keep_house, self._context))
 
     def _begin(self, running: set[str], name: str, work: Work) -> None:
         def run() -> None:
             try:
                 if not self._guarded(f"The work on {name}", work):
-                    self._place.clock.sleep(_AFTER_A_FAULT)
+                    self._context.clock.sleep(_AFTER_A_FAULT)
             finally:
                 running.discard(name)
 
@@ -123,6 +123,6 @@ class Engine:
         deadline = time.monotonic() + _LAST_STEPS
         while self._plans and time.monotonic() < deadline:
             time.sleep(0.05)
-        store, me = self._place.store, self._place.me
+        store, me = self._context.store, self._context.me
         store.swap(ActionPlan, ActionPlan.owner == me, owner=None)
         store.swap(Audit, Audit.owner == me, owner=None)

@@ -16,7 +16,10 @@ _RESTART_AFTER = 2.0
 
 
 class EngineProcess:
-    """Runs within a `with`, which gunicorn may fork inside."""
+    """The child process in which `serve` runs an engine.
+
+    Runs within a `with`, which gunicorn may fork inside.
+    """
 
     def __init__(self, config: Paths, env: Mapping[str, str] | None = None) -> None:
         """`env` stands in for all the OS_* variables."""

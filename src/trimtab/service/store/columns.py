@@ -25,7 +25,7 @@ def now() -> datetime:
     return datetime.now(UTC)
 
 
-class Moment(TypeDecorator[datetime]):
+class UtcDateTime(TypeDecorator[datetime]):
     """A time with a zone, kept in UTC to the microsecond."""
 
     impl = DateTime().with_variant(mysql.DATETIME(fsp=6), *_MYSQL)
@@ -39,7 +39,7 @@ class Moment(TypeDecorator[datetime]):
 
 
 class Json(TypeDecorator[Any]):
-    """Takes whatever msgspec encodes, and gives lists and dictionaries."""
+    """A column of JSON. Takes whatever msgspec encodes, and gives lists and dictionaries."""
 
     impl = LongText
     cache_ok = True

@@ -11,13 +11,13 @@ from sqlalchemy.orm import Session
 
 from trimtab.config.settings import Settings
 from trimtab.errors import InputError, TrimtabError
-from trimtab.service.store.tables import Record, Row
+from trimtab.service.store.tables import Row, UuidRow
 
 AnyRow = TypeVar("AnyRow", bound=Row)
-AnyRecord = TypeVar("AnyRecord", bound=Record)
+AnyRecord = TypeVar("AnyRecord", bound=UuidRow)
 Condition = ColumnElement[bool]
 
-_PATIENCE = 30  # Seconds to wait for a lock or a reply.
+_TIMEOUT = 30  # Seconds to wait for a lock or a reply.
 _EXAMPLES = "sqlite:////var/lib/trimtab/trimtab.db or mysql+pymysql://user:password@host/trimtab"
 
 
@@ -28,7 +28,9 @@ class StoreError(TrimtabError):
 
 
 class Store:
-    """Safe to share between threads. The rows that it returns are copies: change them by `swap`.
+    """The service's database.
+
+    Safe to share between threads. The rows that it returns are copies: change them by `swap`.
 
     A database that is away raises SQLAlchemy's `OperationalError`, and works again once it is back.
     """
@@ -88,7 +90,7 @@ def _connect(text: str) -> Engine:
     if url.get_backend_name() == "sqlite" and os.path.isabs(url.database or ""):
         engine = create_engine(
             url.set(drivername="sqlite"),
-            connect_args={"timeout": _PATIENCE},
+            connect_args={"timeout": _TIMEOUT},
             hide_parameters=True,
             max_overflow=-1,
         )
@@ -100,7 +102,7 @@ def _connect(text: str) -> Engine:
     url = url.set(drivername="mysql+pymysql").difference_update_query(["plugin"])
     engine = create_engine(
         url.update_query_dict({"charset": "utf8mb4"}),
-        connect_args={"connect_timeout": 10, "read_timeout": 4 * _PATIENCE},
+        connect_args={"connect_timeout": 10, "read_timeout": 4 * _TIMEOUT},
         hide_parameters=True,
         isolation_level="READ COMMITTED",
         max_overflow=20,

@@ -11,7 +11,15 @@ from uuid import uuid4
 from sqlalchemy import ForeignKey, Index, MetaData, String, UniqueConstraint
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
-from trimtab.service.store.columns import TABLE_OPTIONS, Bytes, Json, LongText, Moment, Serial, now
+from trimtab.service.store.columns import (
+    TABLE_OPTIONS,
+    Bytes,
+    Json,
+    LongText,
+    Serial,
+    UtcDateTime,
+    now,
+)
 from trimtab.service.store.states import State
 
 
@@ -40,7 +48,7 @@ class Row(DeclarativeBase):
     )
     type_annotation_map: ClassVar[dict[Any, Any]] = {
         str: String(255),
-        datetime: Moment,
+        datetime: UtcDateTime,
         dict[str, Any]: Json,
         list[Any]: Json,
     }
@@ -49,8 +57,8 @@ class Row(DeclarativeBase):
     id: Mapped[int] = mapped_column(Serial, primary_key=True, sort_order=-2)
 
 
-class Record(Row):
-    """What the API shows under a uuid."""
+class UuidRow(Row):
+    """The base class of the tables whose rows have a uuid."""
 
     __abstract__ = True
 
@@ -59,8 +67,8 @@ class Record(Row):
     updated_at: Mapped[datetime | None] = mapped_column(onupdate=now)
 
 
-class Recipe(Record):
-    """What templates and audits both say."""
+class AuditDefinition(UuidRow):
+    """The columns that templates and audits share."""
 
     __abstract__ = True
 
@@ -72,7 +80,7 @@ class Recipe(Record):
     parameters: Mapped[dict[str, Any]] = mapped_column(default=dict)
 
 
-class AuditTemplate(Recipe):
+class AuditTemplate(AuditDefinition):
     """A stored goal, strategy and scope from which audits are made."""
 
     __tablename__ = "audit_templates"
@@ -80,7 +88,7 @@ class AuditTemplate(Recipe):
     description: Mapped[str | None]
 
 
-class Audit(Recipe):
+class Audit(AuditDefinition):
     """A stored request to run a strategy."""
 
     __tablename__ = "audits"
@@ -100,7 +108,7 @@ class Audit(Recipe):
     crashes: Mapped[int] = mapped_column(default=0, server_default="0")  # Engines lost to this run.
 
 
-class ActionPlan(Record):
+class ActionPlan(UuidRow):
     """A stored plan that an audit made."""
 
     __tablename__ = "action_plans"
@@ -120,7 +128,7 @@ def _of_a_plan() -> Mapped[str]:
     return mapped_column(String(36), ForeignKey("action_plans.uuid", ondelete="CASCADE"))
 
 
-class Action(Record):
+class Action(UuidRow):
     """A stored action of a plan."""
 
     __tablename__ = "actions"
@@ -142,7 +150,7 @@ class Action(Record):
 
 
 class JournalEntry(Row):
-    """One of `applier.journal.Entry`. Two writers cannot both take a position."""
+    """A stored entry of a plan's journal. Two writers cannot both take a position."""
 
     __tablename__ = "journal_entries"
     __table_args__ = (UniqueConstraint("plan_uuid", "position"), TABLE_OPTIONS)
@@ -179,8 +187,8 @@ class DocumentPart(Row):
     data: Mapped[bytes] = mapped_column(Bytes)
 
 
-class Member(Record):
-    """One life of one engine."""
+class Member(UuidRow):
+    """An engine process, with the time when it was last seen."""
 
     __tablename__ = "members"
 

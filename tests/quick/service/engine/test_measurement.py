@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.applying import Crash
 from trimtab.errors import MetricsError
-from trimtab.service.engine.data_model.load_sample import last_survey
+from trimtab.service.engine.data_model.load_sample import last_load_sample
 from trimtab.service.engine.plans.measurement import measured_hosts
 from trimtab.service.store.tables import Measurement
 
@@ -26,8 +26,8 @@ def found(service):
     return {each.host: (each.percent, each.unplanned) for each in hosts}
 
 
-def surveyed(service, metric="instance_cpu_usage"):
-    return [host.before.figure for host in last_survey(service.store).loads[metric]]
+def sampled(service, metric="instance_cpu_usage"):
+    return [host.before.figure for host in last_load_sample(service.store).loads[metric]]
 
 
 def test_another_engine_measures_once_the_period_has_passed_and_only_once(service):
@@ -76,19 +76,19 @@ def test_an_engine_that_dies_measuring_loses_nothing(service):
     assert found(service)["a"] == (25, 0) and measurement(service).fault is None
 
 
-def test_the_survey_follows_a_plan_without_waiting_for_its_turn(service):
+def test_the_load_sample_follows_a_plan_without_waiting_for_its_turn(service):
     run(service)
     service.tick(1)
-    assert surveyed(service) == ["25.0%"] * 4
+    assert sampled(service) == ["25.0%"] * 4
 
 
 def test_unknown_load_is_not_zero(cloud, serve):
     cloud.guest("quiet", "b", cores=None).guest("half", "a", cores=None)
     service = serve()
     service.tick()
-    assert surveyed(service) == ["≥ 50.0%", "unknown", "50.0%", "0.0%"]
+    assert sampled(service) == ["≥ 50.0%", "unknown", "50.0%", "0.0%"]
     service.fail("measure", MetricsError("Gnocchi is away"))
     service.tick(301)
-    assert surveyed(service) == ["unknown"] * 3 + ["0.0%"]  # The last has no guest.
-    assert surveyed(service, "allocated_ram")[0] == "15.6%"
-    assert last_survey(service.store).warnings == ["Metrics: Gnocchi is away"]
+    assert sampled(service) == ["unknown"] * 3 + ["0.0%"]  # The last has no guest.
+    assert sampled(service, "allocated_ram")[0] == "15.6%"
+    assert last_load_sample(service.store).warnings == ["Metrics: Gnocchi is away"]

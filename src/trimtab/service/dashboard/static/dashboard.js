@@ -1,7 +1,7 @@
 // Keep a page current: fetch it again, and renew those [data-live] parts that have changed.
 // Every page also works without this, by being reloaded.
 
-const PATIENCE = 60_000;
+const TIMEOUT = 60_000;
 const liveParts = (page) => [...page.querySelectorAll("[data-live]")];
 const pause = (page) => 1000 * Number(page.querySelector("meta[name=live]")?.content ?? 0);
 const news = () => [...document.querySelectorAll("[data-announce]")].map((e) => e.textContent.trim());
@@ -35,7 +35,7 @@ function renew(part, fresh) {
 }
 
 async function refresh() {
-  const reply = await fetch(location.href, { signal: AbortSignal.timeout(PATIENCE) });
+  const reply = await fetch(location.href, { signal: AbortSignal.timeout(TIMEOUT) });
   if (reply.status >= 500) throw new Error(reply.statusText);
   if (reply.redirected || !reply.ok) return location.reload(); // Logged out, or it was deleted.
   const page = new DOMParser().parseFromString(await reply.text(), "text/html");

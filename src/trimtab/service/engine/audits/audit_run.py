@@ -13,8 +13,12 @@ from trimtab.audit.pipeline import make_plan
 from trimtab.errors import TrimtabError
 from trimtab.formats.scope_file import parse_scope
 from trimtab.model.scope import Scope
-from trimtab.service.engine.audits.auto_start_limits import cap_warnings, restrained, sparing
-from trimtab.service.engine.audits.plan_records import Draft
+from trimtab.service.engine.audits.auto_start_limits import (
+    auto_trigger_parameters,
+    cap_warnings,
+    without_skipped_guests,
+)
+from trimtab.service.engine.audits.plan_records import PlanDraft
 from trimtab.service.engine.audits.schedule import run_after
 from trimtab.service.engine.cloud_access import no_cloud
 from trimtab.service.engine.context import Dropped, EngineContext, internal_error
@@ -34,21 +38,21 @@ _LOOK_EVERY = 1.0  # Seconds between looks at whether the audit is still wanted.
 class AuditRun:
     """One run of an audit, from reading the cloud to storing its plan."""
 
-    def __init__(self, place: EngineContext, uuid: str) -> None:
-        self._place, self._uuid = place, uuid
-        self._began, self._looked_at = place.now(), place.clock.seconds()
-        self._mine = Audit.uuid == uuid, Audit.owner == place.me, Audit.state == State.ONGOING
+    def __init__(self, context: EngineContext, uuid: str) -> None:
+        self._context, self._uuid = context, uuid
+        self._began, self._looked_at = context.now(), context.clock.seconds()
+        self._mine = Audit.uuid == uuid, Audit.owner == context.me, Audit.state == State.ONGOING
 
     def run(self) -> None:
         """If this is cut short, the audit stays due, and is run again from the start."""
         try:
-            for audit in self._place.store.find(Audit, *self._mine):
+            for audit in self._context.store.find(Audit, *self._mine):
                 self._finish(self._attempt(audit))
         except Dropped as reason:
             LOG.info("Audit %s is left: %s", self._uuid, reason)
-        self._place.store.swap(Audit, *self._mine[:2], owner=None)
+        self._context.store.swap(Audit, *self._mine[:2], owner=None)
 
-    def _attempt(self, audit: Audit) -> Draft | str:
+    def _attempt(self, audit: Audit) -> PlanDraft | str:
         try:
             return self._draft(audit)
         except TrimtabError as error:
@@ -60,50 +64,50 @@ class AuditRun:
             LOG.exception("Audit %s failed", audit.uuid)
             return internal_error(error)
 
-    def _draft(self, audit: Audit) -> Draft:
-        place, settings = self._place, self._place.settings
+    def _draft(self, audit: Audit) -> PlanDraft:
+        context, settings = self._context, self._context.settings
         name = strategy_for(audit.goal, audit.strategy)
         kind, scope = strategy_named(name), parse_scope(audit.scope)
         given = parse_parameters(kind.parameters_type, audit.parameters, name)
         if kind is Dummy:  # It tries out the service alone.
-            snapshot, scope = no_cloud(place.now()), Scope()
+            snapshot, scope = no_cloud(context.now()), Scope()
         else:
-            site = place.open_site()
-            snapshot = site.read(data_model(place.store), self._progress)
+            access = context.open_access()
+            snapshot = access.read(data_model(context.store), self._progress)
             if wanted := kind.metrics_wanted(given):
-                snapshot = site.measured(snapshot, wanted, self._progress)
-        scope, warnings = sparing(place, audit, scope, snapshot)
+                snapshot = access.measured(snapshot, wanted, self._progress)
+        scope, warnings = without_skipped_guests(context, audit, scope, snapshot)
         plan = make_plan(
             snapshot,
             name,
-            audit.parameters | restrained(audit, kind, given, settings.automation),
+            audit.parameters | auto_trigger_parameters(audit, kind, given, settings.automation),
             scope=scope,
             added_filters=settings.filters_for(name),
             progress=self._progress,
         )
         plan = replace(plan, warnings=[*warnings, *plan.warnings, *cap_warnings(plan, given)])
-        return Draft(place, audit, plan, snapshot, self._began)
+        return PlanDraft(context, audit, plan, snapshot, self._began)
 
     def _progress(self, _message: str) -> None:
-        place = self._place
-        place.drop_if_stopping()
-        if place.clock.seconds() - self._looked_at >= _LOOK_EVERY:
-            self._looked_at = place.clock.seconds()
+        context = self._context
+        context.drop_if_stopping()
+        if context.clock.seconds() - self._looked_at >= _LOOK_EVERY:
+            self._looked_at = context.clock.seconds()
             with suppress(SQLAlchemyError):  # The database may be back before the end.
-                if not place.store.find(Audit, *self._mine):
+                if not context.store.find(Audit, *self._mine):
                     raise Dropped("it was cancelled, suspended or taken over")
 
-    def _finish(self, result: Draft | str) -> None:
+    def _finish(self, result: PlanDraft | str) -> None:
         """The plan and the end of the run are written together, so no run gives two plans."""
-        with self._place.store.writing() as session:
+        with self._context.store.writing() as session:
             if not (audit := session.scalar(select(Audit).where(*self._mine).with_for_update())):
                 raise Dropped("it was cancelled, suspended or taken over")
-            if isinstance(result, Draft):
-                result.file(session, audit)
+            if isinstance(result, PlanDraft):
+                result.save(session, audit)
             self._close(session, audit, result if isinstance(result, str) else None)
 
     def _close(self, session: Session, audit: Audit, failure: str | None) -> None:
-        now = self._place.now()
+        now = self._context.now()
         values: dict[str, Any] = {"state": State.FAILED if failure else State.SUCCEEDED}
         if audit.audit_type == AuditType.CONTINUOUS:
             due = run_after(audit.interval or "", self._began)

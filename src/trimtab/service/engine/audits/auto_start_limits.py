@@ -22,16 +22,16 @@ from trimtab.strategies.parameters import Parameters
 from trimtab.text import counted, listed
 
 
-def standstill(place: EngineContext, session: Session) -> str | None:
+def why_automation_is_held(context: EngineContext, session: Session) -> str | None:
     """Why nothing may move by itself now."""
     if (switch := automation(session)).paused:
         return "automation is paused" + (f" ({switch.reason})" if switch.reason else "")
-    if not (options := place.settings.automation).is_open(place.now()):
+    if not (options := context.settings.automation).is_open(context.now()):
         return f"it is outside the time windows ({listed(options.windows)}, {options.timezone})"
     return None
 
 
-def restrained(
+def auto_trigger_parameters(
     audit: Audit, kind: type[Strategy[Any]], given: Parameters, options: AutomationOptions
 ) -> dict[str, Any]:
     """Parameters to lay over the audit's, so that the strategy plans what may start."""
@@ -46,21 +46,21 @@ def restrained(
 
 
 def cap_warnings(plan: Plan, given: Parameters) -> list[str]:
-    """Says where the cap comes from, if `restrained` set one that may have cut the plan short."""
+    """A warning, if the cap that auto-trigger sets may have cut the plan short."""
     cap = plan.parameters.get("max_migrations")
     if cap == given.max_migrations or not (plan.unresolved or len(plan.moves) == cap):
         return []
     return [f"With auto-trigger, [automation] max_moves holds max_migrations to {cap:,}."]
 
 
-def sparing(
-    place: EngineContext, audit: Audit, scope: Scope, snapshot: Snapshot
+def without_skipped_guests(
+    context: EngineContext, audit: Audit, scope: Scope, snapshot: Snapshot
 ) -> tuple[Scope, list[str]]:
     """The scope without the guests whose moves people have skipped, and a warning of them."""
     if not audit.auto_trigger:
         return scope, []
-    with place.store.reading() as session:
-        spared = spared_guests(session, place.now())
+    with context.store.reading() as session:
+        spared = spared_guests(session, context.now())
     if not (guests := [guest for guest in snapshot.instances if guest.id in spared]):
         return scope, []
     excluded = (*scope.exclude_instances, *(guest.id for guest in guests))
@@ -69,13 +69,13 @@ def sparing(
     return replace(scope, exclude_instances=excluded), [warning]
 
 
-def overruled(place: EngineContext, session: Session, plan_uuid: str) -> str | None:
+def why_skips_hold(context: EngineContext, session: Session, plan_uuid: str) -> str | None:
     """Why a plan may not start by itself after all: a skip came while it was made, or since."""
-    names = spared_in_plan(session, plan_uuid, place.now())
+    names = spared_in_plan(session, plan_uuid, context.now())
     return _skipped(names) if names else None
 
 
-def objection(
+def why_operator_is_needed(
     audit: Audit, tasks: list[Task], snapshot: Snapshot, options: AutomationOptions
 ) -> str | None:
     """Why these actions need an operator. Half a drain is of little use, so none is cut short."""

@@ -22,86 +22,86 @@ _OPEN = or_(
 
 
 def claimed_audits(
-    place: EngineContext, registry: EngineRegistry, running: Collection[str]
+    context: EngineContext, registry: EngineRegistry, running: Collection[str]
 ) -> Iterator[str]:
     """Each is claimed only when it is asked for. The longest due comes first.
 
     One whose engine has died runs alone, so that no other takes the blame if it happens again.
     """
-    audits, is_busy = place.store.find(Audit, _OPEN), bool(running)
+    audits, is_busy = context.store.find(Audit, _OPEN), bool(running)
     if any(each.crashes for each in audits if each.uuid in running):
         return
     idle = (each for each in audits if each.uuid not in running)
     free = [each for each in idle if not registry.is_anothers(each.owner)]
-    due = [(at, each) for each in free if (at := _due_since(place, each))]
+    due = [(at, each) for each in free if (at := _due_since(context, each))]
     for at, audit in sorted(due, key=lambda pair: pair[0]):
         if not registry.falls_to_me(audit.uuid, at):
             continue
         # An engine that stops in good order leaves no owner behind.
-        crashes = audit.crashes + (audit.owner not in (None, place.me))
-        claim = {"state": State.ONGOING, "owner": place.me, "hostname": place.host}
+        crashes = audit.crashes + (audit.owner not in (None, context.me))
+        claim = {"state": State.ONGOING, "owner": context.me, "hostname": context.host}
         if crashes >= _MOST_CRASHES:
-            _give_up(place, audit)
+            _give_up(context, audit)
         elif crashes and is_busy:
             return
-        elif _swap(place, audit, **claim, triggered_at=None, crashes=crashes):
+        elif _swap(context, audit, **claim, triggered_at=None, crashes=crashes):
             yield audit.uuid
             if crashes:
                 return
             is_busy = True
 
 
-def _give_up(place: EngineContext, audit: Audit) -> None:
+def _give_up(context: EngineContext, audit: Audit) -> None:
     reason = (
         f"The engine died or froze {_MOST_CRASHES} times in a row while it ran this audit, last on "
         f"{audit.hostname}. It may have lacked memory: see that host's log, or narrow the scope."
     )
     cleared = {"owner": None, "crashes": 0, "next_run_time": None, "triggered_at": None}
-    if _swap(place, audit, state=State.FAILED, status_message=reason, **cleared):
+    if _swap(context, audit, state=State.FAILED, status_message=reason, **cleared):
         LOG.error("Audit %s failed: %s", audit.uuid, reason)
 
 
-def _due_since(place: EngineContext, audit: Audit) -> datetime | None:
+def _due_since(context: EngineContext, audit: Audit) -> datetime | None:
     if audit.audit_type == AuditType.CONTINUOUS:
         try:
-            return _next_turn(place, audit)
+            return _next_turn(context, audit)
         except InputError as error:
-            _swap(place, audit, state=State.FAILED, status_message=str(error), owner=None)
+            _swap(context, audit, state=State.FAILED, status_message=str(error), owner=None)
             return None
     if audit.audit_type == AuditType.ONESHOT or audit.state == State.ONGOING:
         return audit.updated_at or audit.created_at  # If ONGOING, its engine has left it.
-    return None if _must_wait(place, audit) else audit.triggered_at
+    return None if _must_wait(context, audit) else audit.triggered_at
 
 
-def _next_turn(place: EngineContext, audit: Audit) -> datetime | None:
-    now, interval, due = place.now(), audit.interval or "", audit.next_run_time
+def _next_turn(context: EngineContext, audit: Audit) -> datetime | None:
+    now, interval, due = context.now(), audit.interval or "", audit.next_run_time
     if audit.end_time and now >= audit.end_time:
-        _swap(place, audit, state=State.SUCCEEDED, next_run_time=None, owner=None)
+        _swap(context, audit, state=State.SUCCEEDED, next_run_time=None, owner=None)
         return None
     if due is None or (audit.start_time and due < audit.start_time):
         due = first_run(interval, max(now, audit.start_time or now))
-        if not _swap(place, audit, next_run_time=due):
+        if not _swap(context, audit, next_run_time=due):
             return None
         audit.next_run_time = due
     if due > now:
         return None
-    if _must_wait(place, audit):
+    if _must_wait(context, audit):
         message = "The last run was left out, since this audit's plan was still under way."
-        _swap(place, audit, next_run_time=run_after(interval, now), status_message=message)
+        _swap(context, audit, next_run_time=run_after(interval, now), status_message=message)
         return None
     return due
 
 
-def _must_wait(place: EngineContext, audit: Audit) -> bool:
+def _must_wait(context: EngineContext, audit: Audit) -> bool:
     """While its plan runs, it would only find the same trouble again."""
     if audit.force or (audit.audit_type == AuditType.EVENT and not audit.triggered_at):
         return False
     own = ActionPlan.audit_uuid == audit.uuid, ActionPlan.state.in_(ACTIVE)
-    return bool(place.store.find(ActionPlan, *own))
+    return bool(context.store.find(ActionPlan, *own))
 
 
-def _swap(place: EngineContext, audit: Audit, **values: object) -> bool:
+def _swap(context: EngineContext, audit: Audit, **values: object) -> bool:
     """Only if nobody has changed what the decision rests on."""
     names = ("uuid", "state", "owner", "interval", "next_run_time", "end_time", "triggered_at")
     unchanged = (getattr(Audit, name) == getattr(audit, name) for name in names)
-    return bool(place.store.swap(Audit, *unchanged, **values))
+    return bool(context.store.swap(Audit, *unchanged, **values))

@@ -16,7 +16,10 @@ from trimtab.model.cluster import Cluster
 from trimtab.model.plan import Plan
 from trimtab.model.snapshot import Snapshot
 from trimtab.planner.tasks import Task, tasks_of
-from trimtab.service.engine.audits.auto_start_limits import objection, standstill
+from trimtab.service.engine.audits.auto_start_limits import (
+    why_automation_is_held,
+    why_operator_is_needed,
+)
 from trimtab.service.engine.context import EngineContext
 from trimtab.service.engine.plans.measurement import doubt_documents
 from trimtab.service.store.changes import end_unstarted_plan
@@ -30,31 +33,39 @@ ANY_HOST = "*"
 _MOST_SHOWN = 3
 
 
-class Draft:
-    """The slow work is done here, so that `file` keeps its transaction short."""
+class PlanDraft:
+    """The records of a new plan, ready to be stored.
+
+    The slow work is done here, so that `save` keeps its transaction short.
+    """
 
     def __init__(
-        self, place: EngineContext, audit: Audit, plan: Plan, snapshot: Snapshot, read_at: datetime
+        self,
+        context: EngineContext,
+        audit: Audit,
+        plan: Plan,
+        snapshot: Snapshot,
+        read_at: datetime,
     ) -> None:
         """Raises InputError if the applier would refuse the plan."""
-        self._place, self._plan, self._read_at, self._uuid = place, plan, read_at, new_uuid()
-        tasks = tasks_of(plan, place.settings.applier.weight)
+        self._context, self._plan, self._read_at, self._uuid = context, plan, read_at, new_uuid()
+        tasks = tasks_of(plan, context.settings.applier.weight)
         self._actions, self._hosts = self._rows(tasks), _hosts(tasks, snapshot)
-        self._objection = objection(audit, tasks, snapshot, place.settings.automation)
+        self._why_held = why_operator_is_needed(audit, tasks, snapshot, context.settings.automation)
         self._review = Review() if tasks else _review_without_actions(plan, snapshot)
-        self._recipe = _recipe(audit)
+        self._definition = _definition(audit)
         self._packed_plan, self._packed_snapshot = pack(plan), pack(snapshot)
         self._doubts = doubt_documents(plan, snapshot)
 
-    def file(self, session: Session, audit: Audit) -> None:
+    def save(self, session: Session, audit: Audit) -> None:
         self._withdraw_earlier(session, audit)
         state, message = State.RECOMMENDED if self._actions else State.SUCCEEDED, self._account()
         if self._review.faults:
             state = State.FAILED
-        if _recipe(audit) != self._recipe:
-            self._objection = "its audit was changed while it ran"
+        if _definition(audit) != self._definition:
+            self._why_held = "its audit was changed while it ran"
         if self._actions and audit.auto_trigger:
-            if held := standstill(self._place, session) or self._objection:
+            if held := why_automation_is_held(self._context, session) or self._why_held:
                 message = f"It did not start by itself: {held}. {message}"
             else:
                 state = State.PENDING
@@ -134,7 +145,7 @@ def _review_without_actions(plan: Plan, snapshot: Snapshot) -> Review:
     return review_of(aim, FilterManager(Cluster(snapshot), plan.rules)) if aim.hosts else Review()
 
 
-def _recipe(audit: Audit) -> tuple[object, ...]:
+def _definition(audit: Audit) -> tuple[object, ...]:
     return audit.goal, audit.strategy, audit.scope, audit.parameters, audit.auto_trigger
 
 

@@ -21,12 +21,12 @@ _PROBED_GUESTS = 50
 
 
 class ModelKeeper:
-    """One thread at a time may `update`."""
+    """Keeps the stored data model up to date. One thread at a time may `update`."""
 
-    def __init__(self, place: EngineContext) -> None:
-        self._place, self.inbox = place, Inbox()
+    def __init__(self, context: EngineContext) -> None:
+        self._context, self.inbox = context, Inbox()
         self._listener: Listener | None = None
-        self._site: CloudAccess | None = None
+        self._access: CloudAccess | None = None
         self._model: Snapshot | None = None
         self._own_edition: datetime | None = None
         self._condition = Condition()
@@ -34,7 +34,7 @@ class ModelKeeper:
         self._is_behind = self._hears = False
 
     def attend(self) -> None:
-        options = self._place.settings.notifications
+        options = self._context.settings.notifications
         if options.transport_url and not self._listener:
             self._listener = Listener(options, self.inbox)
 
@@ -49,7 +49,7 @@ class ModelKeeper:
         self._is_behind |= not self._hears
 
     def update(self) -> None:
-        began = self._place.clock.seconds()
+        began = self._context.clock.seconds()
         if began < self._rest_until:
             return
         if self._listener and self._listener.has_joined.is_set() and not self._hears:
@@ -59,7 +59,7 @@ class ModelKeeper:
         except TrimtabError as error:
             if str(error) != self._condition.cloud_fault:
                 LOG.warning("The data model cannot be updated: %s", error)
-            self._site, self._is_behind, self._rest_until = None, True, began + _RETRY
+            self._access, self._is_behind, self._rest_until = None, True, began + _RETRY
             self._report(replace(self._condition, cloud_fault=str(error)))
         except BaseException:
             self._model, self._rest_until = None, began + _RETRY
@@ -68,31 +68,31 @@ class ModelKeeper:
     def _update(self, changes: Changes, began: float) -> None:
         if self._written_at() != self._own_edition:  # Another kept it while this one was frozen.
             self._model = None
-        place, options, before = self._place, self._place.settings.engine, self._model
+        context, options, before = self._context, self._context.settings.engine, self._model
         is_whole = before is None or began - self._wholly_read_at >= options.full_read_interval
         is_polled = not self._hears and began - self._read_at >= options.poll_interval
         if not (is_whole or is_polled or self._is_behind or changes):
             return
-        site = self._site = self._site or place.open_site()
+        access = self._access = self._access or context.open_access()
         if before is None or is_whole or is_polled or self._is_behind:
             self._is_behind = False
-            model = site.read(None if is_whole else before, lambda _: place.drop_if_stopping())
-            self._read_at = place.clock.seconds()
+            model = access.read(None if is_whole else before, lambda _: context.drop_if_stopping())
+            self._read_at = context.clock.seconds()
         else:
-            model = site.patched(before, changes)
-        writing_from = place.clock.seconds()
+            model = access.patched(before, changes)
+        writing_from = context.clock.seconds()
         if model != before:
             self._put("snapshot", model)
             self._own_edition = self._written_at()
-        self._model, now = model, place.clock.seconds()
+        self._model, now = model, context.clock.seconds()
         self._rest_until = now + 10 * (now - writing_from)  # A large cloud is written less often.
         if is_whole:
             self._wholly_read_at = now
         if is_whole or self._condition.source_fault or self._condition.cloud_fault:
-            self._report(_probed(site, model))
+            self._report(_probed(access, model))
 
     def _written_at(self) -> datetime | None:
-        with self._place.store.reading() as session:
+        with self._context.store.reading() as session:
             return document_time(session, CLOUD, "snapshot")
 
     def _report(self, condition: Condition) -> None:
@@ -101,18 +101,18 @@ class ModelKeeper:
 
     def _put(self, kind: Kind, document: object) -> None:
         packed = pack(document)
-        with self._place.store.writing() as session:
+        with self._context.store.writing() as session:
             put_document(session, CLOUD, kind, packed)
 
 
-def _probed(site: CloudAccess, model: Snapshot) -> Condition:
+def _probed(access: CloudAccess, model: Snapshot) -> Condition:
     """Ask for the load of a few guests, from all over the cloud."""
     running = [guest for guest in model.instances if guest.state == "active"]
     some = replace(model, instances=running[:: 1 + len(running) // _PROBED_GUESTS], warnings=[])
     source = None
     try:
-        source = site.metrics_source()
-        guests = site.measured(some, MetricsWanted(()), lambda _: None).instances
+        source = access.metrics_source()
+        guests = access.measured(some, MetricsWanted(()), lambda _: None).instances
     except TrimtabError as error:
         return Condition(source=source, source_fault=str(error))
     found = tuple(

@@ -34,11 +34,11 @@ class LoadSample(Struct, frozen=True):
 
 
 class LoadSampler:
-    """One thread at a time may `update`."""
+    """Measures every host's load regularly. One thread at a time may `update`."""
 
-    def __init__(self, place: EngineContext) -> None:
-        self._place, self._due = place, float("-inf")
-        self._edition: datetime | None = None  # Of the data model that was surveyed.
+    def __init__(self, context: EngineContext) -> None:
+        self._context, self._due = context, float("-inf")
+        self._edition: datetime | None = None  # Of the data model that was sampled.
         self._has_changed = False
 
     def note_change(self) -> None:
@@ -46,39 +46,41 @@ class LoadSampler:
         self._has_changed = True
 
     def update(self) -> None:
-        place, began = self._place, self._place.clock.seconds()
+        context, began = self._context, self._context.clock.seconds()
         if began < self._due and not self._has_changed:
             return
-        with place.store.reading() as session:
+        with context.store.reading() as session:
             edition = document_time(session, CLOUD, "snapshot")
         is_due = began >= self._due or edition != self._edition
-        if not (is_due and (model := data_model(place.store))):
+        if not (is_due and (model := data_model(context.store))):
             return
-        self._due = began + place.settings.engine.poll_interval
+        self._due = began + context.settings.engine.poll_interval
         self._edition, self._has_changed = edition, False
-        packed = pack(survey_of(self._measured(model), place.now()))
-        with place.store.writing() as session:
+        packed = pack(load_sample_of(self._measured(model), context.now()))
+        with context.store.writing() as session:
             put_document(session, CLOUD, "survey", packed)
 
     def _measured(self, model: Snapshot) -> Snapshot:
-        place = self._place
+        context = self._context
         try:
-            step = _granularity(place.store)
+            step = _granularity(context.store)
             wanted = MetricsWanted((), max(step, _USUAL.period), step)
-            return place.open_site().measured(model, wanted, lambda _: place.drop_if_stopping())
+            return context.open_access().measured(
+                model, wanted, lambda _: context.drop_if_stopping()
+            )
         except TrimtabError as error:
             LOG.debug("The hosts' load cannot be measured: %s", error)
             guests = [replace(guest, usage=Usage()) for guest in model.instances]
             return replace(model, instances=guests, warnings=[f"Metrics: {error}"])
 
 
-def survey_of(snapshot: Snapshot, taken_at: datetime) -> LoadSample:
+def load_sample_of(snapshot: Snapshot, taken_at: datetime) -> LoadSample:
     load = cloud_load(snapshot, thresholds=dict.fromkeys(METRICS))
     loads = {name: list(each.hosts) for name, each in zip(METRICS, load.by_metric, strict=True)}
     return LoadSample(taken_at, loads, snapshot.warnings)
 
 
-def last_survey(store: Store) -> LoadSample | None:
+def last_load_sample(store: Store) -> LoadSample | None:
     with store.reading() as session:
         document = get_document(session, CLOUD, "survey")
     try:

@@ -57,7 +57,10 @@ class Inbox:
 
 
 class Listener:
-    """Connects, and reconnects, in the background: a bus that is down holds nothing up."""
+    """A listener for Nova's notifications.
+
+    Connects, and reconnects, in the background: a bus that is down holds nothing up.
+    """
 
     def __init__(self, options: NotificationOptions, inbox: Inbox) -> None:
         self._options, self._inbox = options, inbox

@@ -16,12 +16,15 @@ LOG = logging.getLogger(__name__)
 
 
 class Group:
-    """Has a thread of its own, so that a backend which hangs stops no audit and no plan."""
+    """This engine's membership of the tooz group.
+
+    Has a thread of its own, so that a backend which hangs stops no audit and no plan.
+    """
 
     def __init__(self, settings: Settings, store: Store, me: str) -> None:
         options, database = settings.coordination, store.engine.url
         self._url = str(options.backend_url or f"file://{_lock_folder(store)}")
-        self._patience, self._me = options.takeover_after, me.encode()
+        self._timeout, self._me = options.takeover_after, me.encode()
         # Services with databases of their own may share a backend.
         digest = hashlib.sha256(str(database.database).encode()).hexdigest()
         self._name = f"trimtab-{digest[:12]}".encode()
@@ -50,24 +53,24 @@ class Group:
                         type(error).__name__,
                     )
                 self._members, self._has_failed = None, True
-                self._leaving.wait(self._patience / 3)
+                self._leaving.wait(self._timeout / 3)
 
     def _attend_until_leaving(self) -> None:
-        driver = coordination.get_coordinator(self._url, self._me, timeout=str(self._patience))
+        driver = coordination.get_coordinator(self._url, self._me, timeout=str(self._timeout))
         driver.start()
         try:
             with suppress(coordination.GroupAlreadyExist):
-                driver.create_group(self._name).get(self._patience)
+                driver.create_group(self._name).get(self._timeout)
             while True:
                 driver.heartbeat()
-                members = driver.get_members(self._name).get(self._patience)
+                members = driver.get_members(self._name).get(self._timeout)
                 if self._me not in members:  # At first, and after a freeze.
                     with suppress(coordination.MemberAlreadyExist):
-                        driver.join_group(self._name).get(self._patience)
+                        driver.join_group(self._name).get(self._timeout)
                     LOG.info("Joined the coordination group, which had %d others", len(members))
                 self._members = frozenset(each.decode() for each in {*members, self._me})
                 self._has_failed = False
-                if self._leaving.wait(min(2, self._patience / 4)):
+                if self._leaving.wait(min(2, self._timeout / 4)):
                     return
         finally:
             driver.stop()

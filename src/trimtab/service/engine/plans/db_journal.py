@@ -22,7 +22,7 @@ from trimtab.applier.journal import (
     Result,
 )
 from trimtab.applier.outcomes import Outcome, Status
-from trimtab.service.engine.audits.auto_start_limits import standstill
+from trimtab.service.engine.audits.auto_start_limits import why_automation_is_held
 from trimtab.service.engine.context import Dropped, EngineContext
 from trimtab.service.engine.plans.starting import RUNNING, take_turn
 from trimtab.service.store.database import swap
@@ -46,17 +46,19 @@ _STATES: dict[Status, State] = {
 class DbJournal:
     """A plan's journal, kept in the service's database."""
 
-    def __init__(self, place: EngineContext, uuid: str, on_stop: Callable[[str], None]) -> None:
+    def __init__(self, context: EngineContext, uuid: str, on_stop: Callable[[str], None]) -> None:
         """`on_stop` is told why, when the plan is found to have to start nothing more."""
-        self._place, self._uuid, self._on_stop = place, uuid, on_stop
+        self._context, self._uuid, self._on_stop = context, uuid, on_stop
         self._mine = (
             ActionPlan.uuid == uuid,
-            ActionPlan.owner == place.me,
+            ActionPlan.owner == context.me,
             ActionPlan.state.in_(RUNNING),
         )
-        rows = place.store.find(JournalEntry, JournalEntry.plan_uuid == uuid)
+        rows = context.store.find(JournalEntry, JournalEntry.plan_uuid == uuid)
         self._entries: list[Entry] = [msgspec.convert(row.entry, Entry) for row in rows]
-        self.actions = {row.key: row for row in place.store.find(Action, Action.plan_uuid == uuid)}
+        self.actions = {
+            row.key: row for row in context.store.find(Action, Action.plan_uuid == uuid)
+        }
         self.ended = {entry.action for entry in self._entries if isinstance(entry, Result)}
 
     def entries(self) -> list[Entry]:
@@ -88,9 +90,9 @@ class DbJournal:
         if isinstance(entry, Result):
             self.ended.add(entry.action)
 
-    def look(self) -> None:
+    def poll(self) -> None:
         """Raises Dropped if the plan is no longer this engine's."""
-        with self._place.store.reading() as session:
+        with self._context.store.reading() as session:
             plan = _owned(session.scalar(select(ActionPlan).where(*self._mine)))
             self._may_go_on(session, plan)
 
@@ -109,29 +111,29 @@ class DbJournal:
     @contextmanager
     def fenced(self, in_turn: bool = False) -> Iterator[tuple[Session, ActionPlan]]:
         """A transaction during which nobody can take the plan over."""
-        with self._place.store.writing() as session:
+        with self._context.store.writing() as session:
             if in_turn:
                 take_turn(session)
             query = select(ActionPlan).where(*self._mine).with_for_update()
             yield session, _owned(session.scalar(query))
 
     def _claim(self, session: Session, plan: ActionPlan, key: str) -> None:
-        self._place.drop_if_stopping()
+        self._context.drop_if_stopping()
         if not self._may_go_on(session, plan):
             raise Deferred("the plan is stopping")
         if (kind := self.actions[key].action_type) in _LIMITED_KINDS:
             alike = Action.state == State.ONGOING, Action.action_type == kind
             count = session.scalar(select(func.count(Action.id)).where(*alike)) or 0
-            if count >= self._place.settings.applier.most_at_once(kind):
+            if count >= self._context.settings.applier.most_at_once(kind):
                 raise Deferred(f"the plans have {counted(count, f'{kind} action')} under way")
-        claim = {"state": State.ONGOING, "owner": self._place.me, "status_message": None}
+        claim = {"state": State.ONGOING, "owner": self._context.me, "status_message": None}
         if not self._change(session, key, [State.PENDING], **claim):
             raise Dropped(f"{key} is no longer waiting")
 
     def _may_go_on(self, session: Session, plan: ActionPlan) -> bool:
         reason = CANCELLED if plan.state == State.CANCELLING else None
         if plan.automatic and not reason:
-            reason = standstill(self._place, session)
+            reason = why_automation_is_held(self._context, session)
         if reason:
             self._on_stop(reason)
         return reason is None

@@ -52,28 +52,28 @@ class MeasuredHost(Struct, frozen=True, omit_defaults=True):
         return Reading(percent, unmeasured=unmeasured)
 
 
-def book_measurement(place: EngineContext, session: Session, uuid: str, plan: Plan) -> None:
+def book_measurement(context: EngineContext, session: Session, uuid: str, plan: Plan) -> None:
     """In the transaction that ends the plan. It is due when no sample is from before the end."""
     if plan.loads and thresholds_of(plan):
         wanted = _wanted(plan)
         wait = max(wanted.period, wanted.granularity) if wanted else 0
-        due = place.now() + timedelta(seconds=wait)
+        due = context.now() + timedelta(seconds=wait)
         session.add(Measurement(plan_uuid=uuid, due_at=due, next_try_at=due))
 
 
 class PostPlanMeasurement:
-    """One round. The plans that are due together share a reading of the cloud."""
+    """Measures the load after the plans that are due. They share one reading of the cloud."""
 
-    def __init__(self, place: EngineContext) -> None:
-        self._place, self._snapshot = place, cache(self._read)
+    def __init__(self, context: EngineContext) -> None:
+        self._context, self._snapshot = context, cache(self._read)
 
     def run(self) -> None:
-        due = Measurement.next_try_at <= self._place.now()
-        for row in self._place.store.find(Measurement, due):
+        due = Measurement.next_try_at <= self._context.now()
+        for row in self._context.store.find(Measurement, due):
             self._try(row)
 
     def _try(self, row: Measurement) -> None:
-        store, now, this = self._place.store, self._place.now(), Measurement.id == row.id
+        store, now, this = self._context.store, self._context.now(), Measurement.id == row.id
         untried = this, Measurement.next_try_at == row.next_try_at
         if now > row.due_at + _TOO_LATE:
             fault = row.fault or "no engine could do it within an hour of when it was due"
@@ -99,11 +99,11 @@ class PostPlanMeasurement:
             return internal_error(error)
 
     def _measure(self, uuid: str) -> list[MeasuredHost]:
-        plan = kept_plan(self._place.store, uuid)
+        plan = kept_plan(self._context.store, uuid)
         snapshot = self._snapshot(_wanted(plan))
         load = cloud_load(snapshot, thresholds=thresholds_of(plan))
         try:
-            unplanned = _unplanned(plan, kept_snapshot(self._place.store, uuid), snapshot)
+            unplanned = _unplanned(plan, kept_snapshot(self._context.store, uuid), snapshot)
         except InputError:  # It was purged.
             unplanned = {}
         found = []
@@ -123,10 +123,10 @@ class PostPlanMeasurement:
         return found
 
     def _read(self, wanted: MetricsWanted | None) -> Snapshot:
-        place = self._place
-        site, progress = place.open_site(), lambda _: place.drop_if_stopping()
-        snapshot = site.read(data_model(place.store), progress)
-        return site.measured(snapshot, wanted, progress) if wanted else snapshot
+        context = self._context
+        access, progress = context.open_access(), lambda _: context.drop_if_stopping()
+        snapshot = access.read(data_model(context.store), progress)
+        return access.measured(snapshot, wanted, progress) if wanted else snapshot
 
 
 def doubt_documents(plan: Plan, snapshot: Snapshot) -> dict[Kind, bytes]:

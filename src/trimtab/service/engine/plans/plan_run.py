@@ -40,19 +40,22 @@ _ONLY_FOR_THE_COMMAND = ", or insist with --allow-old"
 
 
 class PlanRun:
-    """It is also the applier's clock: between two steps is when it looks for news."""
+    """One run of a plan by the applier.
 
-    def __init__(self, place: EngineContext, uuid: str) -> None:
-        self._place, self._uuid = place, uuid
+    It is also the applier's clock: between two steps is when it looks for news.
+    """
+
+    def __init__(self, context: EngineContext, uuid: str) -> None:
+        self._context, self._uuid = context, uuid
         self._job: Job | None = None
         self._called_off: str | None = None  # By an operator, the pause switch or a window.
         self._halted: str | None = None  # By the applier.
         self._planned = Plan(moves=[])  # Until it is read.
         self._aim, self._review = Aim(), Review()
-        self._site: CloudAccess | None = None
+        self._access: CloudAccess | None = None
         self._watchdog: Watchdog | None = None
         self._is_waiting = False  # Its status says that it waits for the cloud.
-        self._journal = DbJournal(place, uuid, self._call_off)
+        self._journal = DbJournal(context, uuid, self._call_off)
 
     def run(self) -> None:
         """If this is cut short, the plan stays ONGOING, and any engine can resume it."""
@@ -60,22 +63,22 @@ class PlanRun:
             self._finish(self._attempt())
         except Dropped as reason:
             LOG.info("The plan %s is left: %s", self._uuid, reason)
-            mine = ActionPlan.uuid == self._uuid, ActionPlan.owner == self._place.me
-            self._place.store.swap(ActionPlan, *mine, owner=None)
+            mine = ActionPlan.uuid == self._uuid, ActionPlan.owner == self._context.me
+            self._context.store.swap(ActionPlan, *mine, owner=None)
 
     def seconds(self) -> float:
-        return self._place.clock.seconds()
+        return self._context.clock.seconds()
 
     def sleep(self, seconds: float) -> None:
         while seconds > 0:
-            self._place.drop_if_stopping()
-            self._place.clock.sleep(min(seconds, 1.0))
+            self._context.drop_if_stopping()
+            self._context.clock.sleep(min(seconds, 1.0))
             seconds -= 1.0
-        self._journal.look()
+        self._journal.poll()
 
     def _attempt(self) -> dict[str, Outcome]:
         try:
-            self._journal.look()
+            self._journal.poll()
             if job := self._admitted():
                 self._job = job
                 if self._called_off:
@@ -101,9 +104,9 @@ class PlanRun:
 
     def _admitted(self) -> Job | None:
         """Waits for a cloud that is away. None if the plan is called off and needs no more."""
-        place, journal, plan = self._place, self._journal, self._plan()
-        give_up_at = self.seconds() + place.settings.applier.max_wait
-        self._aim = aim_of(plan, tasks_of(plan, place.settings.applier.weight))
+        context, journal, plan = self._context, self._journal, self._plan()
+        give_up_at = self.seconds() + context.settings.applier.max_wait
+        self._aim = aim_of(plan, tasks_of(plan, context.settings.applier.weight))
         while self._aim.has_loose_ends(unfinished(journal)) or not self._called_off:
             try:
                 cloud = self._cloud(plan, max(give_up_at - self.seconds(), _RETRY_LOGIN))
@@ -112,7 +115,7 @@ class PlanRun:
                     cloud,
                     self,
                     journal,
-                    place.settings,
+                    context.settings,
                     self._hear,
                     measure=self._measure,
                     watchdog=self._watchdog,
@@ -130,24 +133,24 @@ class PlanRun:
     def _cloud(self, plan: Plan, seconds: float) -> Cloud:
         kinds = {row.action_type for row in self._journal.actions.values()}
         if plan.cloud is None and kinds.issubset(IDLE_KINDS):  # It needs only the time.
-            return FakeCloud(no_cloud(self._place.now()), self._place.clock)
+            return FakeCloud(no_cloud(self._context.now()), self._context.clock)
         return cast(
             Cloud, _Fenced(within(seconds, "the cloud", self._log_in), self._check_ownership)
         )
 
     def _log_in(self) -> Cloud:
-        self._site = self._place.open_site()
-        cloud = self._site.cloud()
+        self._access = self._context.open_access()
+        cloud = self._access.cloud()
         if isinstance(cloud, RealCloud):
             self._watchdog = cloud.connection.watchdog
             self._watchdog.tell = self._note_waiting
         return cloud
 
     def _measure(self, snapshot: Snapshot, wanted: MetricsWanted) -> Snapshot:
-        return self._site.measured(snapshot, wanted, no_progress) if self._site else snapshot
+        return self._access.measured(snapshot, wanted, no_progress) if self._access else snapshot
 
     def _plan(self) -> Plan:
-        plan = self._planned = kept_plan(self._place.store, self._uuid)
+        plan = self._planned = kept_plan(self._context.store, self._uuid)
         # Nothing needs a skipped pause to have happened, but it still keeps others in order.
         idle = {
             key
@@ -205,10 +208,10 @@ class PlanRun:
             verdict = " ".join(filter(None, [*self._review.faults, verdict]))
             lines = [verdict, *self._review.remarks(), *undone(self._planned)]
             message = "\n".join(filter(None, lines)) or None
-            ending = {"state": state, "status_message": message, "updated_at": self._place.now()}
+            ending = {"state": state, "status_message": message, "updated_at": self._context.now()}
             swap(session, ActionPlan, ActionPlan.uuid == self._uuid, **ending, owner=None)
             if any(outcome.status == "done" for outcome in outcomes.values()):
-                book_measurement(self._place, session, self._uuid, self._planned)
+                book_measurement(self._context, session, self._uuid, self._planned)
         LOG.info("The plan %s is %s. %s", self._uuid, state, verdict)
 
     def _explained(self, outcome: Outcome) -> Outcome:

@@ -6,7 +6,7 @@ from collections.abc import Container, Iterator
 from sqlalchemy import select
 from sqlalchemy.orm import Session, undefer
 
-from trimtab.service.engine.audits.auto_start_limits import overruled, standstill
+from trimtab.service.engine.audits.auto_start_limits import why_automation_is_held, why_skips_hold
 from trimtab.service.engine.audits.plan_records import ANY_HOST
 from trimtab.service.engine.context import EngineContext
 from trimtab.service.engine.membership.registry import EngineRegistry
@@ -25,33 +25,34 @@ def take_turn(session: Session) -> None:
 
 
 def claimed_plans(
-    place: EngineContext, registry: EngineRegistry, running: Container[str]
+    context: EngineContext, registry: EngineRegistry, running: Container[str]
 ) -> Iterator[str]:
-    active = place.store.find(ActionPlan, ActionPlan.state.in_(ACTIVE))
+    active = context.store.find(ActionPlan, ActionPlan.state.in_(ACTIVE))
     for plan in active:
         if plan.state not in RUNNING or plan.uuid in running or registry.is_anothers(plan.owner):
             continue
         same = ActionPlan.uuid == plan.uuid, ActionPlan.owner == plan.owner
-        claim = {"owner": place.me, "hostname": place.host}
-        if place.store.swap(ActionPlan, *same, ActionPlan.state.in_(RUNNING), **claim):
+        claim = {"owner": context.me, "hostname": context.host}
+        if context.store.swap(ActionPlan, *same, ActionPlan.state.in_(RUNNING), **claim):
             LOG.info("Resuming the plan %s, last run on %s", plan.uuid, plan.hostname)
             yield plan.uuid
     if any(plan.state == State.PENDING for plan in active):
-        with place.store.writing() as session:
+        with context.store.writing() as session:
             take_turn(session)
-            admitted = list(_admit(place, session))
+            admitted = list(_admit(context, session))
         yield from admitted
 
 
-def _admit(place: EngineContext, session: Session) -> Iterator[str]:
-    """A plan that waits keeps its place, so small ones cannot starve a large one."""
+def _admit(context: EngineContext, session: Session) -> Iterator[str]:
+    """A plan that waits keeps its turn, so small ones cannot starve a large one."""
     active = _with_hosts(session, ActionPlan.state.in_(ACTIVE))
     ahead = [plan for plan in active if plan.state in RUNNING]
     for plan in [plan for plan in active if plan.state == State.PENDING]:
         pending = ActionPlan.uuid == plan.uuid, ActionPlan.state == State.PENDING
         rival = next((other for other in ahead if _share_hosts(plan, other)), None)
         if plan.automatic and (
-            held := standstill(place, session) or overruled(place, session, plan.uuid)
+            held := why_automation_is_held(context, session)
+            or why_skips_hold(context, session, plan.uuid)
         ):
             message = f"It did not start by itself: {held}. {plan.status_message}"
             values = {"state": State.RECOMMENDED, "automatic": False, "status_message": message}
@@ -65,7 +66,7 @@ def _admit(place: EngineContext, session: Session) -> Iterator[str]:
             end_unstarted_plan(session, plan.uuid, [State.PENDING], State.SUPERSEDED, message)
             continue
         ahead.append(plan)
-        claim = {"state": State.ONGOING, "owner": place.me, "hostname": place.host}
+        claim = {"state": State.ONGOING, "owner": context.me, "hostname": context.host}
         if rival:
             message = f"Waiting for the plan {rival.uuid}, which changes the same hosts."
             if message != plan.status_message:

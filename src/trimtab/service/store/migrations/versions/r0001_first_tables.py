@@ -5,7 +5,7 @@ from typing import Any
 from alembic import op
 from sqlalchemy import Boolean, Column, ForeignKey, Integer, String, UniqueConstraint
 
-from trimtab.service.store.columns import TABLE_OPTIONS, Bytes, Json, LongText, Moment, Serial
+from trimtab.service.store.columns import TABLE_OPTIONS, Bytes, Json, LongText, Serial, UtcDateTime
 
 revision = "0001"
 down_revision = None
@@ -22,7 +22,12 @@ def upgrade() -> None:
         *_recipe(),
         *_required(audit_type=_WORD, state=_WORD, auto_trigger=Boolean, force=Boolean),
         *_optional(status_message=LongText, interval=_LINE, hostname=_LINE, owner=_UUID),
-        *_optional(start_time=Moment, end_time=Moment, next_run_time=Moment, triggered_at=Moment),
+        *_optional(
+            start_time=UtcDateTime,
+            end_time=UtcDateTime,
+            next_run_time=UtcDateTime,
+            triggered_at=UtcDateTime,
+        ),
         unique=("uuid", "name_key"),
         indexed=("state",),
     )
@@ -53,14 +58,16 @@ def upgrade() -> None:
     )
     _table(
         "document_parts",
-        *_required(subject=_UUID, kind=_WORD, position=Integer, created_at=Moment, data=Bytes),
+        *_required(subject=_UUID, kind=_WORD, position=Integer, created_at=UtcDateTime, data=Bytes),
         unique=("subject kind position",),
     )
-    _table("members", *_record(), *_required(host=_LINE, last_seen_up=Moment), unique=("uuid",))
+    _table(
+        "members", *_record(), *_required(host=_LINE, last_seen_up=UtcDateTime), unique=("uuid",)
+    )
     _table(
         "switches",
         *_required(name=_LINE, paused=Boolean),
-        *_optional(reason=_LINE, updated_at=Moment),
+        *_optional(reason=_LINE, updated_at=UtcDateTime),
         unique=("name",),
     )
     op.execute("INSERT INTO switches (name, paused) VALUES ('automation', 0)")
@@ -85,7 +92,7 @@ def _optional(**kinds: Any) -> list[Column[Any]]:
 
 
 def _record() -> list[Column[Any]]:
-    return [*_required(uuid=_UUID, created_at=Moment), *_optional(updated_at=Moment)]
+    return [*_required(uuid=_UUID, created_at=UtcDateTime), *_optional(updated_at=UtcDateTime)]
 
 
 def _recipe() -> list[Column[Any]]:

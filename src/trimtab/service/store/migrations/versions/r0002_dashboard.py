@@ -3,7 +3,7 @@
 from alembic import op
 from sqlalchemy import Column, ForeignKey, Integer, String, UniqueConstraint
 
-from trimtab.service.store.columns import TABLE_OPTIONS, Bytes, Json, LongText, Moment, Serial
+from trimtab.service.store.columns import TABLE_OPTIONS, Bytes, Json, LongText, Serial, UtcDateTime
 
 revision = "0002"
 down_revision = "0001"
@@ -16,9 +16,9 @@ def upgrade() -> None:
         "measurements",
         Column("id", Serial, primary_key=True),
         Column("plan_uuid", String(36), plan, nullable=False),
-        Column("due_at", Moment, nullable=False),
-        Column("next_try_at", Moment),
-        Column("measured_at", Moment),
+        Column("due_at", UtcDateTime, nullable=False),
+        Column("next_try_at", UtcDateTime),
+        Column("measured_at", UtcDateTime),
         Column("hosts", Json, nullable=False),
         Column("fault", LongText),
         UniqueConstraint("plan_uuid", name="uq_measurements_plan_uuid"),
@@ -30,7 +30,7 @@ def upgrade() -> None:
         Column("id", Serial, primary_key=True),
         Column("digest", String(64), nullable=False),
         Column("sealed_token", Bytes, nullable=False),
-        Column("expires_at", Moment, nullable=False),
+        Column("expires_at", UtcDateTime, nullable=False),
         UniqueConstraint("digest", name="uq_logins_digest"),
         **TABLE_OPTIONS,
     )

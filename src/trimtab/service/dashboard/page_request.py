@@ -26,7 +26,7 @@ _ROUTE_OF = {route.handler: route for route in ROUTES}
 
 
 @dataclass(frozen=True)
-class Guard:
+class AccessControl:
     """The dashboard's authentication and authorization."""
 
     identity: Identity
@@ -34,20 +34,20 @@ class Guard:
 
 
 @dataclass
-class Visit:
+class PageRequest:
     """One request to the dashboard, with the caller's session."""
 
     store: Store
     settings: Settings
-    guard: Guard | None  # With none, nobody logs in and everyone is an admin.
+    access_control: AccessControl | None  # With none, nobody logs in and everyone is an admin.
     cookie: Cookie
     token: Token | None = None
     is_admitted: bool = False
 
     def may(self, rule: str | None) -> bool:
-        if self.guard is None:
+        if self.access_control is None:
             return self.is_admitted
-        return self.token is not None and self.guard.policy.allows(rule, self.token.caller)
+        return self.token is not None and self.access_control.policy.allows(rule, self.token.caller)
 
     def require(self, *rules: str | None) -> None:
         for rule in rules:
@@ -63,7 +63,7 @@ class Visit:
         return cast(Fields, handler(call, **arguments))
 
 
-visit = cast(Visit, LocalProxy(lambda: g.visit))
+page_request = cast(PageRequest, LocalProxy(lambda: g.page_request))
 
 
 def fragment(template: str, **values: Any) -> Markup:
@@ -73,7 +73,7 @@ def fragment(template: str, **values: Any) -> Markup:
 def page(template: str, status: int = 200, /, **values: Any) -> Response:
     shared = {
         "automation": _automation() if status < 400 else None,  # The database may be the fault.
-        "visit": visit,
+        "page_request": page_request,
         "url_for": url_for,
         "section": "plans" if request.blueprint == "why_not" else request.blueprint,
         "static_url": url_for("static", filename="").rstrip("/"),
@@ -87,4 +87,4 @@ def go_to(address: str) -> Response:
 
 
 def _automation() -> Fields | None:
-    return visit.perform(show_automation) if visit.may("automation:get") else None
+    return page_request.perform(show_automation) if page_request.may("automation:get") else None

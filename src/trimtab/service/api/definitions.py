@@ -13,30 +13,30 @@ from trimtab.service.api.names import name_of, offered, reference, sort_keys_of
 from trimtab.service.api.routes import Call, Fields, times
 from trimtab.service.goals import strategies
 from trimtab.service.store.database import Condition
-from trimtab.service.store.tables import Recipe, name_key
+from trimtab.service.store.tables import AuditDefinition, name_key
 
 BRIEF = ("uuid", "name", "goal_uuid", "goal_name", "strategy_uuid", "strategy_name", "scope")
 FILTERS = ("goal", "strategy")
 
 
-def recipe_fields(call: Call, recipe: Recipe) -> Fields:
+def definition_fields(call: Call, definition: AuditDefinition) -> Fields:
     return {
-        "uuid": recipe.uuid,
-        "name": recipe.name,
-        **reference("goal", recipe.goal),
-        **reference("strategy", recipe.strategy),
-        "scope": recipe.scope,
-        **times(recipe),
-        "links": call.links(f"{recipe.__tablename__}/{recipe.uuid}"),
+        "uuid": definition.uuid,
+        "name": definition.name,
+        **reference("goal", definition.goal),
+        **reference("strategy", definition.strategy),
+        "scope": definition.scope,
+        **times(definition),
+        "links": call.links(f"{definition.__tablename__}/{definition.uuid}"),
     }
 
 
-def recipe_filters(call: Call, table: type[Recipe]) -> list[Condition]:
+def definition_filters(call: Call, table: type[AuditDefinition]) -> list[Condition]:
     asked = (kind for kind in FILTERS if kind in call.query)
     return [getattr(table, kind) == name_of(kind, call.query[kind]) for kind in asked]
 
 
-def recipe_sort_keys(table: type[Recipe], *columns: str) -> dict[str, Any]:
+def definition_sort_keys(table: type[AuditDefinition], *columns: str) -> dict[str, Any]:
     return {
         "name": table.name_key,
         **sort_keys_of("goal", table.goal),
@@ -45,39 +45,39 @@ def recipe_sort_keys(table: type[Recipe], *columns: str) -> dict[str, Any]:
     }
 
 
-def revise(recipe: Recipe, changes: Mapping[str, Any]) -> None:
+def revise(definition: AuditDefinition, changes: Mapping[str, Any]) -> None:
     """Set those of the name, goal, strategy and scope that are given. Raises if one is wrong."""
     if "name" in changes:
         name = changes["name"]
         if name_key(name).removesuffix("/") in ("", "detail"):
             raise InputError(f"{shown(name)} cannot be a name: no URL could lead to it.")
-        recipe.name, recipe.name_key = name, name_key(name)
+        definition.name, definition.name_key = name, name_key(name)
     if "scope" in changes:
-        recipe.scope = changes["scope"] or []
+        definition.scope = changes["scope"] or []
         try:
-            parse_scope(recipe.scope)
+            parse_scope(definition.scope)
         except InputError as error:
             raise InputError(f"The scope is not valid: {error}") from None
     if "goal" in changes:
-        recipe.goal = offered("goal", changes["goal"], 400)
+        definition.goal = offered("goal", changes["goal"], 400)
     if "strategy" in changes:
-        recipe.strategy = changes["strategy"] or None
-    if recipe.strategy and {"goal", "strategy"} & changes.keys():
-        recipe.strategy = offered("strategy", recipe.strategy, 400)
-        if (goal := strategies()[recipe.strategy].goal) != recipe.goal:
+        definition.strategy = changes["strategy"] or None
+    if definition.strategy and {"goal", "strategy"} & changes.keys():
+        definition.strategy = offered("strategy", definition.strategy, 400)
+        if (goal := strategies()[definition.strategy].goal) != definition.goal:
             raise InputError(
-                f"The strategy {recipe.strategy} serves the goal {goal}, not {recipe.goal}."
+                f"The strategy {definition.strategy} serves the goal {goal}, not {definition.goal}."
             )
 
 
-def require_strategy_for(parameters: Mapping[str, Any], recipe: Recipe) -> None:
-    if parameters and not recipe.strategy:
+def require_strategy_for(parameters: Mapping[str, Any], definition: AuditDefinition) -> None:
+    if parameters and not definition.strategy:
         raise InputError("Parameters belong to a strategy, so name one.")
 
 
-def save(session: Session, recipe: Recipe) -> None:
-    name = recipe.name
-    session.add(recipe)
+def save(session: Session, definition: AuditDefinition) -> None:
+    name = definition.name
+    session.add(definition)
     try:
         session.flush()
     except IntegrityError:
