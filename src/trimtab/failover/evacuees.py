@@ -36,6 +36,7 @@ class Kind:
     demand: Amounts
     required: Amounts  # What a host must have free: -inf of a class that they do not request.
     fitting: list[int] | None = None  # The hosts with room for one of them, roomiest first.
+    choices: int | None = None  # The length of `fitting`, which is often all that is needed.
 
 
 @dataclass(eq=False, slots=True)
@@ -119,6 +120,8 @@ class Evacuees:
         return same and self._all_built_in
 
     def _kind(self, hosts: HostSet, demand: Demand) -> Kind:
-        amounts = (*(demand.resources.get(name, 0) for name in COMMON_CLASSES), 1)
-        required = (*(demand.resources.get(name, -math.inf) for name in COMMON_CLASSES), 1)
-        return self.kinds.setdefault((hosts, required), Kind(hosts, amounts, required))
+        required = (*[demand.resources.get(name, -math.inf) for name in COMMON_CLASSES], 1)
+        if (kind := self.kinds.get((hosts, required))) is None:
+            amounts = tuple([max(amount, 0) for amount in required])
+            kind = self.kinds[hosts, required] = Kind(hosts, amounts, required)
+        return kind

@@ -80,8 +80,9 @@ class Failover:
             -self._table[:, COMMON_CLASSES.index("MEMORY_MB")], kind="stable"
         )
         self._ranked: dict[HostSet, Indexes] = {}
+        self._ranked_room: dict[HostSet, list[NDArray[np.float64]]] = {}
         for kind in self._evacuees.kinds.values():
-            kind.fitting = None
+            kind.fitting = kind.choices = None
 
     def restart(self, host: int) -> Restart:
         """The hardest guests first. If some find no place, again with those at the front."""
@@ -109,7 +110,7 @@ class Failover:
         while order:
             # The failed host and the guests before it take at most one fitting host each.
             last = order[-1][0]
-            if len(self._fitting(last.kind)) <= len(order) + last.most_refusals():
+            if (last.kind.choices or 0) <= len(order) + last.most_refusals():
                 break
             order.pop()
         if self._attempt(host, order, tightly=False).stranded:
@@ -141,8 +142,9 @@ class Failover:
         """Those that some other host has room for, and the rest. Both have the hardest first."""
         hopeful, hopeless = [], []
         for evacuee in map(self._evacuees.of, self._hosts[host].guests.values()):
-            fitting = self._fitting(evacuee.kind)
-            if evacuee.barred or not fitting or (len(fitting) == 1 and fitting[0] == host):
+            if (kind := evacuee.kind).choices is None:
+                kind.choices = int(np.count_nonzero(self._have_room(kind)))
+            if evacuee.barred or (kind.choices < 2 and self._fitting(kind) in ([], [host])):
                 hopeless.append(evacuee)
             else:
                 hopeful.append(evacuee)
@@ -210,9 +212,16 @@ class Failover:
 
     def _fitting(self, kind: Kind) -> list[int]:
         if kind.fitting is None:
-            hosts = self._ranked_hosts(kind.hosts)
-            kind.fitting = hosts[(self._table[hosts] >= kind.required).all(axis=1)].tolist()
+            kind.fitting = self._ranked_hosts(kind.hosts)[self._have_room(kind)].tolist()
         return kind.fitting
+
+    def _have_room(self, kind: Kind) -> Mask:
+        """For each of the kind's ranked hosts."""
+        if (free := self._ranked_room.get(kind.hosts)) is None:
+            free = list(self._table[self._ranked_hosts(kind.hosts)].T.copy())
+            self._ranked_room[kind.hosts] = free
+        vcpus, ram, disk, guests = kind.required
+        return (free[0] >= vcpus) & (free[1] >= ram) & (free[2] >= disk) & (free[3] >= guests)
 
     def _ranked_hosts(self, hosts: HostSet) -> Indexes:
         if hosts not in self._ranked:
@@ -223,7 +232,7 @@ class Failover:
 def _hardest_first(evacuee: Evacuee) -> tuple[object, ...]:
     """Ids settle ties, so the way in which guests came to the host makes no difference."""
     kind, ident = evacuee.kind, evacuee.request.instance.id
-    return not evacuee.rules, len(kind.fitting or ()), -kind.demand[1], -kind.demand[0], ident
+    return not evacuee.rules, kind.choices, -kind.demand[1], -kind.demand[0], ident
 
 
 def _with_followers(order: list[Evacuee]) -> _Order:

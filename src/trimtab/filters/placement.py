@@ -41,15 +41,16 @@ class Units(_ByResourceClass):
 
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
-        self._keys: dict[Demand, Hashable] = {}
+        self._ranks: dict[tuple[str, int], Hashable] = {}
 
     @decided_by(DEMAND)
     def request_key(self, request: Request) -> Hashable:
         """Where each amount falls among the hosts' limits, which thousands of flavors may share."""
-        if (key := self._keys.get(request.demand)) is None:
-            amounts = request.demand.resources.items()
-            key = self._keys[request.demand] = tuple(self._rank(*each) for each in amounts)
-        return key
+        amounts, ranks = request.demand.resources.items(), self._ranks
+        for amount in amounts:
+            if amount not in ranks:
+                ranks[amount] = self._rank(*amount)
+        return tuple(map(ranks.__getitem__, amounts))
 
     def _rank(self, name: str, amount: int) -> Hashable:
         largest, units = self._limits.get(name, ([], []))

@@ -22,6 +22,8 @@ from trimtab.text import counted
 _FAILOVER_HOSTS_TRIED = 2
 _MOVE_WEIGHTS = (0.0, 0.3, 1.0, 1000.0)
 _GUESTS_FOR_ALL_WEIGHTS = 6_000  # In a larger cloud, one more packing would save little.
+# An unfinished failover check loses the whole plan, so it may run a little past the time limit.
+_SECONDS_OF_GRACE_PER_GUEST, _LEAST_GRACE = 2e-5, 0.5
 
 
 class _Packed(NamedTuple):
@@ -94,8 +96,12 @@ class _SpareHosts:
         for host in cycle(hosts):
             if not unchecked:
                 break
+            if self._is_too_late():
+                return self._give_up()
             counts: list[int] = []
             while stranded := newly_stranded(failover, self._before, host):
+                if self._is_too_late():
+                    return self._give_up()
                 counts.append(len(stranded))
                 finders = [self._with_room_for, self._source_of_a_suspect]
                 # If more room has not helped, the guests need some host in particular.
@@ -109,6 +115,17 @@ class _SpareHosts:
                 unchecked = len(hosts)  # The guests that went back change every other trial.
             unchecked -= 1
         return reopened
+
+    def _is_too_late(self) -> bool:
+        grace = _SECONDS_OF_GRACE_PER_GUEST * len(self._state.table.guests)
+        return self._search.budget.seconds_left() < -max(grace, _LEAST_GRACE)
+
+    def _give_up(self) -> set[int]:
+        """No host may be freed unless every host has been checked."""
+        self._search.cut_short = True
+        for host in np.flatnonzero(self._goal.closed).tolist():
+            self._goal.reopen(host)
+        return set()
 
     def _with_room_for(self, _host: int, stranded: list[Instance]) -> int | None:
         """A closed host that could restart the first of the guests."""
