@@ -5,6 +5,7 @@ import gc
 import io
 import os
 import sys
+from copy import copy
 from functools import partial
 from typing import Annotated, NoReturn
 
@@ -96,7 +97,7 @@ def run() -> None:
     """Ends in SystemExit."""
     try:
         try:
-            app(prog_name="trimtab")
+            _only_the_named_command()(prog_name="trimtab")
         finally:
             sys.stdout.flush()
     except TrimtabError as error:
@@ -109,6 +110,20 @@ def run() -> None:
             raise
         _drop_output()
         _fail(InputError(f"{error.filename or 'the output'} cannot be written: {error.strerror}"))
+
+
+def _only_the_named_command() -> typer.Typer:
+    """Typer builds the parser of every command that it has, and one is enough."""
+    named = [
+        command
+        for command in app.registered_commands
+        if command.callback and [command.callback.__name__] == sys.argv[1:2]
+    ]
+    if not named:
+        return app
+    smaller = copy(app)
+    smaller.registered_commands, smaller.registered_groups = named, []
+    return smaller
 
 
 def _fail(error: TrimtabError) -> NoReturn:

@@ -20,7 +20,7 @@ from trimtab.model.request import Request
 from trimtab.model.snapshot import Flavor
 
 
-class _Wish(NamedTuple):
+class _Spec(NamedTuple):
     path: tuple[str, ...]
     requirement: str
     scoped: bool
@@ -32,17 +32,19 @@ class ComputeCapabilitiesFilter(Filter):
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
         reported = {key for host in cluster.hosts for key in host.record.capabilities.stats}
-        self._wishes = {name: _wishes(flavor, reported) for name, flavor in cluster.flavors.items()}
+        self._specs = {
+            name: _specs_asked(flavor, reported) for name, flavor in cluster.flavors.items()
+        }
 
     @decided_by(DEMAND)
     def request_key(self, request: Request) -> Hashable | None:
-        return self._wishes[request.flavor.name] or None
+        return self._specs[request.flavor.name] or None
 
     def host_facts(self, request: Request) -> tuple[str, ...] | None:
-        return facts_behind(wish.path[0] for wish in self._wishes[request.flavor.name])
+        return facts_behind(spec.path[0] for spec in self._specs[request.flavor.name])
 
     def refuses(self, request: Request, host: HostState) -> str | None:
-        for path, requirement, scoped in self._wishes[request.flavor.name]:
+        for path, requirement, scoped in self._specs[request.flavor.name]:
             value = look_up(host, path)
             if value is None and not scoped and not is_attribute(path[0]):
                 continue
@@ -55,18 +57,18 @@ class ComputeCapabilitiesFilter(Filter):
         return None
 
 
-def _wishes(flavor: Flavor, reported: set[str]) -> tuple[_Wish, ...]:
+def _specs_asked(flavor: Flavor, reported: set[str]) -> tuple[_Spec, ...]:
     specs = dict(flavor.extra_specs)
     if (bits := specs.get("hw:maxphysaddr_bits")) is not None:
         specs["capabilities:cpu_info:maxphysaddr:bits"] = f">= {bits}"
-    wishes = []
+    asked = []
     for key, requirement in specs.items():
         scope, *path = key.split(":")
         if path and scope == "capabilities":
-            wishes.append(_Wish(tuple(path), requirement, scoped=True))
+            asked.append(_Spec(tuple(path), requirement, scoped=True))
         elif not path and (is_attribute(key) or key in reported or is_counted(key)):
-            wishes.append(_Wish((key,), requirement, scoped=False))
-    return tuple(wishes)
+            asked.append(_Spec((key,), requirement, scoped=False))
+    return tuple(asked)
 
 
 def look_up(host: HostState, path: tuple[str, ...]) -> Any:

@@ -88,9 +88,11 @@ def judge(filters: Sequence[Filter], request: Request, host: HostState) -> list[
         return _judge_view(filters, request, host)
     ident = request.instance.id
     found = _judge_view(filters, request, host.without([ident]) if ident in host.guests else host)
-    # Any other rule that accepts the host at its fullest accepts it with fewer guests too.
-    if minding := [each for each in filters if each.minds_departures]:
-        found += _judge_view(minding, request, host.without(host.unsettled))
+    if ident in host.unsettled or ident not in host.guests:
+        # Any other rule that accepts the host at its fullest accepts it with fewer guests too.
+        filters = [each for each in filters if each.minds_departures]
+    if filters:
+        found += _judge_view(filters, request, host.without(host.unsettled))
     if len(found) < 2:
         return found
     by_rule: dict[str, Refusal] = {}

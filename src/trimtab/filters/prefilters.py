@@ -53,12 +53,12 @@ class TenantAggregate(Filter):
 
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
-        self._homes: dict[str | None, set[str]] = {}
+        self._aggregates_of: dict[str | None, set[str]] = {}
         if self.settings.limit_tenants_to_placement_aggregate:
             for aggregate in cluster.snapshot.aggregates:
                 for key, project in aggregate.metadata.items():
                     if key.startswith(TENANT_KEY):
-                        self._homes.setdefault(project, set()).add(aggregate.name)
+                        self._aggregates_of.setdefault(project, set()).add(aggregate.name)
         self._required = (
             self.settings.limit_tenants_to_placement_aggregate
             and self.settings.placement_aggregate_required_for_tenants
@@ -66,17 +66,17 @@ class TenantAggregate(Filter):
 
     @decided_by(OWNER)
     def request_key(self, request: Request) -> Hashable | None:
-        if request.instance.project_id in self._homes:
+        if request.instance.project_id in self._aggregates_of:
             return request.instance.project_id
         return () if self._required else None
 
     def refuses(self, request: Request, host: HostState) -> str | None:
-        homes = self._homes.get(request.instance.project_id)
-        if homes is None:
+        own = self._aggregates_of.get(request.instance.project_id)
+        if own is None:
             return "no aggregate names its project, and one must" if self._required else None
-        if any(aggregate.name in homes for aggregate in host.membership.aggregates):
+        if any(aggregate.name in own for aggregate in host.membership.aggregates):
             return None
-        return f"its project is kept to aggregate {' or '.join(sorted(homes))}"
+        return f"its project is kept to aggregate {' or '.join(sorted(own))}"
 
 
 class IsolatedAggregate(Filter):

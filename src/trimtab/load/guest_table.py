@@ -3,16 +3,16 @@
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from functools import cached_property
 from itertools import chain
-from operator import attrgetter
 from typing import Any, TypeVar
 
 import numpy as np
+from msgspec.structs import astuple
 from numpy.typing import NDArray
 
 from trimtab.filters.feasible_hosts import Indexes, Mask
 from trimtab.model.cluster import Cluster
 from trimtab.model.demand import Demand
-from trimtab.model.snapshot import Instance
+from trimtab.model.snapshot import Instance, Usage
 
 Floats = NDArray[np.float64]
 Value = TypeVar("Value")
@@ -52,7 +52,7 @@ class GuestTable:
         """A field of each guest's `usage`. NaN is unknown."""
         if self._measured is not None:
             return self._measured[field]
-        return self.cached(("usage", field), lambda: self._usage(field))
+        return self.cached("usage", self._usages)[field]
 
     @cached_property
     def stopped(self) -> Mask:
@@ -112,12 +112,17 @@ class GuestTable:
                 hosts[row] = host.index
         return self._sums(hosts, values)
 
-    def _usage(self, field: str) -> Floats:
-        records = self.cached("usage", lambda: [guest.usage for guest in self.guests])
-        values = list(map(attrgetter(field), records))
-        if values[:1] == [None] and values.count(None) == len(values):  # None converts slowly.
-            return np.full(len(values), np.nan)
-        return np.fromiter(values, float, len(values))
+    def _usages(self) -> dict[str, Floats]:
+        """All the fields in one pass, which takes a third of the time of a pass for each."""
+        figures = list(chain.from_iterable(map(astuple, [guest.usage for guest in self.guests])))
+        fields, count, columns = Usage.__struct_fields__, len(self.guests), {}
+        for position, field in enumerate(fields):
+            values = figures[position :: len(fields)]
+            if values[:1] == [None] and values.count(None) == count:  # None converts slowly.
+                columns[field] = np.full(count, np.nan)
+            else:
+                columns[field] = np.fromiter(values, float, count)
+        return columns
 
     def _sort_by_host(self) -> None:
         self._by_host = np.argsort(self.host, kind="stable")

@@ -29,7 +29,7 @@ class GuestIndex:
                 or guest.state != "active"
             ):
                 unusual.append(row)
-        self.guests, self.by_id = list(guests), by_id
+        self.guests, self.by_id = guests, by_id
         self.rows_on = dict(rows_on)  # By the name of a host that has guests.
         self.first_of_shape = first
         self.like: list[int] = like  # For each guest, the first row that has its shape.
@@ -44,6 +44,7 @@ class IndexedGuests(list[Instance]):
 
 
 def with_index(guests: list[Instance]) -> IndexedGuests:
+    """The index keeps the given list, so the caller must not edit it."""
     indexed = IndexedGuests(guests)
     indexed.guest_index = GuestIndex(guests)
     return indexed
@@ -53,4 +54,4 @@ def index_of(guests: list[Instance]) -> GuestIndex:
     """The index that came with the list, unless a caller has edited the list since."""
     if isinstance(guests, IndexedGuests) and guests.guest_index.guests == guests:
         return guests.guest_index
-    return GuestIndex(guests)
+    return GuestIndex(list(guests))

@@ -125,10 +125,10 @@ class Effects:
             for at in surely + maybe:
                 record = host_after(record, actions[at])
             cluster.amend(cluster.host_named[move.destination], record)
-        stops = self._stops.get(move.instance, ())
-        if move.instance in cluster.instances and not all(
-            self._follows(at, position) for at in stops
-        ):
+        stops = self._stops.get(move.instance)
+        if not stops or move.instance not in cluster.instances:
+            return
+        if not all(self._follows(at, position) for at in stops):
             cluster.restate(stopped(cluster.instances[move.instance]))
 
     def _precedes(self, action: int, move: int) -> bool:

@@ -10,6 +10,7 @@ from trimtab.filters.catalogue import BUILT_IN
 from trimtab.filters.feasible_hosts import FeasibilityIndex
 from trimtab.filters.manager import judge
 from trimtab.filters.policies.defaults import POLICIES
+from trimtab.model.snapshot import Migration
 
 
 def cloud_with_more_than_the_referee_reads(seed, rng):
@@ -76,3 +77,26 @@ def test_the_index_agrees_with_the_chain_while_guests_move():
         seen["pinned"] += len(pinned)
     assert min(seen["accepted"], seen["refused"]) > 5000
     assert min(seen["only_hosts"], seen["full"], seen["pinned"]) > 30
+
+
+def test_with_moves_in_flight_a_rule_must_hold_on_the_fullest_and_the_emptiest_host():
+    seen = Counter()
+    for seed in range(40):
+        rng = random.Random(seed)
+        manager = manager_of(
+            cloud_with_more_than_the_referee_reads(seed, rng), manners=tuple(POLICIES)
+        )
+        cluster, rules = manager.cluster, [*manager.filters, *manager.policies]
+        for guest in rng.sample(cluster.snapshot.instances, 8):
+            if guest.id not in cluster.in_flight:
+                cluster.start(Migration(guest.id, guest.host, rng.choice(cluster.hosts).name))
+        for guest in cluster.snapshot.instances:
+            request = cluster.request(guest)
+            for host in (host for host in cluster.hosts if host.unsettled):
+                views = host.without([guest.id]), host.without(list(host.unsettled))
+                for view in views:
+                    view.unsettled = frozenset()
+                full, empty = ({r.rule for r in judge(rules, request, view)} for view in views)
+                assert {r.rule for r in judge(rules, request, host)} == full | empty, seed
+                seen.update(only_full=bool(full - empty), only_empty=bool(empty - full))
+    assert min(seen["only_full"], seen["only_empty"]) > 20

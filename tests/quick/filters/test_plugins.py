@@ -9,8 +9,10 @@ from tests.quick.filters.verdicts import chain, refusals, refused
 from tests.support.clouds import USUAL_FILTERS, Cloud
 from trimtab.errors import InputError
 from trimtab.filters.feasible_hosts import FeasibilityIndex
+from trimtab.filters.placement import Up
 from trimtab.filters.policies.defaults import POLICIES
 from trimtab.model.plan import Limits
+from trimtab.model.snapshot import Migration
 from trimtab.planner.schedule import Relocation, schedule
 
 PLUGINS = """
@@ -29,6 +31,24 @@ class BadShortcutsFilter(RackFilter):
         raise RuntimeError
     host_facts = pins = only_hosts = guest_limit = request_key
 
+class LeansOnItsKeyFilter(BadShortcutsFilter):
+    def refuses(self, request, host):
+        self.request_key(request)
+
+class BadReadsFilter(RackFilter):
+    reads = ("rack",)
+
+class UnhashableKeyFilter(RackFilter):
+    reads = ("name",)
+    def request_key(self, request):
+        return []
+
+class FalsePromiseFilter(Filter):
+    reads = ("name",)
+    monotone = True
+    def refuses(self, request, host):
+        return None if host.guests else "the host is empty"
+
 class UnbuildableFilter(Filter):
     def __init__(self, cluster):
         raise OSError("no rack map")
@@ -38,6 +58,7 @@ class NovaStyleFilter:
         return True
 """
 NAMES = ("Rack", "Raising", "BadShortcuts", "Unbuildable", "NovaStyle", "Missing")
+NAMES += ("LeansOnItsKey", "BadReads", "UnhashableKey", "FalsePromise")
 
 
 @pytest.fixture(autouse=True)
@@ -79,6 +100,40 @@ def test_a_filter_whose_shortcuts_raise_is_asked_about_each_move():
     assert (rule.only_hosts(request), rule.guest_limit(request.source)) == (None, None)
     assert index.pins(request, feasible) == []
     assert manager.minds_order(request)
+
+
+def feasible_for_vm(manager):
+    request = manager.cluster.request(manager.cluster.instances["vm"])
+    return FeasibilityIndex(manager, np.ones(3, dtype=bool)).feasible_hosts(request)
+
+
+@pytest.mark.parametrize(
+    ("name", "shortcut"), [("BadReadsFilter", "reads"), ("UnhashableKeyFilter", "request_key")]
+)
+def test_a_broken_shortcut_is_reported_once_and_is_not_used(name, shortcut, caplog):
+    for _ in range(2):
+        assert feasible_for_vm(chain(with_filters(name))).dynamic_filters[-1].name == name
+    (warning,) = caplog.messages
+    assert f"`{shortcut}` of the filter {name} fails" in warning
+
+
+def test_a_shortcut_that_raises_within_refuses_is_a_refusal():
+    assert refused(with_filters("LeansOnItsKeyFilter"), "c") == ["LeansOnItsKeyFilter"]
+
+
+def test_the_chain_does_not_trust_a_plugins_promises():
+    manager = chain(with_filters("FalsePromiseFilter").guest("leaving", "b"))
+    cluster = manager.cluster
+    cluster.start(Migration("leaving", "b", "c"))
+    request = cluster.request(cluster.instances["vm"])
+    for check in (manager.refusals, manager.refusals_by_guests):
+        assert [each.rule for each in check(request, cluster.hosts[1])] == ["FalsePromiseFilter"]
+
+
+def test_a_fault_in_a_built_in_filters_shortcut_is_not_hidden(monkeypatch):
+    monkeypatch.setattr(Up, "request_key", lambda self, request: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        feasible_for_vm(chain(with_filters()))
 
 
 @pytest.mark.parametrize(

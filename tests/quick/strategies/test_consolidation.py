@@ -7,8 +7,10 @@ import pytest
 
 from tests.support.clouds import Cloud
 from trimtab.api import InputError, MetricsError, Scope, check_failover, make_plan
+from trimtab.audit.pipeline import Auditor
 from trimtab.demo.generate import generate_cloud
 from trimtab.planner.effects import snapshot_after
+from trimtab.search.budget import Budget
 
 NODE = "node_resource_consolidation"
 DISABLING = ("basic", "vm_workload_consolidation")
@@ -253,3 +255,21 @@ def test_a_move_shows_the_peak_use_that_the_ceiling_limits():
     cloud.guest("fixed", "B", 2, gib=8, used_gib=6, locked=True)
     assert plan_for(cloud).moves[0].reason == "Empties A; B then peaks at 37.5% CPU and 12.5% RAM."
     assert plan_for(cloud, ceiling=None).moves[0].reason == "Empties A."
+
+
+def test_no_host_is_freed_if_the_time_runs_out_during_the_failover_check():
+    cloud = Cloud(*"ABCD").guest("a", "A", 1).guest("b", "B", 1).guest("c", "C", 1).snapshot()
+    now = [0.0]
+
+    def progress(message):
+        if message == "checking failover":
+            now[0] = 60.0
+
+    def audit(progress):
+        auditor = Auditor(cloud, "basic", {}, None, ())
+        return auditor.audit(Budget(10, lambda: now[0]), progress)[0]
+
+    assert disabled(audit(lambda _: None))
+    late = audit(progress)
+    assert (late.moves, late.actions) == ([], [])
+    assert late.summary.startswith("The time limit ended the search")
