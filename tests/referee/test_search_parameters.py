@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from tests.support.random_audits import STRATEGIES, random_audit
+from tests.support.random_audits import STRATEGIES, random_audit, random_swap
 from tests.support.swaps import SWAPS
 from trimtab.api import make_plan
 from trimtab.planner.effects import snapshot_after
@@ -35,11 +35,6 @@ def test_a_swap_by_way_of_a_third_host(referee, strategy):
 
 
 def test_parking_among_random_rules(referee):
-    stops = 0
-    for seed in range(100, 220):
-        snapshot, parameters = random_audit("zone_migration", seed)
-        routes = parameters["compute_nodes"]
-        if len(routes) == 2 and "dst_node" in routes[0]:
-            given = {"compute_nodes": routes, "parking": True}
-            stops += parked(judged(referee, snapshot, "zone_migration", given))
-    assert stops >= 3
+    swaps = map(random_swap, range(30))
+    plans = [judged(referee, cloud, "zone_migration", given) for cloud, given in swaps]
+    assert sum(map(parked, plans)) >= 4

@@ -11,7 +11,7 @@ from trimtab.model.snapshot import Snapshot
 from trimtab.strategies.catalogue import BUILT_IN
 
 STRATEGIES = [name for name in BUILT_IN if name != "dummy"]
-_THRESHOLDS = {CPU: (25, 50), RAM: (25, 60), ALLOCATED_VCPUS: (20, 40), ALLOCATED_RAM: (60, 95)}
+_THRESHOLDS = {CPU: (15, 30), RAM: (20, 60), ALLOCATED_VCPUS: (12, 25), ALLOCATED_RAM: (45, 95)}
 
 
 def random_audit(strategy, seed):
@@ -31,11 +31,27 @@ def random_audit(strategy, seed):
     return msgspec.convert(data, Snapshot), parameters | _own_parameters(strategy, data, rng)
 
 
-def _shrink_hosts(data, rng):
-    """Most hosts are left with little free RAM, so that guests must make room for each other."""
+def random_swap(seed):
+    """A snapshot, and parameters with which `zone_migration` swaps the guests of two full hosts."""
+    data = random_cloud(seed, 5, 14)
+    used = _allocated_mb(data)
+    pair = sorted(data["hosts"], key=lambda host: -used[host["name"]])[1:3]
+    for host in pair:
+        host["memory_mb"] = max(used[pair[0]["name"]], 1024)
+    routes = [{"src_node": a["name"], "dst_node": b["name"]} for a, b in (pair, pair[::-1])]
+    return msgspec.convert(data, Snapshot), {"compute_nodes": routes, "parking": True}
+
+
+def _allocated_mb(data):
     ram, used = {flavor["name"]: flavor["ram_mb"] for flavor in data["flavors"]}, Counter()
     for guest in data["instances"]:
         used[guest["host"]] += ram[guest["flavor"]]
+    return used
+
+
+def _shrink_hosts(data, rng):
+    """Most hosts are left with little free RAM, so that guests must make room for each other."""
+    used = _allocated_mb(data)
     for host in data["hosts"]:
         host["memory_mb"] = max(used[host["name"]] + 1024 * rng.choice((0, 0, 1, 4, 12)), 8192)
 
@@ -44,7 +60,8 @@ def _own_parameters(strategy, data, rng):
     hosts = rng.sample([host["name"] for host in data["hosts"]], 3)
     metrics = rng.sample(list(_THRESHOLDS), rng.choice((1, 1, 2, 3)))
     if strategy == "workload_balance":
-        return {"thresholds": {name: rng.randint(*_THRESHOLDS[name]) for name in metrics}}
+        thresholds = {name: rng.randint(*_THRESHOLDS[name]) for name in metrics}
+        return {"thresholds": thresholds, "other_threshold": rng.choice((None, None, 90))}
     if strategy == "workload_stabilization":
         return {"metrics": metrics, "thresholds": dict.fromkeys(metrics, rng.choice((0.02, 0.1)))}
     if strategy == "host_maintenance":

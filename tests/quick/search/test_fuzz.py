@@ -46,6 +46,9 @@ def check(strategy, seed):
     trips = Counter(move.instance for move in plan.moves)
     assert max(trips.values(), default=0) <= (2 if parameters["parking"] else 1)
     assert (2 in trips.values()) == any("twice" in warning for warning in plan.warnings)
+    destinations = {move.destination for move in plan.moves}
+    for move in plan.moves:
+        assert move.source in destinations or not move.reason.startswith("Makes room")
     after = snapshot_after(snapshot, plan)
     cluster = Cluster(after)
     for guest in (cluster.instances[ident] for ident in trips):
