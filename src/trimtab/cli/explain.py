@@ -14,7 +14,7 @@ EXAMPLES = options.examples(
 )
 
 
-class Kind(StrEnum):
+class MigrationKind(StrEnum):
     """The values of `--migration-type`."""
 
     LIVE = "live"
@@ -33,7 +33,8 @@ def explain(
         str | None, Argument(metavar="HOST", help="Say why it may or may not go there.")
     ] = None,
     kind: Annotated[
-        Kind | None, Option("--migration-type", help="By default live, or cold if it is stopped.")
+        MigrationKind | None,
+        Option("--migration-type", help="By default live, or cold if it is stopped."),
     ] = None,
     allow_unverified: options.AllowUnverified = False,
     config: options.Config = None,
@@ -59,7 +60,11 @@ def explain(
         found = query.explain(
             cloud,
             instance,
-            migration_type=None if kind is None else "cold" if kind is Kind.COLD else "live",
+            migration_type=None
+            if kind is None
+            else "cold"
+            if kind is MigrationKind.COLD
+            else "live",
             allow_unverified=allow_unverified,
         )
     if style is Format.JSON:
