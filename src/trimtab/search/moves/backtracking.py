@@ -13,9 +13,10 @@ class Backtracking:
     """A depth-first search over destinations. It gives up when `state.work` reaches `last_step`."""
 
     def __init__(self, state: Assignment, single: SingleMove, last_step: int) -> None:
-        self._state, self._destinations, self._last_step = state, single.destinations, last_step
+        self._state, self._destinations, self._last_step = state, single.tightest_first, last_step
         self._open = np.flatnonzero(state.open)
         self._own: set[Movable] = set()
+        self._frees_room = False  # Whether one of them may take the room that another leaves.
         self._following: set[Movable] = set()  # Those whose verdict may depend on who went first.
 
     def solve(self, guests: list[Movable]) -> bool:
@@ -26,6 +27,7 @@ class Backtracking:
         may_displace = state.constraints.may_displace and state.may_add_move(len(guests) + 1)
         minds_order = state.constraints.manager.minds_order
         self._own = set(guests)
+        self._frees_room = bool(state.open[[guest.source for guest in guests]].any())
         self._following = {guest for guest in guests if minds_order(guest.request)}
         if any(self._is_hopeless(guest, may_displace) for guest in guests):
             return False
@@ -33,7 +35,9 @@ class Backtracking:
         if self._place(guests, spare_move=False):
             return True
         self._last_step = last_step
-        return may_displace and (self._place(guests, spare_move=True) or self._lead_the_way(guests))
+        return may_displace and (
+            self._place(guests, spare_move=True) or self._move_a_partner(guests)
+        )
 
     def _place(self, guests: list[Movable], *, spare_move: bool) -> bool:
         state = self._state
@@ -64,7 +68,7 @@ class Backtracking:
         fits = (room >= needs[:, None]).all(axis=2)
         fits &= np.array([guest.feasible.hosts.mask[hosts] for guest in guests])
         counts = fits.sum(axis=1)
-        frees_room = np.isin([guest.source for guest in guests], hosts).any()
+        frees_room = self._frees_room and state.open[[guest.source for guest in guests]].any()
         if not spare_move and not frees_room:
             usable = np.maximum(room[fits.any(axis=0)], 0).sum(axis=0)
             if not counts.all() or (np.maximum(needs, 0).sum(axis=0) > usable).any():
@@ -78,7 +82,7 @@ class Backtracking:
     def _is_hopeless(self, guest: Movable, may_displace: bool) -> bool:
         """Even with the cloud to itself. Finding that out here saves trying all the others."""
         state, mark = self._state, self._state.mark()
-        if guest in self._following or any(other.source in self._open for other in self._own):
+        if guest in self._following or self._frees_room:
             return False
         found = self._place([guest], spare_move=may_displace)
         state.undo(mark)
@@ -110,7 +114,7 @@ class Backtracking:
                 return False
         return False
 
-    def _lead_the_way(self, guests: list[Movable]) -> bool:
+    def _move_a_partner(self, guests: list[Movable]) -> bool:
         """A guest that must join another may need that one to move first."""
         state, mark = self._state, self._state.mark()
         for guest in (guest for guest in guests if guest in self._following):

@@ -1,19 +1,49 @@
 """Move several guests that must all go: a list, a whole host, or a group to one host."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 
 import numpy as np
 
+from trimtab.load.guest_table import Floats
 from trimtab.search.budget import Budget
 from trimtab.search.dimensions import GUESTS
 from trimtab.search.moves.backtracking import Backtracking
 from trimtab.search.moves.ejection_chain import EjectionChain
 from trimtab.search.moves.single import SingleMove
-from trimtab.search.objective import Gathering, Objective, Score
+from trimtab.search.objective import TOLERANCE, Gathering, Objective, Score
 from trimtab.search.state import Assignment, Movable
 
 STEP_LIMIT = 30_000  # Steps of work for each of the slow attempts.
+_LEAST_BACKTRACKING = 1_500  # Steps. That is enough to try every way in a small cloud.
 _STEPS_PAST_THE_TIME = 6_000  # So that even a very short time limit lets a few hosts be emptied.
+
+
+class _Failures:
+    """Guests that found no place. A guest with the same rules that needs as much finds none."""
+
+    def __init__(self, state: Assignment) -> None:
+        self._state = state
+        self._needs: dict[Hashable, list[Floats]] = {}
+
+    def add(self, guest: Movable) -> None:
+        self._needs.setdefault(self._rules(guest), []).append(guest.required)
+
+    def covers(self, guest: Movable) -> bool:
+        failed = self._needs.get(self._rules(guest))
+        return failed is not None and bool((guest.required >= failed).all(axis=1).any())
+
+    def clear(self) -> None:
+        self._needs.clear()
+
+    def _rules(self, guest: Movable) -> Hashable:
+        if guest.order_sensitive:
+            return guest
+        state, group = self._state, self._state.kept_apart(guest)
+        return (
+            guest.feasible,
+            group and group.id,
+            guest.source if state.open[guest.source] else None,
+        )
 
 
 class Placement:
@@ -53,6 +83,10 @@ class Placement:
             if not step_limit and attempt != self._pack_with_chains:
                 continue
             state.undo(start)
+            if attempt == self._backtrack:
+                # It places all or none, which is the less likely the more guests are still stuck.
+                left = max(1, int(best_score.undone) - len(hopeless))
+                step_limit = max(step_limit // left**2, min(step_limit, _LEAST_BACKTRACKING))
             attempt(ordered, step_limit)
             if (score := self._score(guests)).beats(best_score):
                 best, best_score = state.layout(), score
@@ -148,9 +182,16 @@ class Placement:
     def _score(self, guests: Sequence[Movable]) -> Score:
         return Score(sum(not guest.moved for guest in guests), self._cost.value())
 
-    def _each(self, guests: list[Movable], attempt: Callable[[Movable], bool]) -> list[Movable]:
+    def _each(
+        self,
+        guests: list[Movable],
+        attempt: Callable[[Movable], bool],
+        failed: _Failures | None = None,
+    ) -> list[Movable]:
         """Try them round and round, since one guest's move may open the way for another's."""
         while True:
+            if failed:
+                failed.clear()
             for guest in guests:
                 if not (guest.moved or self._out_of_time()):
                     attempt(guest)
@@ -167,27 +208,60 @@ class Placement:
         return self.cut_short
 
     def _pack_tightly(self, guests: list[Movable], _step_limit: int) -> None:
-        self._each(self._hardest_first(guests), self._single.send_tightly)
+        for batch in self._by_prospect(guests):
+            self._each(batch, self._single.send_tightly)
 
     def _pack_with_chains(self, guests: list[Movable], step_limit: int) -> None:
         """Short chains for all the guests come first, and then longer ones for the rest."""
-        state = self._state
-        for is_deep in (False, True):
-            wasted = 0  # Only failures count, so that a large job is not cut short.
+        state, wasted = self._state, 0  # Only failures count, so that a large job is not cut short.
+        failed, deep_failures = _Failures(state), 0
 
-            def attempt(guest: Movable, is_deep: bool = is_deep) -> bool:
-                nonlocal wasted
-                if self._single.send_tightly(guest):
-                    return True
-                began = state.work
-                last_step = began + (step_limit - wasted) // 3 if is_deep else 0
-                if wasted <= step_limit and self._chain.cheapest(guest, last_step):
-                    return True
-                wasted += state.work - began
+        def by_short_chain(guest: Movable) -> bool:
+            nonlocal wasted
+            if self._single.send_tightly(guest):
+                return True
+            if wasted > step_limit or failed.covers(guest):
                 return False
+            began = state.work
+            if self._chain.cheapest(guest):
+                return True
+            failed.add(guest)
+            wasted += state.work - began
+            return False
 
-            guests = self._each(self._hardest_first(guests), attempt)
+        def by_long_chain(guest: Movable) -> bool:
+            nonlocal deep_failures
+            if self._single.send_tightly(guest):
+                return True
+            steps = step_limit // 5 // (1 + deep_failures) ** 2
+            if not steps or failed.covers(guest):
+                return False
+            began = state.work
+            if self._chain.cheapest(guest, began + steps):
+                return True
+            failed.add(guest)
+            deep_failures += 4 * (state.work - began) > steps  # One that ends by itself is cheap.
+            return False
+
+        for batch in self._by_prospect(guests):
+            self._each(batch, by_short_chain, failed)
+        left = [guest for guest in guests if not guest.moved]
+        for batch in self._by_prospect(left):
+            self._each(batch, by_long_chain, failed)
+
+    def _by_prospect(self, guests: list[Movable]) -> list[list[Movable]]:
+        """The most guests for which there is room in sum, hardest first; then the rest."""
+        state = self._state
+        if not guests or state.open[[guest.source for guest in guests]].any():
+            return [self._hardest_first(guests)]
+        room = np.maximum(np.maximum(state.free[state.open], 0).sum(axis=0), 1e-9)
+        shares = np.maximum([guest.required for guest in guests], 0) / room
+        order = np.argsort(shares[:, shares.sum(axis=0).argmax()], kind="stable")
+        count = int((shares[order].cumsum(axis=0) <= 1 + TOLERANCE).all(axis=1).sum())
+        fitting = [guests[at] for at in sorted(order[:count].tolist())]
+        return [self._hardest_first(fitting), [guests[at] for at in order[count:].tolist()]]
 
     def _backtrack(self, guests: list[Movable], step_limit: int) -> None:
-        state = self._state
-        Backtracking(state, self._single, state.work + step_limit).solve(guests)
+        state, mark = self._state, self._state.mark()
+        if Backtracking(state, self._single, state.work + step_limit).solve(guests):
+            self.packed.update(state.changes_since(mark))

@@ -33,7 +33,7 @@ class SingleMove:
         self, guest: Movable, goal: Goal | None = None, avoid: Collection[int] = ()
     ) -> bool:
         """Move it where it leaves least room (best fit). That keeps large gaps for others."""
-        return self._send(guest, lambda: self._tightest(guest, goal, avoid))
+        return self._send(guest, lambda: next(self.tightest_first(guest, goal, avoid), None))
 
     def destinations(
         self, guest: Movable, goal: Goal | None = None, avoid: Collection[int] = ()
@@ -50,6 +50,19 @@ class SingleMove:
                 yield host
         hosts, gains = self._useful(guest, goal, self._candidates(guest, avoid))
         yield from self._best_first(guest, goal, hosts, gains)
+
+    def tightest_first(
+        self, guest: Movable, goal: Goal | None = None, avoid: Collection[int] = ()
+    ) -> Iterator[int]:
+        """`destinations` in the order of best fit. No preference is worked out."""
+        state = self._state
+        hosts, _ = self._useful(guest, goal, self._candidates(guest, avoid))
+        if not len(hosts):
+            return iter(())
+        gaps = np.zeros(len(hosts))
+        for column in self._scarce:
+            gaps += state.free[:, column][hosts] / state.dimensions.scale[column]
+        return self._confirmed(guest, hosts, [gaps])
 
     def ranked(self, guest: Movable, hosts: Indexes) -> Indexes:
         """Those of the hosts that have room, the best first. The chain is not asked."""
@@ -82,8 +95,8 @@ class SingleMove:
     def _best_first(
         self, guest: Movable, goal: Goal | None, hosts: Indexes, gains: Floats | None
     ) -> Iterator[int]:
-        if not len(hosts):
-            return iter(())
+        if len(hosts) < 2:
+            return (host for host in hosts.tolist() if self._state.confirms(guest, host))
         keys = self._keys(guest, hosts)
         if goal and gains is not None:
             first = -np.minimum(gains, goal.slack * gains.max())
@@ -102,16 +115,6 @@ class SingleMove:
         for host in _sorted(hosts, keys).tolist():
             if host != best and state.confirms(guest, host):
                 yield host
-
-    def _tightest(self, guest: Movable, goal: Goal | None, avoid: Collection[int]) -> int | None:
-        state = self._state
-        hosts, _ = self._useful(guest, goal, self._candidates(guest, avoid))
-        if not len(hosts):
-            return None
-        gaps = np.zeros(len(hosts))
-        for column in self._scarce:
-            gaps += state.free[:, column][hosts] / state.dimensions.scale[column]
-        return next(self._confirmed(guest, hosts, [gaps]), None)
 
     def _has_shortlist(self, guest: Movable, goal: Goal | None) -> bool:
         if len(guest.feasible.hosts.indexes) <= _MANY_HOSTS or guest.order_sensitive:
