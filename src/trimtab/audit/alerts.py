@@ -40,11 +40,11 @@ def down_notices(cluster: Cluster, chosen: Container[str]) -> list[Notice]:
     ]
 
 
-def overload_notices(planner: Strategy[Any], moves: Sequence[Move]) -> list[Notice]:
+def overload_notices(strategy: Strategy[Any], moves: Sequence[Move]) -> list[Notice]:
     """By the load once the moves are made. A guest with no samples counts as idle."""
-    table, hosts, notices = planner.table, planner.cluster.hosts, []
-    rows, sources, destinations = _trips(planner, moves)
-    for limit in planner.load_limits():
+    table, hosts, notices = strategy.table, strategy.cluster.hosts, []
+    rows, sources, destinations = _trips(strategy, moves)
+    for limit in strategy.load_limits():
         load = limit.load
         totals = table.per_host_once_landed(load.low)
         np.subtract.at(totals, sources, load.low[rows])
@@ -55,7 +55,7 @@ def overload_notices(planner: Strategy[Any], moves: Sequence[Move]) -> list[Noti
             host.name: percents.item(at)
             for at in over[np.argsort(-percents[over], kind="stable")].tolist()
             if (host := hosts[at]).record.state == "up"
-            and host.name in planner.selection.hosts
+            and host.name in strategy.selection.hosts
             and (host.record.status == "disabled" or not limit.only_disabled)
         }
         if found:
@@ -63,9 +63,9 @@ def overload_notices(planner: Strategy[Any], moves: Sequence[Move]) -> list[Noti
     return notices
 
 
-def _trips(planner: Strategy[Any], moves: Sequence[Move]) -> NDArray[np.intp]:
+def _trips(strategy: Strategy[Any], moves: Sequence[Move]) -> NDArray[np.intp]:
     """Three rows: each move's guest in the guest table, its source and its destination."""
-    table, named = planner.table, planner.cluster.host_named
+    table, named = strategy.table, strategy.cluster.host_named
     row_of = table.row_of if moves else {}
     trips = [
         (row_of[move.instance], named[move.source].index, named[move.destination].index)

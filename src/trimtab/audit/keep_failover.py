@@ -15,6 +15,7 @@ from trimtab.model.plan import Unresolved
 from trimtab.model.request import Request
 from trimtab.model.snapshot import Instance
 from trimtab.planner.schedule import Relocation
+from trimtab.search.budget import Budget
 from trimtab.strategies.base import Proposal
 from trimtab.text import counted, listed
 
@@ -22,8 +23,8 @@ from trimtab.text import counted, listed
 _MOST_ROUNDS = 8
 
 
-class _Reserve(Filter):
-    """A manner, so that a strategy's own search steers round it and explains it."""
+class _FailoverPolicy(Filter):
+    """A policy, so that a strategy's own search steers round it and explains it."""
 
     code = "keep_failover"
     monotone = True
@@ -48,42 +49,43 @@ class _Reserve(Filter):
 
     def learn(self, moves: list[Relocation], harmful: set[int]) -> None:
         """A host first refuses guests as large as the harmful one, and the next time all."""
-        offended = set(self.too_large)
+        limited = set(self.too_large)
         self.harmless.clear()
         for position, (request, host, *_) in enumerate(moves):
             if position not in harmful:
                 self.harmless.add((request.instance.id, host.name))
                 continue
-            size = 0 if host.name in offended else request.flavor.ram_mb
+            size = 0 if host.name in limited else request.flavor.ram_mb
             self.too_large[host.name] = min(size, self.too_large.get(host.name, size))
 
 
 def keeping_failover(
-    manager: FilterManager, proposal: Proposal, plan_again: Callable[[], Proposal]
+    manager: FilterManager, proposal: Proposal, plan_again: Callable[[], Proposal], budget: Budget
 ) -> Proposal:
     """The proposal, or another that does no harm. `plan_again` must go through the manager."""
-    cluster, reserve = manager.cluster, _Reserve(manager.cluster)
+    cluster, policy = manager.cluster, _FailoverPolicy(manager.cluster)
     if not proposal.moves and not proposal.actions:
         return proposal
     before = cache(Failover(Cluster(cluster.snapshot)).restart)
-    manager.policies.append(reserve)
+    manager.policies.append(policy)
     try:
         for rounds_left in reversed(range(_MOST_ROUNDS)):
             trial = _Trial(cluster, proposal, before)
             if not trial.worse:
                 return proposal
-            known = (dict(reserve.too_large), set(reserve.harmless))
-            if not rounds_left or not (harmful := trial.harmful_moves()):
+            known = (dict(policy.too_large), set(policy.harmless))
+            is_last = not rounds_left or policy.elsewhere is not None
+            if is_last or not (harmful := trial.harmful_moves()):
                 break
-            reserve.learn(proposal.moves, harmful)
-            if rounds_left == 1:
-                reserve.elsewhere = 0
-            elif known == (reserve.too_large, reserve.harmless):
-                break  # The strategy does not heed manners.
+            policy.learn(proposal.moves, harmful)
+            if rounds_left == 1 or budget.expired():
+                policy.elsewhere = 0
+            elif known == (policy.too_large, policy.harmless):
+                break  # The strategy does not heed policies.
             cluster.reset()
             proposal = plan_again()
     finally:
-        manager.policies.remove(reserve)
+        manager.policies.remove(policy)
     return _withheld(proposal, [cluster.hosts[host].name for host in trial.worse])
 
 

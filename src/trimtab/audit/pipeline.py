@@ -12,6 +12,7 @@ from trimtab.audit.advice.idle_hosts import idle_host_warnings
 from trimtab.audit.advice.suggestions import with_headline_advice, with_suggestions
 from trimtab.audit.alerts import Notice, down_notices, overload_notices
 from trimtab.audit.keep_failover import keeping_failover
+from trimtab.audit.outcome import outcome_of, quality_of, within_the_cap
 from trimtab.audit.warnings import (
     snapshot_warnings,
     soft_group_warnings,
@@ -23,7 +24,7 @@ from trimtab.filters.feasible_hosts import FeasibilityIndex
 from trimtab.filters.manager import FilterManager
 from trimtab.load.guest_table import GuestTable
 from trimtab.model.cluster import Cluster
-from trimtab.model.plan import Move, Outcome, Plan, Rules, Unresolved
+from trimtab.model.plan import Move, Plan, Rules
 from trimtab.model.scope import Scope, Selection
 from trimtab.model.snapshot import Instance, Snapshot
 from trimtab.planner.schedule import schedule
@@ -55,10 +56,10 @@ def make_plan(
     budget = Budget(time_limit)
     progress(f"planning for {counted(len(snapshot.hosts), 'host')}")
     auditor = Auditor(snapshot, strategy, parameters or {}, scope, added_filters)
-    plan, planner = auditor.audit(budget, progress)
-    plan = replace(plan, warnings=plan.warnings + idle_host_warnings(plan, planner))
+    plan, used = auditor.audit(budget, progress)
+    plan = replace(plan, warnings=plan.warnings + idle_host_warnings(plan, used))
     if not (suggest and plan.unresolved):
-        return with_headline_advice(plan, planner.last_resort())
+        return with_headline_advice(plan, used.last_resort())
     progress("looking for what would unblock it")
 
     def replan(
@@ -67,7 +68,7 @@ def make_plan(
         again = Auditor(cloud, strategy, given, within, added_filters)
         return again.audit(Budget(first_solution=first_solution, advises=False))[0]
 
-    return with_headline_advice(with_suggestions(plan, planner, replan), planner.last_resort())
+    return with_headline_advice(with_suggestions(plan, used, replan), used.last_resort())
 
 
 class Auditor:
@@ -102,17 +103,27 @@ class Auditor:
     def audit(self, budget: Budget, progress: Progress = no_progress) -> tuple[Plan, Strategy[Any]]:
         """The cluster is left as the plan leaves the cloud."""
         manager = self._manager
-        planner = self._planner(budget, progress)
+        keeps_failover = self._given.keep_failover and not self._kind.minds_failover
+
+        def one_search() -> Budget:
+            """Keeping failover takes several searches, which share a time limit."""
+            return budget.part(0.5) if keeps_failover and budget.timed else budget
+
+        strategy = self._new_strategy(one_search(), progress)
         if self._feasibility:
-            planner.feasibility = self._feasibility
-        proposal = planner.propose()
-        self._feasibility = planner.feasibility
-        if self._given.keep_failover and not self._kind.minds_failover:
+            strategy.feasibility = self._feasibility
+        proposal = strategy.propose()
+        self._feasibility = strategy.feasibility
+        strategy.budget = budget
+        if keeps_failover:
             progress("checking failover")
             proposal = keeping_failover(
-                manager, proposal, lambda: self._planner(budget, progress).propose()
+                manager,
+                proposal,
+                lambda: self._new_strategy(one_search(), progress).propose(),
+                budget,
             )
-        proposal = _within_the_cap(proposal, self._given.max_migrations)
+        proposal = within_the_cap(proposal, self._given.max_migrations)
         self.cluster.reset()
         progress(f"checking {counted(len(proposal.moves), 'move')}")
         moves = schedule(manager, proposal.moves, self.rules.limits, proposal.most_at_once)
@@ -124,8 +135,8 @@ class Auditor:
                 f"{refusals[0]}. No plan was made. This is a fault in the strategy or in a filter."
             )
         if not budget.first_solution:
-            plan = _with_notices(plan, self.down + overload_notices(planner, moves))
-        return plan, planner
+            plan = _with_notices(plan, self.down + overload_notices(strategy, moves))
+        return plan, strategy
 
     def advance(self, now: datetime, moved: Mapping[int, Instance]) -> None:
         """Go on to a later time. The guests in these rows of the snapshot have new hosts."""
@@ -137,17 +148,17 @@ class Auditor:
             self.table.settle(moved)
         cluster.snapshot = replace(cluster.snapshot, taken_at=now, instances=self.table.guests)
 
-    def _planner(self, budget: Budget, progress: Progress) -> Strategy[Any]:
-        planner = self._kind(self._manager, self._given, self.selection, budget, progress)
-        planner.table = self.table
-        return planner
+    def _new_strategy(self, budget: Budget, progress: Progress) -> Strategy[Any]:
+        strategy = self._kind(self._manager, self._given, self.selection, budget, progress)
+        strategy.table = self.table
+        return strategy
 
     def _plan(self, proposal: Proposal, moves: list[Move]) -> Plan:
         return Plan(
             strategy=self._name,
-            outcome=_outcome(proposal),
+            outcome=outcome_of(proposal),
             summary=proposal.summary,
-            quality=_quality(proposal),
+            quality=quality_of(proposal),
             lower_bound=proposal.lower_bound,
             optimal=proposal.optimal,
             cloud=self.cluster.snapshot.cloud,
@@ -166,40 +177,22 @@ class Auditor:
                 *soft_group_warnings(self.cluster, moves),
             ],
             unverified=[guest.id for guest in self._unverified],
-            efficacy=proposal.efficacy,
+            efficacy=proposal.efficacy | self._ram_copied(proposal),
             metric=proposal.metric,
             loads=proposal.loads,
             other_loads=proposal.other_loads,
         )
 
+    def _ram_copied(self, proposal: Proposal) -> dict[str, float]:
+        if self._given.minimize != "ram":
+            return {}
+        live = (m.request for m in proposal.moves if m.request.migration_type == "live")
+        return {"ram_copied_mb": sum(request.flavor.ram_mb for request in live)}
+
 
 def check_time_limit(seconds: float | None) -> None:
     if seconds is not None and not 0 <= seconds < math.inf:
         raise InputError(f"--time-limit must be a number of seconds from 0 up, not {seconds:g}")
-
-
-def _within_the_cap(proposal: Proposal, cap: int | None) -> Proposal:
-    """A plug-in may know nothing of `max_migrations`. Its first moves are legal by themselves."""
-    if not (isinstance(cap, int) and 0 < cap < len(proposal.moves)):
-        return proposal
-    left = [move.request for move in proposal.moves[cap:]]
-    why = f"max_migrations={cap} is reached"
-    return Proposal(
-        f"The plan has the first {cap:,} of {counted(len(proposal.moves), 'move')}: {why}.",
-        proposal.moves[:cap],
-        proposal.actions,
-        proposal.unresolved
-        + [
-            Unresolved(
-                host=each.source.name,
-                instance=each.instance.id,
-                reason=f"{each.instance.label} stays on {each.source.name}: {why}.",
-            )
-            for each in left
-        ],
-        proposal.warnings,
-        most_at_once=proposal.most_at_once,
-    )
 
 
 def _with_notices(plan: Plan, notices: list[Notice]) -> Plan:
@@ -209,22 +202,3 @@ def _with_notices(plan: Plan, notices: list[Notice]) -> Plan:
         alerts=list(dict.fromkeys(alert for notice in notices for alert in notice.alerts)),
         warnings=[*(notice.warning for notice in notices), *plan.warnings],
     )
-
-
-def _outcome(proposal: Proposal) -> Outcome:
-    only_disables = all(a.input_parameters.get("state") == "disabled" for a in proposal.actions)
-    if proposal.unresolved and not proposal.moves and only_disables:
-        return "blocked"
-    if proposal.moves or proposal.actions:
-        return "partial" if proposal.unresolved else "solved"
-    return "nothing_to_do"
-
-
-def _quality(proposal: Proposal) -> str | None:
-    if proposal.optimal:
-        return "The plan is optimal."
-    if proposal.quality or proposal.lower_bound is None:
-        return proposal.quality
-    extra = counted(len(proposal.moves) - proposal.lower_bound, "move")
-    caveat = ", though another might leave less undone" if proposal.unresolved else ""
-    return f"The plan has at most {extra} more than the best possible{caveat}."

@@ -3,7 +3,7 @@
 from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, ClassVar, Generic, Literal, NamedTuple, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from trimtab.filters.feasible_hosts import FeasibilityIndex, Mask
 from trimtab.filters.manager import FilterManager
 from trimtab.filters.policies.cooldowns import Cooldowns
 from trimtab.load.guest_table import GuestTable
-from trimtab.load.measures import MEASURED, STRAINED, Load, measure
+from trimtab.load.measures import MEASURED, STRAINED, Load, ReadingName, measure
 from trimtab.model.host_state import HostState
 from trimtab.model.plan import Action, HostLoad, Unresolved
 from trimtab.model.request import Request
@@ -29,7 +29,7 @@ Own = TypeVar("Own", bound=Parameters)
 class MetricsWanted(NamedTuple):
     """The samples that a strategy needs from a source of metrics."""
 
-    needs: tuple[Literal["cpu", "ram"], ...]  # Without samples of these there is no plan.
+    needs: tuple[ReadingName, ...]  # Without samples of these there is no plan.
     period: int = 300
     granularity: int = 300
     dispensable: bool = False  # If the source cannot be read, there is a plan all the same.
@@ -73,7 +73,7 @@ class Strategy(Generic[Own]):
     name: ClassVar[str]
     goal: ClassVar[str] = "unclassified"
     parameters_type: ClassVar[type[Parameters]] = Parameters
-    advice_budget: ClassVar[int] = 12_000  # Work, as `audit/advice/suggestions.py` counts it.
+    advice_budget: ClassVar[int] = 12_000  # Work, as `audit/advice/replanning.py` counts it.
     works_in_parts: ClassVar[bool] = False  # Whether a capped plan is worth starting by itself.
     minds_failover: ClassVar[bool] = False  # If not, the audit holds it to `keep_failover`.
 
@@ -114,7 +114,7 @@ class Strategy(Generic[Own]):
         return ""
 
     def verify_destination(self, instance: Instance, host: HostState) -> bool:
-        """Whether the guest may move there now: by the rules, the manners and the scope."""
+        """Whether the guest may move there now: by the rules, the policies and the scope."""
         request = self.cluster.request(instance)
         return not self.held_back(request) and not self.refusals(request, host)
 

@@ -10,6 +10,8 @@ from trimtab.strategies.parameters import Parameters, about
 
 
 class DummyParameters(Parameters, frozen=True, kw_only=True):
+    """The parameters of `dummy`."""
+
     para1: Annotated[float, Meta(ge=1, le=10.2), about("Seconds to sleep, from 1 to 10.2.")] = 3.2
     para2: Annotated[str, about("The second message.")] = "hello"
 

@@ -82,6 +82,8 @@ Own = TypeVar("Own", bound=Parameters)
 
 
 class Described(NamedTuple):
+    """A parameter's name, default and description, for help texts."""
+
     name: str
     default: str  # As it would be typed, or "required".
     description: str

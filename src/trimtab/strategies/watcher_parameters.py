@@ -13,6 +13,8 @@ class Section(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Aggregation(Section, frozen=True):
+    """The methods by which samples are combined, as Watcher's strategies take them."""
+
     instance: _Method = "mean"
     compute_node: _Method = "mean"
     node: _Method = ""

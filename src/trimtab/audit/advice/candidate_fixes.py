@@ -1,4 +1,4 @@
-"""Guess which small changes might resolve an entry. `advice.py` finds out whether they do."""
+"""Guess which small changes might resolve an entry. `replanning.py` tests them."""
 
 from collections.abc import Iterator
 from copy import copy
@@ -35,15 +35,17 @@ _SETTINGS = {rule: setting(name, True) for rule, name in SWITCHES.items()} | {
 
 
 class CandidateFix(NamedTuple):
+    """A set of changes that might resolve an entry, and that is yet to be tried."""
+
     changes: tuple[Change, ...]
     hosts: tuple[HostState, ...] = ()  # Where guests would go; those that it opens come first.
 
 
 class CandidateFixes:
-    """The planner's cluster must be as the plan leaves it."""
+    """The strategy's cluster must be as the plan leaves it."""
 
-    def __init__(self, planner: Strategy[Any]) -> None:
-        self._planner, self._cluster = planner, planner.cluster
+    def __init__(self, strategy: Strategy[Any]) -> None:
+        self._strategy, self._cluster = strategy, strategy.cluster
         self._nearby: dict[Membership, list[HostState]] = {}
         self._misfits: dict[str, list[Refusal]] = {}  # A group's entries all ask about its mates.
         self.work = 0  # Questions to the filter chain.
@@ -73,7 +75,7 @@ class CandidateFixes:
         changes = (
             _freeing(guest, refusal)
             for guest in (host.guests.values() if host else ())
-            for refusal in self._planner.held_back(self._cluster.request(guest))
+            for refusal in self._strategy.held_back(self._cluster.request(guest))
         )
         return tuple(sorted(set(filter(None, changes)), key=repr))
 
@@ -86,7 +88,7 @@ class CandidateFixes:
             return []
         by_freedom: dict[bool, list[Instance]] = {True: [], False: []}
         for guest in sorted(host.guests.values(), key=self._busy_cores, reverse=True):
-            by_freedom[not self._planner.held_back(cluster.request(guest))].append(guest)
+            by_freedom[not self._strategy.held_back(cluster.request(guest))].append(guest)
         return [guest for own in by_freedom.values() for guest in own[:_GUESTS_OF_A_HOST]]
 
     def _mates_elsewhere(self, guest: Instance) -> Iterator[Instance]:
@@ -97,15 +99,15 @@ class CandidateFixes:
             yield from (mate for mate in cluster.members(group) if cluster.host_of(mate) is not own)
 
     def _for_guest(self, guest: Instance) -> Iterator[tuple[tuple[Change, ...], HostState]]:
-        planner = self._planner
-        is_cold = isinstance(planner, Relocating) and planner.moves_cold(guest)
+        strategy = self._strategy
+        is_cold = isinstance(strategy, Relocating) and strategy.moves_cold(guest)
         request = self._cluster.request(guest, "cold" if is_cold else None)
         if guest.id not in self._misfits:
-            self._misfits[guest.id] = planner.filter_manager.violations(guest)
+            self._misfits[guest.id] = strategy.filter_manager.violations(guest)
         if misfits := self._misfits[guest.id]:
             for change in self._memberships(request, request.source, misfits):
                 yield (change,), request.source
-        freeing = [_freeing(guest, refusal) for refusal in planner.held_back(request)]
+        freeing = [_freeing(guest, refusal) for refusal in strategy.held_back(request)]
         if None in freeing:
             return
         mates = self._cluster.members(request.group) if request.group else ()
@@ -119,7 +121,7 @@ class CandidateFixes:
         self.work += 1
         changes: list[Change | None] = []
         rest = []
-        for refusal in self._planner.refusals(request, host):
+        for refusal in self._strategy.refusals(request, host):
             if refusal.rule in _SETTINGS:
                 changes.append(_SETTINGS[refusal.rule])
             elif refusal.rule in ("disabled", "ComputeFilter") and host.record.state == "up":
@@ -138,7 +140,7 @@ class CandidateFixes:
     ) -> Iterator[Change]:
         """Aggregates in which the host would take the guest, and still suit those that it has."""
         names = {refusal.rule for refusal in refusals if _is_about_aggregates(refusal)}
-        cluster, chain = self._cluster, self._planner.filter_manager.filters
+        cluster, chain = self._cluster, self._strategy.filter_manager.filters
         if not (rules := [rule for rule in chain if rule.name in names]):
             return
         about_members = [rule for rule in chain if rule.reads and "membership" in rule.reads]
@@ -173,16 +175,16 @@ class CandidateFixes:
         return self._nearby[source.membership]
 
     def _cool(self, kind: list[HostState]) -> list[HostState]:
-        def warmth(host: HostState) -> float:
+        def cpu_load(host: HostState) -> float:
             return sum(map(self._busy_cores, host.guests.values())) / max(host.record.vcpus, 1)
 
         sample = sorted(kind, key=lambda host: len(host.guests))[:_SAMPLE_OF_A_KIND]
-        return sorted(sample, key=warmth)[: 1 if len(self._kinds) > _KINDS_OF_HOST else 3]
+        return sorted(sample, key=cpu_load)[: 1 if len(self._kinds) > _KINDS_OF_HOST else 3]
 
     @cached_property
     def _kinds(self) -> list[list[HostState]]:
         kinds: dict[object, list[HostState]] = {}
-        chosen = self._planner.selection.hosts
+        chosen = self._strategy.selection.hosts
         for host in self._cluster.hosts:
             if (record := host.record).state == "up" and host.name in chosen:
                 version = record.capabilities.hypervisor_version

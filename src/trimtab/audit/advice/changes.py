@@ -1,7 +1,9 @@
 """Changes that an operator could make, in words and as made to a snapshot."""
 
 import json
-from collections.abc import Sequence
+import shlex
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from msgspec import UNSET
 from msgspec.structs import replace
@@ -16,8 +18,21 @@ def setting(parameter: str, value: bool | int | None) -> Change:
     return Change("set_parameter", parameter=parameter, value=value)
 
 
-def settings_of(changes: Sequence[Change]) -> dict[str, bool | int | None]:
-    return {c.parameter: None if c.value is UNSET else c.value for c in changes if c.parameter}
+def settings_of(
+    changes: Sequence[Change], given: Mapping[str, Any] | None = None
+) -> dict[str, Any]:
+    """The parameters that change. `thresholds.METRIC` is one entry of the `given` parameter."""
+    found: dict[str, Any] = {}
+    for change in changes:
+        name, _, key = (change.parameter or "").partition(".")
+        value = None if change.value is UNSET else change.value
+        if key:
+            found[name] = (found.get(name) or (given or {})[name]) | {key: value}
+        elif name:
+            found[name] = value
+    if given and "thresholds" in found:  # A plan repeats its first entry as `threshold`.
+        found["threshold"] = found["thresholds"][given["metrics"]]
+    return found
 
 
 def changed(snapshot: Snapshot, changes: Sequence[Change]) -> Snapshot:
@@ -41,8 +56,10 @@ def changed(snapshot: Snapshot, changes: Sequence[Change]) -> Snapshot:
     return snapshot
 
 
-def in_words(cluster: Cluster, changes: Sequence[Change]) -> str:
-    text = ", and ".join(_clause(cluster, change) for change in changes)
+def in_words(cluster: Cluster, changes: Sequence[Change], given: Mapping[str, Any]) -> str:
+    """`given` are the plan's parameters."""
+    settings = settings_of(changes, given)
+    text = ", and ".join(dict.fromkeys(_clause(cluster, change, settings) for change in changes))
     return f"{text[0].upper()}{text[1:]}."
 
 
@@ -52,13 +69,14 @@ def _freed(guest: Instance, change: Change) -> Instance:
     return replace(guest, metadata={k: v for k, v in guest.metadata.items() if k != "optimize"})
 
 
-def _clause(cluster: Cluster, change: Change) -> str:
+def _clause(cluster: Cluster, change: Change, settings: Mapping[str, Any]) -> str:
     if change.kind == "enable_host":
         reason = cluster.host_named[change.host or ""].record.disabled_reason
         return f"enable {change.host}" + (f" (disabled for: {reason})" if reason else "")
     if change.kind == "add_to_aggregate":
         return f"add {change.host} to aggregate {change.aggregate}"
     if change.kind == "set_parameter":
-        return f"plan with -p {change.parameter}={json.dumps(change.value)}"
+        name = (change.parameter or "").partition(".")[0]
+        return f"plan with -p {name}={shlex.quote(json.dumps(settings[name]))}"
     label = cluster.instances[change.instance or ""].label
     return f"unlock {label}" if change.kind == "unlock" else f"take optimize=false off {label}"

@@ -23,17 +23,17 @@ _IDLE_SHARE = 0.25  # Of the mean number of guests on a host.
 _GUESTS_OFFERED = 20  # To Nova's rules, for each kind of host.
 
 
-def idle_host_warnings(plan: Plan, planner: Strategy[Any]) -> list[str]:
-    """The planner's cluster must be as the plan leaves it."""
+def idle_host_warnings(plan: Plan, strategy: Strategy[Any]) -> list[str]:
+    """The strategy's cluster must be as the plan leaves it."""
     busy = {move.source for move in plan.moves} | {e.host for e in plan.unresolved if e.host}
-    if not busy or planner.goal == "server_consolidation":  # It does not want idle hosts.
+    if not busy or strategy.goal == "server_consolidation":  # It does not want idle hosts.
         return []
-    if not (kinds := _idle_kinds(plan, planner, busy)):
+    if not (kinds := _idle_kinds(plan, strategy, busy)):
         return []
-    requests = _examples(planner, busy)
+    requests = _examples(strategy, busy)
     closed: dict[tuple[str, ...], list[str]] = {}
     for hosts in kinds:
-        rules = _closed_by(planner.filter_manager, requests, hosts[0])
+        rules = _closed_by(strategy.filter_manager, requests, hosts[0])
         # It surprises nobody that a plan which needs no other zone uses none.
         if rules and (plan.unresolved or "other_zone" not in rules):
             closed.setdefault(rules, []).extend(host.name for host in hosts)
@@ -45,12 +45,12 @@ def idle_host_warnings(plan: Plan, planner: Strategy[Any]) -> list[str]:
     ]
 
 
-def _idle_kinds(plan: Plan, planner: Strategy[Any], busy: set[str]) -> list[list[HostState]]:
-    hosts = planner.cluster.hosts
+def _idle_kinds(plan: Plan, strategy: Strategy[Any], busy: set[str]) -> list[list[HostState]]:
+    hosts = strategy.cluster.hosts
     used = busy | {move.destination for move in plan.moves} | set(map(host_of, plan.actions))
-    most = _IDLE_SHARE * len(planner.table.guests) / len(hosts)
+    most = _IDLE_SHARE * len(strategy.table.guests) / len(hosts)
     kinds: dict[Hashable, list[HostState]] = {}
-    for at in np.flatnonzero(planner.in_service).tolist():
+    for at in np.flatnonzero(strategy.in_service).tolist():
         if (host := hosts[at]).guest_count <= most and host.name not in used:
             kinds.setdefault(_kind(host), []).append(host)
     return list(kinds.values())
@@ -62,9 +62,9 @@ def _kind(host: HostState) -> Hashable:
     return host.membership, host.inventories, record.traits, record.capabilities.hypervisor_version
 
 
-def _examples(planner: Strategy[Any], busy: set[str]) -> list[Request]:
+def _examples(strategy: Strategy[Any], busy: set[str]) -> list[Request]:
     """A guest for each flavor and image on each kind of these hosts, from where it was."""
-    cluster, table = planner.cluster, planner.table
+    cluster, table = strategy.cluster, strategy.table
     numbers: dict[Hashable, int] = {}
     kind_of = np.full(len(cluster.hosts), -1)
     for host in cluster.hosts:

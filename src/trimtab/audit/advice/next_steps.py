@@ -56,42 +56,42 @@ _STEPS_BY_STATE = {
 }
 
 
-def next_step(planner: Strategy[Any], entry: Unresolved, *, searched: bool) -> str:
+def next_step(strategy: Strategy[Any], entry: Unresolved, *, searched: bool) -> str:
     """`searched` says that the search for suggestions reached this entry, and found none."""
-    if guest := planner.cluster.instances.get(entry.instance or ""):
-        text = _for_guest(planner, guest, searched=searched)
+    if guest := strategy.cluster.instances.get(entry.instance or ""):
+        text = _for_guest(strategy, guest, searched=searched)
     else:
-        text = _for_host(planner, entry, searched=searched)
+        text = _for_host(strategy, entry, searched=searched)
     return text or (_NONE_FOUND if searched else _NOT_SEARCHED)
 
 
-def _for_host(planner: Strategy[Any], entry: Unresolved, *, searched: bool) -> str:
+def _for_host(strategy: Strategy[Any], entry: Unresolved, *, searched: bool) -> str:
     """The steps for the first few guests that the entry's reason names."""
-    if (host := planner.cluster.host_named.get(entry.host or "")) is None:
+    if (host := strategy.cluster.host_named.get(entry.host or "")) is None:
         return ""
     if host.record.state == "down":
         return "Bring the host back, and plan again."
     named = (guest for guest in host.guests.values() if identified(guest) in entry.reason)
-    steps = ((guest, _for_guest(planner, guest, searched=searched)) for guest in named)
+    steps = ((guest, _for_guest(strategy, guest, searched=searched)) for guest in named)
     texts = (f"For {guest.label}: {text}" for guest, text in steps if text)
     return " ".join(islice(texts, _GUESTS_OF_A_HOST))
 
 
-def _for_guest(planner: Strategy[Any], guest: Instance, *, searched: bool) -> str:
-    is_cold = isinstance(planner, Relocating) and planner.moves_cold(guest)
-    request = planner.cluster.request(guest, "cold" if is_cold else None)
+def _for_guest(strategy: Strategy[Any], guest: Instance, *, searched: bool) -> str:
+    is_cold = isinstance(strategy, Relocating) and strategy.moves_cold(guest)
+    request = strategy.cluster.request(guest, "cold" if is_cold else None)
     if request.source.record.state == "down":
         steps = [_STEPS["source_down"]]
     else:
-        steps = [_CONFIRM] if guest.state == "resized" else _steps(planner, request)
+        steps = [_CONFIRM] if guest.state == "resized" else _steps(strategy, request)
     if searched and any(_STEPS[rule] in steps for rule in _TRIED):
         steps.append("That alone may not be enough.")
     return " ".join(dict.fromkeys(steps)).format(id=shlex.quote(guest.id))
 
 
-def _steps(planner: Strategy[Any], request: Request) -> list[str]:
-    group, index = request.group, planner.feasibility
-    is_together = group and planner.cluster.headcount(group).keys() == {request.source}
+def _steps(strategy: Strategy[Any], request: Request) -> list[str]:
+    group, index = request.group, strategy.feasibility
+    is_together = group and strategy.cluster.headcount(group).keys() == {request.source}
     if group and group.policy == "affinity" and is_together:
         return [_AFFINITY]
 
@@ -100,5 +100,5 @@ def _steps(planner: Strategy[Any], request: Request) -> list[str]:
             return _STEPS_BY_STATE.get(request.instance.state)
         return _STEPS.get(refusal.rule)
 
-    refusals = planner.held_back(request) or index.pins(request, index.feasible_hosts(request))
+    refusals = strategy.held_back(request) or index.pins(request, index.feasible_hosts(request))
     return list(filter(None, map(step, refusals)))

@@ -26,7 +26,7 @@ def subcluster_of(
         for aggregate in host.membership.aggregates:
             members.setdefault(aggregate.name, []).append(host.name)
     groups = {group.id: group for ident in guests if (group := cluster.group_of.get(ident))}
-    part = replace(
+    subcluster = replace(
         snapshot,
         hosts=[_record(host) for host in ordered],
         instances=list(guests.values()),
@@ -35,9 +35,11 @@ def subcluster_of(
     )
     scope = Scope(
         exclude_hosts=tuple(host.name for host in ordered if host.name not in selection.hosts),
-        exclude_instances=tuple(guest.id for guest in part.instances if selection.excludes(guest)),
+        exclude_instances=tuple(
+            guest.id for guest in subcluster.instances if selection.excludes(guest)
+        ),
     )
-    return part, scope
+    return subcluster, scope
 
 
 def _record(host: HostState) -> Host:

@@ -11,7 +11,7 @@ from trimtab.search.constraints import NOISE, Limit
 from trimtab.search.exact.bounds import Bounds
 from trimtab.search.exact.cheapest_cover import cheapest_cover
 from trimtab.search.goals.threshold import Threshold
-from trimtab.search.objective import Goal, Score
+from trimtab.search.objective import TOLERANCE, Goal, Score
 from trimtab.search.state import Assignment, Movable
 from trimtab.search.terms.migration_cost import MigrationCost
 
@@ -47,6 +47,7 @@ class Overload(Goal):
         self.hot_at_first: list[int] = np.flatnonzero(was_hot).tolist()
         self._excess = sum(map(self.excess, self.hot_at_first), 0.0)
         self.bounds = Bounds(state, cost, self.thresholds, self.hot_at_first, self.is_worthwhile)
+        self._has_no_room = self.room_left() <= TOLERANCE < self.value()
 
     def value(self) -> float:
         return max(self._excess, 0.0)
@@ -71,6 +72,19 @@ class Overload(Goal):
     def excess(self, host: int) -> float:
         return sum([each.excess(host) for each in self.thresholds])
 
+    def room_left(self) -> float:
+        """The most by which further moves could lower the value.
+
+        A host that receives a guest must end under its thresholds. So the hot hosts together can
+        shed no more load than the others have room for.
+        """
+        points = 0.0
+        for each in self.thresholds:
+            over = np.array(each.over)
+            if (hot := each.counted & (over > 0)).any():
+                points += np.maximum(-over[self.state.open], 0).sum() / each.sizes[hot].min()
+        return min(float(points), self.value())
+
     def worst_threshold(self, host: int) -> Threshold:
         """The threshold that the host is furthest over."""
         return max(self.thresholds, key=lambda each: each.excess(host))
@@ -87,7 +101,7 @@ class Overload(Goal):
             best, over = self.bounds.of_host[host], self.worst_threshold(host).over[host]
             return best.excess > 0, -over / max(best.moves, 1)
 
-        return sorted(filter(self.excess, self.hot_at_first), key=rank)
+        return [] if self._has_no_room else sorted(filter(self.excess, self.hot_at_first), key=rank)
 
     def urgency(self, host: int) -> float:
         return self.excess(host) * self.thresholds[0].size[host]
@@ -160,7 +174,7 @@ class Overload(Goal):
         return found
 
     def is_optimal(self, score: Score) -> bool:
-        return self.bounds.is_met(score)
+        return self.bounds.is_met(score) or (self._has_no_room and not score.cost)
 
     def substitutes(self, guest: Movable) -> Indexes:
         """The guests that would leave its source just as clear."""

@@ -29,26 +29,28 @@ def higher_threshold_advice(
     tries = min(100, max(3, _HOSTS_REPLANNED // len(goal.state.hosts)))
     # Closer together near the mean, where the useful ones are.
     shares = (np.linspace(0, 1, tries + 1)[1:] ** 2).tolist()
-    rungs = [tuple(_raised(each, share) for each in goal.thresholds) for share in shares]
+    candidates = [tuple(_raised(each, share) for each in goal.thresholds) for share in shares]
     present = tuple(each.percent for each in goal.thresholds)
     best: tuple[int, tuple[float, ...], int] | None = None
-    for rung in dict.fromkeys(rung for rung in rungs if rung != present):
+    for percents in dict.fromkeys(percents for percents in candidates if percents != present):
         if budget.expired() or (best and not best[0]):
             break
-        limits = [Limit(t.load, percent) for t, percent in zip(goal.thresholds, rung, strict=True)]
+        limits = [
+            Limit(t.load, percent) for t, percent in zip(goal.thresholds, percents, strict=True)
+        ]
         trial = goal_for(limits, goal.counted)
         objective = Objective(trial, trial.cost, [])
         moves = len(solve(trial.state, objective, budget.for_first_solution()).steps)
         left = sum(bool(trial.excess(host)) for host in trial.hot_at_first)
         if moves and (best is None or not left):
-            best = left, rung, moves
+            best = left, percents, moves
         trial.state.restore({})
     if best is None:
         top = _setting(given, tuple(max(_hottest(t), t.percent) for t in goal.thresholds))
         return f"No threshold was found that gives a move; at {top} none is hot."
-    left, rung, moves = best
+    left, percents, moves = best
     result = f"leave {counted(left, 'host')} hot" if left else "clear every host"
-    return f"With {_setting(given, rung)}, {counted(moves, 'move')} would {result}."
+    return f"With {_setting(given, percents)}, {counted(moves, 'move')} would {result}."
 
 
 def _hottest(threshold: Threshold) -> int:

@@ -17,11 +17,10 @@ def why_no_move(*, proved: bool, ran_out: bool) -> str:
     return "the search found no move that helps"
 
 
-def memory_quality(copied_mb: float, least_mb: float, leaves_hot: bool) -> str:
-    copied = f"The plan copies {copied_mb / 1024:,.1f} GiB of RAM"
+def memory_quality(least_mb: float, leaves_hot: bool) -> str:
     if leaves_hot or not least_mb:
-        return f"{copied}. It is not proved to be the best possible."
-    return f"{copied}. No plan can do with less than {least_mb / 1024:,.1f} GiB."
+        return "The plan is not proved to copy the least RAM possible."
+    return f"No plan can copy less than {least_mb / 1024:,.1f} GiB of RAM."
 
 
 def summary_of(

@@ -159,7 +159,7 @@ class WorkloadBalance(Searching[BalanceParameters]):
             proposal.lower_bound = moves if found.is_optimal else min(fewest, moves)
             if given.minimize == "ram" and not found.is_optimal:
                 least = goal.bounds.least_cost(found.score.undone)
-                proposal.quality = memory_quality(found.score.cost, least, bool(still_hot))
+                proposal.quality = memory_quality(least, bool(still_hot))
         return proposal
 
     def _loads(self, goal: Overload, hosts: list[int]) -> dict[str, list[HostLoad]]:

@@ -20,7 +20,9 @@ from trimtab.text import counted
 _NOT_SUPPORTED = ("resize", "shelve", "delete", "volume_migrate", "change_node_power_state")
 
 
-class Wish(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+class RequestedAction(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """One entry of the parameter `actions`."""
+
     action_type: str
     input_parameters: dict[str, Any] = field(default_factory=dict)
     resource_id: str | None = None
@@ -33,8 +35,10 @@ class Wish(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
 
 
 class ActuatorParameters(UrgentParameters, frozen=True, kw_only=True):
+    """The parameters of `actuator`."""
+
     actions: Annotated[
-        tuple[Wish, ...],
+        tuple[RequestedAction, ...],
         about("A list of `action_type`, `resource_id` and `input_parameters`, to run in order."),
     ]
 
@@ -44,14 +48,14 @@ class ActuatorParameters(UrgentParameters, frozen=True, kw_only=True):
     def checked(self) -> list[Inputs]:
         """Raises InputError."""
         found = []
-        for at, wish in enumerate(self.actions):
+        for at, asked in enumerate(self.actions):
             place = f"parameter actions[{at}]"
-            if wish.action_type in _NOT_SUPPORTED:
+            if asked.action_type in _NOT_SUPPORTED:
                 raise InputError(
-                    f"{place}: the action {wish.action_type} is not supported. "
+                    f"{place}: the action {asked.action_type} is not supported. "
                     f"trimtab has the actions {', '.join(KINDS)}."
                 )
-            found.append(inputs_of(place, Action(wish.action_type, wish.inputs)))
+            found.append(inputs_of(place, Action(asked.action_type, asked.inputs)))
         return found
 
     def active_policies(self) -> tuple[str, ...]:
@@ -74,9 +78,11 @@ class Actuator(Relocating[ActuatorParameters]):
         # One move at a time, so the planner numbers the moves in the order given.
         self._proposal = proposal = Proposal("", most_at_once=1)
         self._last: tuple[str, ...] = ()
-        wishes = self.parameters.actions
-        for at, (wish, inputs) in enumerate(zip(wishes, self.parameters.checked(), strict=True)):
-            action = Action(wish.action_type, wish.inputs, f"action-{at + 1}", self._last)
+        requested = self.parameters.actions
+        for at, (asked, inputs) in enumerate(
+            zip(requested, self.parameters.checked(), strict=True)
+        ):
+            action = Action(asked.action_type, asked.inputs, f"action-{at + 1}", self._last)
             try:
                 if isinstance(inputs, Migrate):
                     self._migrate(inputs)
@@ -90,7 +96,7 @@ class Actuator(Relocating[ActuatorParameters]):
                 raise InputError(f"parameter actions[{at}]: {error}") from None
         proposal.warnings += self.resident_ram.warnings(move[:2] for move in proposal.moves)
         planned = len(proposal.moves) + len(proposal.actions)
-        proposal.summary = f"The plan has {planned:,} of {counted(len(wishes), 'action')}."
+        proposal.summary = f"The plan has {planned:,} of {counted(len(requested), 'action')}."
         return proposal
 
     def _add(self, action: Action) -> None:

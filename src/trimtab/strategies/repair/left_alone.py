@@ -39,11 +39,15 @@ def _unwelcome_now(manager: FilterManager, host: HostState) -> list[Instance]:
     """The guests that the host would refuse today only because of how busy or full it is."""
     cluster, found = manager.cluster, []
     busy = [r for r in manager.filters if isinstance(r, IoOpsFilter) and host.io_operations]
-    wishes = [r for r in manager.filters if isinstance(r, ComputeCapabilitiesFilter | JsonFilter)]
+    about_usage = [
+        r for r in manager.filters if isinstance(r, ComputeCapabilitiesFilter | JsonFilter)
+    ]
     for guest in host.guests.values():
         if busy or guest.scheduler_hints or cluster.flavors[guest.flavor].extra_specs:
             request = cluster.request(guest)
-            rules = [r for r in wishes if applies(r, request) and r.host_facts(request) is None]
+            rules = [
+                r for r in about_usage if applies(r, request) and r.host_facts(request) is None
+            ]
             if (busy or rules) and judge([*busy, *rules], request, host.without([guest.id])):
                 found.append(guest)
     return found

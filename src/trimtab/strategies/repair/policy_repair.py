@@ -50,8 +50,8 @@ class PolicyRepair(Relocating[UrgentParameters]):
         in_scope = np.array([host.name in chosen for host in cluster.hosts], dtype=bool)
         cost = self.cost(state)
         goal = Violations(state, cost, in_scope, groups)
-        wished = [] if self.parameters.ignore_soft_groups else groups
-        soft = UnkeptSoftGroups(state, wished, self._limits_for_soft_groups())
+        soft_groups = [] if self.parameters.ignore_soft_groups else groups
+        soft = UnkeptSoftGroups(state, soft_groups, self._limits_for_soft_groups())
         found = self.solve(Objective(goal, cost, self.relocating_preferences(state), [soft]))
         proposal = self.proposal_for(state, found, lambda guest: _purpose(goal, soft, guest))
         wrong, blockers = goal.faults.remaining(), self.blockers(state)
@@ -72,7 +72,7 @@ class PolicyRepair(Relocating[UrgentParameters]):
         return proposal
 
     def _limits_for_soft_groups(self) -> list[Limit]:
-        """A soft group is only a wish, so it takes no host near its limits."""
+        """A soft group is only a preference, so it takes no host near its limits."""
         limits = []
         for metric, percent in ((CPU, _CPU_FOR_A_SOFT_GROUP), (RAM, STRAINED)):
             if (load := measure(self.table, metric)).is_mostly_known:

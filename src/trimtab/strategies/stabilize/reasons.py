@@ -51,8 +51,8 @@ def why_uneven(goal: Imbalance, refusals: Refusals, *, finished: bool) -> list[U
     for number in filter(goal.is_over, range(len(goal.targets))):
         levels, label = goal.levels[number], goal.targets[number].load.label
         mean = levels[hosts].mean()
-        warm = hosts[levels[hosts] >= min(mean + goal.deviations[number], levels[hosts].max())]
-        for host in warm[np.argsort(-levels[warm], kind="stable")][:_HOSTS_EXPLAINED].tolist():
+        busy = hosts[levels[hosts] >= min(mean + goal.deviations[number], levels[hosts].max())]
+        for host in busy[np.argsort(-levels[busy], kind="stable")][:_HOSTS_EXPLAINED].tolist():
             name = goal.state.hosts[host].name
             cause = _causes(goal, number, host, refusals) if finished else "Time ran out"
             figures = f"{100 * levels[host]:.1f}% {label}, and the mean is {100 * mean:.1f}%"

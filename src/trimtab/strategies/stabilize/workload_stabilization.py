@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from trimtab.errors import InputError
-from trimtab.load.measures import MEASURED, measure
+from trimtab.load.measures import MEASURED, measure, measured_with
 from trimtab.search.constraints import Limit
 from trimtab.search.goals.imbalance import BalanceTarget, Imbalance
 from trimtab.search.objective import Objective
@@ -67,7 +67,7 @@ class WorkloadStabilization(Searching[StabilizationParameters]):
             headline,
             moves=self.relocations(found.steps, lambda guest: reason_to_move(goal, guest)),
             unresolved=why_uneven(goal, self.refusals, finished=not found.cut_short),
-            warnings=self._warnings(cut_short=found.cut_short),
+            warnings=self._warnings(cut_short=found.cut_short) + self.parking_warnings(found.steps),
             metric=given.chosen[0],
             loads=loads.pop(given.chosen[0]),
             other_loads=loads,
@@ -89,7 +89,7 @@ class WorkloadStabilization(Searching[StabilizationParameters]):
         if (ceiling := self.parameters.ceiling) is None:
             return []
         limits, hosts = [], self.in_service
-        for metric in MEASURED:
+        for metric in measured_with(self.parameters.chosen):
             load, mean = measure(self.table, metric), 0.0
             if metric in self.parameters.chosen:
                 mean = self.table.per_host(load.low)[hosts].sum() / max(
@@ -102,7 +102,7 @@ class WorkloadStabilization(Searching[StabilizationParameters]):
 
     def _warnings(self, *, cut_short: bool) -> list[str]:
         given, warnings = self.parameters, without_effect(self.parameters, *_IGNORED)
-        for metric in MEASURED:
+        for metric in measured_with(self.parameters.chosen):
             load = measure(self.table, metric)
             if load.is_mostly_known or not self._is_by_allocation:
                 picks = metric in given.chosen

@@ -6,7 +6,6 @@ from trimtab.errors import MetricsError
 from trimtab.filters.feasible_hosts import Mask
 from trimtab.load.guest_table import GuestTable
 from trimtab.load.measures import Load
-from trimtab.model.plausible import UNITS
 from trimtab.text import counted, listed
 
 _BY_ALLOCATION = "workload_balance takes -p metrics=allocated_vcpus or -p metrics=allocated_ram."
@@ -24,7 +23,7 @@ def require_samples(
         return
     cause = ""
     if (load.impossible & rows).any():
-        cause = f" Its readings are impossible. They must be in {UNITS[load.label.lower()]}."
+        cause = f" Its readings are impossible. They must be in {load.unit}."
     raise MetricsError(
         f"no running guest has a {load.label} sample, so the load is unknown.{cause} "
         "Configure a source under [metrics], or run `trimtab plan --metrics FILE.csv`. "
@@ -38,7 +37,7 @@ def load_warnings(table: GuestTable, load: Load, hosts: Mask, *, picks: bool) ->
     if (impossible := load.impossible & rows).any():
         warnings.append(
             f"Impossible {load.label} readings count as unknown, for {_guests(table, impossible)}."
-            f" Readings must be in {UNITS[load.label.lower()]}."
+            f" Readings must be in {load.unit}."
         )
     if (unknown := load.unknown & rows).any():
         effect = (
