@@ -76,7 +76,7 @@ class _Adviser:
         self._replanner.spend()
         fixes = self._fixes.for_entry(entry)[:_FIXES_TRIED] + self._looser_limits(entry)
         fix = next((fix for fix in fixes if self._replanner.holds(entry, fix)), None)
-        if fix := fix or self._longer_plan(entry):
+        if fix := fix or self._parking(entry):
             yield self._worded(fix.changes)
         loads = self._loads.get(entry.host or "", {})
         if not (thresholds := self._lowest_thresholds(entry, CandidateFix(()), loads)):
@@ -104,7 +104,7 @@ class _Adviser:
 
     def _looser_limits(self, entry: Unresolved) -> list[CandidateFix]:
         given, changes = self._given, []
-        if given.get("max_migrations") == len(self._plan.moves):
+        if given.get("max_migrations"):  # A plan under the cap may have left out a whole chain.
             changes.append(_NO_CAP)
         if given.get("keep_failover"):
             changes.append(setting("keep_failover", False))
@@ -113,14 +113,14 @@ class _Adviser:
             changes += [setting("other_threshold", n) for n in higher]
         return [CandidateFix((change,), self._fixes.destinations(entry)) for change in changes]
 
-    def _longer_plan(self, entry: Unresolved) -> CandidateFix | None:
-        """A chain or a swap may need more moves than the cap leaves, or a host to park on."""
+    def _parking(self, entry: Unresolved) -> CandidateFix | None:
+        """A swap may need a host to park on, and then more moves than the cap leaves."""
         replanner, is_blocked = self._replanner, self._plan.outcome == "blocked"
-        options: list[tuple[Change, ...]] = (
-            [(_NO_CAP,)] if self._given.get("max_migrations") else []
-        )
-        if self._given.get("parking") is False and (is_blocked or replanner.is_small):
-            options += [(*others, _PARKING) for others in [(), *options]]
+        if self._given.get("parking") is not False or not (is_blocked or replanner.is_small):
+            return None
+        options: list[tuple[Change, ...]] = [(_PARKING,)]
+        if self._given.get("max_migrations"):
+            options.append((_NO_CAP, _PARKING))
         for changes in options:
             fix = CandidateFix(changes, self._fixes.destinations(entry))
             if not replanner.is_small:  # A few hosts by themselves may need no change at all.

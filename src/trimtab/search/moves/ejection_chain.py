@@ -45,6 +45,7 @@ class EjectionChain:
         self._failed: dict[Hashable, int] = {}  # The depth at which a kind of guest found no chain.
         self._by_size: dict[tuple[int, int], list[tuple[float, int]]] = {}
         self._swaps = self._sampled = self._shuffled = self._hit_depth = self._hit_width = False
+        self._packs = False  # Whether to evict the smallest guests, and place them by best fit.
         self._step_limit, self._width, self._spare_steps = 0, _HOSTS_WEIGHED, _SPARE_STEPS
 
     def cheapest(self, guest: Movable, step_limit: int = 0) -> bool:
@@ -60,6 +61,14 @@ class EjectionChain:
         found = self._widen(guest) if self._hit_width else self._shuffle(guest)
         if not found:
             self._spare_steps -= state.work - began
+        return found
+
+    def first_found(self, guest: Movable) -> bool:
+        """`cheapest` with no longer chain, no comparing of hosts, and best fit for the evicted."""
+        self._sampled = self._swaps = False
+        self._width, self._packs = _HOSTS_WEIGHED, True
+        found = any(self._place_on(guest, host, 0) for host in self._nearest_hosts(guest).tolist())
+        self._packs = False
         return found
 
     def sampled(self, guest: Movable) -> bool:
@@ -199,7 +208,9 @@ class EjectionChain:
         fitting = (other for other in others if (other.required <= largest_gap).all())
         avoid = [host] if self._swaps else self._clearing
         for other, _ in zip(fitting, range(_TRIES_FOR_EACH_EVICTION), strict=False):
-            send = single.send_tightly if self._sampled or other.moved else single.send
+            send = (
+                single.send_tightly if self._sampled or self._packs or other.moved else single.send
+            )
             if send(other, avoid=avoid):
                 return True
         if self._sampled:
@@ -239,7 +250,8 @@ class EjectionChain:
         prices = costs[[other.row for other in others]]
         # Redirecting a guest that moves anyway adds no migration.
         prices[[other.moved or other in self.required for other in others]] = prices.min() / 2
-        column = self._column(guest) if self._sampled else state.dimensions.column["MEMORY_MB"]
+        is_tight = self._sampled or self._packs
+        column = self._column(guest) if is_tight else state.dimensions.column["MEMORY_MB"]
         order = np.lexsort((sizes[:, column], -helps / prices)).tolist()
         return [others[at] for at in order if helps[at] > 0]
 

@@ -1,14 +1,14 @@
 """Move several guests that must all go: a list, a whole host, or a group to one host."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from trimtab.load.guest_table import Floats
 from trimtab.search.budget import Budget
 from trimtab.search.dimensions import GUESTS
 from trimtab.search.moves.backtracking import Backtracking
 from trimtab.search.moves.ejection_chain import EjectionChain
+from trimtab.search.moves.making_room import RoomMaker
 from trimtab.search.moves.single import SingleMove
 from trimtab.search.objective import TOLERANCE, Gathering, Objective, Score
 from trimtab.search.state import Assignment, Movable
@@ -16,34 +16,6 @@ from trimtab.search.state import Assignment, Movable
 STEP_LIMIT = 30_000  # Steps of work for each of the slow attempts.
 _LEAST_BACKTRACKING = 1_500  # Steps. That is enough to try every way in a small cloud.
 _STEPS_PAST_THE_TIME = 6_000  # So that even a very short time limit lets a few hosts be emptied.
-
-
-class _Failures:
-    """Guests that found no place. A guest with the same rules that needs as much finds none."""
-
-    def __init__(self, state: Assignment) -> None:
-        self._state = state
-        self._needs: dict[Hashable, list[Floats]] = {}
-
-    def add(self, guest: Movable) -> None:
-        self._needs.setdefault(self._rules(guest), []).append(guest.required)
-
-    def covers(self, guest: Movable) -> bool:
-        failed = self._needs.get(self._rules(guest))
-        return failed is not None and bool((guest.required >= failed).all(axis=1).any())
-
-    def clear(self) -> None:
-        self._needs.clear()
-
-    def _rules(self, guest: Movable) -> Hashable:
-        if guest.order_sensitive:
-            return guest
-        state, group = self._state, self._state.kept_apart(guest)
-        return (
-            guest.feasible,
-            group and group.id,
-            guest.source if state.open[guest.source] else None,
-        )
 
 
 class Placement:
@@ -104,8 +76,15 @@ class Placement:
         for guest in guests:
             state.assign(guest, guest.source)
         last_step, waiting = state.work + step_limit, []
+
+        def by_chain(guest: Movable) -> bool:
+            steps_left = last_step - state.work
+            if 3 * steps_left > 2 * step_limit:  # Later guests need steps too.
+                return self._chain.cheapest(guest)
+            return steps_left > 0 and self._chain.first_found(guest)
+
         for guest in self._hardest_first(guests):
-            if self._single.send(guest) or (state.work < last_step and self._chain.cheapest(guest)):
+            if self._single.send(guest) or by_chain(guest):
                 continue
             waiting.append(guest)
             if not guest.order_sensitive:
@@ -186,12 +165,12 @@ class Placement:
         self,
         guests: list[Movable],
         attempt: Callable[[Movable], bool],
-        failed: _Failures | None = None,
+        maker: RoomMaker | None = None,
     ) -> list[Movable]:
         """Try them round and round, since one guest's move may open the way for another's."""
         while True:
-            if failed:
-                failed.clear()
+            if maker:
+                maker.forget_failures()
             for guest in guests:
                 if not (guest.moved or self._out_of_time()):
                     attempt(guest)
@@ -213,41 +192,12 @@ class Placement:
 
     def _pack_with_chains(self, guests: list[Movable], step_limit: int) -> None:
         """Short chains for all the guests come first, and then longer ones for the rest."""
-        state, wasted = self._state, 0  # Only failures count, so that a large job is not cut short.
-        failed, deep_failures = _Failures(state), 0
-
-        def by_short_chain(guest: Movable) -> bool:
-            nonlocal wasted
-            if self._single.send_tightly(guest):
-                return True
-            if wasted > step_limit or failed.covers(guest):
-                return False
-            began = state.work
-            if self._chain.cheapest(guest):
-                return True
-            failed.add(guest)
-            wasted += state.work - began
-            return False
-
-        def by_long_chain(guest: Movable) -> bool:
-            nonlocal deep_failures
-            if self._single.send_tightly(guest):
-                return True
-            steps = step_limit // 5 // (1 + deep_failures) ** 2
-            if not steps or failed.covers(guest):
-                return False
-            began = state.work
-            if self._chain.cheapest(guest, began + steps):
-                return True
-            failed.add(guest)
-            deep_failures += 4 * (state.work - began) > steps  # One that ends by itself is cheap.
-            return False
-
+        maker, send = RoomMaker(self._state, self._chain, step_limit), self._single.send_tightly
         for batch in self._by_prospect(guests):
-            self._each(batch, by_short_chain, failed)
-        left = [guest for guest in guests if not guest.moved]
-        for batch in self._by_prospect(left):
-            self._each(batch, by_long_chain, failed)
+            self._each(batch, lambda g: send(g) or maker.by_short_chain(g), maker)
+        if step_limit:
+            for batch in self._by_prospect([guest for guest in guests if not guest.moved]):
+                self._each(batch, lambda g: send(g) or maker.by_any_chain(g), maker)
 
     def _by_prospect(self, guests: list[Movable]) -> list[list[Movable]]:
         """The most guests for which there is room in sum, hardest first; then the rest."""

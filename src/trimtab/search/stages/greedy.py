@@ -3,14 +3,18 @@
 import math
 from itertools import islice
 
-from trimtab.search.context import Search
+from trimtab.search.context import SHARE_FOR_SEARCH, Search
+from trimtab.search.goals.overload import Overload
+from trimtab.search.moves.making_room import RoomMaker
 from trimtab.search.moves.placement import STEP_LIMIT
 from trimtab.search.moves.pruning import prune
 from trimtab.search.objective import Goal
 from trimtab.search.stages.best_first import best_first
+from trimtab.search.stages.exchange import Exchange, full_column
 
 _CHAINS_TRIED = 3  # For one host, after which it is left as it is.
 _THOROUGH_FAILURES = 20  # After these, a host is emptied only if that is easy.
+_FAILURES_IN_A_ROW = 4  # The same, once some host has been emptied: the room is used up.
 
 
 def construct(search: Search) -> None:
@@ -34,19 +38,26 @@ def construct(search: Search) -> None:
         relieve_hosts(search, goal)
         prune(state, search.objective)
         search.offer()
+    may_improve = not (is_capped or search.budget.first_solution or search.is_over)
+    if may_improve and isinstance(goal, Overload) and (column := full_column(goal)) is not None:
+        Exchange(search, goal, column).run()
+        if not search.budget.expired(SHARE_FOR_SEARCH):
+            relieve_hosts(search, goal)
+        search.offer()
 
 
 def relieve_hosts(search: Search, goal: Goal) -> None:
     """Move guests off the goal's worst hosts, until no single move helps."""
-    state, last_step = search.state, search.state.work + _step_limit(search)
+    state, maker = search.state, RoomMaker(search.state, search.chain, _step_limit(search))
     while True:
+        maker.forget_failures()
         layout = state.layout()
         for host in goal.worst_hosts():
             if search.out_of_time() or not state.may_add_move():
                 return
             for guest in goal.departures(host):
                 search.single.send(guest, goal)
-            while goal.makes_room and _make_room(search, goal, host, last_step):
+            while goal.makes_room and _make_room(search, goal, host, maker):
                 pass
             if goal is search.goal:
                 prune(state, search.objective, [host])
@@ -54,12 +65,11 @@ def relieve_hosts(search: Search, goal: Goal) -> None:
             return
 
 
-def _make_room(search: Search, goal: Goal, host: int, last_step: int) -> bool:
+def _make_room(search: Search, goal: Goal, host: int, maker: RoomMaker) -> bool:
     state, moved = search.state, False
     for guest in islice(goal.departures(host), _CHAINS_TRIED):
         mark, before = state.mark(), goal.value()
-        share = state.work + (last_step - state.work) // 4
-        if search.single.send(guest, goal) or search.chain.cheapest(guest, share):
+        if search.single.send(guest, goal) or maker.by_any_chain(guest):
             if goal.value() < before:
                 moved = True
             else:
@@ -93,16 +103,17 @@ def _place_required(search: Search) -> None:
 
 
 def _empty_hosts(search: Search) -> None:
-    failures, is_first = 0, True
+    failures, in_a_row, is_first = 0, 0, True
     for host in search.goal.hosts_to_empty():
         if search.out_of_time():
             return
-        step_limit = _step_limit(search) // 10 if failures < _THOROUGH_FAILURES else 0
+        is_hopeful = failures < _THOROUGH_FAILURES and (is_first or in_a_row < _FAILURES_IN_A_ROW)
+        step_limit = _step_limit(search) // 10 if is_hopeful else 0
         # Alone, a host deserves all that a drain would try.
         if search.placement.empty_host(host, step_limit, thorough=is_first and step_limit > 0):
-            is_first = False
+            in_a_row, is_first = 0, False
         else:
-            failures += 1
+            failures, in_a_row = failures + 1, in_a_row + 1
 
 
 def _step_limit(search: Search) -> int:

@@ -1,0 +1,81 @@
+"""Relieve hot hosts where the cool ones are full in another resource, such as allocated RAM.
+
+A hot host may receive no guest until it is cleared. So hosts are cleared one at a time, and each
+then takes the idle guests that must make room for the busy guests of the next.
+"""
+
+import numpy as np
+
+from trimtab.search.context import Search
+from trimtab.search.goals.overload import Overload
+from trimtab.search.moves.placement import STEP_LIMIT
+from trimtab.search.moves.pruning import prune
+
+_BUSIEST = 3  # Of each hot host: the guests that stand for those that must leave.
+_FAILURES_FOR_A_HOST = 3
+_IDLE_SHARE = 0.02  # Of the guests.
+_SHARE_OF_THE_TIME = 0.7
+
+
+def full_column(goal: Overload) -> int | None:
+    """A Placement class that most hosts lack, of those that could take a hot host's load."""
+    state, hot = goal.state, filter(goal.excess, goal.hot_at_first)
+    rows = [row for host in hot for _, row in goal.worst_threshold(host).ranked(host)[:_BUSIEST]]
+    if not rows:
+        return None
+    columns = range(len(state.dimensions.names))
+    usual = [np.median(state.dimensions.amounts(column)[rows]) for column in columns]
+    fits = state.free[state.open] >= usual
+    cool = fits[fits[:, goal.scarce_columns()].all(axis=1)]
+    counts = cool[:, : len(state.dimensions.classes)].sum(axis=0)
+    return int(counts.argmin()) if 2 * counts.min() < len(cool) else None
+
+
+class Exchange:
+    """Clears hosts by ejection chains that pass the room in one full class from host to host."""
+
+    def __init__(self, search: Search, goal: Overload, column: int) -> None:
+        self._search, self._state, self._goal = search, search.state, goal
+        self._room = search.state.free[:, column]
+        amounts = search.state.dimensions.amounts(column)
+        users = np.flatnonzero(amounts > 0)
+        self._usual = float(np.median(amounts[users])) if len(users) else np.inf
+        self._idle_loads = {  # For each unit of the class.
+            each: float(np.quantile(each.load.high[users] / amounts[users], _IDLE_SHARE))
+            for each in (goal.thresholds if len(users) else ())
+        }
+        self._wasted = 0
+
+    def run(self) -> None:
+        """Starts again, since single moves have spent the gaps on hosts that they did not clear."""
+        state, goal, cleared = self._state, self._goal, list[int]()
+        state.restore({})
+        for host in sorted(goal.hot_at_first, key=goal.excess):
+            if self._wasted > STEP_LIMIT or self._search.budget.expired(_SHARE_OF_THE_TIME):
+                break
+            mark, began = state.mark(), state.work
+            self._shed(host)
+            if goal.excess(host):  # The room that it has gained is of no use to the others.
+                state.undo(mark)
+                self._wasted += state.work - began
+            else:
+                cleared.append(host)
+            cleared = [h for h in cleared if self._room[h] >= self._usual and self._shed(h)]
+        prune(state, self._search.objective)
+
+    def _shed(self, host: int) -> bool:
+        """Move its busiest guests until it could fill its room with idle ones. Says if it can."""
+        search, failures = self._search, 0
+        for _, row in self._goal.worst_threshold(host).ranked(host):
+            if self._is_ready(host) or failures == _FAILURES_FOR_A_HOST:
+                break
+            if (guest := self._state.movable(row)) and not guest.moved:
+                began = self._state.work
+                if not (search.single.send_tightly(guest) or search.chain.first_found(guest)):
+                    failures += 1
+                    self._wasted += self._state.work - began
+        return self._is_ready(host)
+
+    def _is_ready(self, host: int) -> bool:
+        room = max(self._room.item(host), 0)
+        return all(each.over[host] + load * room <= 0 for each, load in self._idle_loads.items())
