@@ -11,7 +11,6 @@ from msgspec.structs import replace
 from trimtab.audit.advice.idle_hosts import idle_host_warnings
 from trimtab.audit.advice.suggestions import with_headline_advice, with_suggestions
 from trimtab.audit.alerts import Notice, down_notices, overload_notices
-from trimtab.audit.keep_failover import keeping_failover
 from trimtab.audit.outcome import outcome_of, quality_of, within_the_cap
 from trimtab.audit.warnings import (
     snapshot_warnings,
@@ -116,6 +115,8 @@ class Auditor:
         self._feasibility = strategy.feasibility
         strategy.budget = budget
         if keeps_failover:
+            from trimtab.audit.keep_failover import keeping_failover  # It is slow to import.
+
             progress("checking failover")
             proposal = keeping_failover(
                 manager,

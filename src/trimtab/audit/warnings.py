@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable
 
+import numpy as np
+
 from trimtab.config.overlay import unnamed_filters_warning
 from trimtab.filters.movability import shared_needs
 from trimtab.load.guest_table import GuestTable
@@ -28,9 +30,9 @@ def snapshot_warnings(snapshot: Snapshot) -> list[str]:
 
 def unverified_guests(table: GuestTable, selection: Selection) -> list[Instance]:
     settings = table.cluster.settings
-    by_demand = table.column(lambda demand: bool(shared_needs(demand, settings))).tolist()
-    pairs = zip(table.guests, by_demand, strict=True)
-    found = (guest for guest, has_needs in pairs if has_needs or guest.unverified)
+    shared = np.flatnonzero(table.column(lambda demand: bool(shared_needs(demand, settings))))
+    own = [row for row in table.cluster.guest_index.unusual_rows if table.guests[row].unverified]
+    found = (table.guests[row] for row in sorted({*shared.tolist(), *own}))
     return [guest for guest in found if guest.host in selection.hosts]
 
 

@@ -39,6 +39,7 @@ class EjectionChain:
         self._state, self._objective, self._single, self._rng = state, objective, single, rng
         self._noise_seed = rng.getrandbits(64)
         self._scarce = objective.goal.scarce_columns()
+        self._least_capacity = state.dimensions.capacity.min(axis=0, initial=np.inf)
         self.required: set[Movable] = set()
         """Guests that must move anyway, so that evicting one costs nothing."""
         self._clearing: list[int] = []  # The hosts along the present chain.
@@ -46,6 +47,7 @@ class EjectionChain:
         self._by_size: dict[tuple[int, int], list[tuple[float, int]]] = {}
         self._swaps = self._sampled = self._shuffled = self._hit_depth = self._hit_width = False
         self._packs = False  # Whether to evict the smallest guests, and place them by best fit.
+        self._redirects = True  # Whether a guest that has moved may be evicted again.
         self._step_limit, self._width, self._spare_steps = 0, _HOSTS_WEIGHED, _SPARE_STEPS
 
     def cheapest(self, guest: Movable, step_limit: int = 0) -> bool:
@@ -63,12 +65,15 @@ class EjectionChain:
             self._spare_steps -= state.work - began
         return found
 
-    def first_found(self, guest: Movable) -> bool:
-        """`cheapest` with no longer chain, no comparing of hosts, and best fit for the evicted."""
+    def first_found(self, guest: Movable, *, redirects: bool = True) -> bool:
+        """`cheapest` with no longer chain, no comparing of hosts, and best fit for the evicted.
+
+        Without `redirects`, no earlier move changes, so the moves are legal in the order chosen.
+        """
         self._sampled = self._swaps = False
-        self._width, self._packs = _HOSTS_WEIGHED, True
+        self._width, self._packs, self._redirects = _HOSTS_WEIGHED, True, redirects
         found = any(self._place_on(guest, host, 0) for host in self._nearest_hosts(guest).tolist())
-        self._packs = False
+        self._packs, self._redirects = False, True
         return found
 
     def sampled(self, guest: Movable) -> bool:
@@ -230,7 +235,7 @@ class EjectionChain:
     def _most_in_the_way(self, guest: Movable, host: int) -> list[Movable]:
         """The guests whose leaving would help, by the help that each gives for its cost."""
         state, costs = self._state, self._objective.cost.amounts
-        others = [other for other in state.arrivals[host] if other is not guest]
+        others = [other for other in state.arrivals[host] if other is not guest and self._redirects]
         if state.constraints.may_displace or self.required:
             own = (other for other in state.movable_from(host) if not other.moved)
             others += [o for o in own if state.constraints.may_displace or o in self.required]
@@ -260,16 +265,21 @@ class EjectionChain:
         hosts = state.candidates(guest, _MOST_EVICTIONS)
         for host in self._clearing:
             hosts = hosts[hosts != host]
-        large: Indexes = hosts[(state.dimensions.capacity[hosts] >= guest.required).all(axis=1)]
-        return large
+        for column in np.flatnonzero(guest.required > self._least_capacity).tolist():
+            hosts = hosts[state.dimensions.capacity[hosts, column] >= guest.required[column]]
+        return hosts
 
     def _nearest_hosts(self, guest: Movable) -> Indexes:
         """The hosts that lack least room for it."""
         state, hosts = self._state, self._possible_hosts(guest)
         state.work += 1 + len(hosts) // 500
-        lack = np.maximum(guest.required - state.free[hosts], 0) / state.dimensions.scale
-        self._hit_width |= len(hosts) > self._width
-        return hosts[np.argsort(lack.sum(axis=1), kind="stable")[: self._width]]
+        lacks = np.maximum(guest.required[:, None] - state.free.T, 0)
+        lack = (lacks / state.dimensions.scale[:, None]).sum(axis=0)[hosts]
+        if len(hosts) > self._width:
+            self._hit_width = True
+            near = lack <= np.partition(lack, self._width - 1)[self._width - 1]
+            hosts, lack = hosts[near], lack[near]
+        return hosts[np.argsort(lack, kind="stable")[: self._width]]
 
     def _promising_host(self, guest: Movable) -> int | None:
         """Of a few hosts with much room, the one that seems to need fewest evictions."""

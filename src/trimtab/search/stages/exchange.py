@@ -4,6 +4,8 @@ A hot host may receive no guest until it is cleared. So hosts are cleared one at
 then takes the idle guests that must make room for the busy guests of the next.
 """
 
+from itertools import islice
+
 import numpy as np
 
 from trimtab.search.context import Search
@@ -13,6 +15,8 @@ from trimtab.search.moves.pruning import prune
 
 _BUSIEST = 3  # Of each hot host: the guests that stand for those that must leave.
 _FAILURES_FOR_A_HOST = 3
+_FEW_MOVES = 300
+_MANY_HOSTS = 100  # With fewer hot ones, a first plan of single moves takes little time.
 _IDLE_SHARE = 0.02  # Of the guests.
 _SHARE_OF_THE_TIME = 0.7
 
@@ -20,7 +24,8 @@ _SHARE_OF_THE_TIME = 0.7
 def full_column(goal: Overload) -> int | None:
     """A Placement class that most hosts lack, of those that could take a hot host's load."""
     state, hot = goal.state, filter(goal.excess, goal.hot_at_first)
-    rows = [row for host in hot for _, row in goal.worst_threshold(host).ranked(host)[:_BUSIEST]]
+    sample = islice(hot, _MANY_HOSTS)
+    rows = [row for host in sample for _, row in goal.worst_threshold(host).ranked(host)[:_BUSIEST]]
     if not rows:
         return None
     columns = range(len(state.dimensions.names))
@@ -29,6 +34,19 @@ def full_column(goal: Overload) -> int | None:
     cool = fits[fits[:, goal.scarce_columns()].all(axis=1)]
     counts = cool[:, : len(state.dimensions.classes)].sum(axis=0)
     return int(counts.argmin()) if 2 * counts.min() < len(cool) else None
+
+
+def needs_exchange(goal: Overload) -> int | None:
+    """The `full_column`, if its gaps cannot hold the guests that must leave the hot hosts."""
+    state = goal.state
+    if len(goal.hot_at_first) < _MANY_HOSTS or (column := full_column(goal)) is None:
+        return None
+    amounts, wanted = state.dimensions.amounts(column), 0.0
+    for host in goal.hot_at_first:
+        threshold = goal.worst_threshold(host)
+        least = min((amounts.item(row) / load for load, row in threshold.ranked(host)), default=0)
+        wanted += least * threshold.over[host]
+    return column if wanted > np.maximum(state.free[state.open, column], 0).sum() else None
 
 
 class Exchange:
@@ -61,7 +79,23 @@ class Exchange:
             else:
                 cleared.append(host)
             cleared = [h for h in cleared if self._room[h] >= self._usual and self._shed(h)]
-        prune(state, self._search.objective)
+        self._prune()
+
+    def _prune(self) -> None:
+        """In a long plan only each host's last departures return, so that the order stays legal."""
+        state = self._state
+        if len(state.moved) <= _FEW_MOVES:
+            prune(state, self._search.objective)
+            return
+        chosen = list(state.moved)
+        for guest in reversed(chosen):
+            source, mark = guest.source, state.mark()
+            is_last = guest is state.departures[source][-1] or not state.arrivals[source]
+            if is_last and self._goal.is_needless(guest):
+                state.assign(guest, source)
+                if not state.is_feasible(source):
+                    state.undo(mark)
+        state.reorder([guest for guest in chosen if guest.moved])
 
     def _shed(self, host: int) -> bool:
         """Move its busiest guests until it could fill its room with idle ones. Says if it can."""
@@ -71,7 +105,10 @@ class Exchange:
                 break
             if (guest := self._state.movable(row)) and not guest.moved:
                 began = self._state.work
-                if not (search.single.send_tightly(guest) or search.chain.first_found(guest)):
+                if not (
+                    search.single.send_tightly(guest)
+                    or search.chain.first_found(guest, redirects=False)
+                ):
                     failures += 1
                     self._wasted += self._state.work - began
         return self._is_ready(host)

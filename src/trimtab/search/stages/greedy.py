@@ -10,7 +10,7 @@ from trimtab.search.moves.placement import STEP_LIMIT
 from trimtab.search.moves.pruning import prune
 from trimtab.search.objective import Goal
 from trimtab.search.stages.best_first import best_first
-from trimtab.search.stages.exchange import Exchange, full_column
+from trimtab.search.stages.exchange import Exchange, full_column, needs_exchange
 
 _CHAINS_TRIED = 3  # For one host, after which it is left as it is.
 _THOROUGH_FAILURES = 20  # After these, a host is emptied only if that is easy.
@@ -20,6 +20,11 @@ _FAILURES_IN_A_ROW = 4  # The same, once some host has been emptied: the room is
 def construct(search: Search) -> None:
     """Guests that must move go first, since their leaving may mend the rest."""
     state, goal = search.state, search.goal
+    may_exchange = state.constraints.max_moves == math.inf and not search.budget.first_solution
+    overload = goal if may_exchange and isinstance(goal, Overload) else None
+    if overload and not search.budget.timed and (column := needs_exchange(overload)) is not None:
+        _exchange(search, overload, column)
+        return
     _gather(search)
     _place_required(search)
     _empty_hosts(search)
@@ -38,12 +43,15 @@ def construct(search: Search) -> None:
         relieve_hosts(search, goal)
         prune(state, search.objective)
         search.offer()
-    may_improve = not (is_capped or search.budget.first_solution or search.is_over)
-    if may_improve and isinstance(goal, Overload) and (column := full_column(goal)) is not None:
-        Exchange(search, goal, column).run()
-        if not search.budget.expired(SHARE_FOR_SEARCH):
-            relieve_hosts(search, goal)
-        search.offer()
+    if overload and not search.is_over and (column := full_column(overload)) is not None:
+        _exchange(search, overload, column)
+
+
+def _exchange(search: Search, goal: Overload, column: int) -> None:
+    Exchange(search, goal, column).run()
+    if not search.budget.expired(SHARE_FOR_SEARCH):
+        relieve_hosts(search, goal)
+    search.offer()
 
 
 def relieve_hosts(search: Search, goal: Goal) -> None:
