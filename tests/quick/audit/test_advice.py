@@ -1,5 +1,7 @@
 """What would unblock it."""
 
+import shlex
+
 import msgspec
 import pytest
 
@@ -150,3 +152,30 @@ def test_on_a_small_cloud_a_suggestion_holds_for_the_plan_that_the_user_then_get
                 assert left(again) <= left(plan) - {entry.instance or entry.host}, (seed, changes)
                 offers += 1
     assert offers >= 5
+
+
+@pytest.mark.parametrize(("cores", "raised"), [(1, {}), (12, {"instance_cpu_usage": 75})])
+def test_each_of_several_thresholds_that_a_host_is_over_is_raised(cores, raised):
+    snapshot = Cloud("A").guest("g", "A", cores, gib=48, used_gib=48).snapshot()
+    thresholds = {"instance_cpu_usage": 60, "instance_ram_usage": 50}
+    plan = make_plan(snapshot, parameters={"thresholds": thresholds})
+    (suggestion,) = plan.unresolved[0].suggestions
+    raised = raised | {"instance_ram_usage": 75}
+    assert suggestion.changes == tuple(setting(f"thresholds.{k}", v) for k, v in raised.items())
+    name, _, value = shlex.split(suggestion.text.removesuffix("."))[-1].partition("=")
+    assert make_plan(snapshot, parameters={name: value}).outcome == "nothing_to_do"
+
+
+@pytest.mark.parametrize(
+    ("given", "text"),
+    [
+        ({}, "Plan with -p parking=true."),
+        ({"max_migrations": 2}, "Plan with -p max_migrations=null, and plan with -p parking=true."),
+    ],
+)
+def test_parking_is_suggested_for_a_swap_between_full_hosts(given, text):
+    cloud = Cloud().host("A", gib=8).host("B", 32, gib=8).host("C", 1, gib=8)
+    cloud.guest("busy", "A", 12, gib=8).guest("idle", "B", 0.9, gib=8)
+    plan = make_plan(cloud.snapshot(), parameters={"threshold": 50} | given)
+    assert plan.outcome == "blocked"
+    assert plan.unresolved[0].suggestions[0].text == text

@@ -37,7 +37,7 @@ class RoomMaker:
 
     def by_any_chain(self, guest: Movable) -> bool:
         """Move the guest by the shortest chain that is found."""
-        if self._wasted > 2 * self._step_limit or self._is_bound_to_fail(guest):
+        if self._wasted > self._step_limit // 2 or self._is_bound_to_fail(guest):
             return False
         steps = int(_SHARE_FOR_A_LONG_CHAIN * self._step_limit / (1 + self._long_failures) ** 2)
         began = self._state.work

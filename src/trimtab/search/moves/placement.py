@@ -14,6 +14,7 @@ from trimtab.search.objective import TOLERANCE, Gathering, Objective, Score
 from trimtab.search.state import Assignment, Movable
 
 STEP_LIMIT = 30_000  # Steps of work for each of the slow attempts.
+_MANY_STUCK = 4
 _LEAST_BACKTRACKING = 1_500  # Steps. That is enough to try every way in a small cloud.
 _STEPS_PAST_THE_TIME = 6_000  # So that even a very short time limit lets a few hosts be emptied.
 
@@ -58,7 +59,7 @@ class Placement:
             if attempt == self._backtrack:
                 # It places all or none, which is the less likely the more guests are still stuck.
                 left = max(1, int(best_score.undone) - len(hopeless))
-                step_limit = max(step_limit // left**2, min(step_limit, _LEAST_BACKTRACKING))
+                step_limit = max(step_limit // (2 * left**2), min(step_limit, _LEAST_BACKTRACKING))
             attempt(ordered, step_limit)
             if (score := self._score(guests)).beats(best_score):
                 best, best_score = state.layout(), score
@@ -195,8 +196,10 @@ class Placement:
         maker, send = RoomMaker(self._state, self._chain, step_limit), self._single.send_tightly
         for batch in self._by_prospect(guests):
             self._each(batch, lambda g: send(g) or maker.by_short_chain(g), maker)
-        if step_limit:
-            for batch in self._by_prospect([guest for guest in guests if not guest.moved]):
+        if step_limit and (left := [guest for guest in guests if not guest.moved]):
+            # The more guests are stuck, the likelier it is that there is no room for them at all.
+            maker = RoomMaker(self._state, self._chain, step_limit // min(len(left), _MANY_STUCK))
+            for batch in self._by_prospect(left):
                 self._each(batch, lambda g: send(g) or maker.by_any_chain(g), maker)
 
     def _by_prospect(self, guests: list[Movable]) -> list[list[Movable]]:
