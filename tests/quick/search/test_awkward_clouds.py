@@ -59,7 +59,7 @@ def test_hosts_are_cleared_where_all_ram_is_allocated(calls, monkeypatch):
     plan = checked_plan(cloud_of("full", 120), "workload_balance", threshold=27)
     hot = sum(load.before > 27 for load in plan.loads)
     assert hot >= 30
-    assert len(plan.unresolved) <= hot // 3
+    assert len(plan.unresolved) <= hot // 10
     assert states[0].work < 30 * len(plan.moves)
 
 

@@ -14,7 +14,7 @@ from trimtab.search.moves.placement import STEP_LIMIT
 from trimtab.search.moves.pruning import prune
 
 _BUSIEST = 3  # Of each hot host: the guests that stand for those that must leave.
-_FAILURES_FOR_A_HOST = 3
+_FAILURES_FOR_A_SIZE = 2  # After these, only smaller guests are tried.
 _FEW_MOVES = 300
 _MANY_HOSTS = 100  # With fewer hot ones, a first plan of single moves takes little time.
 _IDLE_SHARE = 0.02  # Of the guests.
@@ -55,7 +55,7 @@ class Exchange:
     def __init__(self, search: Search, goal: Overload, column: int) -> None:
         self._search, self._state, self._goal = search, search.state, goal
         self._room = search.state.free[:, column]
-        amounts = search.state.dimensions.amounts(column)
+        self._amounts = amounts = search.state.dimensions.amounts(column)
         users = np.flatnonzero(amounts > 0)
         self._usual = float(np.median(amounts[users])) if len(users) else np.inf
         self._idle_loads = {  # For each unit of the class.
@@ -99,18 +99,21 @@ class Exchange:
 
     def _shed(self, host: int) -> bool:
         """Move its busiest guests until it could fill its room with idle ones. Says if it can."""
-        search, failures = self._search, 0
+        state, search, failures, too_large = self._state, self._search, 0, np.inf
         for _, row in self._goal.worst_threshold(host).ranked(host):
-            if self._is_ready(host) or failures == _FAILURES_FOR_A_HOST:
+            if self._is_ready(host):
                 break
-            if (guest := self._state.movable(row)) and not guest.moved:
-                began = self._state.work
-                if not (
-                    search.single.send_tightly(guest)
-                    or search.chain.first_found(guest, redirects=False)
-                ):
-                    failures += 1
-                    self._wasted += self._state.work - began
+            if self._amounts[row] >= too_large or not (guest := state.movable(row)) or guest.moved:
+                continue
+            began = state.work
+            if not (
+                search.single.send_tightly(guest)
+                or search.chain.first_found(guest, redirects=False)
+            ):
+                self._wasted += state.work - began
+                failures += 1
+                if failures % _FAILURES_FOR_A_SIZE == 0:
+                    too_large = self._amounts[row]
         return self._is_ready(host)
 
     def _is_ready(self, host: int) -> bool:
