@@ -25,6 +25,7 @@ class HostsToEmpty(Goal):
         self._hosts, self._most = hosts, most
         self.usable: Mask = np.isin(np.arange(len(state.hosts)), hosts)
         self._tried: list[int] = []
+        self._holders: dict[int, list[int]] = {}
         state.track("guests", np.ones(len(state.table.guests)))
 
     def value(self) -> float:
@@ -56,6 +57,11 @@ class HostsToEmpty(Goal):
 
     def holders(self, host: int) -> list[int]:
         """The rows of guests that can go to no other host. It may name only the likely ones."""
+        if host not in self._holders:
+            self._holders[host] = self._find_holders(host)
+        return self._holders[host]
+
+    def _find_holders(self, host: int) -> list[int]:
         state, rows = self.state, self.state.table.rows_on(host).tolist()
         guests = ((row, state.table.guests[row]) for row in rows)
         likely = [row for row, g in guests if g.locked or g.metadata or g.id in self._related]
