@@ -21,7 +21,8 @@ _SHARE_OF_A_RANKING = 8  # One ranking of hosts serves until one in so many has 
 _WASTED_WORK = 40_000  # Steps that may go into each kind of attempt that fails.
 _WORK_FOR_ONE_HOST = 1_500
 # Of a time limit. Failover must be checked afterwards, and such a plan takes long to write.
-_SHARE_FOR_READING, _SHARE_FOR_PACKING = 0.3, 0.55
+# A packing that is cut short may free nothing, so some time is kept for emptying hosts one by one.
+_SHARE_FOR_READING, _SHARE_FOR_PACKING, _SHARE_FOR_EMPTYING = 0.4, 0.65, 0.9
 
 
 class BinPacking:
@@ -93,7 +94,9 @@ class BinPacking:
             self._place_or_reopen(guest)
         self._wasted = 0
         for host in sorted(self._own, key=self._worth.__getitem__):
-            if state.open[host] and self._wasted < _WASTED_WORK and not self._out_of_time():
+            if state.open[host] and self._wasted < _WASTED_WORK:
+                if self._out_of_time(_SHARE_FOR_EMPTYING):
+                    break
                 began = state.work
                 if not self._search.placement.empty_host(host, _WORK_FOR_ONE_HOST):
                     self._wasted += state.work - began
