@@ -103,3 +103,5 @@ def test_a_plan_that_saves_ram_shows_how_much_it_copies():
     snapshot = hot_in_each().snapshot()
     plan = make_plan(snapshot, parameters={"thresholds": BOTH, "minimize": "ram"})
     assert "RAM to copy 32 GiB" in Reader(report_page(snapshot, plan).html).text
+    write_plan(page := Page(100), plan)
+    assert "; 32 GiB of RAM to copy" in str(page)

@@ -67,3 +67,10 @@ def test_skipping_the_second_move_of_a_parked_guest_is_warned_of(admin, service)
     plan = service.planned(parameters=SWAP)
     admin.post(f"/actions/{service.actions(plan)[1].uuid}/skip")
     assert "stays on c, where it was only to wait" in admin.get(f"/plans/{plan.uuid}/start").text
+
+
+@pytest.mark.parametrize("cloud", [must_swap()])
+def test_the_ram_to_copy_counts_a_parked_guest_twice(admin, service):
+    plan = service.planned(parameters=SWAP | {"minimize": "ram"})
+    assert plan.efficacy["ram_copied_mb"] == 3 * 32 * 1024
+    assert "RAM to copy 96 GiB" in admin.get(f"/plans/{plan.uuid}").text
