@@ -2,12 +2,15 @@
 
 from collections import defaultdict, deque
 from collections.abc import Collection
+from itertools import islice
 from typing import NamedTuple
 
 from trimtab.filters.manager import judge
 from trimtab.model.request import Request
 from trimtab.search.parking import ParkingFinder
 from trimtab.search.state import Assignment, Movable
+
+_MANY_MOVES, _FIRST_CHOSEN = 300, 16
 
 
 class Step(NamedTuple):
@@ -100,6 +103,10 @@ class _Walk:
                 return True
         if not self._pending:
             return False
+        # Looking for a cycle at every step of a long plan would take quadratic time.
+        is_long = len(self._pending) > _MANY_MOVES
+        if is_long and any(map(self._finish, list(islice(self._pending, _FIRST_CHOSEN)))):
+            return True
         return any(map(self._finish, self._cycle())) or any(map(self._finish, list(self._pending)))
 
     def _finish(self, guest: Movable) -> bool:
