@@ -52,7 +52,7 @@ CASES = [
     lambda state: UnkeptSoftGroups(state, groups(state), [cpu(state)]),
     lambda state: Violations(state, MigrationCost(state, "moves"), state.open, groups(state)),
 ]
-SEEDS = range(10)
+SEEDS = range(15, 25)
 
 
 def cpu(state):

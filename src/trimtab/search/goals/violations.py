@@ -32,8 +32,6 @@ class Violations(Goal):
     part, as guests leave), or a further host that an affinity group is spread over.
     """
 
-    ranks_destinations = False
-
     def __init__(
         self, state: Assignment, cost: Cost, hosts: Mask, groups: Sequence[ServerGroup]
     ) -> None:
