@@ -6,7 +6,6 @@ QEMU's own threads and memory take a guest somewhat past its size. Far past it, 
 import numpy as np
 from numpy.typing import NDArray
 
-UNITS = {"cpu": "percent of the guest's own vCPUs", "ram": "MB"}
 MOST_CPU_PERCENT = 150.0
 _MOST_RAM_FACTOR, _QEMU_RAM_MB = 1.5, 512
 
