@@ -25,14 +25,14 @@ class Budget:
         """
         self.first_solution, self.advises = first_solution, advises and not first_solution
         self.timed = time_limit is not None
-        self._limit, self._clock = time_limit or 0.0, clock
+        self.limit, self._clock = time_limit or 0.0, clock
         self._began = clock() if self.timed else 0.0
 
     def seconds_left(self, share: float = 1.0) -> float:
         """The time until this share of the limit has gone."""
         if not self.timed:
             return math.inf
-        return self._began + share * self._limit - self._clock()
+        return self._began + share * self.limit - self._clock()
 
     def expired(self, share: float = 1.0) -> bool:
         return self.seconds_left(share) <= 0

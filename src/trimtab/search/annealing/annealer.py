@@ -7,26 +7,24 @@ chain and the sequencer then judge the result, as they do for every other stage.
 import numpy as np
 
 from trimtab.filters.feasible_hosts import HostSet
-from trimtab.search.annealing.kernel import FOR_BEING_OVER, SLIGHT, Position, Problem, run_steps
+from trimtab.search.annealing.kernel import FOR_BEING_OVER, Position, Problem, run_steps
 from trimtab.search.budget import Budget
 from trimtab.search.context import Search
 from trimtab.search.goals.overload import Overload
 from trimtab.search.moves.pruning import prune
-from trimtab.search.objective import Score
+from trimtab.search.objective import TOLERANCE, Score
 from trimtab.search.sequencing import find_order
 from trimtab.search.stages.greedy import relieve_hosts
 from trimtab.search.state import Layout, Movable
 
 _HOTTEST, _COLDEST = 0.25, 0.1  # Temperatures, in moves.
-_FIRST_WEIGHT, _LAST_WEIGHT = (
-    0.8,
-    3.0,
-)  # The moves that a point over a limit is worth.
-_RISE, _FALL = 1.05, 0.97  # Of a host's own weight, after each round.
-_MOST_FOR_A_HOT_HOST, _MOST_FOR_A_DESTINATION = 10.0, 1e4
-_ROUNDS = 600
-_LAST_PART = 0.85  # From here on, a destination's limits count for ever more.
-_REPAIRS, _REPAIR_SHARE = 6, 0.05  # For moves that the chain or the sequencer refuses.
+_FIRST_WEIGHT, _LAST_WEIGHT = 0.8, 5.0  # The moves that a point over a limit is worth.
+_RISE, _FALL = 1.05, 0.97  # Of a host's own weight after each round, as it is over a limit or not.
+_MOST_FOR_A_HOT_HOST, _MOST_FOR_A_DESTINATION = 8.0, 1e4  # Of that weight, at the end.
+_ROUNDS, _STEPS_OF_A_TIMED_ROUND = 1500, 10_000
+_WARM_START = 0.7  # The point of the schedule at which a good plan keeps its outline.
+_LAST_PART = 0.85  # From this point on, a destination's limits count for ever more.
+_REPAIRS, _REPAIR_SHARE = 6, 0.1  # For moves that the chain or the sequencer refuses.
 _FEW_GUESTS = 20  # A limit binds if some host has room for no more of the largest.
 _GUESTS_OF_COOL_HOSTS = 5_000  # At most so many may move to make room.
 
@@ -42,27 +40,31 @@ class Annealer:
         self._columns = self._binding_columns()
         self._groups: dict[str, int] = {}
         self._problem = self._arrays()
+        if (
+            self._guests
+        ):  # Compile now, so that the time which that takes is not counted as a run's.
+            nobody, weights = np.zeros(1, np.int64), np.ones((len(self._state.hosts), 2))
+            run_steps(self._problem, self._position(search.layout), nobody, weights, 0.0, 0)
 
-    def run(self, budget: Budget, steps: int) -> bool:
-        """Uses the whole budget if it is timed, or else the steps. Says if the plan got better."""
-        search, before = self._search, self._search.score
+    def run(self, budget: Budget, steps: int, *, warm: bool) -> None:
+        """Use the budget's time if it has a limit, and otherwise the steps.
+
+        A warm start refines the best plan so far. A cold one soon forgets it.
+        """
+        search, seconds = self._search, budget.seconds_left()
         if not self._guests:
-            return False
-        main = budget.part(1 - _REPAIRS * _REPAIR_SHARE / 2)
-        seconds = budget.seconds_left()
-        layout = self._anneal(search.layout, main, steps, 0.0)
+            return
+        layout = self._anneal(search.layout, budget, steps, _WARM_START if warm else 0.0)
         for _ in range(_REPAIRS):
             if not (refused := self._adopt(layout)) or search.is_over:
-                break
+                return
             for guest in refused:
                 if guest in self._number:
                     self._banned[self._number[guest]] = layout[guest]
             part = Budget(_REPAIR_SHARE * seconds if budget.timed else None)
             kept = {guest: host for guest, host in layout.items() if guest not in refused}
-            layout = self._anneal(kept, part, int(_REPAIR_SHARE * steps), 0.6)
-        else:
-            self._adopt(layout)
-        return search.score.beats(before)
+            layout = self._anneal(kept, part, int(_REPAIR_SHARE * steps), _WARM_START)
+        self._adopt(layout)
 
     def _adopt(self, layout: Layout) -> list[Movable]:
         """Offer it as a plan. Returns the moves to avoid, if it could be better without them."""
@@ -77,7 +79,7 @@ class Annealer:
         prune(state, search.objective)
         order = find_order(state)
         refused += order.stuck[:1] + [step.guest for step in order.steps if step.parks]
-        if search.goal.value():
+        if search.goal.value() > TOLERANCE:
             search.sequence()
             relieve_hosts(search, search.goal)
         search.offer()
@@ -88,13 +90,13 @@ class Annealer:
         problem, position = self._problem, self._position(start)
         fixed = {guest: host for guest, host in start.items() if guest not in self._number}
         own = np.ones((len(position.penalty), 2))
-        caps, first = np.array([_MOST_FOR_A_HOT_HOST, _MOST_FOR_A_DESTINATION]), progress
-        run_steps(problem, position, np.zeros(1, np.int64), own, 0.0, 0)  # It may have to compile.
+        first = progress
         seconds, rounds = budget.seconds_left(), 0
         least = 4 * len(self._guests)
-        each = max(least, 20_000 if budget.timed else steps // _ROUNDS)
+        each = max(least, _STEPS_OF_A_TIMED_ROUND if budget.timed else steps // _ROUNDS)
         while progress < 1 and not self._is_at_bound(position, fixed):
             over = position.penalty > 0
+            caps = np.array([_MOST_FOR_A_HOT_HOST**progress, _MOST_FOR_A_DESTINATION])
             own = np.where(over[:, None], np.minimum(own * _RISE, caps), np.maximum(own * _FALL, 1))
             weights = own * _FIRST_WEIGHT * (_LAST_WEIGHT / _FIRST_WEIGHT) ** progress
             weights[:, 1] *= 1e3 ** max(0.0, (progress - _LAST_PART) / (1 - _LAST_PART))
@@ -138,6 +140,11 @@ class Annealer:
             return False
         return guest.moved or goal.bounds.could_go(guest)
 
+    def _slight_points(self, guest: Movable) -> float:
+        if self._goal.is_worthwhile(guest.row, guest.source):
+            return 0.0
+        return max(each.points(guest.row, guest.source) for each in self._goal.thresholds)
+
     def _binding_columns(self) -> list[int]:
         """The limits that may stop a guest, other than those that the thresholds stand for."""
         state, thresholds = self._state, self._goal.thresholds
@@ -165,12 +172,12 @@ class Annealer:
         demand = demand[:, [each.column for each in thresholds] + self._columns]
         capacity = np.maximum(state.dimensions.capacity[:, self._columns], 1e-9)
         points = np.column_stack([*(1 / each.sizes for each in thresholds), 100 / capacity])
-        slight = [not self._goal.is_worthwhile(guest.row, guest.source) for guest in guests]
+        slight = [self._slight_points(guest) for guest in guests]
         return Problem(
             demand=np.ascontiguousarray(np.vstack([demand, np.zeros(demand.shape[1])])),
             source=np.append(sources, -1),
             cost=np.append(costs / self._unit, 0.0),
-            slight=SLIGHT * np.array([*slight, False], dtype=np.int64),
+            slight=np.array([*slight, 0.0]),
             group=np.array([*groups, 0]),
             kind=np.array([*kinds, 0]),
             allowed=allowed,
@@ -188,13 +195,14 @@ class Annealer:
         free = np.ascontiguousarray(np.column_stack([*under, state.free[:, self._columns]]))
         arrivals = np.array([len(state.arrivals[host]) for host in range(len(state.hosts))])
         binds = problem.is_goal | (arrivals > 0)[:, None]
-        over = np.where((free < 0) & binds, FOR_BEING_OVER - free * problem.points, 0).sum(axis=1)
         places = np.full((len(self._groups) + 1, len(state.hosts)), 2**30, np.int32)
         for group in state.cluster.snapshot.server_groups:
             if number := self._groups.get(group.id):
                 places[number] = group.rules.max_server_per_host - state.members(group)
         away = [self._number[guest] for guest in state.moved if guest in self._number]
-        np.add.at(arrivals, problem.source[away], problem.slight[away])
+        forfeit = np.zeros(len(state.hosts))
+        np.add.at(forfeit, problem.source[away], problem.slight[away])
+        over = FOR_BEING_OVER + forfeit[:, None] - free * problem.points
         moved, slot = np.zeros(count + 1, np.int64), np.zeros(count + 1, np.int64)
         moved[: len(away)], slot[away] = away, range(len(away))
         return Position(
@@ -203,7 +211,8 @@ class Annealer:
             free=free,
             places=places,
             arrivals=arrivals,
-            penalty=over,
+            forfeit=forfeit,
+            penalty=np.where((free < 0) & binds, over, 0).sum(axis=1),
             moved=moved,
             slot=slot,
             best=np.zeros((count, 2), np.int64),

@@ -14,8 +14,10 @@ from numpy.typing import NDArray
 Integers = NDArray[np.int64]
 Floats = NDArray[np.float64]
 
-SLIGHT = 1 << 32
 FOR_BEING_OVER = 0.15  # Points, added to any excess, so that clearing a host is worth most.
+# A random number below 128 picks the kind of step: the first of these that it is less than. Above
+# the last, a guest is replaced by a neighbour that goes to another host than it did.
+_ANY_GUEST, _REDIRECT, _SEND_BACK, _SWAP, _REPLACE = 32, 52, 60, 88, 112
 _NOISE = -np.log((np.arange(4096) + 0.5) / 4096)  # Exponential, for the Metropolis rule.
 
 
@@ -25,7 +27,7 @@ class Problem(NamedTuple):
     demand: Floats  # By guest and dimension.
     source: Integers
     cost: Floats
-    slight: Integers  # `SLIGHT` if it may leave only a host that is then cleared, or else 0.
+    slight: Floats  # Its points, if they are too few to count on a host that stays hot. Else 0.
     group: Integers  # Its anti-affinity group, or 0.
     kind: Integers  # Guests of one kind may go to the same hosts.
     allowed: NDArray[np.bool_]  # By kind and host.
@@ -43,7 +45,8 @@ class Position(NamedTuple):
     banned: Integers  # For each guest, a host that it must avoid, or -1.
     free: Floats  # By host and dimension.
     places: NDArray[np.int32]  # By group and host: how many more members it may take.
-    arrivals: Integers  # For each host, their count, plus `slight` of each guest that has left.
+    arrivals: Integers  # The count for each host.
+    forfeit: Floats  # For each host, the sum of `slight` over the guests that have left it.
     penalty: Floats  # For each host, the points by which it is over its limits.
     moved: Integers  # The guests that have moved come first.
     slot: Integers  # Where each of those is in `moved`.
@@ -60,22 +63,15 @@ def _anneal(
     noise: Floats,
     steps: int,
 ) -> None:
-    """Each step takes one guest from host a to b, and perhaps another from b to c."""
-    (
-        demand,
-        source,
-        cost,
-        slight,
-        group,
-        kind,
-        allowed,
-        hosts,
-        first_of_kind,
-        first,
-        points,
-        is_goal,
-    ) = problem
-    host, banned, free, places, arrivals, penalty, moved, slot, best, best_score, counters = (
+    """Each step takes guest g from host a to host b, and perhaps guest k from b to c.
+
+    It is one function because Numba counts references to arrays at every call, which would make
+    each step several times slower.
+    """
+    demand, source, cost, slight, group, kind, allowed, hosts, starts, first, points, is_goal = (
+        problem
+    )
+    host, banned, free, places, arrivals, forfeit, penalty, moved, slot, best, record, counters = (
         position
     )
     nobody, random, count = len(source) - 1, np.uint64(counters[0]), counters[1]
@@ -85,24 +81,25 @@ def _anneal(
     for at in range(len(penalty)):
         excess += penalty[at]
         broken += penalty[at] > 0 and arrivals[at] > 0
-    ends, new_penalty, new_arrivals = np.empty(3, np.int64), np.empty(3), np.empty(3, np.int64)
+    ends, new_arrivals = np.empty(3, np.int64), np.empty(3, np.int64)
+    new_penalty, new_forfeit = np.empty(3), np.empty(3)
     for _ in range(steps):
+        # A linear congruential generator. `x * n >> 24` takes 24 random bits to a number below n.
         random = random * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
         one, way = np.int64(random >> np.uint64(40)), np.int64(random >> np.uint64(33)) & 127
         random = random * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
         two, luck = np.int64(random >> np.uint64(40)), np.int64(random >> np.uint64(28)) & 4095
 
-        # Choose the guest g, and the guest k that makes room for it.
         k = nobody
-        if way < 32 or not count:
+        if way < _ANY_GUEST or not count:
             g = focus[one * len(focus) >> 24] if way & 2 else one * nobody >> 24
             if way & 1 and count:
                 k = moved[two * count >> 24]
         else:
             g = moved[one * count >> 24]
-            if 60 <= way < 88:
+            if _SEND_BACK <= way < _SWAP:
                 k = moved[two * count >> 24]
-            elif way >= 88:  # It goes back, and one of its neighbours goes instead.
+            elif way >= _SWAP:  # It goes back, and one of its neighbours goes instead.
                 b = source[g]
                 k = first[b] + (two * (first[b + 1] - first[b]) >> 24)
                 if host[k] != b:
@@ -110,46 +107,46 @@ def _anneal(
         a = c = host[g]
         if k != nobody:
             b = host[k]
-            if way >= 112 and count:
-                start = first_of_kind[kind[k]]
-                c = hosts[start + (luck * (first_of_kind[kind[k] + 1] - start) >> 12)]
-                luck = one & 4095
-        elif 52 <= way < 60:
+            if way >= _REPLACE:
+                start = starts[kind[k]]
+                c, luck = hosts[start + (luck * (starts[kind[k] + 1] - start) >> 12)], one & 4095
+        elif _REDIRECT <= way < _SEND_BACK:
             b = source[g]
         else:
-            start = first_of_kind[kind[g]]
-            b = hosts[start + (two * (first_of_kind[kind[g] + 1] - start) >> 24)]
+            start = starts[kind[g]]
+            b = hosts[start + (two * (starts[kind[g] + 1] - start) >> 24)]
         if a == b or c == b:
             continue
 
-        # The most that the weighted penalties of the hosts may come to.
+        # The step is taken if the hosts' new penalties stay within this margin.
         change = cost[g] * ((b != source[g]) - (a != source[g]))
         change += cost[k] * ((c != source[k]) - (b != source[k]))
         ends[0], ends[1], ends[2] = b, a, c
-        touched = 2 if c == a else 3
-        budget = noise[luck] - change
+        touched, margin = 2 if c == a else 3, noise[luck] - change
         for end in range(touched):
-            h = ends[end]
-            budget += penalty[h] * weights[h, min(arrivals[h], 1)]
+            margin += penalty[ends[end]] * weights[ends[end], min(arrivals[ends[end]], 1)]
         for end in range(touched):
-            if budget < 0:
+            if margin < 0:
                 break
             h = ends[end]
             comes = g if h == b else k if h == c else nobody
             goes = k if h == b else g if h == a else nobody
-            here = arrivals[h]
-            if comes != nobody:
-                here += 1 if source[comes] != h else -slight[comes]
-            if goes != nobody:
-                here -= 1 if source[goes] != h else -slight[goes]
-            over = 0.0
+            arrived, lost, over = arrivals[h], forfeit[h], 0.0
+            if source[comes] == h:
+                lost -= slight[comes]
+            else:
+                arrived += comes != nobody
+            if source[goes] == h:
+                lost += slight[goes]
+            else:
+                arrived -= goes != nobody
             for d in range(len(is_goal)):
                 left = free[h, d] - demand[comes, d] + demand[goes, d]
-                if left < 0 and (is_goal[d] or here & (SLIGHT - 1)):
-                    over += FOR_BEING_OVER - left * points[h, d]
-            new_penalty[end], new_arrivals[end] = over, here
-            budget -= over * weights[h, min(here, 1)]
-        if budget < 0:
+                if left < 0 and (arrived or is_goal[d]):
+                    over += FOR_BEING_OVER + lost - left * points[h, d]
+            new_penalty[end], new_arrivals[end], new_forfeit[end] = over, arrived, lost
+            margin -= over * weights[h, min(arrived, 1)]
+        if margin < 0:
             continue
 
         refused = False
@@ -164,7 +161,11 @@ def _anneal(
             h = ends[end]
             excess += new_penalty[end] - penalty[h]
             broken -= penalty[h] > 0 and arrivals[h] > 0
-            penalty[h], arrivals[h] = new_penalty[end], new_arrivals[end]
+            penalty[h], arrivals[h], forfeit[h] = (
+                new_penalty[end],
+                new_arrivals[end],
+                new_forfeit[end],
+            )
             broken += penalty[h] > 0 and arrivals[h] > 0
         for x, to in ((g, b), (k, c)):
             if x == nobody:
@@ -182,9 +183,9 @@ def _anneal(
                 count -= 1
                 moved[slot[x]], slot[moved[count]] = moved[count], slot[x]
         spent += change
-        gain = best_score[0] - excess
-        if not broken and (gain > 1e-6 or (gain > -1e-6 and spent < best_score[1] - 1e-9)):
-            best_score[0], best_score[1], counters[2] = excess, spent, count
+        gain = record[0] - excess
+        if not broken and (gain > 1e-6 or (gain > -1e-6 and spent < record[1] - 1e-9)):
+            record[0], record[1], counters[2] = excess, spent, count
             for at in range(count):
                 best[at, 0], best[at, 1] = moved[at], host[moved[at]]
     counters[0], counters[1] = np.int64(random), count

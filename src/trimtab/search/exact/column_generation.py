@@ -67,7 +67,7 @@ class ColumnGeneration:
         return self._matched()
 
     def _generate(self, rounds: int) -> Floats:
-        self._solver.run()
+        self._solve()
         for _ in range(rounds):
             gap = self._solver.getObjectiveValue() - self._proved
             if gap < _CLOSE_ENOUGH * (100 + self._proved) or self._budget.expired():
@@ -79,8 +79,14 @@ class ColumnGeneration:
                 for step in _STEPS
             ):
                 break
-            self._solver.run()
+            self._solve()
         return np.array(self._solver.getSolution().col_value)[self._first_pattern :]
+
+    def _solve(self) -> None:
+        if self._budget.timed:  # HiGHS counts the time of all its runs together.
+            seconds = self._solver.getRunTime() + max(self._budget.seconds_left(), 0.01)
+            self._solver.setOptionValue("time_limit", seconds)
+        self._solver.run()
 
     def _add_best_patterns(self, prices: Floats) -> bool:
         """Says whether any host has a new one."""

@@ -54,6 +54,13 @@ class Imbalance(Goal):
         self._weights = np.array([target.weight for target in targets])
         # In the sum of squares: about half a point off a host that is 1.5 points warmer.
         self._least_gain = min(1e-4, max(1e-6, self._thresholds.min() ** 2 / 10))
+        self._asked = np.array(  # By Placement class and kind of demand.
+            [
+                [d.resources.get(c, -np.inf) for d in table.demands]
+                for c in state.dimensions.classes
+            ],
+            float,
+        )
         self._update()
 
     def value(self) -> float:
@@ -95,11 +102,14 @@ class Imbalance(Goal):
         return np.flatnonzero(self.counted[self.state.table.host])
 
     def best_gains(self, rows: Indexes) -> Floats:
-        """What each guest would gain on one of the coolest hosts, were it among the largest."""
+        """What each guest would gain on a cool host with room, were that among the largest."""
         sources, amounts = self.state.table.host[rows], self.amounts.take(rows, axis=1)
         source = (self.levels - self._doubt_below - self._means).take(sources, axis=1)
         cool = np.quantile(self.levels[:, self.counted], _COOL_SHARE, axis=1, method="lower")
+        lowest = self._lowest_with_room().take(self.state.table.demand[rows], axis=1)
+        has_room = lowest[0] < np.inf
         below = np.minimum(cool[:, None] - self._means, 0)
+        below = np.where(has_room & (lowest > cool[:, None]), lowest - self._means, below)
         scales = self._per_unit[:, self.counted]
         off = amounts * self._per_unit.take(sources, axis=1)
         # A destination gains most from the load that takes it just to the mean.
@@ -107,7 +117,7 @@ class Imbalance(Goal):
         on = np.clip(-below, least, most)
         falls = off * (2 * source - off) - on * (2 * below + on) + (on - off) ** 2 / self._count
         gains = self._urgency @ falls
-        found: Floats = gains * (gains > self._least_gain)
+        found: Floats = gains * (has_room & (gains > self._least_gain))
         return found
 
     def pursued(self) -> bytes:
@@ -117,6 +127,19 @@ class Imbalance(Goal):
         rows = self.state.table.rows_on(guest.source)
         is_busy = (2 * self.amounts[:, rows] >= self.amounts[:, [guest.row]]).all(axis=0)
         return rows[:0] if self.value() else rows[is_busy]
+
+    def _lowest_with_room(self) -> Floats:
+        """By target and kind of demand, a level that no host with room for it is under."""
+        state, hosts = self.state, np.flatnonzero(self.counted & self.state.open)
+        lowest = np.full((len(self.targets), len(state.table.demands)), -np.inf)
+        for column, asked in enumerate(self._asked):
+            free = state.free[hosts, column]
+            if free.min(initial=np.inf) < asked.max(initial=-np.inf):
+                order = np.argsort(-free)
+                levels = np.insert(self.levels[:, hosts[order]], 0, np.inf, axis=1)
+                roomy = np.searchsorted(-free[order], -asked, side="right")
+                lowest = np.maximum(lowest, np.minimum.accumulate(levels, axis=1)[:, roomy])
+        return lowest
 
     def _falls(self, row: int, source: Floats, hosts: Indexes, destinations: Floats) -> Floats:
         """How much a move takes off each metric's sum of squares, given the hosts' levels."""

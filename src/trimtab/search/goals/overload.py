@@ -16,7 +16,8 @@ from trimtab.search.state import Assignment, Movable
 from trimtab.search.terms.migration_cost import MigrationCost
 
 _CHANCE_OF_A_NEIGHBOUR = 0.15  # That a varied choice takes the next guest in size instead.
-_COST_OF_A_GIB = 100.0  # In squared points, as the spread of load is.
+_NEARLY_AS_SMALL = 8 * 1024  # MB. A guest may have this much more RAM if it evens the load better.
+_COST_OF_A_GIB = 0.25  # Among such guests, in squared points, as the spread of load is.
 _OVERSHOOT = 5  # How much more it counts if the destination ends above the mean.
 _MOST_COVERS = 4  # For one host. After so many have failed, the busiest guests go first.
 
@@ -227,14 +228,18 @@ class Overload(Goal):
     def _best_single_moves(
         self, threshold: Threshold, host: int, enough: list[tuple[float, int]]
     ) -> list[int]:
-        """The guest with least RAM is first, unless another leaves the load far more even."""
+        """Those with about the least RAM are first, and of them the one that evens the load most.
+
+        A host that ends just under the threshold soon needs another move.
+        """
+        small = min(self.cost.ram.item(row) for _, row in enough) + _NEARLY_AS_SMALL
         size, above_mean = threshold.size[host], threshold.percent_of(host) - threshold.mean
 
-        def cost(entry: tuple[float, int]) -> float:
-            points = entry[0] / size
+        def cost(entry: tuple[float, int]) -> tuple[float, float]:
+            points, ram = entry[0] / size, self.cost.ram.item(entry[1])
             there = threshold.coolest + points - threshold.mean
             spread = (above_mean - points) ** 2 + there**2 * (_OVERSHOOT if there > 0 else 1)
-            return spread + _COST_OF_A_GIB * self.cost.ram.item(entry[1]) / 1024
+            return max(ram, small), spread + _COST_OF_A_GIB * ram / 1024
 
         return [row for _, row in sorted(enough, key=cost)]
 

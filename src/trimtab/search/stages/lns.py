@@ -3,7 +3,9 @@
 This is a large neighbourhood search of the kind called ruin and recreate.
 """
 
-from trimtab.search.context import Search
+import math
+
+from trimtab.search.context import SHARE_FOR_SEARCH, Search
 from trimtab.search.moves.pruning import prune
 from trimtab.search.sequencing import find_order
 from trimtab.search.state import Movable
@@ -22,13 +24,15 @@ class RuinAndRecreate:
         self._batch = 4  # Tries between two checks that the moves can be ordered.
         self._largest: dict[int, Movable | None] = {}
 
-    def run(self, most_steps: int = _MOST_STEPS) -> bool:
+    def run(self, most_steps: float = math.inf) -> bool:
         """Goes on until it has gained nothing for a while. Says whether the plan got better."""
         search, state = self._search, self._state
         began = last_gain = state.work
         while not search.is_over and (hosts := self._goal.improvable_hosts()):
             step_limit = max(_LEAST_STEPS, _STEPS_FOR_EACH_HOST * len(hosts))
-            if state.work - last_gain > step_limit or state.work - began > most_steps:
+            if state.work - last_gain > step_limit or state.work - began > min(
+                most_steps, _MOST_STEPS
+            ):
                 break
             state.work += 1 + (len(state.moved) + len(hosts)) // 8  # A batch's bookkeeping.
             if self._run_batch(hosts):
@@ -41,7 +45,7 @@ class RuinAndRecreate:
         state.clear_undo_log()
         moved = list(state.moved)
         for _ in range(self._batch):
-            if not self._search.is_over:
+            if not self._search.budget.expired(SHARE_FOR_SEARCH):
                 self._try(self._rng.choice(hosts), moved)
         if state.mark() and (order := find_order(state)).stuck:
             state.undo(0)

@@ -9,12 +9,17 @@ from trimtab.search.constraints import Limit
 from trimtab.search.objective import Term
 from trimtab.search.state import Assignment, Movable
 
-_EASE = 0.15  # Of the limit. A host whose peaks are this much lower is e times less at risk.
-_DEVIATIONS = 2.0  # Added to a host's peaks, so that many small guests are safer than a few large.
+_DEVIATIONS = 2.0  # A host with this many more standard deviations to spare is e times safer.
+_LEAST_SWING = 0.01  # Of the limit, so that even a steady host is at some risk.
+_STEP_OVER = 0.15  # Of the limit. Peaks this much further over it make the risk e times larger.
 
 
 class PeakRisk(Term):
-    """How likely the hosts are to pass a limit, going by their guests' peaks and variance."""
+    """How likely the hosts are to pass a limit, going by their guests' peaks and variance.
+
+    The room under the limit is counted in standard deviations of a host's load, so many small
+    guests are safer company than a few large ones.
+    """
 
     selects_guests = uses_history = True
 
@@ -42,9 +47,10 @@ class PeakRisk(Term):
     def _risk(
         self, hosts: Indexes | slice | int, peak: Floats | float, variance: Floats | float
     ) -> Floats:
-        peaks = self.state.used(self._peak)[hosts] + peak
-        swing = np.sqrt(np.maximum(self.state.used(self._variance)[hosts] + variance, 0))
-        risk: Floats = np.exp(
-            np.minimum(((peaks + _DEVIATIONS * swing) / self._limits[hosts] - 1) / _EASE, 30)
-        )
+        limits = self._limits[hosts]
+        over = self.state.used(self._peak)[hosts] + peak - limits
+        variances = np.maximum(self.state.used(self._variance)[hosts] + variance, 0)
+        swing = np.sqrt(variances + (_LEAST_SWING * limits) ** 2)
+        step = np.where(over < 0, _DEVIATIONS * swing, _STEP_OVER * limits)
+        risk: Floats = np.exp(np.minimum(over / step, 30))
         return risk
