@@ -100,7 +100,7 @@ def _members():
     moves = [{"instance": "g", "source": "A", "destination": "B"}]
     rejections = api.check_plan(snapshot, msgspec.convert({"moves": moves}, api.Plan))
     for thing, names in (
-        (api.Filter(cluster), "refuses reads request_key monotone"),
+        (api.Filter(cluster), "refuses reads request_key monotone metadata_keys"),
         (strategy, "propose parameters parameters_type cluster filter_manager"),
         (strategy, "verify_destination relocate"),
         (cluster, "hosts find_host"),
