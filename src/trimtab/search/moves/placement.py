@@ -16,7 +16,7 @@ from trimtab.search.state import Assignment, Movable
 STEP_LIMIT = 30_000  # Steps of work for each of the slow attempts.
 _MANY_STUCK = 4
 _LEAST_BACKTRACKING = 1_500  # Steps. That is enough to try every way in a small cloud.
-_STEPS_PAST_THE_TIME = 6_000  # So that even a very short time limit lets a few hosts be emptied.
+_STEPS_PAST_THE_TIME = 3_000  # So that even a very short time limit lets a few hosts be emptied.
 
 
 class Placement:

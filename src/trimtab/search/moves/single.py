@@ -6,11 +6,12 @@ import numpy as np
 
 from trimtab.filters.feasible_hosts import HostSet, Indexes, Mask
 from trimtab.load.guest_table import Floats
-from trimtab.search.objective import Goal, Objective
+from trimtab.search.objective import TOLERANCE, Goal, Objective
 from trimtab.search.state import Assignment, Movable
 
 # In a very large cloud, looking at a shortlist first keeps the cost of a move the same.
 _MANY_HOSTS, _SHORTLIST, _USES_OF_A_SHORTLIST = 2048, 256, 48
+_MANY_MOVES = 500  # After these, a goal for groups uses the shortlist in a smaller cloud too.
 
 Keys = list[Floats | Mask]
 
@@ -42,10 +43,13 @@ class SingleMove:
 
         With a goal, only those on which the move helps that goal.
         """
-        if not avoid and self._has_shortlist(guest, goal):
+        wanted = None if avoid else self._gain_wanted_of_a_shortlist(guest, goal)
+        if wanted is not None:
             shortlist = self._shortlist(guest)
             shortlist = shortlist[self._state.open[shortlist] & (shortlist != guest.source)]
             hosts, gains = self._useful(guest, goal, shortlist)
+            if gains is not None:
+                hosts, gains = hosts[gains >= wanted], gains[gains >= wanted]
             if (host := next(self._best_first(guest, goal, hosts, gains), None)) is not None:
                 yield host
         hosts, gains = self._useful(guest, goal, self._candidates(guest, avoid))
@@ -116,12 +120,18 @@ class SingleMove:
             if host != best and state.confirms(guest, host):
                 yield host
 
-    def _has_shortlist(self, guest: Movable, goal: Goal | None) -> bool:
-        if len(guest.feasible.hosts.indexes) <= _MANY_HOSTS or guest.order_sensitive:
-            return False
-        if self.tie_break or (goal and goal.ranks_destinations):
-            return False
-        return not self._objective.is_specific_to(guest)
+    def _gain_wanted_of_a_shortlist(self, guest: Movable, goal: Goal | None) -> float | None:
+        """What a host of the shortlist must gain to be taken. None if there is no shortlist."""
+        hosts = guest.feasible.hosts.indexes
+        if self.tie_break or guest.order_sensitive or len(hosts) <= 2 * _SHORTLIST:
+            return None
+        if goal and goal.ranks_destinations:
+            if goal.is_specific_to(guest) and len(self._state.moved) > _MANY_MOVES:
+                return -float(goal.delta(guest, hosts).min()) - 2 * TOLERANCE
+            return None
+        return (
+            0.0 if len(hosts) > _MANY_HOSTS and not self._objective.is_specific_to(guest) else None
+        )
 
     def _shortlist(self, guest: Movable) -> Indexes:
         """The hosts that were best for a recent guest with the same choice of hosts."""
