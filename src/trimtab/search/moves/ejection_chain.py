@@ -5,7 +5,6 @@ that the first guest left, the chain is a swap.
 """
 
 from collections.abc import Hashable
-from functools import cached_property
 from itertools import takewhile
 from random import Random
 
@@ -14,14 +13,13 @@ import numpy as np
 from trimtab.filters.feasible_hosts import Indexes
 from trimtab.filters.manager import judge
 from trimtab.load.guest_table import Floats
+from trimtab.search.moves.host_sampling import HOSTS_WEIGHED, MOST_EVICTIONS, HostSampler
 from trimtab.search.moves.pruning import prune
 from trimtab.search.moves.single import SingleMove
 from trimtab.search.objective import TOLERANCE, Objective
 from trimtab.search.sequencing import find_order
 from trimtab.search.state import Assignment, Movable
 
-_HOSTS_WEIGHED = 12  # For each guest that needs room made.
-_MOST_EVICTIONS = 10  # From one host.
 _TRIES_FOR_EACH_EVICTION = 6
 _DEPTHS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64)
 _SHUFFLED_DEPTHS = (1, 1, 2, 1, 2, 3) * 3
@@ -37,18 +35,17 @@ class EjectionChain:
         self, state: Assignment, objective: Objective, single: SingleMove, rng: Random
     ) -> None:
         self._state, self._objective, self._single, self._rng = state, objective, single, rng
-        self._noise_seed = rng.getrandbits(64)
+        self._sampler = HostSampler(state, rng)
         self._scarce = objective.goal.scarce_columns()
         self._least_capacity = state.dimensions.capacity.min(axis=0, initial=np.inf)
         self.required: set[Movable] = set()
         """Guests that must move anyway, so that evicting one costs nothing."""
         self._clearing: list[int] = []  # The hosts along the present chain.
         self._failed: dict[Hashable, int] = {}  # The depth at which a kind of guest found no chain.
-        self._by_size: dict[tuple[int, int], list[tuple[float, int]]] = {}
         self._swaps = self._sampled = self._shuffled = self._hit_depth = self._hit_width = False
         self._packs = False  # Whether to evict the smallest guests, and place them by best fit.
         self._redirects = True  # Whether a guest that has moved may be evicted again.
-        self._step_limit, self._width, self._spare_steps = 0, _HOSTS_WEIGHED, _SPARE_STEPS
+        self._step_limit, self._width, self._spare_steps = 0, HOSTS_WEIGHED, _SPARE_STEPS
 
     def cheapest(self, guest: Movable, step_limit: int = 0) -> bool:
         """Move the guest, for which evicted guests must find room as it is.
@@ -56,7 +53,7 @@ class EjectionChain:
         With a `step_limit`, ever longer chains are tried until `state.work` reaches it.
         """
         state, self._sampled, self._step_limit = self._state, False, step_limit
-        if self._deepen(guest, _HOSTS_WEIGHED):
+        if self._deepen(guest, HOSTS_WEIGHED):
             return True
         began = state.work
         self._step_limit = min(step_limit, began + self._spare_steps)
@@ -71,7 +68,7 @@ class EjectionChain:
         Without `redirects`, no earlier move changes, so the moves are legal in the order chosen.
         """
         self._sampled = self._swaps = False
-        self._width, self._packs, self._redirects = _HOSTS_WEIGHED, True, redirects
+        self._width, self._packs, self._redirects = HOSTS_WEIGHED, True, redirects
         found = any(self._place_on(guest, host, 0) for host in self._nearest_hosts(guest).tolist())
         self._packs, self._redirects = False, True
         return found
@@ -79,13 +76,8 @@ class EjectionChain:
     def sampled(self, guest: Movable) -> bool:
         """Try one promising host. The caller must check that the moves can be ordered."""
         self._sampled = self._swaps = True
-        self._width = _HOSTS_WEIGHED
+        self._width = HOSTS_WEIGHED
         return self._place(guest, 1)
-
-    @cached_property
-    def _noise(self) -> "np.random.Generator":
-        """Most plans need none, and numpy.random is slow to import."""
-        return np.random.default_rng(self._noise_seed)
 
     def _deepen(self, guest: Movable, width: int) -> bool:
         """Iterative deepening, in which each guest tries so many hosts."""
@@ -119,7 +111,7 @@ class EjectionChain:
     def _best_of_hosts(self, guest: Movable, depth: int) -> bool:
         state, costs = self._state, self._objective.cost.tie_broken
         mark, best = state.mark(), (np.inf, dict[Movable, int]())
-        is_bounded = depth or self._width > _HOSTS_WEIGHED
+        is_bounded = depth or self._width > HOSTS_WEIGHED
         self._failed.clear()
         for host in self._nearest_hosts(guest).tolist():
             if self._shuffled:
@@ -152,7 +144,7 @@ class EjectionChain:
     def _place(self, guest: Movable, depth: int) -> bool:
         """On the first host that can be cleared for it."""
         if self._sampled:
-            host = self._promising_host(guest)
+            host = self._sampler.choose(guest, self._possible_hosts(guest), self._column(guest))
             return host is not None and self._place_on(guest, host, depth)
         kind = self._kind(guest)
         if self._failed.get(kind, -1) >= depth:
@@ -171,7 +163,7 @@ class EjectionChain:
         if self._swaps:  # Its own room is then open to the guests that it evicts.
             state.assign(guest, host)
         self._clearing.append(host)
-        for _ in range(_MOST_EVICTIONS):
+        for _ in range(MOST_EVICTIONS):
             if self._fits(guest, host) or not self._evict_one(guest, host, depth):
                 break
         self._clearing.pop()
@@ -241,7 +233,7 @@ class EjectionChain:
             others += [o for o in own if state.constraints.may_displace or o in self.required]
         if (group := guest.request.group) and group.policy == "affinity":
             others = [other for other in others if other.request.group is not group]
-        state.work += len(others) // 4 + (self._width > _HOSTS_WEIGHED)
+        state.work += len(others) // 4 + (self._width > HOSTS_WEIGHED)
         if not others:
             return []
         sizes, lack = np.array([other.demand for other in others]), self._lack(guest, host)
@@ -262,7 +254,7 @@ class EjectionChain:
 
     def _possible_hosts(self, guest: Movable) -> Indexes:
         state = self._state
-        hosts = state.candidates(guest, _MOST_EVICTIONS)
+        hosts = state.candidates(guest, MOST_EVICTIONS)
         for host in self._clearing:
             hosts = hosts[hosts != host]
         for column in np.flatnonzero(guest.required > self._least_capacity).tolist():
@@ -280,40 +272,6 @@ class EjectionChain:
             near = lack <= np.partition(lack, self._width - 1)[self._width - 1]
             hosts, lack = hosts[near], lack[near]
         return hosts[np.argsort(lack, kind="stable")[: self._width]]
-
-    def _promising_host(self, guest: Movable) -> int | None:
-        """Of a few hosts with much room, the one that seems to need fewest evictions."""
-        state, column = self._state, self._column(guest)
-        if not len(hosts := self._possible_hosts(guest)):
-            return None
-        state.work += 4
-        size, free = guest.demand.item(column), state.free[:, column]
-        gap = max(float(free[hosts].max()), free.item(guest.source) + size)
-        if len(hosts) > _HOSTS_WEIGHED:
-            promise = free[hosts] + size * self._noise.random(len(hosts))
-            hosts = hosts[np.argpartition(-promise, _HOSTS_WEIGHED)[:_HOSTS_WEIGHED]]
-        evictions, host = min(
-            (self._evictions(host, column, size - free.item(host), gap) + self._rng.random(), host)
-            for host in sorted(hosts.tolist())
-        )
-        return int(host) if evictions <= _MOST_EVICTIONS + 1 else None
-
-    def _evictions(self, host: int, column: int, lacking: float, gap: float) -> float:
-        """About how many more moves it takes to free this much, with guests that fit the gap."""
-        state = self._state
-        if (host, column) not in self._by_size:
-            rows = state.table.rows_on(host)
-            sizes = state.dimensions.amounts(column)[rows].tolist()
-            self._by_size[host, column] = sorted(zip(sizes, rows.tolist(), strict=True))[::-1]
-        arrived = (other.demand.item(column) for other in state.arrivals[host])
-        lacking -= sum(size for size in arrived if size <= gap)
-        gone, count = {other.row for other in state.departures[host]}, 0
-        for size, row in self._by_size[host, column]:
-            if lacking <= 0:
-                break
-            if size <= gap and row not in gone:
-                lacking, count = lacking - size, count + 1
-        return count if lacking <= 0 else np.inf
 
     def _column(self, guest: Movable) -> int:
         """The scarce dimension in which the guest is largest."""
