@@ -13,6 +13,7 @@ from trimtab.audit import pipeline
 from trimtab.filters.policies.special_pools import SpecialPools
 from trimtab.search.budget import Budget
 from trimtab.search.moves.ejection_chain import EjectionChain
+from trimtab.search.moves.single import SingleMove
 from trimtab.search.state import Assignment
 
 HOSTS = 60
@@ -87,6 +88,14 @@ def test_a_large_drain_of_a_full_cloud_takes_few_steps_for_each_guest(calls):
     plan = checked_plan(snapshot, "host_maintenance", maintenance_node=first_hosts(snapshot, 6))
     assert plan.outcome == "partial"
     assert states[0].work < 100 * (len(plan.moves) + len(plan.unresolved))
+
+
+def test_stabilization_does_not_look_for_room_that_no_host_has(calls):
+    looks = calls(SingleMove, "destinations")
+    thresholds = {"instance_cpu_usage": 0.06}
+    plan = checked_plan(cloud_of("full", HOSTS), "workload_stabilization", thresholds=thresholds)
+    assert plan.outcome == "partial"
+    assert len(looks) < 5 * len(plan.moves)
 
 
 @pytest.mark.parametrize("kind", KINDS)

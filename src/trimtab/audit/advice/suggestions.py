@@ -15,6 +15,7 @@ from trimtab.strategies.base import Strategy
 from trimtab.text import counted
 
 _FIXES_TRIED = 4
+_PARKING_FAILURES = 3  # In a large cloud, where each entry needs plans of its own.
 _OTHER_THRESHOLDS = (95, 100)
 _PARKING, _NO_CAP = setting("parking", True), setting("max_migrations", None)
 
@@ -66,6 +67,7 @@ class _Adviser:
         self._fixes = CandidateFixes(strategy)
         self._replanner = Replanner(plan, strategy, self._fixes, replan)
         self._loads = loads_of(plan)
+        self._parking_failures = 0
 
     def label(self, entry: Unresolved) -> str:
         guest = self._cluster.instances.get(entry.instance or "")
@@ -118,6 +120,8 @@ class _Adviser:
         replanner, is_blocked = self._replanner, self._plan.outcome == "blocked"
         if self._given.get("parking") is not False or not (is_blocked or replanner.is_small):
             return None
+        if not replanner.is_small and self._parking_failures == _PARKING_FAILURES:
+            return None
         options: list[tuple[Change, ...]] = [(_PARKING,)]
         if self._given.get("max_migrations"):
             options.append((_NO_CAP, _PARKING))
@@ -132,6 +136,7 @@ class _Adviser:
                 works = replanner.holds(entry, fix)
             if works:
                 return fix
+        self._parking_failures += 1
         return None
 
     def _lowest_thresholds(
