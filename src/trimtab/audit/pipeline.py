@@ -9,7 +9,6 @@ import msgspec
 from msgspec.structs import replace
 
 from trimtab.audit.advice.idle_hosts import idle_host_warnings
-from trimtab.audit.advice.suggestions import with_headline_advice, with_suggestions
 from trimtab.audit.alerts import Notice, down_notices, overload_notices
 from trimtab.audit.outcome import outcome_of, quality_of, within_the_cap
 from trimtab.audit.warnings import (
@@ -57,7 +56,12 @@ def make_plan(
     auditor = Auditor(snapshot, strategy, parameters or {}, scope, added_filters)
     plan, used = auditor.audit(budget, progress)
     plan = replace(plan, warnings=plan.warnings + idle_host_warnings(plan, used))
-    if not (suggest and plan.unresolved):
+    if not plan.unresolved:
+        return plan
+    # Most plans need no advice, which is slow to import.
+    from trimtab.audit.advice.suggestions import with_headline_advice, with_suggestions
+
+    if not suggest:
         return with_headline_advice(plan, used.last_resort())
     progress("looking for what would unblock it")
 

@@ -125,8 +125,10 @@ class Searching(Strategy[Own]):
             mean, load = measure(self.table, metric), measure(self.table, metric, peaks=peaks)
             if not load.low.any() or (peaks and np.array_equal(load.low, mean.low)):
                 continue
-            limits = state.constraints.limits
-            if not any(each.load is load and each.percent <= STRAINED for each in limits):
+            # A lower limit on this load, or on its peaks, leaves the term nothing to do.
+            covering = load, measure(self.table, metric, peaks=True)
+            limits = [each for each in state.constraints.limits if each.percent <= STRAINED]
+            if not any(each.load is one for each in limits for one in covering):
                 amounts = (load.high if load.is_mostly_known else load.low) * ~self.table.stopped
                 terms.append(Strain(state, load, amounts, peaks=peaks))
         return terms
