@@ -64,12 +64,17 @@ class Exchange:
         }
         self._wasted = 0
 
-    def run(self) -> None:
-        """Starts again, since single moves have spent the gaps on hosts that they did not clear."""
+    def run(self) -> bool:
+        """Starts from no moves, so that no gap is spent on a host that stays hot.
+
+        Returns False if the time ran out.
+        """
         state, goal, cleared = self._state, self._goal, list[int]()
         state.restore({})
+        in_time = True
         for host in sorted(goal.hot_at_first, key=goal.excess):
-            if self._wasted > STEP_LIMIT or self._search.budget.expired(_SHARE_OF_THE_TIME):
+            in_time = not self._search.budget.expired(_SHARE_OF_THE_TIME)
+            if self._wasted > STEP_LIMIT or not in_time:
                 break
             mark, began = state.mark(), state.work
             self._shed(host)
@@ -80,6 +85,7 @@ class Exchange:
                 cleared.append(host)
             cleared = [h for h in cleared if self._room[h] >= self._usual and self._shed(h)]
         self._prune()
+        return in_time
 
     def _prune(self) -> None:
         """In a long plan only each host's last departures return, so that the order stays legal."""

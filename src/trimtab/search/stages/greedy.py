@@ -22,8 +22,11 @@ def construct(search: Search) -> None:
     state, goal = search.state, search.goal
     may_exchange = state.constraints.max_moves == math.inf and not search.budget.first_solution
     overload = goal if may_exchange and isinstance(goal, Overload) else None
-    if overload and not search.budget.timed and (column := needs_exchange(overload)) is not None:
-        _exchange(search, overload, column)
+    if overload and (column := needs_exchange(overload)) is not None:
+        is_complete = Exchange(search, overload, column).run()
+        relieve_hosts(search, goal)
+        search.offer()
+        search.cut_short |= not is_complete
         return
     _gather(search)
     _place_required(search)
