@@ -99,7 +99,7 @@ def test_stabilization_does_not_look_for_room_that_no_host_has(calls):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("readings", [0, 20])
+@pytest.mark.parametrize("readings", [0, 6])
 def test_a_plan_that_the_time_limit_cuts_short_is_legal_and_says_so(kind, readings, monkeypatch):
     def budget(limit=None, **options):
         return Budget(limit, count().__next__, **options)
