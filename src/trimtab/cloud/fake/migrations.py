@@ -111,7 +111,9 @@ class FakeMigrations:
 
     def _new_ids(self) -> dict[str, Any]:
         self._count += 1
-        return {"id": self._count, "uuid": str(uuid.UUID(int=self._count, version=4))}
+        # Placement knows guests and migrations by uuid alone, and people number their guests.
+        hashed = uuid.uuid5(uuid.NAMESPACE_OID, f"migration {self._count}")
+        return {"id": self._count, "uuid": str(hashed)}
 
     def _new(
         self, guest: Instance, host: str, kind: MigrationType, user: str | None
