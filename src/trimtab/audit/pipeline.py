@@ -12,6 +12,7 @@ from trimtab.audit.advice.idle_hosts import idle_host_warnings
 from trimtab.audit.alerts import Notice, down_notices, overload_notices
 from trimtab.audit.outcome import outcome_of, quality_of, within_the_cap
 from trimtab.audit.warnings import (
+    one_way_warnings,
     snapshot_warnings,
     soft_group_warnings,
     unverified_guests,
@@ -178,6 +179,7 @@ class Auditor:
             warnings=[
                 *self.caveats,
                 *proposal.warnings,
+                *one_way_warnings(self.cluster, moves, self._given.allow_newer_hypervisor),
                 *unverified_warnings(self._unverified, self._given.allow_unverified),
                 *soft_group_warnings(self.cluster, moves),
             ],

@@ -65,5 +65,24 @@ def soft_group_warnings(cluster: Cluster, moves: Iterable[Move]) -> list[str]:
     ]
 
 
+def one_way_warnings(cluster: Cluster, moves: Iterable[Move], allowed: bool) -> list[str]:
+    """`allowed` is the parameter `allow_newer_hypervisor`."""
+
+    def version(host: str) -> int:
+        return cluster.host_named[host].record.capabilities.hypervisor_version
+
+    if not (one_way := [m for m in moves if version(m.destination) > version(m.source)]):
+        return []
+    guests = counted(len({move.instance for move in one_way}), "guest")
+    advice = "To forbid that, plan with -p allow_newer_hypervisor=false."
+    if not allowed:
+        advice = "allow_newer_hypervisor=false does not hold for a destination that is given."
+    return [
+        f"The plan moves {guests} to a newer hypervisor, on "
+        f"{listed(sorted({move.destination for move in one_way}))}. "
+        f"Nova does not live-migrate a guest back to an older one. {advice}"
+    ]
+
+
 def _pairs_together(hosts: Iterable[str]) -> int:
     return sum(count * (count - 1) for count in Counter(hosts).values())

@@ -1,5 +1,6 @@
 """Bring the spread of the hosts' load under thresholds, with few moves."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +10,7 @@ from trimtab.load.measures import MEASURED, measure, measured_with
 from trimtab.search.constraints import Limit
 from trimtab.search.goals.imbalance import BalanceTarget, Imbalance
 from trimtab.search.objective import Objective
-from trimtab.strategies.base import MetricsWanted, Proposal
+from trimtab.strategies.base import LoadLimit, MetricsWanted, Proposal
 from trimtab.strategies.parameters import without_effect
 from trimtab.strategies.searching import Searching, host_loads
 from trimtab.strategies.stabilize.parameters import (
@@ -79,6 +80,16 @@ class WorkloadStabilization(Searching[StabilizationParameters]):
                 "live_migrations_count": 100 * moves / guests if guests else 0.0,
             },
         )
+
+    def load_limits(self) -> list[LoadLimit]:
+        """The deviation leaves disabled hosts out, so name any that is that far above the mean."""
+        limits, hosts = super().load_limits(), self.in_service
+        for name in self.parameters.chosen:
+            load = measure(self.table, name)
+            mean = self.table.per_host(load.low)[hosts].sum() / max(load.size[hosts].sum(), 1e-9)
+            percent = math.ceil(mean + 100 * self.parameters.threshold_of(name))
+            limits.append(LoadLimit(load, percent, only_disabled=True))
+        return limits
 
     @property
     def _is_by_allocation(self) -> bool:
