@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from trimtab.applier.checks.action_check import judge_previous_wave
 from trimtab.applier.checks.load_check import LoadCheck
 from trimtab.applier.checks.picker import pick
 from trimtab.applier.checks.plan_rules import (
@@ -35,6 +36,7 @@ def dry_run(
     reading = _reading(cloud, tasks, aim)
     loads.measure(reading)
     simulated = _SimulatedCloud(plan_rules, loads, reading)
+    refusal = judge_previous_wave(aim.waits_for, cloud.service)
     outcomes: dict[str, Outcome] = {}
     for task in tasks:
         unmet = [each for each in task.parents if outcomes[each].status not in SUCCESSES]
@@ -46,7 +48,7 @@ def dry_run(
         elif unmet:
             verdict = Outcome("not_started", f"it needs {unmet[0]}")
         else:
-            verdict = simulated.simulate(task)
+            verdict = refusal or simulated.simulate(task)
         if isinstance(verdict, Wait):
             verdict = Outcome("not_started", f"it would have to wait: {verdict.reason}")
         outcomes[task.id] = verdict

@@ -1,5 +1,6 @@
 """The applier's entry point: admit a plan, run it and judge the result."""
 
+from trimtab.applier.checks.action_check import ActionCheck
 from trimtab.applier.checks.load_check import LoadCheck, Measure
 from trimtab.applier.checks.plan_rules import PlanRules
 from trimtab.applier.context import Context
@@ -40,7 +41,7 @@ class Job:
         watchdog: Watchdog | None = None,
     ) -> None:
         """Changes nothing. Raises InputError if the plan is refused, and CloudError."""
-        self._plan, self._allow_old, options = plan, allow_old, settings.applier
+        self.plan, self._allow_old, options = plan, allow_old, settings.applier
         self.tasks = after_enabling(plan, tasks_of(plan, options.weight))
         self.aim, self.review = aim_of(plan, self.tasks), Review()
         self._watchdog = watchdog or Watchdog()
@@ -63,18 +64,22 @@ class Job:
         self.warnings += self._plan_rules.warnings
         self._measure, self._unanswered_for = measure, 0.0
         self._loads = LoadCheck(self._context, plan, self.tasks, measure)
-        self._runner = Runner(
-            self._context, self.tasks, self._plan_rules, self._loads, self.earlier
-        )
+        checks = ActionCheck(self._context, self._plan_rules, self._loads, self.aim.waits_for)
+        self._runner = Runner(self._context, self.tasks, checks, self.earlier)
+
+    def try_metrics(self, name: str) -> None:
+        """Read a file of metrics before anything starts. Raises InputError and CloudError."""
+        self.warnings += self._loads.try_source(name)
 
     def dry_run(self) -> dict[str, Outcome]:
         """What each action would come to if the cloud stood still. Only reads."""
-        loads = LoadCheck(self._context, self._plan, self.tasks, self._measure)
+        loads = LoadCheck(self._context, self.plan, self.tasks, self._measure)
         outcomes, self.review = dry_run(
             self._context.cloud, self.tasks, self.aim, self._plan_rules, loads, self.earlier
         )
         self.review.faults += loads.half_done(self.tasks, outcomes)
         self.review.notes += loads.notes
+        self.review.add_leftovers(self.plan, self.aim)
         return outcomes
 
     def run(self) -> dict[str, Outcome]:
@@ -91,6 +96,7 @@ class Job:
         else:
             self.review = check.run(self.tasks, outcomes)
         self.review.notes += self._loads.notes
+        self.review.add_leftovers(self.plan, self.aim)
         if self.tasks and runner.is_finished and not check.was_left:
             context.write(Closed(context.now()))
         return outcomes
@@ -120,7 +126,7 @@ class Job:
 
     def _too_old(self) -> str | None:
         """Why the plan is too old, or None. A resumed run counts its age from its last step."""
-        made = [at for at in (self._plan.created_at, self._plan.snapshot_taken_at) if at]
+        made = [at for at in (self.plan.created_at, self.plan.snapshot_taken_at) if at]
         if self._allow_old or not made or not self.tasks:
             return None
         since = min(in_utc(at).timestamp() for at in made)

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 
 from trimtab.applier.backlog import Backlog
 from trimtab.applier.backoff import Backoff
-from trimtab.applier.checks.load_check import LoadCheck
-from trimtab.applier.checks.plan_rules import PlanRules, judge_nop, judge_service, judge_stop
-from trimtab.applier.checks.precheck import Precheck, Slots
+from trimtab.applier.checks.action_check import ActionCheck
+from trimtab.applier.checks.precheck import Slots
 from trimtab.applier.context import Context
 from trimtab.applier.journal import (
     JOURNAL_VERSION,
@@ -28,7 +27,7 @@ from trimtab.applier.running.actions import (
 )
 from trimtab.applier.running.migration import RunningMigration
 from trimtab.errors import CloudError
-from trimtab.model.actions import Migrate, Nop, ServiceState, Sleep, Stop
+from trimtab.model.actions import Migrate
 from trimtab.planner.tasks import Task
 from trimtab.text import counted
 
@@ -44,16 +43,11 @@ class Runner:
     """The loop that starts a plan's actions and polls them. It runs once, in one thread."""
 
     def __init__(
-        self,
-        context: Context,
-        tasks: list[Task],
-        plan_rules: PlanRules,
-        loads: LoadCheck,
-        earlier: Unfinished | None,
+        self, context: Context, tasks: list[Task], checks: ActionCheck, earlier: Unfinished | None
     ) -> None:
         self._context, self._options, self._earlier = context, context.options, earlier
         self._backlog, self._backoff = Backlog(tasks, context.limits), Backoff(context)
-        self._precheck, self._loads = Precheck(context, plan_rules, loads), loads
+        self._checks = checks
         self._running: dict[str, RunningAction] = {}
         self._first_tried: dict[str, float] = {}
         self._failures_in_a_row = 0
@@ -138,7 +132,7 @@ class Runner:
         return False
 
     def _is_stopping(self) -> bool:
-        if reason := self.interrupted or self._context.journal_fault:
+        if reason := self.interrupted or self._context.journal_fault or self._checks.reason_to_stop:
             self.halt(reason)
         return self._halted is not None
 
@@ -207,11 +201,10 @@ class Runner:
     def _end(self, ident: str, outcome: Outcome) -> None:
         for each in self._backlog.end(ident, outcome):
             ended = self._backlog.outcomes[each]
-            self._loads.note_end(each)
+            self._checks.note_end(self._backlog.tasks[each], ended)
             self._context.tell("result", each, ended.reason, ended.status)
         self._backoff.note_progress()
         if outcome.status == "done":
-            self._precheck.note_change()
             self._failures_in_a_row = 0
         elif outcome.status in ("failed", "in_flight"):
             self._failures_in_a_row += 1
@@ -247,7 +240,7 @@ class Runner:
     def _start(self, task: Task) -> None:
         context, began_at = self._context, self._context.now()
         try:
-            verdict = self._check(task)
+            verdict = self._checks.check(task)
             self._lost_in_checks = 0.0
         except CloudError as error:
             verdict, self._check_error = Wait(str(error)), str(error)
@@ -270,22 +263,6 @@ class Runner:
         except Deferred as reason:
             self._backoff.delay(intent.action, Wait(str(reason)))
             return False
-
-    def _check(self, task: Task) -> Intent | Outcome | Wait:
-        cloud, inputs = self._context.cloud, task.inputs
-        verdict: Outcome | Wait | None = None
-        match inputs:
-            case Migrate():
-                return self._precheck.check(task, inputs)
-            case ServiceState():
-                verdict = judge_service(cloud.service(inputs.host), inputs)
-            case Stop():
-                verdict = judge_stop(cloud.guest(inputs.resource_id))
-            case Nop():
-                verdict = judge_nop(inputs)
-            case Sleep():
-                pass
-        return verdict or Intent(self._context.now(), task.id)
 
     def _give_up(self) -> None:
         slots, waited = Slots(self._context), f"after waiting {self._options.max_wait:,.0f} s"

@@ -14,10 +14,12 @@ from trimtab.applier.verification.review import Review
 from trimtab.cli.output import new_page
 from trimtab.model.snapshot import CloudIdentity
 from trimtab.report.page import Page, printable
-from trimtab.text import counted
+from trimtab.report.plan import write_unresolved
+from trimtab.text import counted, listed
 
 _SHOWN = 40  # Actions, before the question.
 _UNWRAPPED = 10_000  # Columns. A command must stay on one line.
+_ALERTS = {"down": "is down, and has guests.", "overloaded": "is overloaded."}
 _WORDS: dict[Status, str] = {
     "done": "done",
     "already": "already so",
@@ -101,8 +103,9 @@ class TextOutput:
     def _listing(self, job: Job, cloud: CloudIdentity) -> Page:
         page = new_page(self._everything)
         if not job.tasks:
+            is_all_clear = not (job.aim.hosts or job.plan.unresolved or job.plan.alerts)
             page.paragraph(
-                "The plan has no action." if job.aim.hosts else "The plan has nothing to do."
+                "The plan has nothing to do." if is_all_clear else "The plan has no action."
             )
             return page
         name = f"cloud {cloud.name}"
@@ -147,6 +150,9 @@ class JsonOutput(TextOutput):
 def _review_pages(review: Review, dry_run: bool, everything: bool) -> tuple[Page, Page, Page]:
     """The verdict comes last, where the operator looks."""
     page, commands, verdict = new_page(everything), Page(_UNWRAPPED), new_page(everything)
+    write_unresolved(page, review.unresolved)
+    alerts = [f"{alert.host} {_ALERTS[alert.kind]}" for alert in review.alerts]
+    page.bullets("Hosts that need attention, by the plan's reading of the cloud", alerts)
     page.bullets("Notes", review.notes)
     again = "would be enabled again" if dry_run else "were enabled again"
     page.bullets(f"Hosts that are not empty, and {again}", review.enabled_again)
@@ -154,9 +160,10 @@ def _review_pages(review: Review, dry_run: bool, everything: bool) -> tuple[Page
         page.heading(f"Hosts that {'would stay' if dry_run else 'stay'} disabled")
         for host in hosts:
             page.paragraph(str(host), "  - ", "    ")
-        commands.heading("To enable them:")
-        for host in hosts:
-            commands.paragraph(host.enable_command, "  ")
+    if own := {host.host: host.enable_command for host in hosts if host.enable_command}:
+        commands.heading(f"To enable {'them' if len(own) == len(hosts) else listed(own)}:")
+        for command in own.values():
+            commands.paragraph(command, "  ")
     if review.faults:
         title = "The plan would not reach its aim" if dry_run else "The plan did not reach its aim"
         verdict.bullets(title, review.faults, len(review.faults))

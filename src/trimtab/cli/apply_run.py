@@ -16,11 +16,12 @@ from trimtab.cloud.acting.real_cloud import RealCloud
 from trimtab.cloud.client.connection import Connection
 from trimtab.cloud.client.watchdog import within
 from trimtab.cloud.protocol import Clock, Cloud, SystemClock
+from trimtab.config.paths import as_paths
 from trimtab.errors import InputError
 from trimtab.formats.files import read_plan, stray_fields
 from trimtab.metrics.measuring import measured
 from trimtab.planner.tasks import tasks_of
-from trimtab.text import no_progress
+from trimtab.text import listed, no_progress
 
 
 def apply_plan(
@@ -41,6 +42,8 @@ def apply_plan(
             connection.watchdog if connection else None,
         )
         job = Job(plan, cloud, clock, journal, settings, output.event, allow_old, measure, watchdog)
+        if inputs.metrics:
+            job.try_metrics(listed(as_paths(inputs.metrics)))
         job.warnings += stray_fields(path)
         job.warnings += [
             f"A run of another plan left actions in flight ({other}). Apply that plan again to "

@@ -84,6 +84,8 @@ def _check_parameters(given: dict[str, str], waves: bool) -> None:
     if own := given.keys() & _SET_BY_DRAIN:
         raise InputError(f"-p {min(own)}: drain takes its hosts as arguments")
     if not waves:
+        if "wave_size" in given:
+            raise InputError("-p wave_size: that is a parameter of waves; add --waves")
         parse_values(MaintenanceParameters, given, "drain", hidden=_SET_BY_DRAIN)
     elif "backup_node" not in given:  # `WaveParameters` says why it refuses that one.
         parse_values(WaveParameters, given, "drain --waves", hidden=(*_SET_BY_DRAIN, "backup_node"))

@@ -74,3 +74,12 @@ def test_a_disabled_host_that_a_guest_is_migrating_to_is_not_ready():
     waves = plan_waves(cloud.snapshot(), ["B", "C"])
     assert ([each.hosts for each in waves.rounds], waves.left_out) == ([["B"]], ["C"])
     assert "being migrated to C" in waves.unresolved[0].reason
+
+
+def test_hosts_that_only_failover_keeps_out_of_the_waves_say_so():
+    cloud = Cloud(*"AB").guest("a", "A").guest("b", "B")
+    waves = plan_waves(cloud.snapshot(), ["A", "B"], {"keep_failover": True})
+    assert waves.rounds == []
+    assert {entry.next_step for entry in waves.unresolved} == {
+        "Add capacity, or plan with -p keep_failover=false."
+    }

@@ -12,6 +12,7 @@ from typer.testing import CliRunner
 from tests.support.applying import Bench, Crash, action, move, plan_of
 from tests.support.clouds import Cloud
 from trimtab.applier import journal_file
+from trimtab.audit.pipeline import make_plan
 from trimtab.cli import apply_run
 from trimtab.cli.main import app
 from trimtab.errors import InputError
@@ -181,3 +182,41 @@ def test_a_drain_says_that_its_host_is_empty_only_once_it_is(apply):
     assert result.exit_code == 1 and "A still has 2 guests: g1, g2." in result.stdout
     result = apply([DISABLE, *TWO], "--yes", **DRAIN)
     assert result.exit_code == 0 and result.stdout.endswith("\nA is empty.\n")
+
+
+def balancing(bench, threshold):
+    """A plan's fields, in a cloud where A is at 50% CPU and C is down with a guest."""
+    cloud = Cloud(*"AB").host("C", state="down").guest("g1", "A", 4).guest("g2", "A", 4)
+    bench.__init__(cloud.guest("lost", "C"))
+    plan = make_plan(bench.fake_cloud.snapshot(), parameters={"threshold": threshold})
+    fields = msgspec.to_builtins(plan)
+    del fields["actions"]
+    return fields.pop("moves"), fields
+
+
+def test_a_blocked_plan_is_no_all_clear(apply, bench):
+    moves, fields = balancing(bench, 1)
+    result = apply(moves, **fields)
+    assert result.exit_code == 1 and "nothing to do" not in result.stdout
+    assert "A stays at 50.0%" in result.stdout and "C is down, and has guests." in result.stdout
+
+
+def test_old_samples_are_named_before_the_question_and_in_the_summary(apply, bench, tmp_path):
+    moves, fields = balancing(bench, 30)
+    (csv := tmp_path / "load.csv").write_text(
+        "timestamp,instance,cpu_percent\n2020-01-01T00:00,g1,100\n2020-01-01T00:00,g2,100\n"
+    )
+    said = "The destinations' present load is not checked"
+    assert said in apply(moves, "--metrics", csv, answer="n\n", **fields).stdout
+    summary = apply(moves, "--metrics", csv, "-y", "--format", "json", **fields).stdout
+    (note,) = json.loads(summary.splitlines()[-1])["notes"]
+    assert note.startswith(said) and "2020-01-01" in note
+
+
+@pytest.mark.parametrize("row", ["2020-01-01T00:00,g1,busy", "2020-01-01T00:00,stranger,5", ""])
+def test_a_bad_file_of_metrics_is_refused_before_anything_starts(apply, bench, tmp_path, row):
+    moves, fields = balancing(bench, 30)
+    (csv := tmp_path / "load.csv").write_text(f"timestamp,instance,cpu_percent\n{row}\n")
+    with pytest.raises(InputError, match=r"load\.csv"):
+        apply(moves, "--metrics", csv, "-y", **fields)
+    assert bench.requests() == []

@@ -87,3 +87,8 @@ def test_a_drain_goes_on_when_the_metrics_cannot_be_read(monkeypatch):
     assert found.warnings == ["Metrics: Gnocchi does not answer"]
     with pytest.raises(MetricsError):
         Inputs()._measured(snapshot, MetricsWanted(()), None, no_progress)
+
+
+def test_a_wave_size_asks_for_waves():
+    with pytest.raises(InputError, match="add --waves"):
+        trimtab("drain cloud.json A -p wave_size=1")

@@ -12,7 +12,7 @@ from trimtab.applier.context import Context
 from trimtab.applier.outcomes import SUCCESSES, Outcome, Wait
 from trimtab.applier.verification.aim import CONSOLIDATIONS
 from trimtab.cloud.client.watchdog import within
-from trimtab.errors import CloudError, InputError, TrimtabError
+from trimtab.errors import CloudError, InputError, MetricsError, TrimtabError
 from trimtab.load.guest_table import GuestTable
 from trimtab.load.measures import MEASURED, RAM, Load, measure, measured_with
 from trimtab.load.thresholds import stated_loads, thresholds_of
@@ -35,6 +35,7 @@ SAMPLE_LASTS = 60.0  # Seconds, as are the next two.
 LONGEST_QUERY = 25.0
 PAUSE_AFTER_FAILURE = 300.0
 _ROUNDING = 1e-3  # Points. A plan's loads have four decimals.
+_UNCHECKED = "Moves go on with no check of their destination's load"
 _LIMITED = ("workload_balance", "workload_stabilization", *CONSOLIDATIONS)
 
 
@@ -78,19 +79,32 @@ class LoadCheck:
             return
         try:
             query = partial(self._measure, reading, self._wanted)
-            guests = within(LONGEST_QUERY, "the source of metrics", query).instances
+            answer = within(LONGEST_QUERY, "the source of metrics", query)
         except TrimtabError as error:
             self._usage, self._retry_at = {}, self._context.now() + PAUSE_AFTER_FAILURE
             self._go_on_unchecked(str(error))
             return
+        for note in _staleness(answer):
+            self._note(note)
         # A stopped guest has a load of zero even with no source.
-        needs = self._wanted.needs
+        needs, guests = self._wanted.needs, answer.instances
         running = [guest.usage for guest in guests if guest.state != "stopped"]
         fields = [kind.field for kind in MEASURED.values() if kind.reading in needs or not needs]
         if running and all(getattr(each, name) is None for each in running for name in fields):
             self._go_on_unchecked("no metrics are in reach")
         else:
             self._usage |= {guest.id: (now, guest.usage) for guest in guests}
+
+    def try_source(self, name: str) -> list[str]:
+        """Measure the hosts of all moves, and return warnings. Raises InputError and CloudError."""
+        if not (self._limits and self._wanted and self._pending):
+            return [f"{name} was not read: this plan needs no measured load."]
+        ends = ((move.source_node, move.destination_node) for move in self._pending.values())
+        reading = self._context.cloud.part([], sorted({h for pair in ends for h in pair if h}))
+        try:
+            return _staleness(self._measure(reading, self._wanted))
+        except MetricsError as error:
+            raise InputError(str(error)) from None
 
     def note_end(self, ident: str) -> None:
         self._pending.pop(ident, None)
@@ -248,11 +262,22 @@ class LoadCheck:
             self._wanted = self._wanted._replace(sustained=0)
 
     def _go_on_unchecked(self, why: str) -> None:
-        if not self.notes:
-            self.notes.append(
-                f"Moves go on with no check of their destination's load: {why.rstrip('.')}."
-            )
-            self._context.tell("progress", None, self.notes[0])
+        if not any(note.startswith(_UNCHECKED) for note in self.notes):
+            self._note(f"{_UNCHECKED}: {why.rstrip('.')}.")
+
+    def _note(self, note: str) -> None:
+        if note not in self.notes:
+            self.notes.append(note)
+            self._context.tell("progress", None, note)
+
+
+def _staleness(measured: Snapshot) -> list[str]:
+    """The other warnings are left out: they take the hosts that were read for the whole cloud."""
+    return [
+        f"The destinations' present load is not checked: {warning.removeprefix('Metrics: ')}"
+        for warning in measured.warnings
+        if warning.startswith("Metrics: the newest sample")
+    ]
 
 
 def _percent(total: float, load: Load) -> float:

@@ -16,6 +16,7 @@ from trimtab.errors import InputError
 from trimtab.model.actions import Migrate, ServiceState
 from trimtab.model.cluster import Cluster
 from trimtab.model.plan import Plan
+from trimtab.model.snapshot import Host
 from trimtab.planner.tasks import Task
 from trimtab.strategies.evacuate.host_maintenance import MaintenanceParameters
 
@@ -32,25 +33,44 @@ class Aim:
     leaves_stopped: bool = False  # Stopped guests stay on them on purpose.
     keeps_arrivals: bool = False  # So do those that the plan sends there, as in a chain of routes.
     to_enable: list[str] = field(default_factory=list)  # These must be enabled and up.
+    must_be_up: list[str] = field(default_factory=list)  # Of earlier waves, whoever disabled them.
+    waits_for: list[str] = field(default_factory=list)  # Nothing starts while one of these is down.
     to_release: dict[str, str | None] = field(default_factory=dict)  # Not disabled for this reason.
     destinations: dict[str, str] = field(default_factory=dict)  # Each moved guest's last host.
     must_arrive: bool = False  # Each guest must be on that host.
     # Guests, and the hosts that they must leave.
     to_repair: dict[str, str] = field(default_factory=dict)
+    # Guests that a repair could not help, and their hosts. They too must break no rule.
+    unrepaired: dict[str, str] = field(default_factory=dict)
+    is_blocked: bool = False  # The plan found no remedy, and no reading can show that none is due.
     disabling: dict[str, ServiceState] = field(default_factory=dict)  # By the action's id.
     enables_again: bool = False  # A host that it disables and cannot empty is enabled again.
-    switched: set[str] = field(default_factory=set)  # The hosts that it enables or disables.
+    switched: dict[str, ServiceState] = field(default_factory=dict)  # Each host's last change.
 
     @property
     def guests(self) -> list[str]:
         """The guests that must be read to judge the aim."""
-        return list(self.destinations if self.must_arrive else self.to_repair)
+        return list(self.destinations if self.must_arrive else self.to_repair | self.unrepaired)
 
     @property
     def hosts(self) -> set[str]:
         """The hosts that must be read to judge the aim."""
         ends = (self.destinations[guest] for guest in self.to_repair)
-        return {*self.to_empty, *self.to_release, *self.switched, *ends}
+        return {*self.listed_hosts, *ends, *self.unrepaired.values()}
+
+    @property
+    def listed_hosts(self) -> set[str]:
+        """The hosts that a summary lists if they are disabled."""
+        return {*self.to_empty, *self.to_release, *self.switched, *self.must_be_up}
+
+    def may_enable(self, host: Host) -> bool:
+        """Whether the plan disabled this host, or was to enable it. Its reason tells."""
+        reason = host.disabled_reason or None
+        if not (change := self.switched.get(host.name)):
+            return host.name in self.to_release and self.to_release[host.name] == reason
+        if change.state == "enabled" and change.disabled_reason is None:
+            return True
+        return (change.disabled_reason or None) == reason
 
     def maybe_disabled(self, outcomes: dict[str, Outcome]) -> dict[str, ServiceState]:
         """By id, the actions that have or may have disabled a host."""
@@ -92,6 +112,7 @@ class _Given(Struct):
     disable_cold_migration: bool = False
     compute_nodes: tuple[_Route, ...] | None = None
     disabled: dict[str, str | None] = {}
+    must_be_up: tuple[str, ...] = ()
 
 
 def aim_of(plan: Plan, tasks: list[Task]) -> Aim:
@@ -107,12 +128,15 @@ def aim_of(plan: Plan, tasks: list[Task]) -> Aim:
     aim = Aim(
         destinations={m.resource_id: m.destination_node for m in moves if m.destination_node},
         disabling={ident: each for ident, each in changes.items() if each.state == "disabled"},
-        switched=set(last_state),
+        switched={change.host: change for change in changes.values()},
     )
     if plan.strategy == DRAIN:
         given = _given(plan.parameters)
         aim.to_empty, aim.to_enable = _drained(given) or disabled, enabled
         aim.stays_disabled, aim.leaves_stopped = True, given.disable_cold_migration
+        aim.must_be_up = list(given.must_be_up)
+        # For the other hosts, the wave waits through the actions that enable them.
+        aim.waits_for = [host for host in given.must_be_up if host not in enabled]
     elif plan.strategy == "zone_migration":
         routes = _given(plan.parameters).compute_nodes or ()
         aim.to_empty = list(dict.fromkeys(r.src_node for r in routes if r.src_node)) or sources
@@ -120,15 +144,19 @@ def aim_of(plan: Plan, tasks: list[Task]) -> Aim:
     elif plan.strategy in CONSOLIDATIONS:
         aim.to_empty, aim.enables_again = list(dict.fromkeys([*disabled, *sources])), True
     elif plan.strategy == "undo":
-        aim.to_enable, aim.to_release = enabled, _given(plan.parameters).disabled
-        aim.must_arrive = True
+        given = _given(plan.parameters)
+        aim.to_enable, aim.to_release = enabled, given.disabled
+        aim.must_arrive, aim.must_be_up = True, list(given.must_be_up)
     elif plan.strategy == "policy_repair":
-        known = {entry.instance for entry in plan.unresolved}
+        aim.unrepaired = {e.instance: e.host for e in plan.unresolved if e.instance and e.host}
         aim.to_repair = {
             move.resource_id: move.source_node
             for move in reversed(moves)
-            if move.destination_node and move.resource_id not in known
+            if move.destination_node and move.resource_id not in aim.unrepaired
         }
+    # A cloud in which no host can be freed has no fault.
+    if plan.outcome == "blocked" and plan.strategy not in CONSOLIDATIONS:
+        aim.is_blocked = not (aim.to_empty or aim.unrepaired)
     return aim
 
 

@@ -56,8 +56,11 @@ class FinalCheck:
         return review
 
     def _review(self, tasks: list[Task], outcomes: dict[str, Outcome]) -> Review:
+        allocations = AllocationCheck(self._context)
+        for task in tasks:
+            allocations.note_end(task, outcomes[task.id])
         try:
-            faults = self._retrying(AllocationCheck(self._context, tasks, outcomes).faults)
+            faults = self._retrying(allocations.faults)
         except CloudError as error:
             faults = [f"It is not known where Placement holds the moved guests: {error}."]
         notes = [] if faults else self._loads.still_hot(tasks, outcomes)

@@ -10,6 +10,7 @@ from trimtab.applier.verification.aim import Aim
 from trimtab.filters.manager import FilterManager
 from trimtab.model.cluster import Cluster
 from trimtab.model.host_state import HostState
+from trimtab.model.plan import Alert, Plan, Unresolved
 from trimtab.model.snapshot import Instance
 from trimtab.text import counted, listed
 
@@ -22,14 +23,16 @@ class DisabledHost(Struct, frozen=True):
     host: str
     reason: str | None
     is_down: bool | None  # None if the cloud was not read.
-    enable_command: str
+    enable_command: str | None  # None if the host is not this plan's to enable.
 
     def __str__(self) -> str:
         facts = [self.reason] if self.reason else []
         if self.is_down is None:
             facts.append("not read again")
         elif self.is_down:
-            facts.append("down, so wait until it is up")
+            facts.append("down, so wait until it is up" if self.enable_command else "down")
+        if not self.enable_command:
+            facts.append(f"this {'run' if self.is_down is None else 'plan'} did not disable it")
         return f"{self.host} ({'; '.join(facts)})" if facts else self.host
 
 
@@ -42,6 +45,17 @@ class Review(Struct):
     enabled_again: list[str] = field(default_factory=list)
     disabled_hosts: list[DisabledHost] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    unresolved: list[Unresolved] = field(default_factory=list)  # The plan's, as are the alerts.
+    alerts: list[Alert] = field(default_factory=list)
+    repaired: list[str] = field(default_factory=list)  # Ids of unresolved guests that are well.
+
+    def add_leftovers(self, plan: Plan, aim: Aim) -> None:
+        """Repeat what the plan leaves wrong, unless the cloud has shown that it is over."""
+        over = {*self.empty_hosts, *self.repaired}
+        self.unresolved = [e for e in plan.unresolved if over.isdisjoint((e.host, e.instance))]
+        self.alerts = [alert for alert in plan.alerts if alert.host not in over]
+        if aim.is_blocked:
+            self.faults.append("The plan is blocked: what it leaves unresolved is not mended.")
 
     def remarks(self) -> list[str]:
         """All but the faults, as sentences."""
@@ -50,8 +64,10 @@ class Review(Struct):
             lines.append(f"These hosts are not empty, and were enabled again: {', '.join(hosts)}.")
         if disabled := self.disabled_hosts:
             lines.append(f"These hosts stay disabled: {', '.join(map(str, disabled))}.")
-            command = disabled[0].enable_command if len(disabled) == 1 else _enable_command("HOST")
-            lines.append(f"To enable a host, run `{command}`.")
+        if own := [each for each in disabled if each.enable_command]:
+            command = own[0].enable_command if len(own) == 1 else _enable_command("HOST")
+            which = "a host" if own == disabled else ", ".join(each.host for each in own)
+            lines.append(f"To enable {which}, run `{command}`.")
         return lines + self.notes
 
 
@@ -67,10 +83,12 @@ def review_of(aim: Aim, manager: FilterManager) -> Review:
         else:
             review.faults.append(f"Nova does not show {name}, so it is not known to be empty.")
     review.faults += [*_out_of_service(aim, cluster), *_misplaced(aim, manager)]
-    for name in sorted({*aim.to_empty, *aim.to_release, *aim.switched}):
+    _review_unrepaired(aim, manager, review)
+    for name in sorted(aim.listed_hosts):
         if (host := cluster.host_named.get(name)) and host.record.status == "disabled":
             reason, is_down = host.record.disabled_reason, host.record.state == "down"
-            review.disabled_hosts.append(DisabledHost(name, reason, is_down, _enable_command(name)))
+            command = _enable_command(name) if aim.may_enable(host.record) else None
+            review.disabled_hosts.append(DisabledHost(name, reason, is_down, command))
     return review
 
 
@@ -83,10 +101,11 @@ def unread(aim: Aim, outcomes: dict[str, Outcome], why: str) -> Review:
         )
     elif aim.hosts or aim.guests:
         review.faults.append(f"It is not known whether the plan reached its aim: {why}.")
-    review.disabled_hosts = [
-        DisabledHost(change.host, change.disabled_reason, None, _enable_command(change.host))
-        for change in aim.maybe_disabled(outcomes).values()
-    ]
+    for ident, change in aim.maybe_disabled(outcomes).items():
+        host = DisabledHost(change.host, change.disabled_reason, None, _enable_command(change.host))
+        if outcomes[ident].status == "already":  # Perhaps by someone else, for another reason.
+            host = DisabledHost(change.host, None, None, None)
+        review.disabled_hosts.append(host)
     return review
 
 
@@ -112,6 +131,21 @@ def _review_emptied(aim: Aim, cluster: Cluster, host: HostState, review: Review)
         review.notes.append(f"The plan's parameters leave {count} on {host.name}: {names}.")
 
 
+def _review_unrepaired(aim: Aim, manager: FilterManager, review: Review) -> None:
+    cluster, wrong = manager.cluster, []
+    for ident in aim.unrepaired:
+        guest = cluster.instances.get(ident)
+        # On a host that was not read, Nova's scheduler has placed it since.
+        if guest and guest.host in aim.hosts and manager.violations(guest):
+            wrong.append(f"{_described(cluster, guest)} on {guest.host}")
+        else:
+            review.repaired.append(ident)
+    if wrong:
+        verb = "breaks" if len(wrong) == 1 else "break"
+        names = listed(wrong, _MOST_NAMED)
+        review.faults.append(f"{counted(len(wrong), 'guest')} still {verb} a rule: {names}.")
+
+
 def _described(cluster: Cluster, guest: Instance) -> str:
     facts = [guest.id] if guest.label != guest.id else []
     if guest.locked:
@@ -124,21 +158,22 @@ def _described(cluster: Cluster, guest: Instance) -> str:
 
 
 def _out_of_service(aim: Aim, cluster: Cluster) -> Iterator[str]:
-    for name in dict.fromkeys([*aim.to_enable, *aim.to_release]):
+    for name in dict.fromkeys([*aim.to_enable, *aim.to_release, *aim.must_be_up]):
         host, is_needed = cluster.host_named.get(name), name in aim.to_enable
         if host is None:
-            if is_needed:
+            if is_needed or name in aim.must_be_up:
                 yield f"{name} is not back in service: Nova does not show it."
         elif not (record := host.record).in_service:
             is_ours = (record.disabled_reason or None) == aim.to_release.get(name)
-            if is_needed or (record.status == "disabled" and is_ours):
+            is_ours = is_ours and name in aim.to_release and record.status == "disabled"
+            if is_needed or is_ours or (name in aim.must_be_up and record.state == "down"):
                 state = "down" if record.state == "down" else "disabled"
                 yield f"{name} is not back in service: it is {state}."
 
 
 def _misplaced(aim: Aim, manager: FilterManager) -> Iterator[str]:
     cluster = manager.cluster
-    for ident in aim.guests:
+    for ident in aim.destinations if aim.must_arrive else aim.to_repair:
         if not (guest := cluster.instances.get(ident)):  # It was deleted.
             continue
         host, planned = cluster.host_of(guest).name, aim.destinations[ident]

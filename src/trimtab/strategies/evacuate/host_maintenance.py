@@ -1,5 +1,6 @@
 """Disable hosts and empty them."""
 
+import shlex
 from collections.abc import Container, Mapping
 from functools import cached_property
 from typing import Annotated, Any
@@ -31,6 +32,7 @@ from trimtab.strategies.wording.in_flight import in_flight_entries
 from trimtab.text import counted, listed
 
 REASON = "watcher_maintaining"  # Watcher's, which operators' scripts look for.
+_UNPAUSE = "Unpause it (`openstack server unpause {}`), and plan again."
 
 
 class MaintenanceParameters(UrgentParameters, frozen=True, kw_only=True):
@@ -48,6 +50,9 @@ class MaintenanceParameters(UrgentParameters, frozen=True, kw_only=True):
     disable_cold_migration: Annotated[
         bool, about("Leave stopped guests. With both of these, running guests are stopped.")
     ] = False
+    must_be_up: Annotated[
+        tuple[str, ...], about("Hosts that must be up, or applying the plan starts nothing.")
+    ] = ()
 
     def __post_init__(self) -> None:
         if not self.hosts:
@@ -188,7 +193,7 @@ class HostMaintenance(Relocating[MaintenanceParameters]):
         return {name: service_action(name, "disabled", REASON) for name in names}
 
     def _stop_everything(self) -> Proposal:
-        disabling, stops = self._disabling(), []
+        disabling, stops, hosts = self._disabling(), [], dict[str, None]()
         unresolved = in_flight_entries(self.cluster, self.draining)
         for host in self.draining:
             first = tuple(a.id for a in [disabling.get(host.name)] if a and a.id)
@@ -197,11 +202,16 @@ class HostMaintenance(Relocating[MaintenanceParameters]):
                     continue
                 if why := self.why_not_stopped(guest):
                     reason = f"{guest.label} on {host.name} cannot be stopped: {why}."
-                    unresolved.append(Unresolved(host=host.name, instance=guest.id, reason=reason))
+                    paused = guest.state == "paused"
+                    step = _UNPAUSE.format(shlex.quote(guest.id)) if paused else None
+                    unresolved.append(
+                        Unresolved(host=host.name, instance=guest.id, reason=reason, next_step=step)
+                    )
                 else:
                     stops.append(stop_action(guest, first))
-        names = listed((host.name for host in self.draining), 3)
-        summary = f"No guest moves. The plan stops {counted(len(stops), 'guest')} on {names}."
+                    hosts[host.name] = None
+        stopped = f"{counted(len(stops), 'guest')} on {listed(hosts, 3)}" if stops else "no guest"
+        summary = f"No guest moves. The plan stops {stopped}."
         if unresolved:
             blocked = listed(dict.fromkeys(entry.host for entry in unresolved))
             summary += f" It cannot stop {counted(len(unresolved), 'guest')} on {blocked}."

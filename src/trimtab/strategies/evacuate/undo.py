@@ -37,6 +37,7 @@ class UndoParameters(UrgentParameters, frozen=True, kw_only=True):
     disabled: dict[str, str | None] = field(default_factory=dict)  # Each host, with its reason.
     ram_ceiling: RamCeiling = None  # The guests were there before. A short host gets a warning.
     parallel_total: AtLeastOne | None = None
+    must_be_up: tuple[str, ...] = ()  # At the end of waves, their hosts. The applier checks them.
 
     def active_policies(self) -> tuple[str, ...]:
         return self.policies_of_a_named_move()

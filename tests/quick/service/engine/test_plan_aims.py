@@ -60,7 +60,7 @@ def test_a_drain_whose_result_cannot_be_read_is_no_success(service):
     service.start(plan := service.planned(*DRAIN))
     service.fail("allocation_hosts", CloudError("HTTP 503"), times=1000)
     service.tick()
-    assert service.states(plan) == ("FAILED", ["SUCCEEDED"] * 5)
+    assert service.states(plan) == ("FAILED", ["SUCCEEDED"] * 3 + ["SKIPPED"] * 2)
 
 
 def test_a_consolidation_whose_moves_are_refused_disables_only_empty_hosts(service):
@@ -85,3 +85,15 @@ def test_a_balancing_move_is_skipped_if_its_guest_has_become_too_busy(service):
     _, message = ending(service, plan)
     assert "would be too busy" in service.actions(plan)[0].status_message
     assert f"{guest[0]} is still hot" in message
+
+
+def test_a_repair_that_can_move_nothing_fails(cloud, serve):
+    stuck = Cloud(*"ab").guest("g1", "a", locked=True).guest("g2", "a", locked=True)
+    cloud.data = stuck.group("anti-affinity", "g1", "g2").data
+    plan = serve().planned("policy_repair")
+    assert plan.state == "FAILED" and plan.status_message.startswith("2 guests still break a rule")
+
+
+def test_a_blocked_balancing_fails(service):
+    plan = service.planned("workload_balance", {"threshold": 1})
+    assert plan.state == "FAILED" and "Unresolved: a:" in plan.status_message

@@ -142,7 +142,9 @@ def undone(plan: Plan) -> list[str]:
 def _review_without_actions(plan: Plan, snapshot: Snapshot) -> Review:
     """Such a plan never runs, so it is judged by the cloud that its audit read."""
     aim = aim_of(plan, [])
-    return review_of(aim, FilterManager(Cluster(snapshot), plan.rules)) if aim.hosts else Review()
+    review = review_of(aim, FilterManager(Cluster(snapshot), plan.rules)) if aim.hosts else Review()
+    review.add_leftovers(plan, aim)
+    return review
 
 
 def _definition(audit: Audit) -> tuple[object, ...]:

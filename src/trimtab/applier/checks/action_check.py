@@ -1,0 +1,65 @@
+"""The checks just before an action of any kind starts."""
+
+from collections.abc import Callable, Iterable
+
+from trimtab.applier.checks.load_check import LoadCheck
+from trimtab.applier.checks.plan_rules import PlanRules, judge_nop, judge_service, judge_stop
+from trimtab.applier.checks.precheck import Precheck
+from trimtab.applier.context import Context
+from trimtab.applier.journal import Intent
+from trimtab.applier.outcomes import Outcome, Wait
+from trimtab.applier.verification.allocations import LeakCheck
+from trimtab.model.actions import Migrate, Nop, ServiceState, Sleep, Stop
+from trimtab.model.snapshot import Host
+from trimtab.planner.tasks import Task
+from trimtab.text import listed
+
+
+class ActionCheck:
+    """The check of each action against the cloud as it is when its turn comes."""
+
+    def __init__(
+        self, context: Context, plan_rules: PlanRules, loads: LoadCheck, waits_for: list[str]
+    ) -> None:
+        """No action starts unless the hosts in `waits_for` are up."""
+        self._context, self._loads, self._waits_for = context, loads, waits_for
+        self._precheck, self._leaks = Precheck(context, plan_rules, loads), LeakCheck(context)
+        self._refusal: Outcome | None = None
+
+    @property
+    def reason_to_stop(self) -> str | None:
+        return self._leaks.found
+
+    def note_end(self, task: Task, outcome: Outcome) -> None:
+        self._loads.note_end(task.id)
+        self._leaks.note_end(task, outcome)
+        if outcome.status == "done":
+            self._precheck.note_change()
+
+    def check(self, task: Task) -> Intent | Outcome | Wait:
+        """Return the intent to start the action, or why it ends or waits. Raises CloudError."""
+        cloud, inputs = self._context.cloud, task.inputs
+        if self._waits_for:  # Asked once, so that a wave starts whole or not at all.
+            self._refusal = judge_previous_wave(self._waits_for, cloud.service)
+            self._waits_for = []
+        if self._refusal:
+            return self._refusal
+        verdict: Outcome | Wait | None = None
+        match inputs:
+            case Migrate():
+                return self._leaks.before(inputs) or self._precheck.check(task, inputs)
+            case ServiceState():
+                verdict = judge_service(cloud.service(inputs.host), inputs)
+            case Stop():
+                verdict = judge_stop(cloud.guest(inputs.resource_id))
+            case Nop():
+                verdict = judge_nop(inputs)
+            case Sleep():
+                pass
+        return verdict or Intent(self._context.now(), task.id)
+
+
+def judge_previous_wave(hosts: Iterable[str], read: Callable[[str], Host | None]) -> Outcome | None:
+    """None if all these hosts are up."""
+    down = [name for name in hosts if not (host := read(name)) or host.state == "down"]
+    return Outcome("skipped", f"the wave before is not back up: {listed(down)}") if down else None
