@@ -170,7 +170,7 @@ def test_each_of_several_thresholds_that_a_host_is_over_is_raised(cores, raised)
     ("given", "text"),
     [
         ({}, "Plan with -p parking=true."),
-        ({"max_migrations": 2}, "Plan with -p max_migrations=null, and plan with -p parking=true."),
+        ({"max_migrations": 2}, "Plan with -p max_migrations=null -p parking=true."),
     ],
 )
 def test_parking_is_suggested_for_a_swap_between_full_hosts(given, text):

@@ -33,3 +33,12 @@ def test_a_drain_that_stops_guests_names_only_their_hosts_and_advises_on_a_pause
     assert "openstack server unpause p" in plan.unresolved[0].next_step
     plan = make_plan(cloud.guest("g", "b").snapshot(), "host_maintenance", given)
     assert "The plan stops 1 guest on b." in plan.summary
+
+
+def test_twin_hosts_get_the_same_advice_as_one_command():
+    cloud = Cloud().host("a", capabilities=OLD).host("b", capabilities=OLD)
+    cloud.host("n", capabilities=NEW)
+    for number in range(12):
+        cloud.guest(f"g{number}", "ab"[number % 2], 2)
+    advice = [entry.suggestions[0].text for entry in make_plan(cloud.snapshot()).unresolved]
+    assert advice == ["Plan with -p allow_newer_hypervisor=true -p threshold=50."] * 2

@@ -59,7 +59,11 @@ def changed(snapshot: Snapshot, changes: Sequence[Change]) -> Snapshot:
 def in_words(cluster: Cluster, changes: Sequence[Change], given: Mapping[str, Any]) -> str:
     """`given` are the plan's parameters."""
     settings = settings_of(changes, given)
-    text = ", and ".join(dict.fromkeys(_clause(cluster, change, settings) for change in changes))
+    clauses = list(dict.fromkeys(_clause(cluster, c) for c in changes if not c.parameter))
+    if names := dict.fromkeys(c.parameter.partition(".")[0] for c in changes if c.parameter):
+        flags = (f"-p {name}={shlex.quote(json.dumps(settings[name]))}" for name in names)
+        clauses.append(f"plan with {' '.join(flags)}")
+    text = ", and ".join(clauses)
     return f"{text[0].upper()}{text[1:]}."
 
 
@@ -69,14 +73,11 @@ def _freed(guest: Instance, change: Change) -> Instance:
     return replace(guest, metadata={k: v for k, v in guest.metadata.items() if k != "optimize"})
 
 
-def _clause(cluster: Cluster, change: Change, settings: Mapping[str, Any]) -> str:
+def _clause(cluster: Cluster, change: Change) -> str:
     if change.kind == "enable_host":
         reason = cluster.host_named[change.host or ""].record.disabled_reason
         return f"enable {change.host}" + (f" (disabled for: {reason})" if reason else "")
     if change.kind == "add_to_aggregate":
         return f"add {change.host} to aggregate {change.aggregate}"
-    if change.kind == "set_parameter":
-        name = (change.parameter or "").partition(".")[0]
-        return f"plan with -p {name}={shlex.quote(json.dumps(settings[name]))}"
     label = cluster.instances[change.instance or ""].label
     return f"unlock {label}" if change.kind == "unlock" else f"take optimize=false off {label}"

@@ -91,15 +91,21 @@ class _Adviser:
         self, entry: Unresolved, fixes: list[CandidateFix], otherwise: Thresholds
     ) -> tuple[Change, ...]:
         """A change that lowers the host's load, with the lower thresholds that are then enough."""
-        before = self._loads[entry.host or ""]
+        # In a plan for the whole cloud, another hot host may take the room that a fix opens.
+        rivals = self._plan.unresolved if self._replanner.is_small else [entry]
         for fix in fixes:
-            loads = self._replanner.loads_with(entry, fix)
-            if any(load < before[metric] for metric, load in loads.items()):
+            if any(self._relieves(each, fix) for each in rivals):
+                loads = self._replanner.loads_with(entry, fix)
                 lower = self._lowest_thresholds(entry, fix, loads)
                 is_no_higher = all(value <= otherwise.get(name, 0) for name, value in lower.items())
                 if lower and is_no_higher and lower != otherwise:
                     return (*fix.changes, *_settings(lower))
         return ()
+
+    def _relieves(self, entry: Unresolved, fix: CandidateFix) -> bool:
+        loads = self._replanner.loads_with(entry, fix)
+        before = self._loads.get(entry.host or "", {})
+        return any(load < before.get(metric, 0) for metric, load in loads.items())
 
     def _worded(self, changes: tuple[Change, ...]) -> Suggestion:
         return Suggestion(in_words(self._cluster, changes, self._given), changes)

@@ -33,7 +33,7 @@ def test_an_empty_plan_says_whether_all_is_well_or_nothing_can_move(cloud, serve
         guest["locked"] = True
     service = serve()
     well, stuck = service.planned(parameters={"threshold": 60}), service.planned()
-    assert service.states(well) == service.states(stuck) == ("SUCCEEDED", [])
+    assert (service.states(well), service.states(stuck)) == (("SUCCEEDED", []), ("FAILED", []))
     assert "60%" in well.status_message and "Unresolved" not in well.status_message
     assert "Unresolved: a: " in stuck.status_message and "locked" in stuck.status_message
 
