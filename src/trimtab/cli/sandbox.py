@@ -58,7 +58,7 @@ def sandbox(
         exports = (f"export {name}={value}" for name, value in served.environment.items())
         print(FORGET_OTHER_CLOUDS, *exports, sep="\n", flush=True)
         while True:
-            time.sleep(3600)
+            time.sleep(0.5)  # A signal that another thread receives does not end a sleep.
     except KeyboardInterrupt:
         pass
     finally:
