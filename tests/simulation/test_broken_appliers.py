@@ -4,8 +4,8 @@ import pytest
 
 from tests.simulation.oracle import Violation
 from tests.simulation.schedule import Schedule
-from trimtab.applier import backlog, job, runner
-from trimtab.applier.checks import precheck
+from trimtab.applier import backlog, job
+from trimtab.applier.checks import action_check, precheck
 from trimtab.applier.checks.precheck import Precheck, Slots
 from trimtab.applier.outcomes import Outcome, succeeded
 from trimtab.applier.runner import Runner
@@ -42,7 +42,7 @@ BREAKAGES = {
 BREAKAGES_OF_AIMS = {
     "goes by its list of actions": (job.Job, "succeeded", by_actions, "false success"),
     "leaves full hosts disabled": (Aim, "to_enable_again", lambda *_: {}, "disabled in vain"),
-    "enables any host": (runner, "judge_service", nothing, "enabled a dead host"),
+    "enables any host": (action_check, "judge_service", nothing, "enabled a dead host"),
 }
 
 
