@@ -48,6 +48,7 @@ class Job:
         self._watchdog.limit = options.max_wait
         self.warnings = _same_cloud(plan.cloud, cloud.identity)
         self.earlier = unfinished(journal)
+        self.aim.in_doubt = self.earlier.undone if self.earlier else set()
         named = [*self.earlier.intents, *self.earlier.outcomes] if self.earlier else []
         if unknown := set(named) - {task.id for task in self.tasks}:
             raise InputError(f"the journal is of another plan: this has no {min(unknown)!r}")

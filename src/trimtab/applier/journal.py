@@ -83,6 +83,7 @@ class Unfinished:
     outcomes: dict[str, Outcome] = field(default_factory=dict)  # In the order that they came.
     intents: dict[str, Intent] = field(default_factory=dict)  # Those with no outcome.
     notes: dict[str, dict[str, float]] = field(default_factory=dict)  # When each step last came.
+    undone: set[str] = field(default_factory=set)  # It began to undo these, and may not have.
     # From a run's last step to the start of the next run, since an action was last begun.
     breaks: list[tuple[float, float]] = field(default_factory=list)
 
@@ -112,6 +113,7 @@ def _replay(run: Unfinished, entry: Intent | Note | Result) -> None:
     elif entry.step == UNDONE:
         run.intents.pop(entry.action, None)
         run.outcomes.pop(entry.action, None)
+        run.undone.add(entry.action)
     else:
         run.notes.setdefault(entry.action, {})[entry.step] = entry.at
     run.last_active = entry.at

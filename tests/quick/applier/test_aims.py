@@ -282,3 +282,22 @@ def test_a_placement_that_cannot_be_read_is_no_success():
     bench = Bench(small())
     bench.fail("allocation_hosts", CloudError("HTTP 503"), times=1000)
     assert not bench.succeeds(plan_of(move("g1", "a", "b")))
+
+
+def test_a_consolidation_that_is_killed_as_it_enables_its_hosts_enables_them_later():
+    bench, plan = consolidating()
+    bench.fail("migrate", Refused("no", 400), times=99)
+    job = bench.job(plan)
+    tell = bench.journal.append
+
+    def append(entry):
+        tell(entry)
+        if getattr(entry, "step", None) == "undone":
+            raise Crash
+
+    bench.journal.append = append
+    with pytest.raises(Crash):
+        job.run()
+    del bench.journal.append
+    assert not bench.succeeds(plan)
+    assert bench.disabled() == {"e"}

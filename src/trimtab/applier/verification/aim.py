@@ -44,6 +44,7 @@ class Aim:
     unrepaired: dict[str, str] = field(default_factory=dict)
     is_blocked: bool = False  # The plan found no remedy, and no reading can show that none is due.
     disabling: dict[str, ServiceState] = field(default_factory=dict)  # By the action's id.
+    in_doubt: set[str] = field(default_factory=set)  # Those that an earlier run began to undo.
     enables_again: bool = False  # A host that it disables and cannot empty is enabled again.
     switched: dict[str, ServiceState] = field(default_factory=dict)  # Each host's last change.
 
@@ -77,7 +78,8 @@ class Aim:
         return {
             ident: change
             for ident, change in self.disabling.items()
-            if ident in outcomes and outcomes[ident].status not in ("skipped", "not_started")
+            if ident in self.in_doubt
+            or (ident in outcomes and outcomes[ident].status not in ("skipped", "not_started"))
         }
 
     def to_enable_again(
