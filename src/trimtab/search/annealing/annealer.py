@@ -40,9 +40,7 @@ class Annealer:
         self._columns = self._binding_columns()
         self._groups: dict[str, int] = {}
         self._problem = self._arrays()
-        if (
-            self._guests
-        ):  # Compile now, so that the time which that takes is not counted as a run's.
+        if self._guests:  # Compile now, so that this does not take a run's time.
             nobody, weights = np.zeros(1, np.int64), np.ones((len(self._state.hosts), 2))
             run_steps(self._problem, self._position(search.layout), nobody, weights, 0.0, 0)
 
@@ -90,10 +88,9 @@ class Annealer:
         problem, position = self._problem, self._position(start)
         fixed = {guest: host for guest, host in start.items() if guest not in self._number}
         own = np.ones((len(position.penalty), 2))
-        first = progress
-        seconds, rounds = budget.seconds_left(), 0
-        least = 4 * len(self._guests)
-        each = max(least, _STEPS_OF_A_TIMED_ROUND if budget.timed else steps // _ROUNDS)
+        first, seconds, rounds = progress, budget.seconds_left(), 0
+        each = _STEPS_OF_A_TIMED_ROUND if budget.timed else steps // _ROUNDS
+        each = max(each, 4 * len(self._guests))  # Or the work between rounds would dominate.
         while progress < 1 and not self._is_at_bound(position, fixed):
             over = position.penalty > 0
             caps = np.array([_MOST_FOR_A_HOT_HOST**progress, _MOST_FOR_A_DESTINATION])
