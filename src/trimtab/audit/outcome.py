@@ -38,11 +38,21 @@ def outcome_of(proposal: Proposal) -> Outcome:
     return "nothing_to_do"
 
 
-def quality_of(proposal: Proposal) -> str | None:
+def summary_of(proposal: Proposal, cap: int | None) -> str:
+    """It names a cap that has left something undone."""
+    is_reached = proposal.unresolved and len(proposal.moves) == cap
+    if is_reached and "max_migrations" not in proposal.summary:
+        return f"{proposal.summary} The plan stops at max_migrations={cap}."
+    return proposal.summary
+
+
+def quality_of(proposal: Proposal, cap: int | None) -> str | None:
     if proposal.optimal:
-        return "The plan is optimal."
+        within = f" within max_migrations={cap}" if cap and proposal.unresolved else ""
+        return f"The plan is optimal{within}."
     if proposal.quality or proposal.lower_bound is None:
         return proposal.quality
-    extra = counted(len(proposal.moves) - proposal.lower_bound, "move")
     caveat = ", though another might leave less undone" if proposal.unresolved else ""
-    return f"The plan has at most {extra} more than the best possible{caveat}."
+    if extra := len(proposal.moves) - proposal.lower_bound:
+        return f"The plan has at most {counted(extra, 'move')} more than the best possible{caveat}."
+    return f"No shorter plan does as much{caveat}."

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from trimtab.audit.advice.idle_hosts import idle_host_warnings
 from trimtab.audit.alerts import Notice, down_notices, overload_notices
-from trimtab.audit.outcome import outcome_of, quality_of, within_the_cap
+from trimtab.audit.outcome import outcome_of, quality_of, summary_of, within_the_cap
 from trimtab.audit.warnings import (
     one_way_warnings,
     snapshot_warnings,
@@ -163,8 +163,8 @@ class Auditor:
         return Plan(
             strategy=self._name,
             outcome=outcome_of(proposal),
-            summary=proposal.summary,
-            quality=quality_of(proposal),
+            summary=summary_of(proposal, self._given.max_migrations),
+            quality=quality_of(proposal, self._given.max_migrations),
             lower_bound=proposal.lower_bound,
             optimal=proposal.optimal,
             cloud=self.cluster.snapshot.cloud,

@@ -39,7 +39,7 @@ class Membership:
             for each in self.aggregates
             if any(key.startswith(key_prefix) for key in each.metadata)
         ]
-        return f"aggregate{'s' * (len(names) > 1)} {', '.join(names)}"
+        return f"aggregate{'s' if len(names) > 1 else ''} {', '.join(names)}"
 
 
 class Inventories:

@@ -1,9 +1,10 @@
 """Read and reword msgspec's errors. No other module depends on their text."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
-import msgspec
+from msgspec import inspect
 
 from trimtab.text import did_you_mean
 
@@ -11,6 +12,7 @@ NOT_UTF8 = "the text is not UTF-8; save it as UTF-8"
 
 _PLACE = re.compile(r" - at `\$([\w.\[\]]*)`$")
 _MISSING = re.compile(r"Object missing required field `(\w+)`")
+_WRONG_NAME = re.compile(r"Invalid enum value '(.*)'")
 _PLAIN_WORDS = (
     ("Expected", "expected"),
     (", got `str`", ""),
@@ -35,16 +37,31 @@ def in_request(error: Exception) -> str:
 
 def in_parameter(error: Exception, value: str, kind: Any) -> str:
     """The cause, for a value that a person typed."""
-    info = msgspec.inspect.type_info(kind)
-    if isinstance(info, msgspec.inspect.Metadata):
-        info = info.type
-    if isinstance(info, msgspec.inspect.LiteralType):
-        choices = [str(choice) for choice in info.values]
-        return f"expected one of {', '.join(choices)}.{did_you_mean(value, choices)}"
-    message = str(error)
+    types, message = list(_nested(inspect.type_info(kind))), str(error)
+    choices = [str(v) for t in types if isinstance(t, inspect.LiteralType) for v in t.values]
+    choices = list(dict.fromkeys(choices))
+    wrong = _WRONG_NAME.match(message)
+    if choices and (wrong or isinstance(types[0], inspect.LiteralType)):
+        name = wrong[1] if wrong else value
+        hint = "" if "," in name else did_you_mean(name, choices)
+        return f"expected one of {', '.join(choices)}.{hint}"
+    if message.startswith("Expected `object`") and " at `" not in message:
+        keys = [f.encode_name for f in getattr(types[0], "fields", ())] or choices or ["name"]
+        return f"""expected `object`, such as '{{"{keys[0]}": ...}}'"""
     for old, new in _PLAIN_WORDS:
         message = message.replace(old, new)
     return message
+
+
+def _nested(info: inspect.Type) -> Iterator[inspect.Type]:
+    """The type, and then those of its members, its keys and its items."""
+    if isinstance(info, inspect.Metadata):
+        yield from _nested(info.type)
+        return
+    yield info
+    parts = (getattr(info, name, None) for name in ("key_type", "item_type"))
+    for inner in (*getattr(info, "types", ()), *filter(None, parts)):
+        yield from _nested(inner)
 
 
 def in_syntax(error: Exception, data: bytes) -> str:

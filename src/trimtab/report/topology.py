@@ -34,9 +34,13 @@ def _write_groups(page: Page, title: str, noun: str, groups: list[GroupFigures])
 
 
 def _place(host: HostFigures) -> str:
-    parts = [host.status] * (host.status != "enabled") + [f"cell {host.cell}"] * bool(host.cell)
-    aggregates = [f"in {', '.join(host.aggregates)}"] * bool(host.aggregates)
-    return "; ".join([*parts, f"zone {host.zone}", *aggregates])
+    parts: list[str] = [] if host.status == "enabled" else [host.status]
+    if host.cell:
+        parts.append(f"cell {host.cell}")
+    parts.append(f"zone {host.zone}")
+    if host.aggregates:
+        parts.append(f"in {', '.join(host.aggregates)}")
+    return "; ".join(parts)
 
 
 def _figures(figures: Figures) -> tuple[str, ...]:

@@ -1,6 +1,6 @@
 """What a search minimises: terms, in tiers of strict priority.
 
-docs/architecture.md explains them, and shows how to add one.
+docs/search-engine.md explains them, and shows how to add one.
 """
 
 from collections.abc import Hashable, Iterator, Sequence

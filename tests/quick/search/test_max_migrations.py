@@ -12,6 +12,8 @@ from tests.support.planning import (
     moves,
 )
 from trimtab.api import Proposal, Strategy, make_plan
+from trimtab.demo.generate import generate_cloud
+from trimtab.model.plan import Change
 
 
 def blames_the_cap(plan):
@@ -135,3 +137,27 @@ def test_a_plug_in_is_held_to_the_cap():
     assert (plan.outcome, moves(plan)) == ("partial", [("A0", "spare"), ("A1", "spare")])
     assert blames_the_cap(plan)
     assert "Empties" not in plan.summary
+
+
+def demo_plan(strategy, **parameters):
+    return make_plan(generate_cloud(), strategy, parameters)
+
+
+@pytest.mark.parametrize(
+    ("strategy", "parameters"),
+    [
+        ("host_maintenance", {"maintenance_node": "node-005"}),
+        ("zone_migration", {"compute_nodes": [{"src_node": "node-005"}]}),
+        ("workload_stabilization", {"thresholds": {"instance_cpu_usage": 0.04}}),
+        ("workload_balance", {}),
+    ],
+)
+def test_what_only_the_cap_holds_gets_no_advice_that_leaves_the_cap(strategy, parameters):
+    plan = demo_plan(strategy, max_migrations=3, **parameters)
+    assert plan.summary.count("max_migrations=3") == 1
+    assert plan.quality != "The plan is optimal."
+    advice = [each.changes for entry in plan.unresolved for each in entry.suggestions]
+    assert (Change("set_parameter", parameter="max_migrations", value=None),) in advice
+    for changes in advice:
+        names = {change.parameter for change in changes}
+        assert "max_migrations" in names or names == {"threshold"}

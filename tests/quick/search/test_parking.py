@@ -4,6 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from tests.support.applying import Bench
+from tests.support.clouds import Cloud
 from tests.support.planning import HAS_TRAIT, checked_plan, moves
 from tests.support.swaps import SWAPS, to_balance
 from trimtab.api import Scope, check_plan, make_plan
@@ -151,3 +152,12 @@ def test_keep_failover_refuses_a_swap_that_does_harm(strategy):
     assert plan_for(strategy, cloud).outcome == "solved"
     plan = plan_for(strategy, cloud, keep_failover=True)
     assert (plan.outcome, plan.moves) == ("blocked", [])
+
+
+def test_a_swap_warns_of_the_host_that_is_hot_until_its_second_move():
+    cloud = Cloud("A", "B").guest("fixed", "A", 5, locked=True).guest("large", "A", 6)
+    cloud.guest("other", "B", 3, locked=True).guest("small", "B", 4)
+    plan = make_plan(cloud.snapshot(), parameters={"threshold": 60})
+    assert (plan.outcome, len(plan.moves)) == ("solved", 2)
+    first = plan.moves[0].destination
+    assert any(f"takes {first} over the threshold" in warning for warning in plan.warnings)

@@ -1,5 +1,6 @@
 """What an operator can do about an unresolved entry for which no suggestion was proved."""
 
+import re
 import shlex
 from itertools import islice
 from typing import Any
@@ -15,6 +16,7 @@ from trimtab.strategies.wording.refusals import identified
 _GUESTS_OF_A_HOST = 2
 _NONE_FOUND = "No next step was found."
 _NOT_SEARCHED = "No next step was found, because the search for one ran out of work."
+_CAP_REACHED = re.compile(r"max_migrations=\d+( is reached)?\.$")
 _WAIT = "Wait until Nova has finished with it, and plan again."
 _CONFIRM = (
     "Ask its owner to confirm the move (`openstack server resize confirm {id}`) or to revert it. "
@@ -58,7 +60,9 @@ _STEPS_BY_STATE = {
 
 def next_step(strategy: Strategy[Any], entry: Unresolved, *, searched: bool) -> str:
     """`searched` says that the search for suggestions reached this entry, and found none."""
-    if guest := strategy.cluster.instances.get(entry.instance or ""):
+    if _CAP_REACHED.search(entry.reason):
+        text = "Raise max_migrations, or apply this plan and then plan again."
+    elif guest := strategy.cluster.instances.get(entry.instance or ""):
         text = _for_guest(strategy, guest, searched=searched)
     else:
         text = _for_host(strategy, entry, searched=searched)

@@ -76,7 +76,12 @@ class _Adviser:
     def suggestions(self, entry: Unresolved) -> Iterator[Suggestion]:
         """The smallest change that works, and the lowest thresholds that do."""
         self._replanner.spend()
+        if self._is_held_by_the_cap(entry):
+            yield self._worded((_NO_CAP,))
+            return
         fixes = self._fixes.for_entry(entry)[:_FIXES_TRIED] + self._looser_limits(entry)
+        if self._given.get("max_migrations") == len(self._plan.moves):  # No move is left for a fix.
+            fixes = [fix._replace(changes=(*fix.changes, _NO_CAP)) for fix in fixes]
         fix = next((fix for fix in fixes if self._replanner.holds(entry, fix)), None)
         if fix := fix or self._parking(entry):
             yield self._worded(fix.changes)
@@ -86,6 +91,13 @@ class _Adviser:
         if not fix and (changes := self._partial_help(entry, fixes, thresholds)):
             yield self._worded(changes)
         yield self._worded(_settings(thresholds))
+
+    def _is_held_by_the_cap(self, entry: Unresolved) -> bool:
+        """Even a plan with fewer moves than the cap may have left out a whole chain for it."""
+        if not self._given.get("max_migrations"):
+            return False
+        replanner, fix = self._replanner, CandidateFix((_NO_CAP,), self._fixes.destinations(entry))
+        return replanner.confirms(entry, fix) if replanner.is_small else replanner.holds(entry, fix)
 
     def _partial_help(
         self, entry: Unresolved, fixes: list[CandidateFix], otherwise: Thresholds
@@ -112,8 +124,6 @@ class _Adviser:
 
     def _looser_limits(self, entry: Unresolved) -> list[CandidateFix]:
         given, changes = self._given, []
-        if given.get("max_migrations"):  # A plan under the cap may have left out a whole chain.
-            changes.append(_NO_CAP)
         if given.get("keep_failover"):
             changes.append(setting("keep_failover", False))
         if "(other_threshold)" in entry.reason:

@@ -135,7 +135,7 @@ class HotReasons:
         if not faults and not state.may_add_move():
             return f"max_migrations={self._given.max_migrations} is reached"
         fault = faults[0] if faults else "the search stopped before trying it"
-        return f"{state.hosts[host].name} has room, but {fault}"
+        return f"{state.hosts[host].name} is cool enough, but {fault}"
 
     def _faults(self, guest: Movable, host: int) -> list[str]:
         state = self._state

@@ -1,9 +1,12 @@
 """What a balancing plan achieves, in a sentence or two."""
 
+from collections import defaultdict
+
 import numpy as np
 
 from trimtab.search.constraints import NOISE
 from trimtab.search.goals.overload import Overload
+from trimtab.search.sequencing import Step
 from trimtab.search.state import Movable
 from trimtab.strategies.balance.parameters import DEFAULT_THRESHOLD, BalanceParameters
 from trimtab.text import counted, listed
@@ -21,6 +24,26 @@ def memory_quality(least_mb: float, leaves_hot: bool) -> str:
     if leaves_hot or not least_mb:
         return "The plan is not proved to copy the least RAM possible."
     return f"No plan can copy less than {least_mb / 1024:,.1f} GiB of RAM."
+
+
+def swap_warnings(goal: Overload, steps: list[Step]) -> list[str]:
+    """Names the hosts that take a guest while they are still too busy for it."""
+    state, crowded = goal.state, dict[int, None]()
+    for each in goal.thresholds:
+        added: defaultdict[int, float] = defaultdict(float)
+        for step in steps:
+            load, host = each.load.low.item(step.guest.row), step.destination
+            added[step.request.source.index] -= load
+            added[host] += load
+            if (
+                not step.parks
+                and each.before[host] + added[host] / each.size[host] > each.percent + 1e-6
+            ):
+                crowded[host] = None
+    if not crowded:
+        return []
+    names = listed(state.hosts[host].name for host in crowded)
+    return [f"The plan swaps guests. Until a later move, that takes {names} over the threshold."]
 
 
 def summary_of(

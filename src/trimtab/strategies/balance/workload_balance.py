@@ -21,7 +21,12 @@ from trimtab.search.terms.soft_groups import SoftGroups
 from trimtab.strategies.balance.higher_threshold import higher_threshold_advice
 from trimtab.strategies.balance.parameters import BalanceParameters
 from trimtab.strategies.balance.reasons import HotReasons, reason_for_precaution, reason_to_move
-from trimtab.strategies.balance.summary import memory_quality, summary_of, why_no_move
+from trimtab.strategies.balance.summary import (
+    memory_quality,
+    summary_of,
+    swap_warnings,
+    why_no_move,
+)
 from trimtab.strategies.base import LoadLimit, MetricsWanted, Proposal
 from trimtab.strategies.searching import Searching, host_loads, percents
 from trimtab.strategies.wording.load_warnings import load_warnings, require_samples
@@ -143,7 +148,11 @@ class WorkloadBalance(Searching[BalanceParameters]):
                 Unresolved(host=state.hosts[host].name, reason=reasons.why_hot(host))
                 for host in still_hot
             ],
-            warnings=self._load_warnings(goal) + self.parking_warnings(found.steps),
+            warnings=[
+                *self._load_warnings(goal),
+                *swap_warnings(goal, found.steps),
+                *self.parking_warnings(found.steps),
+            ],
             metric=given.metrics,
             loads=loads.pop(given.metrics),
             other_loads=loads,

@@ -4,11 +4,12 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from msgspec import Meta, defstruct
 
-from trimtab.load.measures import METRICS, MetricName
+from trimtab.load.measures import MEASURED, METRICS, MetricName
 from trimtab.strategies.parameters import AtLeastOne, Parameters, Seconds, about
 from trimtab.strategies.watcher_parameters import Aggregation, Section
 
 PERIOD, GRANULARITY = 720, 300
+_THRESHOLD = 0.1
 _Deviation = Annotated[float, Meta(ge=0, le=1)]
 _Weight = Annotated[float, Meta(ge=0, le=10**6)]
 
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     Weights = Section
 else:  # They have a field for each metric.
     Thresholds = defstruct(
-        "Thresholds", [(name, _Deviation, 0.1) for name in METRICS], bases=(Section,)
+        "Thresholds", [(name, _Deviation, _THRESHOLD) for name in METRICS], bases=(Section,)
     )
     Weights = defstruct(
         "Weights", [(f"{name}_weight", _Weight, 1.0) for name in METRICS], bases=(Section,)
@@ -68,6 +69,17 @@ class StabilizationParameters(Parameters, frozen=True, kw_only=True):
         HostMetrics, about("No effect: a host's load is the sum of its guests'.")
     ] = HostMetrics()
     aggregation_method: Annotated[Aggregation, about("No effect: the mean counts.")] = Aggregation()
+
+    def __post_init__(self) -> None:
+        # Watcher stores a threshold for both of its metrics, whichever of them is used.
+        if unused := [metric for metric in self.unused_thresholds if metric not in MEASURED]:
+            raise ValueError(f"thresholds.{unused[0]} has no effect; add -p metrics={unused[0]}")
+
+    @property
+    def unused_thresholds(self) -> list[str]:
+        """The metrics that are given a threshold, but are not among `metrics`."""
+        given = (metric for metric in METRICS if self.threshold_of(metric) != _THRESHOLD)
+        return [metric for metric in given if metric not in self.chosen]
 
     @property
     def chosen(self) -> list[str]:

@@ -62,6 +62,8 @@ def why_uneven(goal: Imbalance, refusals: Refusals, *, finished: bool) -> list[U
 
 def _causes(goal: Imbalance, target: int, host: int, refusals: Refusals) -> str:
     state = goal.state
+    if not state.may_add_move():
+        return f"The plan stops at max_migrations={state.constraints.max_moves}"
     gone = {guest.row for guest in state.departures[host]}
     rows = [row for row in state.table.rows_on(host).tolist() if row not in gone]
     rows.sort(key=lambda row: -goal.amounts[target, row])
@@ -87,8 +89,6 @@ def _why_it_stays(goal: Imbalance, row: int, refusals: Refusals) -> str:
         fault = worded(refused[0])
     elif not state.has_room(guest, best.index):
         fault = "its CPU or RAM use would pass the ceiling"
-    elif not state.may_add_move():
-        fault = f"max_migrations={state.constraints.max_moves} is reached"
     else:
         fault = "the search stopped before trying it"
     return f"{best.name} would suit, but {fault}"

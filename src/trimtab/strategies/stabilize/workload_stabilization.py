@@ -122,6 +122,10 @@ class WorkloadStabilization(Searching[StabilizationParameters]):
                 warnings.append(
                     f"Most guests have no {load.label} samples, so ceiling counts only the others."
                 )
+        warnings += [
+            f"thresholds.{metric} has no effect, because `metrics` does not name that metric."
+            for metric in given.unused_thresholds
+        ]
         if cut_short:
             warnings.append("The time limit cut the search short.")
         return warnings
