@@ -8,7 +8,7 @@ from trimtab.filters.base import Filter, Refusal
 from trimtab.filters.feasible_hosts import FeasibilityIndex, Mask
 from trimtab.filters.manager import FilterManager
 from trimtab.load.guest_table import Floats
-from trimtab.load.measures import Load
+from trimtab.load.measures import RAM, Load
 from trimtab.model.request import Request
 
 NOISE = 5e-10  # Points. Rounding does not put a host over a limit.
@@ -23,6 +23,7 @@ class Limit(NamedTuple):
     load: Load
     percent: float
     exempt: Mask | None = None  # Guests that may go to a host which is over the limit.
+    holds_in_swaps: bool = False  # It also holds between the two moves of a swap.
 
     @property
     def dimension(self) -> str:
@@ -31,6 +32,13 @@ class Limit(NamedTuple):
     @property
     def per_host(self) -> Floats:
         return (self.percent + NOISE) * self.load.size
+
+    @property
+    def leeway(self) -> float:
+        """The points by which a host may pass it during a swap. Memory must not run out."""
+        if self.holds_in_swaps:
+            return 0.0
+        return max(100 - self.percent, 0.0) if self.load.metric == RAM else math.inf
 
 
 class Constraints(NamedTuple):

@@ -58,6 +58,15 @@ class Dimensions:
         scale: Floats = self.capacity.max(axis=0, initial=1.0)
         return scale
 
+    @cached_property
+    def leeway(self) -> dict[int, Floats]:
+        """For the column of each limit that has one: by how much a host may pass it in a swap."""
+        return {
+            column: limit.leeway * limit.load.size
+            for column, limit in enumerate(self._limits, len(self.classes) + 1)
+            if np.isfinite(limit.leeway)
+        }
+
     def free_at_first(self) -> Floats:
         """By host and dimension. Each dimension is contiguous, since scans run over hosts."""
         table, hosts = self._table, self._table.cluster.hosts

@@ -8,12 +8,11 @@ import numpy as np
 
 from trimtab.filters.feasible_hosts import Indexes
 from trimtab.filters.manager import judge
-from trimtab.load.measures import measure
+from trimtab.load.measures import RAM, measure
 from trimtab.model.request import Request
 from trimtab.search.state import Assignment, Movable
 
 _HOSTS_TRIED = 8  # For each guest.
-_RESIDENT_RAM = "instance_ram_usage"
 
 
 class ParkingFinder:
@@ -28,10 +27,10 @@ class ParkingFinder:
         """The cluster must have each pending guest on the source of its request."""
         self._state, self._pending = state, pending
         self._free = state.free.copy()
-        ram = measure(state.table, _RESIDENT_RAM)
+        ram = measure(state.table, RAM)
         self._ram = ram.high if ram.low.any() else ram.low
-        state.track(f"{_RESIDENT_RAM} while parked", self._ram)
-        self._free_ram = 100 * ram.size - state.used(f"{_RESIDENT_RAM} while parked")
+        state.track(f"{RAM} while parked", self._ram)
+        self._free_ram = 100 * ram.size - state.used(f"{RAM} while parked")
         self._awaited = np.zeros(len(state.hosts), dtype=bool)
         for guest, request in pending.items():
             for host, sign in ((guest.host, 1), (request.source.index, -1)):

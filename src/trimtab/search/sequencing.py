@@ -1,7 +1,7 @@
 """Find an order in which the chosen moves are legal one after another."""
 
 from collections import defaultdict, deque
-from collections.abc import Collection
+from collections.abc import Collection, Container, Iterable
 from itertools import islice
 from typing import NamedTuple
 
@@ -66,13 +66,28 @@ def _dependent(state: Assignment, guests: list[Movable]) -> list[Movable]:
 
 
 def _is_legal_as_chosen(state: Assignment, guests: list[Movable]) -> bool:
-    legal = True
+    legal, pending = True, set(guests)
     for guest in guests:
         state.cluster.move(guest.request.instance, state.hosts[guest.source])
     for guest in guests:
+        leaving = (other for other in state.departures[guest.host] if other in pending)
         legal = legal and state.confirms(guest, guest.host)
+        legal = legal and _is_within_leeway(state, guest, leaving, pending)
         state.cluster.move(guest.request.instance, state.hosts[guest.host])
+        pending.remove(guest)
     return legal
+
+
+def _is_within_leeway(
+    state: Assignment, guest: Movable, leaving: Iterable[Movable], pending: Container[Movable]
+) -> bool:
+    """Whether the limits let the guest arrive before these others have left its destination."""
+    host, leeway = guest.host, state.dimensions.leeway
+    if not (leeway and (still_there := [other.demand for other in leaving])):
+        return True
+    not_yet_there = (other.demand for other in state.arrivals[host] if other in pending)
+    free = state.free[host] - sum(still_there) + sum(not_yet_there)
+    return all(free[c] + more[host] >= guest.required[c] for c, more in leeway.items())
 
 
 class _Walk:
@@ -110,7 +125,7 @@ class _Walk:
         return any(map(self._finish, self._cycle())) or any(map(self._finish, list(self._pending)))
 
     def _finish(self, guest: Movable) -> bool:
-        """Move the guest to its destination, if the chain accepts that now."""
+        """Move the guest to its destination, if the chain and the limits accept that now."""
         state, request = self._state, self._pending.get(guest)
         if request is None:
             return False
@@ -119,6 +134,8 @@ class _Walk:
         if request is not guest.request:
             rules = state.constraints.feasibility.feasible_hosts(request).dynamic_filters
         if judge(rules, request, state.hosts[guest.host]):
+            return False
+        if not _is_within_leeway(state, guest, self._leaving[guest.host], self._pending):
             return False
         self._step(guest, guest.host)
         del self._pending[guest]

@@ -1,5 +1,7 @@
 """What measured load means to the strategies that are told which guests to move."""
 
+from random import Random
+
 import pytest
 
 from tests.support.clouds import Cloud
@@ -102,3 +104,45 @@ def test_no_repair_of_a_soft_group_leaves_a_host_short_of_memory():
     cloud = Cloud(*"AB").guest("a", "A", 1, gib=30, used_gib=30)
     cloud.guest("b", "B", 1, gib=30, used_gib=30).group("soft-affinity", *"ab")
     assert not make_plan(cloud.snapshot(), "policy_repair").moves
+
+
+def overcommitted(seed):
+    """Placement has room everywhere, and memory does not. Each guest needs one kind of disk."""
+    rng, cloud, names = Random(seed), Cloud(), "ABCD"
+    used = {}
+    for name in names:
+        cloud.host(name, ram_allocation_ratio=4.0)
+        cloud.aggregate(name, name, disk="ssd" if name in "AB" else "hdd")
+        room = 60
+        for number in range(rng.randint(1, 3)):
+            used[f"{name}{number}"] = gib = rng.randint(room // 3, 2 * room // 3)
+            room -= gib
+            disk = rng.choice(["ssd", "hdd", None])
+            specs = {"aggregate_instance_extra_specs:disk": disk} if disk else {}
+            cores = rng.randint(1, 6)
+            cloud.guest(f"{name}{number}", name, cores, gib=gib, used_gib=gib, specs=specs)
+    return cloud.snapshot(), used
+
+
+@pytest.mark.parametrize("parking", [False, True])
+@pytest.mark.parametrize(
+    ("strategy", "given", "most_gib"),
+    [
+        ("policy_repair", {}, 64),
+        ("policy_repair", {"ram_ceiling": 95}, 0.95 * 64),
+        ("host_maintenance", {"maintenance_node": "A"}, 64),
+        ("workload_balance", {"threshold": 50}, 64),
+        ("workload_balance", {"metrics": "instance_ram_usage", "threshold": 75}, 64),
+    ],
+)
+def test_memory_runs_out_at_no_step_of_a_swap(strategy, given, most_gib, parking):
+    steps = 0
+    for seed in range(25):
+        snapshot, used = overcommitted(seed)
+        hosts = {guest.id: guest.host for guest in snapshot.instances}
+        for move in make_plan(snapshot, strategy, given | {"parking": parking}).moves:
+            hosts[move.instance] = move.destination
+            there = sum(gib for name, gib in used.items() if hosts[name] == move.destination)
+            assert there <= (64 if parking else most_gib), (seed, move.instance)
+            steps += 1
+    assert steps >= 10

@@ -32,7 +32,7 @@ class ResidentRam(Filter):
         if self._ceiling is None:
             return []
         running = replace(self._load, high=self._load.low * ~self._table.stopped)
-        return [Limit(running, self._ceiling, exempt=self._table.stopped)]
+        return [Limit(running, self._ceiling, exempt=self._table.stopped, holds_in_swaps=True)]
 
     def refuses(self, request: Request, host: HostState) -> str | None:
         if self._ceiling is None or request.instance.state == "stopped":
