@@ -147,7 +147,8 @@ class _HostResources:
         for host, consumers in sorted(self.consumers().items()):
             for consumer in consumers:
                 hosts[consumer].append(host)
-        return {g.id: tuple(hosts[g.id]) for g in guests if hosts[g.id] not in ([], [g.host])}
+        at_rest = (guest for guest in guests if not guest.task_state)  # A move shifts it early.
+        return {g.id: tuple(hosts[g.id]) for g in at_rest if hosts[g.id] not in ([], [g.host])}
 
     def held(self) -> dict[str, list[Resources]]:
         """What each consumer has on each provider."""
