@@ -66,7 +66,7 @@ def keeping_failover(
     cluster, policy = manager.cluster, _FailoverPolicy(manager.cluster)
     if not proposal.moves and not proposal.actions:
         return proposal
-    before = cache(Failover(Cluster(cluster.snapshot)).restart)
+    before = cache(Failover(Cluster(cluster.snapshot)).evacuate_all().restart)
     manager.policies.append(policy)
     try:
         for rounds_left in reversed(range(_MOST_ROUNDS)):
@@ -101,7 +101,7 @@ class _Trial:
         for position, (request, host, *_) in enumerate(self._moves):
             self._cluster.move(request.instance, self._cluster.hosts[host.index])
             self._arrivals[host.index].append(position)
-        self._after = Failover(self._cluster)
+        self._after = Failover(self._cluster).evacuate_all()
         self.worse = [host for host in range(len(original.hosts)) if self._stranded(host)]
 
     def harmful_moves(self) -> set[int]:
@@ -114,6 +114,8 @@ class _Trial:
                 now = self._cluster.host_of(request.instance)
                 self._cluster.move(request.instance, self._cluster.hosts[request.source.index])
                 self._after.look([now.index, request.source.index])
+                if host in self._after.down:
+                    self._after.evacuate_all()
                 harmful.add(position)
         return harmful
 

@@ -40,8 +40,7 @@ def check_failover(
         cluster.move(guest, cluster.find_host(move.destination))
     failover = Failover(cluster, allow_unverified=allow_unverified)
     loaded = [host for host in cluster.hosts if host.guests]
-    down = [host for host in loaded if host.record.state == "down"]
-    found = [_evacuate(cluster, failover, host) for host in down]
+    found = [_evacuate(failover, cluster.hosts[host]) for host in failover.down]
     for host in loaded:
         if host.record.state == "up":
             stranded = failover.stranded(host.index)
@@ -51,14 +50,8 @@ def check_failover(
     return sorted(found, key=lambda exposure: -len(exposure.stranded))
 
 
-def _evacuate(cluster: Cluster, failover: Failover, host: HostState) -> Exposure:
-    """Move the guests of a host that is down to where they can restart."""
-    count, restart = len(host.guests), failover.restart(host.index)
-    # A guest in flight holds room on its other host already.
-    placed = [(guest, at) for guest, at in restart.placed if guest.id not in cluster.in_flight]
-    for guest, at in placed:
-        cluster.move(guest, cluster.hosts[at])
-    failover.look({host.index, *(at for _, at in placed)})
+def _evacuate(failover: Failover, host: HostState) -> Exposure:
+    count, restart = len(host.guests), failover.evacuate(host.index)
     reasons = [(guest, failover.why_stranded(guest)) for guest in restart.stranded]
     return Exposure(host.name, count, reasons)
 

@@ -63,7 +63,38 @@ class Failover:
         self._limits = guest_limits(self._manager.filters, self._hosts)
         self._room: list[Amounts] = [()] * len(self._hosts)
         self._table = np.zeros((len(self._hosts), len(COMMON_CLASSES) + 1))
+        self.down = [h.index for h in self._hosts if h.record.state == "down" and h.guests]
+        self._evacuations: dict[int, Restart] = {}
+        self._evacuated: list[tuple[Instance, int, int]] = []  # With the hosts from and to.
+        self._held = np.zeros((len(self._hosts), len(COMMON_CLASSES)))  # By evacuated guests.
         self.look()
+
+    def evacuate(self, host: int) -> Restart:
+        """Move the guests of a host that is down to where they can restart."""
+        restart = self._evacuations[host] = self.restart(host)
+        # A guest in flight holds room on its other host already.
+        placed = [(g, at) for g, at in restart.placed if g.id not in self._cluster.in_flight]
+        for guest, at in placed:
+            self._held[at] += self._evacuees.of(guest).kind.demand[:-1]
+            self._cluster.move(guest, self._hosts[at])
+            self._evacuated.append((guest, host, at))
+        self.look({host, *(at for _, at in placed)}, closed=self._closed)
+        return restart
+
+    def evacuate_all(self) -> "Failover":
+        """Give the guests of all hosts that are down their places, as the cluster stands now."""
+        self.undo_evacuations()
+        for host in self.down:
+            self.evacuate(host)
+        return self
+
+    def undo_evacuations(self) -> None:
+        changed = {at for _, *hosts in self._evacuated for at in hosts}
+        for guest, source, _ in self._evacuated:
+            self._cluster.move(guest, self._hosts[source])
+        self._evacuations, self._evacuated, self._held[:] = {}, [], 0
+        if changed:
+            self.look(changed, closed=self._closed)
 
     def look(self, changed: Iterable[int] | None = None, *, closed: Mask | None = None) -> None:
         """Take in the moves on these hosts, or on all. `closed` hosts take no guest."""
@@ -73,8 +104,10 @@ class Failover:
                 used, capacity = host.used, host.inventories.capacity
                 free = [math.floor(capacity[name]) - used.get(name, 0) for name in COMMON_CLASSES]
             else:
-                free = [math.floor(amount) for amount in self._free[index].tolist()]
+                left = self._free[index] - self._held[index]
+                free = [math.floor(amount) for amount in left.tolist()]
             self._table[index] = self._room[index] = (*free, self._limits[index] - host.guest_count)
+        self._closed = closed
         self._open = self._in_service if closed is None else self._in_service & ~closed
         self._by_room = np.argsort(
             -self._table[:, COMMON_CLASSES.index("MEMORY_MB")], kind="stable"
@@ -86,6 +119,8 @@ class Failover:
 
     def restart(self, host: int) -> Restart:
         """The hardest guests first. If some find no place, again with those at the front."""
+        if host in self._evacuations:
+            return self._evacuations[host]
         hopeful, hopeless = self._sorted_guests(host)
         best = last = self._attempt(host, _with_followers(hopeful), tightly=False)
         for retry in range(3 + _PLACEMENTS_RETRIED // (len(hopeful) + 1)):
@@ -105,6 +140,8 @@ class Failover:
 
     def stranded(self, host: int) -> list[Instance]:
         """The `stranded` of `restart`, without placing the guests that are sure of a place."""
+        if host in self._evacuations:
+            return self._evacuations[host].stranded
         hopeful, hopeless = self._sorted_guests(host)
         order = _with_followers(hopeful)
         while order:

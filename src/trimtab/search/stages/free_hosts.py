@@ -82,7 +82,7 @@ class _SpareHosts:
         cluster, common = search.state.cluster, slice(len(COMMON_CLASSES))
         self._failover = Failover(cluster, free=search.state.free[:, common])
         at_first = Failover(Cluster(cluster.snapshot), free=packing.free_at_first[:, common])
-        self._before = cache(at_first.restart)
+        self._before = cache(at_first.evacuate_all().restart)
 
     def reopen(self) -> set[int]:
         """The hosts that it opened. Afterwards, every host is as safe as before."""
@@ -91,30 +91,46 @@ class _SpareHosts:
             return reopened
         self._search.progress("checking failover")
         failover.look(closed=goal.closed)
+        while True:
+            failover.evacuate_all()
+            opened = self._open_until_safe()
+            failover.undo_evacuations()
+            if opened is None:
+                return self._give_up()
+            reopened |= opened
+            # With other hosts open, the guests of a host that is down may restart elsewhere.
+            if not (opened and failover.down):
+                return reopened
+
+    def _open_until_safe(self) -> set[int] | None:
+        """The hosts that it opened, or None if the time ran out."""
+        goal, failover, opened = self._goal, self._failover, set[int]()
         hosts = range(len(self._state.hosts))
         unchecked = len(hosts)
         for host in cycle(hosts):
             if not unchecked:
                 break
             if self._is_too_late():
-                return self._give_up()
+                return None
             counts: list[int] = []
             while stranded := newly_stranded(failover, self._before, host):
                 if self._is_too_late():
-                    return self._give_up()
+                    return None
                 counts.append(len(stranded))
                 finders = [self._with_room_for, self._source_of_a_suspect]
                 # If more room has not helped, the guests need some host in particular.
                 if counts.count(len(stranded)) > _FAILOVER_HOSTS_TRIED:
                     finders.reverse()
                 found = (each for find in finders if (each := find(host, stranded)) is not None)
-                chosen = next(found, self._packing.best_of(goal.usable))
-                assert chosen is not None  # With every host open, the cloud is as it was.
-                reopened.add(chosen)
+                if (chosen := next(found, self._packing.best_of(goal.usable))) is None:
+                    return opened  # With every host open, the cloud is as it was.
+                opened.add(chosen)
                 failover.look(goal.reopen(chosen), closed=goal.closed)
+                if host in failover.down:
+                    failover.evacuate_all()
                 unchecked = len(hosts)  # The guests that went back change every other trial.
             unchecked -= 1
-        return reopened
+        return opened
 
     def _is_too_late(self) -> bool:
         grace = _SECONDS_OF_GRACE_PER_GUEST * len(self._state.table.guests)
