@@ -39,10 +39,9 @@ def check_failover(
         guest = cluster.instances[cluster.find_instance(move.instance).id]
         cluster.move(guest, cluster.find_host(move.destination))
     failover = Failover(cluster, allow_unverified=allow_unverified)
-    loaded = [host for host in cluster.hosts if host.guests]
     found = [_evacuate(failover, cluster.hosts[host]) for host in failover.down]
-    for host in loaded:
-        if host.record.state == "up":
+    for host in cluster.hosts:
+        if host.guests and host.record.state == "up":
             stranded = failover.stranded(host.index)
             reasons = [(guest, failover.why_stranded(guest)) for guest in stranded]
             found.append(Exposure(host.name, len(host.guests), reasons))

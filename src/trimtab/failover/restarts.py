@@ -64,17 +64,19 @@ class Failover:
         self._room: list[Amounts] = [()] * len(self._hosts)
         self._table = np.zeros((len(self._hosts), len(COMMON_CLASSES) + 1))
         self.down = [h.index for h in self._hosts if h.record.state == "down" and h.guests]
-        self._evacuations: dict[int, Restart] = {}
+        self._settled: dict[int, Restart] = {}  # The hosts that evacuations have answered for.
         self._evacuated: list[tuple[Instance, int, int]] = []  # With the hosts from and to.
         self._held = np.zeros((len(self._hosts), len(COMMON_CLASSES)))  # By evacuated guests.
         self.look()
 
     def evacuate(self, host: int) -> Restart:
         """Move the guests of a host that is down to where they can restart."""
-        restart = self._evacuations[host] = self.restart(host)
+        restart = self._settled[host] = self.restart(host)
         # A guest in flight holds room on its other host already.
         placed = [(g, at) for g, at in restart.placed if g.id not in self._cluster.in_flight]
         for guest, at in placed:
+            if not self._hosts[at].guests:  # A spare host is not taken away in its turn.
+                self._settled[at] = Restart([], [])
             self._held[at] += self._evacuees.of(guest).kind.demand[:-1]
             self._cluster.move(guest, self._hosts[at])
             self._evacuated.append((guest, host, at))
@@ -92,7 +94,7 @@ class Failover:
         changed = {at for _, *hosts in self._evacuated for at in hosts}
         for guest, source, _ in self._evacuated:
             self._cluster.move(guest, self._hosts[source])
-        self._evacuations, self._evacuated, self._held[:] = {}, [], 0
+        self._settled, self._evacuated, self._held[:] = {}, [], 0
         if changed:
             self.look(changed, closed=self._closed)
 
@@ -119,8 +121,8 @@ class Failover:
 
     def restart(self, host: int) -> Restart:
         """The hardest guests first. If some find no place, again with those at the front."""
-        if host in self._evacuations:
-            return self._evacuations[host]
+        if host in self._settled:
+            return self._settled[host]
         hopeful, hopeless = self._sorted_guests(host)
         best = last = self._attempt(host, _with_followers(hopeful), tightly=False)
         for retry in range(3 + _PLACEMENTS_RETRIED // (len(hopeful) + 1)):
@@ -140,8 +142,8 @@ class Failover:
 
     def stranded(self, host: int) -> list[Instance]:
         """The `stranded` of `restart`, without placing the guests that are sure of a place."""
-        if host in self._evacuations:
-            return self._evacuations[host].stranded
+        if host in self._settled:
+            return self._settled[host].stranded
         hopeful, hopeless = self._sorted_guests(host)
         order = _with_followers(hopeful)
         while order:

@@ -29,10 +29,11 @@ def test_a_consolidation_keeps_a_spare_host_beside_the_room_for_them():
     ("strategy", "given"),
     [("basic", {}), ("workload_balance", {"metrics": "allocated_ram", "threshold": 30})],
 )
-def test_no_plan_makes_the_check_worse(strategy, given):
+@pytest.mark.parametrize("guests", [6, 24], ids=["some hosts are empty", "none is"])
+def test_no_plan_makes_the_check_worse(strategy, given, guests):
     moves = 0
     for seed in range(30):
-        data = random_cloud(f"dead{seed}", 7, 24 + seed)
+        data = random_cloud(f"dead{seed}", 7, guests + seed // 3)
         next(h for h in data["hosts"] if h["name"] == data["instances"][0]["host"])["state"] = (
             "down"
         )
