@@ -6,8 +6,9 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
+from tests.support.failover import stranded
 from tests.support.random_clouds import random_cloud
-from trimtab.api import Snapshot, check_failover, make_plan
+from trimtab.api import Snapshot, make_plan
 from trimtab.demo.generate import generate_cloud
 from trimtab.failover.restarts import Failover
 from trimtab.model.cluster import Cluster
@@ -28,11 +29,6 @@ def judged(referee, cloud, strategy, given):
         assert emptied == Counter(guest.host for guest in cloud.instances if guest.host in emptied)
         assert emptied.keys().isdisjoint(move.destination for move in plan.moves)
     return plan, verdict
-
-
-def stranded(cloud, plan=None):
-    found = check_failover(cloud, plan, allow_unverified=True)
-    return Counter({each.host: len(each.stranded) for each in found})
 
 
 @pytest.mark.parametrize("hosts", [50, 200, 1000])

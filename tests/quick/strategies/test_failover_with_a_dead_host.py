@@ -1,18 +1,12 @@
 """`keep_failover` and `check --failover` agree on the room that a dead host's guests need."""
 
-from collections import Counter
-
 import msgspec
 import pytest
 
 from tests.support.clouds import Cloud
+from tests.support.failover import stranded
 from tests.support.random_clouds import random_cloud
-from trimtab.api import Snapshot, check_failover, make_plan
-
-
-def stranded(cloud, plan=None):
-    found = check_failover(cloud, plan, allow_unverified=True)
-    return Counter({each.host: len(each.stranded) for each in found})
+from trimtab.api import Snapshot, make_plan
 
 
 def test_a_consolidation_keeps_a_spare_host_beside_the_room_for_them():
