@@ -28,7 +28,10 @@ _SET_BY_DRAIN = ("maintenance_node", "finished", "to_enable")
 def drain(
     words: Annotated[
         list[str],
-        Argument(metavar="[SNAPSHOT] HOST...", help="A snapshot file, or a cloud; and the hosts."),
+        Argument(
+            metavar="[SNAPSHOT] HOST...",
+            help="A snapshot file, or a cloud; and names, patterns, aggregate:NAME or zone:NAME.",
+        ),
     ],
     cloud: options.OsCloud = None,
     region: options.OsRegion = None,
@@ -55,8 +58,9 @@ def drain(
     from trimtab.cli.inputs import Inputs
     from trimtab.cli.output import check_output_paths
     from trimtab.cli.planning import deliver, parameters_from, plan_for, scope_from
+    from trimtab.model.host_selector import select_hosts
 
-    snapshot, hosts = _snapshot_and_hosts(words, cloud)
+    snapshot, hosts = snapshot_and_hosts(words, cloud)
     inputs = Inputs(snapshot, cloud, region, nova_conf, config, metrics)
     given, chosen = parameters_from(parameters), scope_from(scope, zones, aggregates, exclusions)
     _check_parameters(given, waves)
@@ -71,7 +75,12 @@ def drain(
     check_output_paths(output, html, scope, *inputs.files)
     with _hosts_as_arguments():
         state, plan = plan_for(
-            inputs, _STRATEGY, {**given, "maintenance_node": hosts}, chosen, None
+            inputs,
+            _STRATEGY,
+            {**given, "maintenance_node": hosts},
+            chosen,
+            None,
+            lambda read: {"maintenance_node": select_hosts(read, hosts)},
         )
     deliver(state, plan, output, html, style, everything)
 
@@ -100,11 +109,14 @@ def _hosts_as_arguments() -> Iterator[None]:
         raise InputError(str(error).removeprefix("maintenance_node: ")) from None
 
 
-def _snapshot_and_hosts(words: list[str], cloud: str | None) -> tuple[Path | None, list[str]]:
+def snapshot_and_hosts(words: list[str], cloud: str | None) -> tuple[Path | None, list[str]]:
     """With OS_* variables set, the first word is a host unless it looks like a file."""
+    from trimtab.model.host_selector import GROUP_PREFIXES, split_selectors
+
     first = words[0]
     is_file = first.endswith(".json") or os.sep in first or (not cloud and os.path.isfile(first))
-    hosts = [name.strip() for word in words[is_file:] for name in word.split(",") if name.strip()]
+    is_file = is_file and not first.startswith(GROUP_PREFIXES)
+    hosts = split_selectors(words[is_file:])
     if not hosts:
         raise InputError("name the hosts to empty, as in `trimtab drain cloud.json node-4`")
     return Path(first) if is_file else None, hosts
@@ -115,12 +127,14 @@ def _plan_waves(
 ) -> "Waves":
     from trimtab.cli.output import progress_line
     from trimtab.maintenance.waves import plan_waves
+    from trimtab.model.host_selector import select_hosts
     from trimtab.strategies.evacuate.wave import Wave, WaveParameters
     from trimtab.strategies.parameters import parse_parameters
 
     typed = parse_parameters(WaveParameters, {**given, "maintenance_node": hosts}, "drain --waves")
     with progress_line() as progress:
         snapshot = inputs.read(Wave.metrics_wanted(typed), progress)
+        hosts = select_hosts(snapshot, hosts)
         added = inputs.settings.filters_for(_STRATEGY)
         return plan_waves(
             snapshot, hosts, given, scope=scope, added_filters=added, progress=progress

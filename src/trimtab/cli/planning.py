@@ -1,6 +1,6 @@
 """What the commands that make a plan have in common."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -69,8 +69,12 @@ def plan_for(
     parameters: Mapping[str, Any],
     scope: Scope,
     time_limit: float | None,
+    from_cloud: Callable[[Snapshot], Mapping[str, Any]] = lambda _: {},
 ) -> tuple[Snapshot, Plan]:
-    """Everything that was typed is checked before the cloud is read."""
+    """Everything that was typed is checked before the cloud is read.
+
+    `from_cloud` gives the parameters that depend on what is read, such as selected hosts.
+    """
     kind = strategy_named(strategy)
     wanted = kind.metrics_wanted(parse_parameters(kind.parameters_type, parameters, strategy))
     check_time_limit(time_limit)
@@ -82,7 +86,7 @@ def plan_for(
         plan = make_plan(
             snapshot,
             strategy,
-            parameters,
+            {**parameters, **from_cloud(snapshot)},
             scope=scope,
             added_filters=inputs.settings.filters_for(strategy),
             time_limit=time_limit,

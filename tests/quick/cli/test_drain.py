@@ -37,6 +37,11 @@ def test_a_drain_and_the_way_back(folder):
     assert "none breaks a rule" in trimtab("check now.json b.json")
 
 
+@pytest.mark.parametrize("more", ["", "--waves"])
+def test_a_pattern_is_the_same_as_its_hosts(more):
+    assert trimtab(f"drain cloud.json [AB] {more}") == trimtab(f"drain cloud.json A B {more}")
+
+
 def test_a_blocker_is_shown_with_what_would_unblock_it():
     text = trimtab("drain cloud.json C")
     assert text.startswith("Blocked: 1 guest cannot leave C.")
