@@ -87,6 +87,8 @@ class MetricsStore:
         if reply.status_code != 200:
             error = status_error(call, reply, one_line(_cause(reply)))
             error.transient &= "query timed out" not in str(error)
+            # Gnocchi's threads share a validator, which now and then refuses a sound request.
+            error.transient |= reply.status_code == 400 and "Invalid input" in str(error)
             raise error
         return reply
 

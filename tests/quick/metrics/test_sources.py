@@ -217,3 +217,12 @@ def test_a_plan_by_two_metrics_needs_samples_of_both(wire, tmp_path, kind):
     )
     with pytest.raises(MetricsError, match="has no RAM sample for any guest"):
         with_usage(CLOUD, source, needs=("cpu", "ram"))
+
+
+def test_gnocchi_is_asked_again_when_its_validator_refuses_a_sound_request(wire):
+    fault = {"cause": "Invalid input", "reason": "extra keys not allowed @ data['resource_type']"}
+    wire.replies = [(400, {"description": fault}), (200, {"measures": {}})]
+    source = open_source(settings("gnocchi"), connection=cloud_with("metric"))
+    source.read(Request([Guest("A", None, 2, 4096)], NOW, 300, 300))
+    assert wire.requests[0].body == wire.requests[1].body
+    assert len(wire.waits) == 1
