@@ -71,12 +71,12 @@ def test_listings_run_side_by_side_but_under_the_limit(canned, read):
 
     def before(call):
         if "detail?all_tenants=1&host=" in call:
-            pair.wait()
-            threads.append(sum(t.name.startswith("trimtab-read") for t in threading.enumerate()))
+            threads.append(threading.current_thread())
+            pair.wait()  # Passed only by two calls at once.
 
     canned.before = before
     read(parallel=2)
-    assert threads == [2] * 4
+    assert (len(threads), len(set(threads))) == (4, 2)
 
 
 @pytest.mark.parametrize(("guest", "destination"), [("a1", "c"), ("c1", "a")])
