@@ -136,10 +136,13 @@ class Moment:
         return some.where(~np.isnan(some.value)) if len(self.series.impossible.guest) else some
 
 
-def moment_of(field: str, moments: Iterable[Moment]) -> Moment:
-    """The one whose metric has this field of `Usage`."""
+def usage_column(field: str, moments: Iterable[Moment]) -> Floats:
+    """A field of each guest's `Usage`. It is unknown if none of these metrics has it."""
     stem = field.removesuffix("_peak").removesuffix("_deviation")
-    return next(moment for moment in moments if moment.series.kind.field == stem)
+    for moment in moments:
+        if moment.series.kind.field == stem:
+            return moment.usage(field)
+    return np.full(moment.series.count, np.nan)
 
 
 def history_for(sustained: float, period: float) -> float:

@@ -18,7 +18,7 @@ from trimtab.metrics.readings import (
     Samples,
     Source,
 )
-from trimtab.metrics.series import Moment, Series, history_for, moment_of
+from trimtab.metrics.series import Moment, Series, history_for, usage_column
 from trimtab.model.snapshot import Host, LowestLoad, Snapshot, Usage
 from trimtab.text import Progress, counted, listed, no_progress
 
@@ -55,7 +55,7 @@ def with_usage(
         found[metric] = Moment(series, readings.end + ahead, readings.lag + ahead, period)
     notes = [_MARK + note for note in remarks(source, readings, found, guests, needs)]
 
-    columns = (moment_of(field, found.values()).usage(field) for field in Usage.__struct_fields__)
+    columns = (usage_column(field, found.values()) for field in Usage.__struct_fields__)
     usages = map(Usage, *map(_known, columns))
     return replace(
         snapshot,

@@ -126,6 +126,28 @@ class LowestLoad(Record, frozen=True):
     ram_percent: Load = 0.0
 
 
+class HugePages(Record, frozen=True):
+    """A pool of huge pages of one size: a whole host's, or one NUMA node's."""
+
+    size_kb: Positive
+    total: Count  # Pages.
+    free: Count
+    node: Count | None = None  # Absent for the whole host.
+
+
+class HostUsage(Record, frozen=True):
+    """A host's own readings. None is unknown, which is not zero."""
+
+    cpu_percent: Load | None = None  # Of all its CPUs, with its guests.
+    ram_mb: Load | None = None  # What is not available, so with its guests and huge pages.
+    overhead_cpus: Load | None = None  # The busy CPUs that no guest accounts for.
+    overhead_ram_mb: Load | None = None  # The same for RAM, without the huge pages.
+    cpu_pressure_percent: Load | None = None  # Of the time, some task waited for a CPU.
+    ram_pressure_percent: Load | None = None  # Of the time, all tasks waited for memory.
+    io_pressure_percent: Load | None = None  # Of the time, all tasks waited for a disk.
+    huge_pages: tuple[HugePages, ...] = ()  # Empty is unknown. A host with none has a pool of 0.
+
+
 class Host(Record, frozen=True):
     """A compute host, with its size and the state of its service."""
 
@@ -147,6 +169,7 @@ class Host(Record, frozen=True):
     cell: str | None = None
     storage_domain: str | None = None
     lowest_load: LowestLoad | None = None  # Only if an audit asked for it.
+    usage: HostUsage | None = None
 
     @property
     def in_service(self) -> bool:
@@ -209,6 +232,7 @@ class Usage(Record, frozen=True):
     ram_mb_peak: Load | None = None
     cpu_percent_deviation: Load | None = None  # Standard, of the samples that the peak is of.
     ram_mb_deviation: Load | None = None
+    cpu_steal_percent: Load | None = None  # The part of `cpu_percent` spent waiting for a CPU.
 
 
 class Instance(Record, frozen=True):

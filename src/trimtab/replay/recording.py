@@ -13,7 +13,7 @@ from trimtab.filters.feasible_hosts import Mask
 from trimtab.load.measures import BY_READING
 from trimtab.metrics.csv_file.source import CsvFile
 from trimtab.metrics.readings import Floats, Indexes, Metric, Request, Source
-from trimtab.metrics.series import Moment, Series, history_for, moment_of
+from trimtab.metrics.series import Moment, Series, history_for, usage_column
 from trimtab.metrics.usage import guests_of, remarks
 from trimtab.model.snapshot import Snapshot
 from trimtab.strategies.base import MetricsWanted
@@ -132,9 +132,9 @@ class UsageColumns(dict[str, Floats]):
         self._moments, self._stopped = moments, stopped
 
     def __missing__(self, field: str) -> Floats:
-        moment = moment_of(field, self._moments.values())
-        when_stopped = 0.0 if field == moment.series.kind.field else np.nan
-        self[field] = np.where(self._stopped, when_stopped, moment.usage(field))
+        is_mean = any(field == kind.field for kind in BY_READING.values())
+        column = usage_column(field, self._moments.values())
+        self[field] = np.where(self._stopped, 0.0 if is_mean else np.nan, column)
         return self[field]
 
 

@@ -9,7 +9,7 @@ from trimtab.model.snapshot import LowestLoad, Usage
 def test_each_measured_metric_has_its_fields_and_no_field_lacks_a_metric():
     kinds = MEASURED.values()
     fields = {kind.field + suffix for kind in kinds for suffix in ("", "_peak", "_deviation")}
-    assert fields == set(Usage.__struct_fields__)
+    assert fields | {"cpu_steal_percent"} == set(Usage.__struct_fields__)
     assert {"seconds", *(kind.lowest_field for kind in kinds)} == set(LowestLoad.__struct_fields__)
     assert sorted(kind.reading for kind in kinds) == sorted(get_args(ReadingName))
     assert {kind.other for kind in METRICS.values()} <= METRICS.keys()
