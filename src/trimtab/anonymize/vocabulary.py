@@ -35,6 +35,7 @@ VALUES = _words("""
     amd-sev amd-sev-es amd-sev-snp intel-tdx bios uefi small large any linux windows
     i686 armv7l ppc ppc64 qemu kvm xen lxc ch vmware hyperv ironic zvm hvm exe nova-compute
     host-model host-passthrough custom watcher_disabled watcher_maintaining
+    trimtab_switched_off trimtab_switch_off_failed trimtab_wake_failed
 """).union(_MODELS, *SPEC_CHOICES.values())
 """Of extra specs, properties, metadata and settings. In any case of letters."""
 
