@@ -43,7 +43,8 @@ class Lab:
     `compute`, `placement`, `glance`, `keystone` and `gnocchi` are keystoneauth adapters.
     """
 
-    hosts = HOSTS
+    script, hosts = SCRIPT, HOSTS
+    default_flavors, default_image = DEFAULT_FLAVORS, DEFAULT_IMAGE
 
     def __init__(self, directory, port):
         self.directory, self.port = Path(directory), port
@@ -59,7 +60,7 @@ class Lab:
             self._warn_of_failed_start(done)
             done = self._run_once(verb, args)
         if check and done.returncode:
-            raise RuntimeError(f"openstack-lab {verb} failed:\n{done.stdout}{done.stderr}")
+            raise RuntimeError(f"{self.script.name} {verb} failed:\n{done.stdout}{done.stderr}")
         return done
 
     def _warn_of_failed_start(self, done):
@@ -72,10 +73,13 @@ class Lab:
 
     def _run_once(self, verb, args):
         path = f"{BIN}{os.pathsep}{os.environ.get('PATH', os.defpath)}"  # It installs with uv.
-        command = [sys.executable, SCRIPT, verb, "--dir", self.directory, *map(str, args)]
-        return subprocess.run(
-            command, env={**os.environ, "PATH": path}, capture_output=True, text=True
-        )
+        command, variables = self._command(verb, [str(arg) for arg in args])
+        env = {**os.environ, "PATH": path, **variables}
+        return subprocess.run(command, env=env, capture_output=True, text=True)
+
+    def _command(self, verb, args):
+        """The command line, and the variables that it needs."""
+        return [sys.executable, self.script, verb, "--dir", self.directory, *args], {}
 
     def start(self, fresh):
         if fresh or self.run("status", check=False).returncode:
@@ -83,6 +87,9 @@ class Lab:
             # By default Nova's scheduler learns up to two minutes late that a guest has moved.
             options += ["--set", "filter_scheduler.track_instance_changes=false"]
             self.run("up", *options, *(["--fresh"] if fresh else []))
+        self._log_in()
+
+    def _log_in(self):
         exports = (shlex.split(line)[1] for line in self.run("env").stdout.splitlines())
         self.variables = dict(export.split("=", 1) for export in exports)
         admin = self.session("admin")
@@ -91,7 +98,8 @@ class Lab:
         self.glance, self.gnocchi = _adapter(admin, "image"), _adapter(admin, "metric")
         self.keystone = _adapter(admin, "identity")
         self.project_id, self.user_id = admin.get_project_id(), admin.get_user_id()
-        self.image = self.glance.get(f"/v2/images?name={DEFAULT_IMAGE}").json()["images"][0]["id"]
+        images = self.glance.get(f"/v2/images?name={self.default_image}").json()["images"]
+        self.image = images[0]["id"]
 
     def stop(self):
         self.run("down")
@@ -307,7 +315,7 @@ class Lab:
                 self.compute.post(f"{path}/action", json={"remove_host": {"host": host}})
             self.compute.delete(path)
         for flavor in self.compute.get("/flavors?is_public=none").json()["flavors"]:
-            if flavor["id"] not in DEFAULT_FLAVORS:
+            if flavor["id"] not in self.default_flavors:
                 self.compute.delete(f"/flavors/{flavor['id']}")
 
     def _reset_placement(self):
@@ -317,7 +325,7 @@ class Lab:
             for consumer in self.placement.get(f"{path}/allocations").json()["allocations"]:
                 self.placement.delete(f"/allocations/{consumer}", raise_exc=False)
             if provider["name"] in HOSTS:
-                self._edit_traits(path, lambda old: {t for t in old if not _is_added(t)})
+                self._edit_traits(path, lambda old: {t for t in old if not self._is_added(t)})
             else:
                 self.placement.delete(path)
         # A host remembers its child providers, and fails a build when it finds one gone.
@@ -348,6 +356,10 @@ class Lab:
 
         wait_for(aborted, f"the migration of {server_id} to stop")
 
+    def _is_added(self, trait):
+        """The fake hypervisor reports none of these."""
+        return trait.startswith(("CUSTOM_", "HW_"))
+
     def _services(self, query=""):
         return self.compute.get(f"/os-services?binary=nova-compute{query}").json()["services"]
 
@@ -359,8 +371,3 @@ def _adapter(session, service_type, microversion=None):
     return Adapter(
         session, service_type=service_type, interface="public", default_microversion=microversion
     )
-
-
-def _is_added(trait):
-    """The fake hypervisor reports none of these."""
-    return trait.startswith(("CUSTOM_", "HW_"))
