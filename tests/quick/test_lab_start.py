@@ -21,7 +21,7 @@ if number <= int((folder / "failures").read_text()):
 
 @pytest.fixture
 def failing(tmp_path, monkeypatch):
-    monkeypatch.setattr(support, "SCRIPT", tmp_path / "script.py")
+    monkeypatch.setattr(support.Lab, "script", tmp_path / "script.py")
     support.SCRIPT.write_text(SCRIPT)
 
     def failing(times):
