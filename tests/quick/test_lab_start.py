@@ -22,7 +22,7 @@ if number <= int((folder / "failures").read_text()):
 @pytest.fixture
 def failing(tmp_path, monkeypatch):
     monkeypatch.setattr(support.Lab, "script", tmp_path / "script.py")
-    support.SCRIPT.write_text(SCRIPT)
+    (tmp_path / "script.py").write_text(SCRIPT)
 
     def failing(times):
         (tmp_path / "failures").write_text(str(times))
