@@ -46,7 +46,7 @@ _KEPT: dict[type[Record], str] = {
     """,
     Host: """
         vcpus memory_mb disk_gb cpu_allocation_ratio ram_allocation_ratio disk_allocation_ratio
-        reserved status state lowest_load usage
+        reserved status state forced_down lowest_load usage
     """,
     Capabilities: "hypervisor_version",
     Aggregate: "",

@@ -123,6 +123,9 @@ class Cloud(Protocol):
     def service(self, host: str) -> Host | None:
         """Only the name, the status and the state. None if there is no such host."""
 
+    def service_changed_at(self, host: str) -> datetime | None:
+        """The last heartbeat of the host's compute service, or the last edit of its record."""
+
     def migrations_in_flight(self) -> list[MigrationRecord]:
         """Anyone's, however old."""
 
@@ -139,6 +142,9 @@ class Cloud(Protocol):
 
     def migrate(self, guest_id: str, host: str, migration_type: MigrationType) -> None:
         """Through the scheduler, never forced. The record appears a moment later."""
+
+    def evacuate(self, guest_id: str, host: str) -> None:
+        """Through the scheduler, never forced. A stopped guest stays so, and any other runs."""
 
     def confirm(self, guest_id: str) -> None:
         """The guest's cold migration, whoever asked for it."""

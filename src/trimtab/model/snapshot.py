@@ -170,6 +170,7 @@ class Host(Record, frozen=True):
     storage_domain: str | None = None
     lowest_load: LowestLoad | None = None  # Only if an audit asked for it.
     usage: HostUsage | None = None
+    forced_down: bool = False  # The operator's word that the host is fenced.
 
     @property
     def in_service(self) -> bool:

@@ -69,7 +69,7 @@ class SandboxMigrations(FakeMigrations):
             if record.in_flight:
                 if self._state.guests[record.instance].host != record.destination:
                     continue
-                status = "completed" if record.kind == "live" else "confirmed"
+                status = {"live": "completed", "evacuation": "done"}.get(record.kind, "confirmed")
                 record = replace(record, status=status)
             ended.append(EndedMove(record, migration.reason, self.new_flavor(migration)))
         return ended

@@ -8,7 +8,7 @@ from keystoneauth1.identity.base import BaseIdentityPlugin
 
 from trimtab.cloud.acting.part_reader import PartReader
 from trimtab.cloud.acting.records import action_behind, failures_in, record_from
-from trimtab.cloud.client.api import Json, Query
+from trimtab.cloud.client.api import Json, Query, Version
 from trimtab.cloud.client.connection import Connection
 from trimtab.cloud.client.sender import AbsentError, CallError
 from trimtab.cloud.client.workers import Workers
@@ -17,7 +17,9 @@ from trimtab.cloud.reading.nova import IN_FLIGHT_STATUSES, Nova, server_path, st
 from trimtab.cloud.reading.placement import PlacementClient
 from trimtab.cloud.reading.reader import read_cloud
 from trimtab.errors import CloudError
-from trimtab.model.snapshot import SNAPSHOT_VERSION, Host, Instance, MigrationType, Snapshot
+from trimtab.model.snapshot import SNAPSHOT_VERSION, Host, Instance, MigrationType, Snapshot, in_utc
+
+_LAST_THAT_KEEPS_STATE = (2, 94)  # From 2.95, Nova leaves every evacuated guest stopped.
 
 
 class RealCloud:
@@ -65,6 +67,12 @@ class RealCloud:
             return None
         return bare_host(host, service.enabled, service.up, service.disabled_reason)
 
+    def service_changed_at(self, host: str) -> datetime | None:
+        query = {"binary": "nova-compute", "host": host}
+        with self._api.expecting("/os-services"):
+            times = (e["updated_at"] for e in self._api.field("/os-services", "services", query))
+            return max((in_utc(datetime.fromisoformat(at)) for at in times if at), default=None)
+
     def migrations_in_flight(self) -> list[MigrationRecord]:
         by_status = Workers(self._parallel).each(
             lambda status: self._records({"status": status}), IN_FLIGHT_STATUSES
@@ -104,6 +112,11 @@ class RealCloud:
         else:
             self._act(guest_id, {"migrate": {"host": host}})
 
+    def evacuate(self, guest_id: str, host: str) -> None:
+        version = min(self._nova.version, _LAST_THAT_KEEPS_STATE)
+        path, body = f"{server_path(guest_id)}/action", {"evacuate": {"host": host}}
+        self._request("POST", path, body, version)
+
     def confirm(self, guest_id: str) -> None:
         self._act(guest_id, {"confirmResize": None})
 
@@ -134,9 +147,11 @@ class RealCloud:
     def _act(self, guest_id: str, body: Json) -> None:
         self._request("POST", f"{server_path(guest_id)}/action", body)
 
-    def _request(self, method: str, path: str, body: Json | None = None) -> None:
+    def _request(
+        self, method: str, path: str, body: Json | None = None, version: Version | None = None
+    ) -> None:
         try:
-            self._api.send(method, path, body)
+            self._api.send(method, path, body, version=version)
         except CallError as error:
             # A 5xx may come from a proxy that gave up on a request which Nova then carried out.
             if error.status and error.status < 500:

@@ -12,7 +12,7 @@ _KINDS: dict[str, Literal["live", "cold", "evacuation"]] = {
     "migration": "cold",
     "evacuation": "evacuation",
 }
-_ACTIONS = {"live": "live-migration", "cold": "migrate"}
+_ACTIONS = {"live": "live-migration", "cold": "migrate", "evacuation": "evacuate"}
 _CLOCK_DIFFERENCE = timedelta(seconds=1)  # The API stamps the action, the conductor the record.
 
 

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from msgspec.structs import replace
 
 from trimtab.cloud.fake.clock import EventQueue
+from trimtab.cloud.fake.evacuations import FakeEvacuations
 from trimtab.cloud.fake.migrations import GAP, FakeMigration, FakeMigrations, Script, by_memory
 from trimtab.cloud.fake.scheduler import FakeScheduler
 from trimtab.cloud.fake.state import FakeState
@@ -46,6 +47,8 @@ class FakeCloud:
         self.state = FakeState(snapshot)
         self.scheduler = FakeScheduler(self.state, self.events, scheduler_lag)
         self.migrations = self.migrations_type(self.state, self.events, self.scheduler, script)
+        self.evacuations = FakeEvacuations(self.state, self.events, self.scheduler, self.migrations)
+        self.heard_until: dict[str, datetime] = {}  # Any other host that is down died long ago.
         for migration in sorted(snapshot.migrations, key=lambda each: each.in_flight):
             self._take_over(migration)
 
@@ -86,6 +89,12 @@ class FakeCloud:
         self.events.catch_up()
         return _bare(self.state.hosts[host]) if host in self.state.hosts else None
 
+    def service_changed_at(self, host: str) -> datetime | None:
+        now, record = self.now(), self.service(host)
+        if record and record.state == "up":
+            return now
+        return min(now, self.heard_until[host]) if host in self.heard_until else None
+
     def migrations_in_flight(self) -> list[MigrationRecord]:
         self.events.catch_up()
         return [each.record for each in self.migrations.listed.values() if each.record.in_flight]
@@ -125,6 +134,9 @@ class FakeCloud:
         if migration_type == "cold" and self.state.hosts[guest.host].state != "up":
             raise Refused(f"The compute service of {guest.host} is unavailable.", 409)
         self.migrations.begin(guest, host, migration_type, user_id or self.user_id)
+
+    def evacuate(self, guest_id: str, host: str) -> None:
+        self.evacuations.begin(self._existing(guest_id), host, self.user_id)
 
     def confirm(self, guest_id: str) -> None:
         self.migrations.confirm(self._awaiting_confirmation(guest_id))
@@ -168,7 +180,12 @@ class FakeCloud:
         self.events.catch_up()
         if up and self.state.hosts[host].state == "down":
             self.migrations.source_restarted(host)
-        self.state.edit_host(host, state="up" if up else "down")
+            self.evacuations.source_restarted(host)
+        self.state.edit_host(host, state="up" if up else "down", forced_down=False)
+
+    def force_down(self, host: str) -> None:
+        self.events.catch_up()
+        self.state.edit_host(host, state="down", forced_down=True)
 
     def _existing(self, guest_id: str) -> Instance:
         if guest := self.guest(guest_id):

@@ -29,6 +29,7 @@ class Service(Struct, frozen=True):
     enabled: bool
     up: bool
     disabled_reason: str | None
+    forced_down: bool = False
 
 
 class Node(Struct, frozen=True):
@@ -61,6 +62,7 @@ def service_from(reply: Json) -> Service:
         enabled=reply["status"] == "enabled",
         up=reply["state"] == "up" and not reply.get("forced_down"),
         disabled_reason=reply.get("disabled_reason"),
+        forced_down=bool(reply.get("forced_down")),
     )
 
 
@@ -110,6 +112,7 @@ def host_from(service: Service, node: Node, tree: Sequence[Provider]) -> Host:
         status="enabled" if service.enabled else "disabled",
         state="up" if service.up else "down",
         disabled_reason=service.disabled_reason,
+        forced_down=service.forced_down,
         traits=traits,
         inventories={
             name: inventory

@@ -1,4 +1,4 @@
-"""What can be done to a server: stop, start, resize and migrate."""
+"""What can be done to a server: stop, start, resize, migrate and evacuate."""
 
 from collections.abc import Callable
 from typing import Literal
@@ -29,6 +29,11 @@ class _Cold(StrictBody):
     host: Name | None = None
 
 
+class _Evacuate(StrictBody):
+    host: Name | None = None
+    password: str | None = field(name="adminPass", default=None)
+
+
 class _Resize(Struct):
     flavor: str | int = field(name="flavorRef")
 
@@ -56,6 +61,14 @@ def _migrate_cold(call: ApiCall, server_id: str) -> None:
     )
 
 
+def _evacuate(call: ApiCall, server_id: str) -> None:
+    world, host = call.world, call.body("evacuate", _Evacuate).host
+    guest = world.placed(server_id, "evacuate")
+    if not host and (best := world.migrations.shortlist(guest, MoveRequest("cold")).winners()):
+        host = world.migrations.break_tie([each.name for each in best])
+    world.evacuations.begin(guest, host, USER, stop=call.since(95))
+
+
 def _resize(call: ApiCall, server_id: str) -> None:
     asked, world = call.body("resize", _Resize), call.world
     guest = world.movable(server_id, MoveRequest("cold"), "resize")
@@ -79,6 +92,7 @@ _ACTIONS: dict[str, Callable[[ApiCall, str], None]] = {
     "os-migrateLive": _migrate_live,
     "migrate": _migrate_cold,
     "resize": _resize,
+    "evacuate": _evacuate,
     "confirmResize": lambda call, server_id: call.world.confirm(server_id),
     "revertResize": lambda call, server_id: call.world.revert(server_id),
     "os-stop": lambda call, server_id: call.world.stop(server_id),
@@ -91,4 +105,4 @@ def _act(call: ApiCall, server_id: str) -> Reply:
     if (action := call.action()) not in _ACTIONS:
         raise absent(f"The action {action!r}")
     _ACTIONS[action](call, server_id)
-    return Reply(204 if action == "confirmResize" else 202)
+    return Reply({"confirmResize": 204, "evacuate": 200}.get(action, 202))

@@ -46,8 +46,10 @@ def _update_service(call: ApiCall, service_id: str) -> Json:
         raise Refused("Specifying 'disabled_reason' with status 'enabled' is invalid.", 400)
     if update.status:
         world.set_service(name, update.status == "enabled", update.disabled_reason)
-    if update.forced_down is not None:
-        world.set_up(name, not update.forced_down)
+    if update.forced_down:
+        world.force_down(name)
+    elif update.forced_down is not None:
+        world.set_up(name, True)
     return {"service": _service(world, world.state.hosts[name], world.zones()[name])}
 
 
@@ -105,8 +107,8 @@ def _service(world: World, host: Host, zone: str) -> Json:
         "status": host.status,
         "state": host.state,
         "disabled_reason": host.disabled_reason,
-        "forced_down": host.state == "down",
-        "updated_at": stamp(world.events.now()),
+        "forced_down": host.forced_down,
+        "updated_at": stamp(world.service_changed_at(host.name)),
     }
 
 

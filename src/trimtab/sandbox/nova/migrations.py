@@ -9,8 +9,8 @@ from trimtab.sandbox.world import World
 routes = RouteTable(PREFIX)
 
 _SAME_NAME = ("instance_uuid", "status", "migration_type", "source_compute", "user_id")
-_TYPES = {"live": "live-migration", "cold": "migration"}
-_ACTIONS = {"migration": "migrate"}
+_TYPES = {"live": "live-migration", "cold": "migration", "evacuation": "evacuation"}
+_ACTIONS = {"migration": "migrate", "evacuation": "evacuate"}
 
 
 @routes.on("GET", "/os-migrations")

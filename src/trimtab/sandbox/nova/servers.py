@@ -173,6 +173,8 @@ def _status(guest: Instance) -> str:
         return "MIGRATING"
     if (guest.task_state or "").startswith("resize_"):
         return "RESIZE"
+    if (guest.task_state or "").startswith("rebuild"):
+        return "REBUILD"
     return _STATUSES.get(guest.state, guest.state.upper())
 
 
