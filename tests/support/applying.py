@@ -10,7 +10,16 @@ from trimtab.cloud.fake.migrations import ScriptedOutcome
 from trimtab.config.settings import ApplierOptions, Settings
 from trimtab.model.plan import Plan
 
-REQUESTS = ("migrate", "evacuate", "confirm", "abort", "force_complete", "stop", "set_service")
+REQUESTS = (
+    "migrate",
+    "evacuate",
+    "confirm",
+    "abort",
+    "force_complete",
+    "stop",
+    "set_service",
+    "set_power",
+)
 
 
 class Crash(BaseException):

@@ -7,6 +7,7 @@ from trimtab.applier.journal import Entry, Journal
 from trimtab.applier.outcomes import Event, Listener, Status
 from trimtab.applier.running.migration_tracker import MigrationTracker
 from trimtab.cloud.protocol import Clock, Cloud
+from trimtab.config.power_settings import PowerOptions
 from trimtab.config.settings import ApplierOptions
 from trimtab.errors import InputError
 from trimtab.model.plan import Limits
@@ -25,9 +26,11 @@ class Context:
         options: ApplierOptions,
         limits: Limits,
         listener: Listener,
+        power: PowerOptions,
     ) -> None:
         self.cloud, self.clock, self.journal = cloud, clock, journal
         self.options, self.limits, self._listener = options, limits, listener
+        self.power = power
         self._offset = cloud.now().timestamp() - clock.seconds()
         self.tracker = MigrationTracker(cloud, self.now, options.scheduler_lag + SYNC_INTERVAL)
         self.journal_fault: str | None = None

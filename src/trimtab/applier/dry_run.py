@@ -13,15 +13,18 @@ from trimtab.applier.checks.plan_rules import (
     judge_service,
     judge_stop,
 )
+from trimtab.applier.checks.power_check import judge_power_in
 from trimtab.applier.journal import Unfinished
 from trimtab.applier.outcomes import SUCCESSES, Outcome, Wait
 from trimtab.applier.running.migration_tracker import part_with_migrations
 from trimtab.applier.verification.aim import Aim
 from trimtab.applier.verification.review import Review, review_of
 from trimtab.cloud.protocol import Cloud
-from trimtab.model.actions import Migrate, Nop, ServiceState, Stop
+from trimtab.errors import CloudError
+from trimtab.model.actions import Migrate, Nop, PowerChange, ServiceState, Stop
+from trimtab.model.power import SWITCHED_OFF, WAKE_FAILED, is_disabled_for
 from trimtab.model.snapshot import Snapshot
-from trimtab.planner.effects import host_after, service_action
+from trimtab.planner.effects import host_after, power_action, service_action
 from trimtab.planner.tasks import Task
 
 
@@ -35,7 +38,7 @@ def dry_run(
 ) -> tuple[dict[str, Outcome], Review]:
     reading = _reading(cloud, tasks, aim)
     loads.measure(reading)
-    simulated = _SimulatedCloud(plan_rules, loads, reading)
+    simulated = _SimulatedCloud(cloud, plan_rules, loads, reading)
     refusal = judge_previous_wave(aim.waits_for, cloud.service)
     outcomes: dict[str, Outcome] = {}
     for task in tasks:
@@ -74,7 +77,10 @@ def _reading(cloud: Cloud, tasks: list[Task], aim: Aim) -> Snapshot:
 class _SimulatedCloud:
     """The cloud as the actions so far would leave it."""
 
-    def __init__(self, plan_rules: PlanRules, loads: LoadCheck, reading: Snapshot) -> None:
+    def __init__(
+        self, cloud: Cloud, plan_rules: PlanRules, loads: LoadCheck, reading: Snapshot
+    ) -> None:
+        self._cloud = cloud
         self.manager, self._loads = plan_rules.manager(reading), loads
         self._cluster = self.manager.cluster
         self._picking = plan_rules.for_picking(self._cluster)
@@ -85,6 +91,8 @@ class _SimulatedCloud:
                 return self._migrate(task, inputs)
             case ServiceState():
                 return self.switch(inputs)
+            case PowerChange():
+                return self._switch_power(inputs)
             case Stop():
                 guest = self._cluster.instances.get(inputs.resource_id)
                 verdict = judge_stop(guest)
@@ -109,6 +117,19 @@ class _SimulatedCloud:
             return verdict
         cluster.move(cluster.instances[move.resource_id], cluster.host_named[found])
         return Outcome("done", destination=found)
+
+    def _switch_power(self, change: PowerChange) -> Outcome:
+        if verdict := judge_power_in(self._cluster, change):
+            return verdict
+        host = self._cluster.host_named[change.host]
+        try:
+            power = self._cloud.power(change.host)  # So that a dry run tries the BMC.
+        except CloudError as error:
+            return Outcome("skipped", str(error))
+        if power == "off" and not is_disabled_for(host.record, SWITCHED_OFF, WAKE_FAILED):
+            return Outcome("skipped", f"the BMC's machine is off, but {host.name} is up in Nova")
+        self._cluster.amend(host, host_after(host.record, power_action(host.name, change.state)))
+        return Outcome("done")
 
     def switch(self, change: ServiceState) -> Outcome:
         host = self._cluster.host_named.get(change.host)

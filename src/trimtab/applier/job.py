@@ -52,7 +52,9 @@ class Job:
         named = [*self.earlier.intents, *self.earlier.outcomes] if self.earlier else []
         if unknown := set(named) - {task.id for task in self.tasks}:
             raise InputError(f"the journal is of another plan: this has no {min(unknown)!r}")
-        self._context = Context(cloud, clock, journal, options, plan.rules.limits, listener)
+        self._context = Context(
+            cloud, clock, journal, options, plan.rules.limits, listener, settings.power
+        )
         if not (plan.created_at or plan.snapshot_taken_at):
             self.warnings.append("The plan does not say when it was made.")
         elif plan.created_at and in_utc(plan.created_at).timestamp() > self._context.now() + 3600:

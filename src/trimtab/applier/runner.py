@@ -1,7 +1,7 @@
 """The loop that carries a plan out."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from trimtab.applier.backlog import Backlog
 from trimtab.applier.backoff import Backoff
@@ -26,14 +26,16 @@ from trimtab.applier.running.actions import (
     RunningStop,
 )
 from trimtab.applier.running.migration import RunningMigration
+from trimtab.applier.running.power import running_power_change
 from trimtab.errors import CloudError
 from trimtab.model.actions import Migrate
 from trimtab.planner.tasks import Task
 from trimtab.text import counted
 
-_RUNNING_TYPES: dict[str, type[RunningAction]] = {
+_RUNNING_TYPES: dict[str, Callable[..., RunningAction]] = {
     "migrate": RunningMigration,
     "change_nova_service_state": RunningServiceChange,
+    "change_node_power_state": running_power_change,
     "stop": RunningStop,
     "sleep": RunningSleep,
 }

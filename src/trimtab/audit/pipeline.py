@@ -26,6 +26,7 @@ from trimtab.model.cluster import Cluster
 from trimtab.model.plan import Move, Plan, Rules
 from trimtab.model.scope import Scope, Selection
 from trimtab.model.snapshot import Instance, Snapshot
+from trimtab.planner.power import can_be_woken
 from trimtab.planner.schedule import schedule
 from trimtab.planner.verify import rejections
 from trimtab.search.budget import Budget
@@ -56,6 +57,14 @@ def make_plan(
     progress(f"planning for {counted(len(snapshot.hosts), 'host')}")
     auditor = Auditor(snapshot, strategy, parameters or {}, scope, added_filters)
     plan, used = auditor.audit(budget, progress)
+    if plan.unresolved and any(map(can_be_woken, snapshot.hosts)):
+        from trimtab.audit.waking import with_woken_hosts
+
+        def audit(cloud: Snapshot) -> tuple[Plan, Strategy[Any]]:
+            again = Auditor(cloud, strategy, parameters or {}, scope, added_filters)
+            return again.audit(budget.part(0.25), progress)
+
+        plan, used = with_woken_hosts(plan, used, audit)
     plan = replace(plan, warnings=plan.warnings + idle_host_warnings(plan, used))
     if not plan.unresolved:
         return plan

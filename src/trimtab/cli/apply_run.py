@@ -70,7 +70,8 @@ def open_cloud(inputs: Inputs) -> tuple[Cloud, Clock]:
     with progress_line() as progress:
 
         def log_in() -> Cloud:
-            return RealCloud(inputs.connect(progress), inputs.settings.cloud.parallel_requests)
+            settings = inputs.settings
+            return RealCloud(inputs.connect(progress), settings.cloud.parallel_requests, settings)
 
         return within(inputs.settings.applier.max_wait, "the cloud", log_in), SystemClock()
 

@@ -18,6 +18,8 @@ from trimtab.model.snapshot import (
     Snapshot,
 )
 
+PowerState = Literal["on", "off", "changing"]
+
 
 class Clock(Protocol):
     """A source of time that a test can replace."""
@@ -156,6 +158,12 @@ class Cloud(Protocol):
     def stop(self, guest_id: str) -> None: ...
 
     def set_service(self, host: str, enabled: bool, reason: str | None = None) -> None: ...
+
+    def power(self, host: str) -> PowerState:
+        """What the host's BMC says. Raises `Refused` if it has none, or if that is another's."""
+
+    def set_power(self, host: str, on: bool) -> None:
+        """It does not look at what runs on the host."""
 
 
 def cloud_id(mark: str, region: str | None) -> str:

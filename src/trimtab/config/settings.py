@@ -19,6 +19,7 @@ from trimtab.config.engine_settings import (
 )
 from trimtab.config.options import OPEN_SECTION, VERBATIM, OptionGroup, Secret
 from trimtab.config.paths import as_paths
+from trimtab.config.power_settings import PowerOptions, RedfishOptions
 from trimtab.config.service_settings import ApiOptions, DatabaseOptions, PolicyOptions
 from trimtab.text import did_you_mean
 
@@ -91,15 +92,22 @@ ACTION_WEIGHTS = {
     "sleep": 40,
     "stop": 35,
     "migrate": 30,
+    "change_node_power_state": 9,
 }
-PARALLELIZATION = {"nop": 1, "change_nova_service_state": 1, "sleep": 1, "stop": 2, "migrate": 10}
+PARALLELIZATION = {
+    "nop": 1,
+    "change_nova_service_state": 1,
+    "sleep": 1,
+    "stop": 2,
+    "migrate": 10,
+    "change_node_power_state": 2,
+}
 # So that Watcher's values can be pasted whole.
 _OTHER_ACTIONS = (
     "volume_migrate",
     "shelve",
     "delete",
     "resize",
-    "change_node_power_state",
     "turn_host_to_acpi_s3_state",
 )
 Seconds = Annotated[float, Meta(ge=0, le=10**8)]
@@ -184,6 +192,11 @@ class Settings(OptionGroup, frozen=True):
     cloud: CloudOptions = CloudOptions()
     metrics: MetricsOptions = MetricsOptions()
     prometheus: PrometheusOptions = PrometheusOptions()
+    power: PowerOptions = PowerOptions()
+    redfish: RedfishOptions = RedfishOptions()
+    redfish_addresses: Annotated[dict[str, Annotated[Secret, VERBATIM]], OPEN_SECTION] = {}
+    redfish_passwords: Annotated[dict[str, Annotated[Secret, VERBATIM]], OPEN_SECTION] = {}
+    redfish_serials: Annotated[dict[str, str], OPEN_SECTION] = {}
     metrics_plugin: Annotated[dict[str, Annotated[Secret, VERBATIM]], OPEN_SECTION] = {}
     keystone_authtoken: Annotated[dict[str, Annotated[Secret, VERBATIM]], OPEN_SECTION] = {}
     service_credentials: Annotated[dict[str, Annotated[Secret, VERBATIM]], OPEN_SECTION] = {}

@@ -12,6 +12,7 @@ from trimtab.load.measures import ALLOCATED_RAM, CPU, Load, measure
 from trimtab.load.thresholds import metric_label, stated_loads, thresholds_of
 from trimtab.model.cluster import Cluster
 from trimtab.model.plan import Plan
+from trimtab.model.power import is_switched_off
 from trimtab.model.scope import Scope, Selection
 from trimtab.model.snapshot import Host, Snapshot
 from trimtab.planner.effects import host_after, host_of
@@ -125,7 +126,7 @@ def _in_scope(cluster: Cluster, scope: Scope | None) -> set[str]:
 
 
 def _state(host: Host, chosen: set[str]) -> State:
-    if host.state == "down":
+    if host.state == "down" and not is_switched_off(host):
         return "down"
     if host.status == "disabled":
         return "disabled"

@@ -6,11 +6,11 @@ from trimtab.audit.pipeline import make_plan
 from trimtab.errors import InputError
 from trimtab.model.plan import Plan
 from trimtab.model.snapshot import Snapshot
-from trimtab.planner.effects import SERVICE_STATE, STOP, host_of
+from trimtab.planner.effects import POWER_STATE, SERVICE_STATE, STOP, host_of
 from trimtab.strategies.evacuate.undo import Undo
 from trimtab.text import Progress, no_progress
 
-_CHANGES_THE_CLOUD = (SERVICE_STATE, STOP, "migrate")
+_CHANGES_THE_CLOUD = (SERVICE_STATE, POWER_STATE, STOP, "migrate")
 
 
 def plan_undo(snapshot: Snapshot, plan: Plan, progress: Progress = no_progress) -> Plan:
@@ -39,7 +39,9 @@ def plan_undo(snapshot: Snapshot, plan: Plan, progress: Progress = no_progress) 
         if action.action_type in _CHANGES_THE_CLOUD
         and action.input_parameters.get("state") != "disabled"
     ]
-    if kinds := sorted({"enable" if host_of(each) else each.action_type for each in lasting}):
+    if kinds := sorted(
+        {"enable" if each.action_type == SERVICE_STATE else each.action_type for each in lasting}
+    ):
         made.warnings.append(f"These actions of the plan are not undone: {', '.join(kinds)}.")
     taken, before = snapshot.taken_at, plan.snapshot_taken_at
     if taken and taken == before and not made.moves and not made.actions:

@@ -55,6 +55,23 @@ class ServiceState(_Inputs, frozen=True, kw_only=True):
         return f"{self.state.removesuffix('d')} {self.host}"
 
 
+class PowerChange(_Inputs, frozen=True, kw_only=True):
+    """The inputs of an action that switches a host off or on."""
+
+    state: Literal["on", "off"]
+
+    def __post_init__(self) -> None:
+        if not self.host:
+            raise ValueError("resource_name must name the host")
+
+    @property
+    def host(self) -> str:
+        return self.resource_name or self.resource_id or ""
+
+    def __str__(self) -> str:
+        return f"switch {self.state} {self.host}"
+
+
 class Stop(_Inputs, frozen=True, kw_only=True):
     """The inputs of an action that stops a guest."""
 
@@ -86,10 +103,11 @@ class Sleep(_Inputs, frozen=True, kw_only=True):
         return f"sleep for {self.duration:g} s"
 
 
-Inputs = Migrate | ServiceState | Stop | Nop | Sleep
+Inputs = Migrate | ServiceState | PowerChange | Stop | Nop | Sleep
 KINDS: dict[str, type[Inputs]] = {
     "migrate": Migrate,
     "change_nova_service_state": ServiceState,
+    "change_node_power_state": PowerChange,
     "stop": Stop,
     "nop": Nop,
     "sleep": Sleep,

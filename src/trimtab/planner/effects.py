@@ -8,9 +8,12 @@ from msgspec.structs import replace
 from trimtab.filters.placement import DISABLED_TRAIT
 from trimtab.model.cluster import Cluster
 from trimtab.model.plan import Action, Move, Plan
+from trimtab.model.power import FREED, SWITCHED_OFF, WAKE_FAILED, is_disabled_for
 from trimtab.model.snapshot import Host, Instance, Snapshot
 
 SERVICE_STATE, STOP = "change_nova_service_state", "stop"
+POWER_STATE = "change_node_power_state"
+_HOST_STATES = {SERVICE_STATE: ("enabled", "disabled"), POWER_STATE: ("on", "off")}
 Node = tuple[str, int]  # "action" or "move", and its position in the plan.
 
 
@@ -19,6 +22,11 @@ def service_action(host: str, state: str, reason: str | None = None) -> Action:
     inputs = {"resource_id": host, "resource_name": host, "state": state}
     inputs |= {"disabled_reason": reason} if reason else {}
     return Action(SERVICE_STATE, inputs, id=f"{state.removesuffix('d')}-{host}")
+
+
+def power_action(host: str, state: str, parents: tuple[str, ...] = ()) -> Action:
+    inputs = {"resource_id": host, "resource_name": host, "state": state}
+    return Action(POWER_STATE, inputs, id=f"switch-{state}-{host}", parents=parents)
 
 
 def stop_action(guest: Instance, parents: tuple[str, ...] = ()) -> Action:
@@ -36,9 +44,9 @@ def net_moves(moves: Sequence[Move]) -> list[Move]:
 
 
 def host_of(action: Action) -> str | None:
-    """The host whose service it changes, if it changes one."""
+    """The host whose service or power it changes, if it changes one."""
     inputs = action.input_parameters
-    if action.action_type != SERVICE_STATE or inputs.get("state") not in ("enabled", "disabled"):
+    if inputs.get("state") not in _HOST_STATES.get(action.action_type, ()):
         return None
     return str(inputs.get("resource_name") or inputs.get("resource_id"))
 
@@ -50,12 +58,22 @@ def enabled(host: Host) -> Host:
 
 def host_after(host: Host, action: Action) -> Host:
     """A host that is disabled already keeps its reason."""
+    if action.action_type == POWER_STATE:
+        return _switched(host, action.input_parameters["state"] == "on")
     reason = action.input_parameters.get("disabled_reason")
     if action.input_parameters["state"] == "enabled":
         return enabled(host) if reason in (None, host.disabled_reason) else host
     if host.status == "disabled":
         return host
     return replace(host, status="disabled", disabled_reason=str(reason) if reason else None)
+
+
+def _switched(host: Host, on: bool) -> Host:
+    if on and is_disabled_for(host, SWITCHED_OFF, WAKE_FAILED):
+        return replace(host, state="up", disabled_reason=FREED)
+    if not on and is_disabled_for(host, FREED, SWITCHED_OFF):
+        return replace(host, state="down", disabled_reason=SWITCHED_OFF)
+    return host  # The applier would refuse.
 
 
 def stopped(guest: Instance) -> Instance:
@@ -121,7 +139,9 @@ class Effects:
             maybe = [at for at in changes if at not in surely and not self._follows(at, position)]
             actions = self._plan.actions
             surely.sort(key=lambda at: len(self._related(at)[0]))
-            maybe = [at for at in maybe if actions[at].input_parameters["state"] == "disabled"]
+            maybe = [
+                at for at in maybe if actions[at].input_parameters["state"] in ("disabled", "off")
+            ]
             for at in surely + maybe:
                 record = host_after(record, actions[at])
             cluster.amend(cluster.host_named[move.destination], record)

@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from trimtab.errors import InputError
-from trimtab.model.actions import Inputs, Migrate, ServiceState, Stop, inputs_of
+from trimtab.model.actions import Inputs, Migrate, PowerChange, ServiceState, Stop, inputs_of
 from trimtab.model.plan import Plan
 from trimtab.text import did_you_mean, listed
 
@@ -32,7 +32,9 @@ class Task(Struct, frozen=True):
     def subject(self) -> tuple[str, str] | None:
         if isinstance(self.inputs, Migrate | Stop):
             return "guest", self.inputs.resource_id
-        return ("host", self.inputs.host) if isinstance(self.inputs, ServiceState) else None
+        if isinstance(self.inputs, ServiceState | PowerChange):
+            return "host", self.inputs.host
+        return None
 
 
 def tasks_of(plan: Plan, weight: Callable[[str], int]) -> list[Task]:

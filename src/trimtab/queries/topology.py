@@ -9,6 +9,7 @@ from msgspec import Struct
 from trimtab.model.cluster import Cluster
 from trimtab.model.disk_stores import disk_stores
 from trimtab.model.host_state import HostState
+from trimtab.model.power import is_switched_off
 from trimtab.model.snapshot import Aggregate, Instance, Snapshot
 from trimtab.queries.grouping_mistakes import Mistake, grouping_mistakes
 
@@ -94,7 +95,11 @@ def _of_host(cluster: Cluster, host: HostState, free: _Free) -> HostFigures:
         cell=record.cell,
         zone=host.zone,
         aggregates=[each.name for each in host.membership.aggregates],
-        status=record.status if record.state == "up" else "down",
+        status=record.status
+        if record.state == "up"
+        else "off"
+        if is_switched_off(record)
+        else "down",
     )
 
 

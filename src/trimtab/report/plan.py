@@ -55,6 +55,8 @@ def action_text(action: Action) -> str:
     inputs = action.input_parameters
     if host := host_of(action):
         reason = inputs.get("disabled_reason")
+        if inputs["state"] in ("on", "off"):
+            return f"switch {inputs['state']} {host}"
         if inputs["state"] == "enabled":
             return f"enable {host}"
         return f"disable {host}" + (f" ({reason})" if reason else "")

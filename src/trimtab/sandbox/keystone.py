@@ -20,6 +20,7 @@ _SERVICES = {
     "placement": ("placement", "/placement"),
     "image": ("glance", "/image"),
     "network": ("neutron", "/network"),
+    "baremetal": ("ironic", "/baremetal"),
     "metric": ("gnocchi", "/metric"),
     disclosure.SERVICE_TYPE: ("trimtab", "/sandbox"),
 }

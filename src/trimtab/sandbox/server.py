@@ -115,7 +115,11 @@ class Sandbox:
         with self.lock:
             now = self.world.now()
             reply = answer(self.world, self.url, method, target, headers, data)
-            if method != "GET" and reply.status < 300 and target.startswith("/compute"):
+            if (
+                method != "GET"
+                and reply.status < 300
+                and target.startswith(("/compute", "/baremetal"))
+            ):
                 self._is_saved = False
         if method != "GET":  # So that the file is current when the client's command ends.
             self._save_or_warn()

@@ -74,6 +74,7 @@ class World(FakeCloud):
             replace(snapshot, taken_at=started, migrations=[]), clock, _briefly, scheduler_lag=0
         )
         self.migrations.set_up(break_tie)
+        self.bmcs.shutdown = self.bmcs.service_down_time = self.bmcs.boot = 0
         scheduler_over(self.state, self.part((), ()))  # An unknown filter stops it here.
         self.extras, self.warnings = extras, snapshot.warnings
         self.flavor_store = FlavorStore(self.state.flavors, extras.flavors)

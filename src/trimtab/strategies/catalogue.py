@@ -21,6 +21,7 @@ BUILT_IN = {
     "host_maintenance": ("strategies.evacuate", "HostMaintenance"),
     "zone_migration": ("strategies.evacuate", "ZoneMigration"),
     "policy_repair": ("strategies.repair", "PolicyRepair"),
+    "saving_energy": ("strategies.power", "SavingEnergy"),
     "actuator": ("strategies.evacuate", "Actuator"),
     "dummy": ("strategies", "Dummy"),
 }

@@ -1,14 +1,12 @@
 """The strategies and goals of Watcher that trimtab lacks, each with the reason."""
 
 _CINDER = "it moves Cinder volumes, and trimtab moves only guests"
-_POWER = "it needs to switch hosts on and off through Ironic or MAAS"
 _HEAT = "it needs the hosts' outlet temperature, which no metrics source here reads"
 _AIR = "it needs the hosts' airflow, inlet temperature and power, which no source here reads"
 _CACHE = "it needs the guests' L3 cache use, which no metrics source here reads"
 
 MISSING_STRATEGIES = {
     "storage_capacity_balance": _CINDER,
-    "saving_energy": _POWER,
     "outlet_temperature": _HEAT,
     "uniform_airflow": _AIR,
     "noisy_neighbor": _CACHE,
@@ -16,7 +14,6 @@ MISSING_STRATEGIES = {
     "dummy_with_scorer": "it needs scoring engines that can be called; use dummy",
 }
 MISSING_GOALS = {
-    "saving_energy": _POWER,
     "thermal_optimization": _HEAT,
     "airflow_optimization": _AIR,
     "noisy_neighbor": _CACHE,

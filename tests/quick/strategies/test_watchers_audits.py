@@ -96,7 +96,7 @@ LACKING = [
     ("zone_migration", {"storage_pools": [{"src_pool": "a", "dst_pool": "b"}]}, "Cinder volumes"),
     *(
         ("actuator", {"actions": [{"action_type": kind, "input_parameters": {}}]}, kind)
-        for kind in ("resize", "shelve", "delete", "volume_migrate", "change_node_power_state")
+        for kind in ("resize", "shelve", "delete", "volume_migrate")
     ),
 ]
 EAST = {"availability_zones": [{"name": "east"}]}
@@ -151,8 +151,8 @@ def test_an_audit_with_nothing_to_go_by_is_stored_and_says_so_when_it_runs(api, 
 
 
 def test_a_missing_strategy_is_refused_with_the_feature_that_it_needs(cloud):
-    result = trimtab("plan", cloud, "-s", "saving_energy")
-    assert (result.status, "switch hosts on and off" in result.err) == (2, True)
+    result = trimtab("plan", cloud, "-s", "outlet_temperature")
+    assert (result.status, "outlet temperature" in result.err) == (2, True)
 
 
 def test_an_event_audit_may_carry_an_interval_and_times(api):

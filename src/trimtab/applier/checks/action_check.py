@@ -4,12 +4,13 @@ from collections.abc import Callable, Iterable
 
 from trimtab.applier.checks.load_check import LoadCheck
 from trimtab.applier.checks.plan_rules import PlanRules, judge_nop, judge_service, judge_stop
+from trimtab.applier.checks.power_check import check_power
 from trimtab.applier.checks.precheck import Precheck
 from trimtab.applier.context import Context
 from trimtab.applier.journal import Intent
 from trimtab.applier.outcomes import Outcome, Wait
 from trimtab.applier.verification.allocations import LeakCheck
-from trimtab.model.actions import Migrate, Nop, ServiceState, Sleep, Stop
+from trimtab.model.actions import Migrate, Nop, PowerChange, ServiceState, Sleep, Stop
 from trimtab.model.snapshot import Host
 from trimtab.planner.tasks import Task
 from trimtab.text import listed
@@ -25,14 +26,18 @@ class ActionCheck:
         self._context, self._loads, self._waits_for = context, loads, waits_for
         self._precheck, self._leaks = Precheck(context, plan_rules, loads), LeakCheck(context)
         self._refusal: Outcome | None = None
+        self._power_fault: str | None = None
 
     @property
     def reason_to_stop(self) -> str | None:
-        return self._leaks.found
+        return self._leaks.found or self._power_fault
 
     def note_end(self, task: Task, outcome: Outcome) -> None:
         self._loads.note_end(task.id)
         self._leaks.note_end(task, outcome)
+        is_off = isinstance(task.inputs, PowerChange) and task.inputs.state == "off"
+        if is_off and outcome.status == "failed":  # The other hosts' BMCs may be mixed up too.
+            self._power_fault = f"{task.id} failed"
         if outcome.status == "done":
             self._precheck.note_change()
 
@@ -50,6 +55,8 @@ class ActionCheck:
                 return self._leaks.before(inputs) or self._precheck.check(task, inputs)
             case ServiceState():
                 verdict = judge_service(cloud.service(inputs.host), inputs)
+            case PowerChange():
+                verdict = check_power(cloud, inputs)
             case Stop():
                 verdict = judge_stop(cloud.guest(inputs.resource_id))
             case Nop():

@@ -97,22 +97,28 @@ class RunningAction:
         self._next_try[what] = now + pause
         return True
 
-    def _ask(self, step: str, request: Callable[[], None]) -> None:
-        """A further request, repeated only when the last one has clearly had no effect."""
+    def _may_ask(self, step: str) -> bool:
+        """A further request is repeated only when the last one has clearly had no effect."""
         asked, refused = self.notes.get(step), self.notes.get(f"{step} refused", float("-inf"))
         is_in_doubt = asked is not None and refused < asked > self.context.now() - LOST_AFTER
-        if f"{step} {ACCEPTED}" in self.notes or is_in_doubt or not self._is_due(step):
-            return
+        return f"{step} {ACCEPTED}" not in self.notes and not is_in_doubt
+
+    def _ask(self, step: str, request: Callable[[], None], saying: str = "") -> CloudError | None:
+        """Make a further request if it is due. Returns its error, if it had one."""
+        if not self._may_ask(step) or not self._is_due(step):
+            return None
         self._note(step)
-        self.context.tell("progress", self.task.id, f"asking Nova to {step.replace('_', '-')} it")
+        saying = saying or f"asking Nova to {step.replace('_', '-')} it"
+        self.context.tell("progress", self.task.id, saying)
         try:
             request()
         except CloudError as error:
             self.context.tell("progress", self.task.id, str(error))
             if isinstance(error, Refused):
                 self._note(f"{step} refused")
-        else:
-            self._note(f"{step} {ACCEPTED}")
+            return error
+        self._note(f"{step} {ACCEPTED}")
+        return None
 
     def _note(self, step: str) -> None:
         self.notes[step] = now = self.context.now()

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from trimtab.applier.journal import Unfinished
 from trimtab.applier.outcomes import Outcome
 from trimtab.errors import InputError
-from trimtab.model.actions import Migrate, ServiceState
+from trimtab.model.actions import Migrate, PowerChange, ServiceState
 from trimtab.model.cluster import Cluster
 from trimtab.model.plan import Plan
 from trimtab.model.snapshot import Host
@@ -47,6 +47,7 @@ class Aim:
     in_doubt: set[str] = field(default_factory=set)  # Those that an earlier run began to undo.
     enables_again: bool = False  # A host that it disables and cannot empty is enabled again.
     switched: dict[str, ServiceState] = field(default_factory=dict)  # Each host's last change.
+    powered: dict[str, str] = field(default_factory=dict)  # Each host's last power state.
 
     @property
     def guests(self) -> list[str]:
@@ -57,7 +58,7 @@ class Aim:
     def hosts(self) -> set[str]:
         """The hosts that must be read to judge the aim."""
         ends = (self.destinations[guest] for guest in self.to_repair)
-        return {*self.listed_hosts, *ends, *self.unrepaired.values()}
+        return {*self.listed_hosts, *self.powered, *ends, *self.unrepaired.values()}
 
     @property
     def listed_hosts(self) -> set[str]:
@@ -132,6 +133,11 @@ def aim_of(plan: Plan, tasks: list[Task]) -> Aim:
         disabling={ident: each for ident, each in changes.items() if each.state == "disabled"},
         switched={change.host: change for change in changes.values()},
     )
+    aim.powered = {
+        t.inputs.host: t.inputs.state for t in tasks if isinstance(t.inputs, PowerChange)
+    }
+    if aim.powered or plan.strategy == "saving_energy":
+        aim.to_enable = enabled
     if plan.strategy == DRAIN:
         given = _given(plan.parameters)
         aim.to_empty, aim.to_enable = _drained(given) or disabled, enabled

@@ -11,6 +11,7 @@ from trimtab.filters.manager import FilterManager
 from trimtab.model.cluster import Cluster
 from trimtab.model.host_state import HostState
 from trimtab.model.plan import Alert, Plan, Unresolved
+from trimtab.model.power import is_switched_off
 from trimtab.model.snapshot import Instance
 from trimtab.text import counted, listed
 
@@ -83,6 +84,7 @@ def review_of(aim: Aim, manager: FilterManager) -> Review:
         else:
             review.faults.append(f"Nova does not show {name}, so it is not known to be empty.")
     review.faults += [*_out_of_service(aim, cluster), *_misplaced(aim, manager)]
+    review.faults += _wrongly_powered(aim, cluster)
     _review_unrepaired(aim, manager, review)
     for name in sorted(aim.listed_hosts):
         if (host := cluster.host_named.get(name)) and host.record.status == "disabled":
@@ -169,6 +171,16 @@ def _out_of_service(aim: Aim, cluster: Cluster) -> Iterator[str]:
             if is_needed or is_ours or (name in aim.must_be_up and record.state == "down"):
                 state = "down" if record.state == "down" else "disabled"
                 yield f"{name} is not back in service: it is {state}."
+
+
+def _wrongly_powered(aim: Aim, cluster: Cluster) -> Iterator[str]:
+    for name, state in aim.powered.items():
+        record = host.record if (host := cluster.host_named.get(name)) else None
+        is_off = record and record.state == "down" and is_switched_off(record)
+        if state == "off" and not is_off:
+            yield f"{name} is not switched off."
+        elif state == "on" and name not in aim.to_enable and not (record and record.state == "up"):
+            yield f"{name} has not woken."
 
 
 def _misplaced(aim: Aim, manager: FilterManager) -> Iterator[str]:

@@ -12,10 +12,12 @@ from trimtab.cloud.client.api import Json, Query, Version
 from trimtab.cloud.client.connection import Connection
 from trimtab.cloud.client.sender import AbsentError, CallError
 from trimtab.cloud.client.workers import Workers
-from trimtab.cloud.protocol import MigrationRecord, Refused, bare_host
+from trimtab.cloud.power.control import PowerControl
+from trimtab.cloud.protocol import MigrationRecord, PowerState, Refused, bare_host
 from trimtab.cloud.reading.nova import IN_FLIGHT_STATUSES, Nova, server_path, stamp
 from trimtab.cloud.reading.placement import PlacementClient
 from trimtab.cloud.reading.reader import read_cloud
+from trimtab.config.settings import Settings
 from trimtab.errors import CloudError
 from trimtab.model.snapshot import SNAPSHOT_VERSION, Host, Instance, MigrationType, Snapshot, in_utc
 
@@ -28,7 +30,10 @@ class RealCloud:
     Microversions are 2.79 or later, so a named host always goes through the scheduler.
     """
 
-    def __init__(self, connection: Connection, parallel: int = 4) -> None:
+    def __init__(
+        self, connection: Connection, parallel: int = 4, settings: Settings | None = None
+    ) -> None:
+        self._power = PowerControl(connection, settings or Settings())
         self.connection, self._parallel = connection, parallel
         self._api, self._nova = connection.compute, Nova(connection.compute)
         self._parts = PartReader(connection, Workers(parallel))
@@ -140,6 +145,12 @@ class RealCloud:
         if reason and not enabled:
             body["disabled_reason"] = reason
         self._request("PUT", f"/os-services/{quote(ids[0], safe='')}", body)
+
+    def power(self, host: str) -> PowerState:
+        return self._power.read(host)
+
+    def set_power(self, host: str, on: bool) -> None:
+        self._power.switch(host, on)
 
     def _records(self, query: Query) -> list[MigrationRecord]:
         return list(self._nova.migration_records(query, record_from).values())

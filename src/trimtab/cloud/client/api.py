@@ -69,6 +69,7 @@ class Api:
     version: Version | None = None  # The microversion that calls use unless they name another.
     retry_waits: Sequence[float] = RETRY_WAITS
     watchdog: Watchdog = dataclass_field(default_factory=Watchdog)
+    version_header: str | None = None  # Of a service that has its own.
 
     def get(self, path: str, query: Query | None = None, *, version: Version | None = None) -> Json:
         """GET a JSON object. It is retried after a lost connection, a timeout, 429 or 5xx."""
@@ -154,6 +155,8 @@ class Api:
         headers = {"Accept": "application/json"}
         if version := version or self.version:
             headers["OpenStack-API-Version"] = f"{self.service_type} {dotted(version)}"
+            if self.version_header:
+                headers[self.version_header] = dotted(version)
 
         def request() -> requests.Response:
             redirect = 5 if method == "GET" else False

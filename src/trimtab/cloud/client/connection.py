@@ -23,6 +23,7 @@ from trimtab.model.snapshot import CloudIdentity
 
 OLDEST_COMPUTE, NEWEST_COMPUTE = (2, 79), (2, 104)
 OLDEST_PLACEMENT, NEWEST_PLACEMENT = (1, 28), (1, 39)
+BARE_METAL = (1, 27)  # The first with `soft power off`.
 DEFAULT_TIMEOUT = 120.0  # A page of 1,000 servers can take most of a minute.
 VERSION_SUFFIX = re.compile(r"/v2(\.\d+)?(/[^/]+)?$")  # With or without a project id.
 
@@ -90,6 +91,14 @@ class Connection:
             return None
         url = url if re.search(r"/v[23](/|$)", url) else f"{url}/v3"
         return Api("Cinder", "volume", self.session, url, None, self._waits, self.watchdog)
+
+    @cached_property
+    def bare_metal(self) -> Api | None:
+        """None if the cloud has no Ironic."""
+        if not (url := self._url("baremetal")):
+            return None
+        api = replace(self._api("Ironic", "baremetal"), url=url.removesuffix("/v1") + "/v1")
+        return replace(api, version=BARE_METAL, version_header="X-OpenStack-Ironic-API-Version")
 
     def adapter(self, service_type: str) -> Adapter | None:
         """For any other service; None if the cloud has none. Its calls are not retried."""

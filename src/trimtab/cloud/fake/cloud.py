@@ -8,9 +8,10 @@ from msgspec.structs import replace
 from trimtab.cloud.fake.clock import EventQueue
 from trimtab.cloud.fake.evacuations import FakeEvacuations
 from trimtab.cloud.fake.migrations import GAP, FakeMigration, FakeMigrations, Script, by_memory
+from trimtab.cloud.fake.power import FakePower
 from trimtab.cloud.fake.scheduler import FakeScheduler
 from trimtab.cloud.fake.state import FakeState
-from trimtab.cloud.protocol import Clock, MigrationRecord, Refused, bare_host
+from trimtab.cloud.protocol import Clock, MigrationRecord, PowerState, Refused, bare_host
 from trimtab.cloud.reading.relations import current_migrations, last_moves
 from trimtab.filters.placement import DISABLED_TRAIT
 from trimtab.model.snapshot import (
@@ -49,6 +50,7 @@ class FakeCloud:
         self.migrations = self.migrations_type(self.state, self.events, self.scheduler, script)
         self.evacuations = FakeEvacuations(self.state, self.events, self.scheduler, self.migrations)
         self.heard_until: dict[str, datetime] = {}  # Any other host that is down died long ago.
+        self.bmcs = FakePower(self.state, self.events, self.set_up)
         for migration in sorted(snapshot.migrations, key=lambda each: each.in_flight):
             self._take_over(migration)
 
@@ -160,6 +162,12 @@ class FakeCloud:
             disabled_reason=None if enabled else reason,
             traits=tuple(each for each in self.state.hosts[host].traits if each != DISABLED_TRAIT),
         )
+
+    def power(self, host: str) -> PowerState:
+        return self.bmcs.read(host)
+
+    def set_power(self, host: str, on: bool) -> None:
+        self.bmcs.switch(host, on)
 
     # What trimtab never asks for
 

@@ -66,7 +66,7 @@ class RealCloudAccess:
         return cls(settings, connect())
 
     def cloud(self) -> Cloud:
-        return RealCloud(self._connection, self._parallel)
+        return RealCloud(self._connection, self._parallel, self._settings)
 
     def read(self, previous: Snapshot | None, progress: Progress) -> Snapshot:
         connection = self._connection

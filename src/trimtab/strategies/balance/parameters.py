@@ -40,6 +40,9 @@ class BalanceParameters(Parameters, frozen=True, kw_only=True):
     anticipate: Annotated[
         bool, about("Also relieve hosts that swings like the last hour's would make hot.")
     ] = False
+    wake_hosts: Annotated[
+        bool, about("Wake hosts that trimtab switched off, if the others lack room.")
+    ] = True
 
     def __post_init__(self) -> None:
         _check_percentage("threshold", self.threshold)

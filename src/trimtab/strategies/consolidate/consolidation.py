@@ -7,6 +7,7 @@ import numpy as np
 from msgspec import Meta
 
 from trimtab.load.measures import ALLOCATED_RAM, CPU, RAM, measure
+from trimtab.model.power import FREED
 from trimtab.planner.effects import service_action
 from trimtab.planner.freed_hosts import FreedHosts
 from trimtab.search.constraints import Limit
@@ -22,7 +23,6 @@ from trimtab.strategies.parameters import Parameters, about, without_effect
 from trimtab.strategies.searching import Searching, host_loads, percents
 from trimtab.strategies.wording.load_warnings import load_warnings, require_samples
 
-DISABLED_REASON = "watcher_disabled"  # Tools that power hosts off look for it.
 _WITHOUT_TELEMETRY = "-p ceiling=null packs by allocation alone."
 
 
@@ -38,6 +38,9 @@ class ConsolidationParameters(Parameters, frozen=True, kw_only=True):
     keep_failover: Annotated[
         bool, about("Keep enough hosts that the guests of any one could restart on the rest.")
     ] = True
+    spare_hosts: Annotated[
+        int, Meta(ge=0), about("Hosts that are empty already to leave enabled, for new guests.")
+    ] = 0
 
 
 Own = TypeVar("Own", bound=ConsolidationParameters)
@@ -59,8 +62,13 @@ class Consolidating(Searching[Own]):
         found = self.solve(Objective(goal, self.cost(state), self.preferences(state)))
         closed = np.flatnonzero(goal.closed).tolist()
         freed = [host for host in closed if self.disables or goal.guests_at_first[host]]
+        idle = self.in_service & (goal.guests_at_first == 0)
+        idle[[guest.host for guest in state.moved]] = False
+        lacking = max(given.spare_hosts - int((idle & ~goal.closed).sum()), 0)
+        spare = np.flatnonzero(idle & goal.closed)[:lacking].tolist()
+        freed = [host for host in freed if host not in spare]
         actions = {
-            host: service_action(state.hosts[host].name, "disabled", DISABLED_REASON)
+            host: service_action(state.hosts[host].name, "disabled", FREED)
             for host in (freed if self.disables else ())
         }
         peak_use = {host: _peak_use(state, host) for host in {each.host for each in state.moved}}

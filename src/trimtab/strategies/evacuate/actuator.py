@@ -5,11 +5,12 @@ from typing import Annotated, Any
 from msgspec import Struct, field
 
 from trimtab.errors import InputError
-from trimtab.model.actions import KINDS, Inputs, Migrate, ServiceState, Stop, inputs_of
+from trimtab.model.actions import KINDS, Inputs, Migrate, PowerChange, ServiceState, Stop, inputs_of
 from trimtab.model.host_state import HostState
 from trimtab.model.plan import Action, Unresolved
 from trimtab.model.request import Request
 from trimtab.planner.effects import host_after, stopped
+from trimtab.planner.power import why_not_empty, why_not_ours
 from trimtab.planner.schedule import Relocation
 from trimtab.strategies.base import MetricsWanted, Proposal
 from trimtab.strategies.evacuate.relocating import Relocating, UrgentParameters
@@ -17,7 +18,7 @@ from trimtab.strategies.parameters import about
 from trimtab.strategies.wording.refusals import clauses
 from trimtab.text import counted
 
-_NOT_SUPPORTED = ("resize", "shelve", "delete", "volume_migrate", "change_node_power_state")
+_NOT_SUPPORTED = ("resize", "shelve", "delete", "volume_migrate")
 
 
 class RequestedAction(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -88,6 +89,8 @@ class Actuator(Relocating[ActuatorParameters]):
                     self._migrate(inputs)
                 elif isinstance(inputs, ServiceState):
                     self._set_service(inputs, action)
+                elif isinstance(inputs, PowerChange):
+                    self._set_power(inputs, action)
                 elif isinstance(inputs, Stop):
                     self._stop(inputs, action)
                 else:
@@ -115,6 +118,23 @@ class Actuator(Relocating[ActuatorParameters]):
         else:
             self.cluster.amend(host, host_after(host.record, action))
             self._add(action)
+
+    def _set_power(self, change: PowerChange, action: Action) -> None:
+        try:
+            host = self.cluster.find_host(change.host)
+        except InputError as error:  # Watcher takes the uuid of Ironic's node.
+            raise InputError(f"{error} (resource_name must be the host's name in Nova)") from None
+        why = why_not_ours(host.record, change)
+        if host.name not in self.selection.hosts:
+            why = "the scope leaves it out"
+        elif change.state == "off":
+            why = why_not_empty(host) or why
+        if why:
+            self._refuse(f"Cannot {change}: {why}.", host.name)
+        else:
+            self.cluster.amend(host, host_after(host.record, action))
+            inputs = action.input_parameters | {"resource_name": host.name}
+            self._add(Action(action.action_type, inputs, action.id, action.parents))
 
     def _stop(self, stop: Stop, action: Action) -> None:
         guest = self.cluster.instances[self.cluster.find_instance(stop.resource_id).id]

@@ -9,6 +9,7 @@ from msgspec import Struct, field
 from trimtab.filters.base import Refusal
 from trimtab.model.host_state import HostState
 from trimtab.model.plan import Action, Limits, Unresolved
+from trimtab.model.power import is_switched_off
 from trimtab.model.request import Request
 from trimtab.planner.effects import enabled, service_action
 from trimtab.search.goals.must_leave import MustLeave
@@ -128,6 +129,9 @@ def enable_again(
             proposal.warnings.append(f"The host {name} no longer exists.")
         elif host.record.status == "enabled":
             continue
+        elif is_switched_off(host.record):
+            why = f"{name} stays disabled: it is switched off. Wake it first."
+            proposal.unresolved.append(Unresolved(host=name, reason=why))
         elif (now := host.record.disabled_reason or None) != reason:
             why = f"{name} stays disabled: someone else has disabled it ({now or 'no reason'})."
             proposal.unresolved.append(Unresolved(host=name, reason=why))

@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 from trimtab.applier.verification.aim import aim_of
 from trimtab.applier.verification.review import Review, review_of
 from trimtab.filters.manager import FilterManager
-from trimtab.model.actions import Migrate, ServiceState, Stop
+from trimtab.model.actions import Migrate, PowerChange, ServiceState, Stop
 from trimtab.model.cluster import Cluster
 from trimtab.model.plan import Plan
 from trimtab.model.snapshot import Snapshot
@@ -157,7 +157,7 @@ def _hosts(tasks: list[Task], snapshot: Snapshot) -> list[str]:
         match inputs := task.inputs:
             case Migrate():
                 hosts |= {inputs.source_node, inputs.destination_node or ANY_HOST}
-            case ServiceState():
+            case ServiceState() | PowerChange():
                 hosts.add(inputs.host)
             case Stop():
                 stopped.add(inputs.resource_id)

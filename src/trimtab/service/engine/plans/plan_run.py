@@ -34,7 +34,7 @@ from trimtab.strategies.base import MetricsWanted
 from trimtab.text import counted, no_progress
 
 LOG = logging.getLogger(__name__)
-_REQUESTS = ("migrate", "confirm", "abort", "force_complete", "stop", "set_service")
+_REQUESTS = ("migrate", "confirm", "abort", "force_complete", "stop", "set_service", "set_power")
 _RETRY_LOGIN = 5.0  # Seconds.
 _ONLY_FOR_THE_COMMAND = ", or insist with --allow-old"
 

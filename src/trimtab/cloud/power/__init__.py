@@ -1,0 +1,1 @@
+"""Read and change the power of hosts, through Redfish or Ironic."""

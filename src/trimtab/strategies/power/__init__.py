@@ -1,0 +1,1 @@
+"""Strategies that switch hosts off and on."""
