@@ -17,6 +17,7 @@ from trimtab.model.snapshot import (
     Aggregate,
     Capabilities,
     CloudIdentity,
+    ComputeOptions,
     Flavor,
     Host,
     Image,
@@ -42,8 +43,9 @@ _KEPT: dict[type[Record], str] = {
         cpu_weight_multiplier disk_weight_multiplier io_ops_weight_multiplier
         num_instances_weight_multiplier hypervisor_version_weight_multiplier
         soft_affinity_weight_multiplier soft_anti_affinity_weight_multiplier
-        build_failure_weight_multiplier
+        build_failure_weight_multiplier cross_az_attach
     """,
+    ComputeOptions: "skip_cpu_compare_on_dest",
     Host: """
         vcpus memory_mb disk_gb cpu_allocation_ratio ram_allocation_ratio disk_allocation_ratio
         reserved status state forced_down lowest_load usage
@@ -51,10 +53,10 @@ _KEPT: dict[type[Record], str] = {
     Capabilities: "hypervisor_version",
     Aggregate: "",
     Flavor: "vcpus ram_mb disk_gb ephemeral_gb swap_mb",
-    Image: "",
+    Image: "confirmed",
     ServerGroup: "policy rules",
     Migration: "at migration_type",
-    Instance: "locked volume_backed usage last_moved_at unreadable",
+    Instance: "locked config_drive volume_backed usage last_moved_at unreadable",
 }
 KEPT: dict[type[Record], frozenset[str]] = {
     kind: frozenset(names.split()) for kind, names in _KEPT.items()
@@ -148,6 +150,18 @@ def _scheduler(snapshot: Snapshot, names: Renamer) -> SchedulerSettings:
         aggregate_image_properties_isolation_separator=separator,
         metrics_weight_setting=_all(names.word, old.metrics_weight_setting),
         aggregate_hint_keys=_all(names.key, old.aggregate_hint_keys),
+        compute_hosts=tuple(_compute_options(each, names) for each in old.compute_hosts),
+    )
+
+
+def _compute_options(old: ComputeOptions, names: Renamer) -> ComputeOptions:
+    return _rebuilt(
+        old,
+        hosts=_all(names.host, old.hosts),
+        cpu_mode=_optional(names.word, old.cpu_mode),
+        cpu_models=_all(names.word, old.cpu_models),
+        cpu_model_extra_flags=_all(names.word, old.cpu_model_extra_flags),
+        cpu_shared_set=_optional(names.word, old.cpu_shared_set),
     )
 
 

@@ -10,9 +10,9 @@ from msgspec.structs import replace
 
 from trimtab.audit.advice.idle_hosts import idle_host_warnings
 from trimtab.audit.alerts import Notice, down_notices, overload_notices
+from trimtab.audit.move_warnings import move_warnings
 from trimtab.audit.outcome import outcome_of, quality_of, summary_of, within_the_cap
 from trimtab.audit.warnings import (
-    one_way_warnings,
     snapshot_warnings,
     soft_group_warnings,
     unverified_guests,
@@ -188,7 +188,7 @@ class Auditor:
             warnings=[
                 *self.caveats,
                 *proposal.warnings,
-                *one_way_warnings(self.cluster, moves, self._given.allow_newer_hypervisor),
+                *move_warnings(self.cluster, moves, self._given),
                 *unverified_warnings(self._unverified, self._given.allow_unverified),
                 *soft_group_warnings(self.cluster, moves),
             ],

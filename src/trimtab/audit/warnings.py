@@ -1,6 +1,6 @@
 """The warnings that any plan or answer may need, whichever strategy made it."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 import numpy as np
@@ -9,6 +9,8 @@ from trimtab.config.overlay import unnamed_filters_warning
 from trimtab.filters.movability import shared_needs
 from trimtab.load.guest_table import GuestTable
 from trimtab.model.cluster import Cluster
+from trimtab.model.disk_stores import shared_total
+from trimtab.model.image_properties import DRIVER_DEFAULTS, looks_like_driver_defaults
 from trimtab.model.plan import Move
 from trimtab.model.scope import Selection
 from trimtab.model.snapshot import Instance, Snapshot
@@ -20,6 +22,7 @@ def snapshot_warnings(snapshot: Snapshot) -> list[str]:
     if ignored := [name for name in settings.enabled_filters if name in settings.ignored_filters]:
         warnings.append(f"Not checked, as configured: {listed(ignored)}. Nova may refuse moves.")
     warnings += unnamed_filters_warning(snapshot)
+    warnings += _storage_warnings(snapshot) + _driver_default_warnings(snapshot)
     if held := [guest.label for guest in snapshot.instances if guest.unreadable]:
         warnings.append(
             f"Hints or metadata that cannot be read keep {counted(len(held), 'guest')} in place: "
@@ -65,22 +68,40 @@ def soft_group_warnings(cluster: Cluster, moves: Iterable[Move]) -> list[str]:
     ]
 
 
-def one_way_warnings(cluster: Cluster, moves: Iterable[Move], allowed: bool) -> list[str]:
-    """`allowed` is the parameter `allow_newer_hypervisor`."""
+def _storage_warnings(snapshot: Snapshot) -> list[str]:
+    """Nova takes any two hosts on Ceph for one store, and copies between Ceph and local disks."""
+    totals: defaultdict[str | None, Counter[int | None]] = defaultdict(Counter)  # By cell.
+    for host in snapshot.hosts:
+        if host.state == "up" and not host.storage_domain:  # A dead host's total may be old.
+            totals[host.cell][shared_total(host)] += 1
+    for counts in totals.values():
+        shared = sorted((total, n) for total, n in counts.items() if total and n > 1)
+        others = counts.total() - sum(n for _, n in shared)
+        if len(shared) > 1 or (shared and others):
+            groups = [f"{n:,} hosts each report {total:,} GB" for total, n in shared]
+            groups += [f"{counted(others, 'host')} another size"] if others else []
+            return [
+                f"The hosts seem to use several disk stores: {listed(groups)}. Nova does not keep "
+                "a guest's disk in its store. List the stores under [storage_domains]."
+            ]
+    return []
 
-    def version(host: str) -> int:
-        return cluster.host_named[host].record.capabilities.hypervisor_version
 
-    if not (one_way := [m for m in moves if version(m.destination) > version(m.source)]):
+def _driver_default_warnings(snapshot: Snapshot) -> list[str]:
+    """An earlier release kept libvirt's defaults among a server's image properties."""
+    keys = DRIVER_DEFAULTS.intersection(k for each in snapshot.aggregates for k in each.metadata)
+    if not keys or not snapshot.microversion:
         return []
-    guests = counted(len({move.instance for move in one_way}), "guest")
-    advice = "To forbid that, plan with -p allow_newer_hypervisor=false."
-    if not allowed:
-        advice = "allow_newer_hypervisor=false does not hold for a destination that is given."
+    doubtful = {
+        image.id
+        for image in snapshot.images
+        if looks_like_driver_defaults(image.properties) and not image.confirmed
+    }
+    if not any(g.image in doubtful and not g.volume_backed for g in snapshot.instances):
+        return []
     return [
-        f"The plan moves {guests} to a newer hypervisor, on "
-        f"{listed(sorted({move.destination for move in one_way}))}. "
-        f"Nova does not live-migrate a guest back to an older one. {advice}"
+        f"This snapshot may hold libvirt's defaults for {listed(sorted(keys))} as image "
+        "properties. Nova's scheduler ignores them, and trimtab cannot. Take a new snapshot."
     ]
 
 

@@ -89,21 +89,33 @@ class NotificationOptions(OptionGroup, frozen=True):
     """The options of [notifications]: where the service listens to Nova."""
 
     transport_url: Annotated[
-        Secret | None, VERBATIM, Meta(description="The bus on which Nova sends notifications.")
+        Secret | None,
+        VERBATIM,
+        Meta(description="The bus on which Nova sends notifications. For several, one a line."),
     ] = None
     exchange: Annotated[str, Meta(description="Nova's control_exchange.")] = "nova"
     topics: Annotated[
         tuple[str, ...], Meta(description="Nova's versioned_notifications_topics.")
     ] = ("versioned_notifications",)
     pool: Annotated[str, Meta(description="The name of trimtab's own queue.")] = "trimtab"
+    sole_consumer: Annotated[
+        bool,
+        Meta(description="Empty Nova's own queue, with no pool. Only if nobody else reads it."),
+    ] = False
     driver_conf: Annotated[
         Path | None, Meta(description="A file with [oslo_messaging_rabbit], as Nova has it.")
     ] = None
 
     def __post_init__(self) -> None:
-        if self.transport_url and "://" not in self.transport_url:
+        if any("://" not in url for url in self.buses):
             raise ValueError("transport_url must look like rabbit://user:password@host:5672/")
         if not self.topics:
             raise ValueError("topics: name at least one")
         if any(self.pool.startswith(f"{topic}.") for topic in self.topics):
             raise ValueError("pool: that queue is shared, so others would lose their messages")
+
+    @property
+    def buses(self) -> tuple[Secret, ...]:
+        """A line holds one bus, since commas separate the brokers of one."""
+        lines = (line.strip() for line in (self.transport_url or "").splitlines())
+        return tuple(dict.fromkeys(Secret(line) for line in lines if line))

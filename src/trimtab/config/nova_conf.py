@@ -3,7 +3,7 @@
 import difflib
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,7 +15,7 @@ from trimtab.config.paths import Paths, conf_files
 from trimtab.config.settings import FilterName
 from trimtab.config.values import bare, value_of
 from trimtab.errors import InputError
-from trimtab.model.snapshot import SchedulerSettings
+from trimtab.model.snapshot import Record, SchedulerSettings
 from trimtab.text import listed
 
 Option = tuple[str, str]  # Section and name.
@@ -49,6 +49,7 @@ _SAME_NAME = {
     ),
     "workarounds": ("skip_hypervisor_version_check_on_lm", "skip_cpu_compare_on_dest"),
     "libvirt": ("cpu_mode",),
+    "cinder": ("cross_az_attach",),
 }
 
 # Each gives the field of `SchedulerSettings` that an option sets.
@@ -105,16 +106,30 @@ def read_nova_conf(paths: Paths) -> NovaConf:
 
 
 def stated_scheduler(entries: Iterable[Entry]) -> dict[str, Any]:
+    """The fields of `SchedulerSettings` that the entries set."""
+    kinds = field_kinds(SchedulerSettings)
+    kinds["enabled_filters"] = inspect.type_info(tuple[FilterName, ...])
+    return stated_fields(entries, OLD_OPTIONS, CURRENT_OPTIONS, kinds)
+
+
+def field_kinds(record: type[Record]) -> dict[str, inspect.Type]:
+    info = inspect.type_info(record)
+    assert isinstance(info, inspect.StructType)
+    return {field.name: bare(field.type) for field in info.fields}
+
+
+def stated_fields(
+    entries: Iterable[Entry],
+    old: Mapping[Option, str],
+    current: Mapping[Option, str],
+    kinds: Mapping[str, inspect.Type],
+) -> dict[str, Any]:
     """As in Nova, a later file wins. Within a file, today's name beats an old one."""
     chosen: dict[str, Entry] = {}
     for _, of_one_file in groupby(entries, lambda entry: entry.path):
         last = {(entry.section, entry.key): entry for entry in of_one_file}
-        for options in (OLD_OPTIONS, CURRENT_OPTIONS):
+        for options in (old, current):
             chosen |= {field: last[option] for option, field in options.items() if option in last}
-    record = inspect.type_info(SchedulerSettings)
-    assert isinstance(record, inspect.StructType)
-    kinds = {field.name: bare(field.type) for field in record.fields}
-    kinds["enabled_filters"] = inspect.type_info(tuple[FilterName, ...])
     values = {field: value_of(_literal(entry), kinds[field]) for field, entry in chosen.items()}
     return {field: value for field, value in values.items() if value is not None}
 

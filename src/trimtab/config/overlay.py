@@ -44,6 +44,12 @@ def configured(
     `snapshot` itself. Raises InputError.
     """
     stated, notes = _stated_scheduler(settings, nova_conf or settings.nova_paths)
+    if settings.compute_conf:
+        from trimtab.config.compute_conf import read_compute_conf  # Imports oslo.config.
+
+        names = [host.name for host in snapshot.hosts]
+        stated["compute_hosts"], unread = read_compute_conf(settings.compute_conf, names)
+        notes += unread
     scheduler, warnings = snapshot.scheduler, snapshot.warnings
     if "enabled_filters" in stated:
         warnings = [warning for warning in warnings if not warning.startswith(_ASSUMED_MARK)]
@@ -75,6 +81,10 @@ def unnamed_filters_warning(snapshot: Snapshot) -> list[str]:
     return [_UNNAMED_FILTERS_WARNING] if matters else []
 
 
+def has_assumed_filters(snapshot: Snapshot) -> bool:
+    return any(warning.startswith(_ASSUMED_MARK) for warning in snapshot.warnings)
+
+
 def carried_over(
     snapshot: Snapshot, previous: Snapshot, settings: Settings, nova_conf: Paths = None
 ) -> Snapshot:
@@ -84,7 +94,11 @@ def carried_over(
     )
     scheduler, warnings = previous.scheduler, snapshot.warnings
     if stated_anew:
-        scheduler = replace(snapshot.scheduler, ignored_filters=scheduler.ignored_filters)
+        scheduler = replace(
+            snapshot.scheduler,
+            ignored_filters=scheduler.ignored_filters,
+            compute_hosts=scheduler.compute_hosts,
+        )
     else:
         warnings = warnings + [each for each in previous.warnings if each.startswith(_ASSUMED_MARK)]
     was = {host.name: host for host in previous.hosts}

@@ -173,6 +173,10 @@ class Settings(OptionGroup, frozen=True):
         Meta(description="Filters that the cloud enables and trimtab knowingly does not check."),
     ] = ()
     nova_conf: Annotated[Path | None, Meta(description="The scheduler's nova.conf.")] = None
+    compute_conf: Annotated[
+        tuple[Path, ...],
+        Meta(description="The compute hosts' nova.conf files. {host} stands for a host's name."),
+    ] = ()
     watcher_conf: Annotated[
         Path | None, Meta(description="A watcher.conf, for what this file leaves unsaid.")
     ] = None

@@ -117,6 +117,7 @@ class Evacuees:
         """Whether it makes no difference to an evacuation which of them a guest leaves."""
         first, second = one.record, other.record
         same = first.cell == second.cell and first.storage_domain == second.storage_domain
+        same = same and one.cpu.info.get("arch") == other.cpu.info.get("arch")
         return same and self._all_built_in
 
     def _kind(self, hosts: HostSet, demand: Demand) -> Kind:

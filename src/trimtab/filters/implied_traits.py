@@ -1,7 +1,9 @@
 """Traits that Nova's pre-filters add to a request, beyond those of the flavor and image."""
 
+from collections.abc import Iterable
+
 from trimtab.model.demand import Demand
-from trimtab.model.snapshot import SchedulerSettings
+from trimtab.model.snapshot import Host, SchedulerSettings
 
 DEVICE_PREFIXES = {
     "hw_cdrom_bus": "COMPUTE_STORAGE_BUS",
@@ -12,6 +14,17 @@ DEVICE_PREFIXES = {
     "hw_emulation_architecture": "COMPUTE_ARCH",
     "hw_viommu_model": "COMPUTE_VIOMMU",
 }
+_TPM_MODELS = frozenset({"COMPUTE_SECURITY_TPM_TIS", "COMPUTE_SECURITY_TPM_CRB"})
+_TPM_SECRET = "COMPUTE_SECURITY_TPM_SECRET_SECURITY"
+
+
+def traits_unknown_to_nova(hosts: Iterable[Host]) -> frozenset[str]:
+    """The vTPM traits that this cloud's Nova is too old to report, and so does not ask for."""
+    reported = frozenset().union(*{host.traits for host in hosts})
+    unknown = frozenset() if reported & _TPM_MODELS else _TPM_MODELS
+    if not any(trait.startswith(_TPM_SECRET) for trait in reported):
+        unknown |= {_trait(_TPM_SECRET, "user")}  # Such a Nova has no other kind.
+    return unknown
 
 
 def implied_traits(demand: Demand, settings: SchedulerSettings) -> set[str]:
@@ -28,7 +41,7 @@ def implied_traits(demand: Demand, settings: SchedulerSettings) -> set[str]:
         traits.add("COMPUTE_SOUND_MODEL_VIRTIO")
     if demand.setting("tpm_version"):
         security = specs.get("hw:tpm_secret_security") or "user"
-        traits.add(_trait("COMPUTE_SECURITY_TPM_SECRET_SECURITY", security))
+        traits.add(_trait(_TPM_SECRET, security))
     disk_format = demand.image and not demand.volume_backed and demand.image.disk_format
     if settings.query_placement_for_image_type_support and disk_format:
         traits |= _if_all_standard({_trait("COMPUTE_IMAGE_TYPE", disk_format)})

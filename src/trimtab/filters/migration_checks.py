@@ -3,10 +3,10 @@
 from collections.abc import Hashable
 
 from trimtab.filters.base import Filter
-from trimtab.filters.request_keys import SOURCE, decided_by
+from trimtab.filters.cpu_comparison import difference_in, live_obstacle
+from trimtab.filters.request_keys import DEMAND_AND_POOL, SOURCE, decided_by
 from trimtab.model.host_state import HostState
 from trimtab.model.request import Request
-from trimtab.text import listed
 
 
 def dotted_version(host: HostState) -> str:
@@ -16,6 +16,13 @@ def dotted_version(host: HostState) -> str:
         number, part = divmod(number, 1000)
         parts.append(str(part))
     return ".".join(reversed(parts)) or "0"
+
+
+def _has_local_disk(request: Request) -> bool:
+    """Whether it has a disk in its host's store. A config drive is one."""
+    flavor, guest = request.flavor, request.instance
+    extras = flavor.ephemeral_gb or flavor.swap_mb or guest.config_drive
+    return bool(extras) or not request.demand.volume_backed
 
 
 class MigrationCheck(Filter):
@@ -41,18 +48,18 @@ class SameCell(MigrationCheck):
 
 
 class SameStorage(MigrationCheck):
-    """The destination must be in the source's storage domain."""
+    """The destination must be in the source's storage domain, unless the guest has only volumes."""
 
     code = "storage_domain"
     reads = ("record.storage_domain",)
 
-    @decided_by(SOURCE)
-    def request_key(self, request: Request) -> Hashable:
-        return (request.source.record.storage_domain,)
+    @decided_by(DEMAND_AND_POOL)
+    def request_key(self, request: Request) -> Hashable | None:
+        return (request.source.record.storage_domain,) if _has_local_disk(request) else None
 
     def refuses(self, request: Request, host: HostState) -> str | None:
         own, other = request.source.record.storage_domain, host.record.storage_domain
-        if own == other:
+        if own == other or not _has_local_disk(request):
             return None
         return f"its storage is {own or 'local'}, and the host's is {other or 'local'}"
 
@@ -98,24 +105,16 @@ class NoOlderHypervisor(MigrationCheck):
 
 
 class CompatibleCpu(MigrationCheck):
-    """No API shows a guest's CPU model, so it is taken to be its host's."""
+    """The destination must have the source's architecture and, for a live move, the guest's CPU."""
 
     code = "cpu_model"
     reads = ("cpu",)
 
     @decided_by(SOURCE)
-    def request_key(self, request: Request) -> Hashable | None:
-        waived = self.settings.skip_cpu_compare_on_dest or self.settings.cpu_mode == "custom"
-        return None if waived or request.migration_type == "cold" else request.source.cpu
+    def request_key(self, request: Request) -> Hashable:
+        return request.source.cpu, request.migration_type
 
     def refuses(self, request: Request, host: HostState) -> str | None:
-        own, other = request.source.cpu, host.cpu
-        if own is other or self.request_key(request) is None:
-            return None
-        for name in ("arch", "vendor"):
-            had, offered = own.info.get(name), other.info.get(name)
-            if had and offered and had != offered:
-                return f"its CPU is {had}, and the host's is {offered}"
-        if own.features and other.features and (missing := own.features - other.features):
-            return f"the host's CPU lacks {listed(sorted(missing))}"
-        return None
+        if request.migration_type == "cold":
+            return difference_in("arch", request.source.cpu, host.cpu)
+        return live_obstacle(request.source.cpu, host.cpu)

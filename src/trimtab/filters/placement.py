@@ -5,7 +5,7 @@ from collections.abc import Hashable
 from functools import cached_property
 
 from trimtab.filters.base import Filter, Refusal
-from trimtab.filters.implied_traits import implied_traits
+from trimtab.filters.implied_traits import implied_traits, traits_unknown_to_nova
 from trimtab.filters.request_keys import DEMAND, decided_by
 from trimtab.model.cluster import Cluster
 from trimtab.model.demand import Demand
@@ -123,8 +123,15 @@ class RequiredTraits(Filter):
         demand = request.demand
         if demand not in self._traits:
             implied = implied_traits(demand, self.settings)
-            self._traits[demand] = frozenset(demand.required_traits | implied)
+            required = frozenset(demand.required_traits | implied)
+            if demand.setting("tpm_version"):
+                required -= self._unknown_to_nova
+            self._traits[demand] = required
         return self._traits[demand] or None
+
+    @cached_property
+    def _unknown_to_nova(self) -> frozenset[str]:
+        return traits_unknown_to_nova(self.cluster.snapshot.hosts)
 
     def refuses(self, request: Request, host: HostState) -> str | None:
         if (required := self.request_key(request)) is None:

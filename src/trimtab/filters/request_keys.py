@@ -15,6 +15,8 @@ DEMAND_AND_POOL = (
     "source.membership",
     "source.inventories",
     "source.record.traits",
+    "source.record.storage_domain",
+    "instance.config_drive",
 )
 RELATIONS = ("relations",)
 """Not an attribute: the key is None unless the guest has a group or a hint, or a hint names it."""

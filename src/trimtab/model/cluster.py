@@ -4,12 +4,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 
-import msgspec
-
 from trimtab.errors import InputError
 from trimtab.model.demand import Demand, demand_of
 from trimtab.model.guest_index import index_of
-from trimtab.model.host_facts import Cpu, Inventories, Membership
+from trimtab.model.host_cpus import cpus_of
+from trimtab.model.host_facts import Inventories, Membership
 from trimtab.model.host_state import HostState
 from trimtab.model.request import Request
 from trimtab.model.snapshot import Host, Instance, Migration, MigrationType, ServerGroup, Snapshot
@@ -227,7 +226,7 @@ class Cluster:
                 joined.setdefault(name, []).append(number)
         memberships: dict[tuple[int, ...], Membership] = {}
         distinct_inventories: dict[object, Inventories] = {}
-        cpus: dict[bytes, Cpu] = {}
+        cpus = cpus_of(self.snapshot.hosts, self.settings)
         default_zone, demand = self.settings.default_availability_zone, self.demand
         guests, rows_on = self.guest_index.guests, self.guest_index.rows_on
         if unknown := rows_on.keys() - {host.name for host in self.snapshot.hosts}:
@@ -239,9 +238,7 @@ class Cluster:
                 memberships[numbers] = Membership(own, default_zone)
             if (inventories := distinct_inventories.get(key := Inventories.key(host))) is None:
                 inventories = distinct_inventories[key] = Inventories(host)
-            if (cpu := msgspec.json.encode(host.capabilities.cpu_info)) not in cpus:
-                cpus[cpu] = Cpu(host.capabilities.cpu_info)
-            facts = memberships[numbers], inventories, cpus[cpu]
+            facts = memberships[numbers], inventories, next(cpus)
             states.append(
                 HostState(index, host, *facts, demand, guests, rows_on.get(host.name, ()))
             )

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from trimtab.model.host_state import HostState
+from trimtab.model.snapshot import Host
 
 # On Ceph or NFS each host reports the whole store. Hosts of one model also report equal totals,
 # but seldom this much.
@@ -34,6 +35,12 @@ class DiskStore:
         return max(0, int(self.capacity_gb - used))
 
 
+def shared_total(host: Host) -> int | None:
+    """Its disk total in GB, if that is large enough to be a shared store's."""
+    total = host.inventories["DISK_GB"].total if "DISK_GB" in host.inventories else host.disk_gb
+    return total if total >= SHARED_FROM_GB else None
+
+
 def disk_stores(hosts: Iterable[HostState]) -> dict[HostState, DiskStore]:
     """The store of each host. Give all the cloud's hosts.
 
@@ -42,8 +49,6 @@ def disk_stores(hosts: Iterable[HostState]) -> dict[HostState, DiskStore]:
     """
     members: defaultdict[str | int | HostState, list[HostState]] = defaultdict(list)
     for host in hosts:
-        total = host.inventories.by_class["DISK_GB"].total
-        key = host.record.storage_domain or (total if total >= SHARED_FROM_GB else host)
-        members[key].append(host)
+        members[host.record.storage_domain or shared_total(host.record) or host].append(host)
     stores = (DiskStore(tuple(own), own[0].record.storage_domain) for own in members.values())
     return {host: store for store in stores for host in store.hosts}

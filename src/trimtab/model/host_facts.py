@@ -8,7 +8,9 @@ import json
 from functools import cached_property
 from typing import Any
 
-from trimtab.model.snapshot import Aggregate, Host, Inventory
+from trimtab.model.snapshot import Aggregate, ComputeOptions, Host, Inventory
+
+_NO_OPTIONS = ComputeOptions()
 
 
 class Membership:
@@ -73,9 +75,15 @@ class Inventories:
 
 
 class Cpu:
-    """A hypervisor's `cpu_info`."""
+    """A hypervisor's `cpu_info`, with the options and traits that say what its guests get."""
 
-    def __init__(self, info: dict[str, Any] | str) -> None:
+    def __init__(
+        self,
+        info: dict[str, Any] | str,
+        options: ComputeOptions = _NO_OPTIONS,
+        traits: frozenset[str] = frozenset(),
+    ) -> None:
+        self.options, self.traits = options, traits
         self.text = info if isinstance(info, str) else json.dumps(info)  # As Nova holds it.
         try:
             parsed = json.loads(self.text)

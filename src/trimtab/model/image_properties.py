@@ -5,6 +5,13 @@ from itertools import count, takewhile
 
 Properties = Mapping[str, str | int | bool]
 
+# libvirt's driver writes the values that it chose for these into a server's copy of its image.
+# The scheduler has a copy of its own, without them. Every guest gets the first five.
+_FOR_EVERY_GUEST = frozenset(
+    {"hw_machine_type", "hw_cdrom_bus", "hw_disk_bus", "hw_video_model", "hw_vif_model"}
+)
+DRIVER_DEFAULTS = _FOR_EVERY_GUEST | {"hw_input_bus", "hw_pointer_model"}
+
 _TEXT = """
     hw_architecture hw_emulation_architecture hw_auto_disk_config hw_cdrom_bus hw_cpu_policy
     hw_cpu_thread_policy hw_cpu_realtime_mask hw_disk_bus hw_disk_type hw_floppy_bus
@@ -83,6 +90,21 @@ def is_true(text: object) -> bool:
 def canonical(name: str, value: str) -> str:
     aliases = _ALIASES.get(name)
     return value if aliases is None else aliases.get(value.lower(), value.lower())
+
+
+def without_driver_defaults(copy: Mapping[str, str], own: Mapping[str, str]) -> dict[str, str]:
+    """A server's copy, less what libvirt may have added. `own` is what the image itself has."""
+    return {
+        name: value
+        for name, value in copy.items()
+        if name not in DRIVER_DEFAULTS
+        or (name in own and canonical(name, own[name]) == canonical(name, value))
+    }
+
+
+def looks_like_driver_defaults(raw: Mapping[str, str]) -> bool:
+    """The snapshot of a server has these too, and there they count."""
+    return raw.keys() >= _FOR_EVERY_GUEST
 
 
 def parse_properties(raw: Mapping[str, str]) -> Properties:

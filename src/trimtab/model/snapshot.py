@@ -46,6 +46,17 @@ class CloudIdentity(Record, frozen=True):
     region: str | None = None
 
 
+class ComputeOptions(Record, frozen=True):
+    """What the nova.conf of some compute hosts says. An absent option is not stated."""
+
+    hosts: tuple[str, ...] = ()
+    cpu_mode: str | None = None
+    cpu_models: tuple[str, ...] = ()
+    cpu_model_extra_flags: tuple[str, ...] = ()
+    cpu_shared_set: str | None = None
+    skip_cpu_compare_on_dest: bool | None = None
+
+
 class SchedulerSettings(Record, frozen=True):
     """What the cloud's nova.conf says. Names are Nova's unless a comment says otherwise."""
 
@@ -81,6 +92,8 @@ class SchedulerSettings(Record, frozen=True):
     soft_affinity_weight_multiplier: Multiplier = 1.0
     soft_anti_affinity_weight_multiplier: Multiplier = 1.0
     build_failure_weight_multiplier: Multiplier = 1_000_000.0
+    cross_az_attach: bool | None = None  # [cinder]
+    compute_hosts: tuple[ComputeOptions, ...] = ()  # trimtab's. These win over the options above.
 
 
 UNSTATED = SchedulerSettings()
@@ -206,6 +219,7 @@ class Image(Record, frozen=True):
     properties: dict[str, str] = {}
     disk_format: str | None = None
     original_id: str | None = None  # Glance's id, where `id` was changed to be unique.
+    confirmed: bool = False  # Its properties look like libvirt's defaults, and Glance has them.
 
 
 class GroupRules(Record, frozen=True):
@@ -257,6 +271,7 @@ class Instance(Record, frozen=True):
     unverified: tuple[str, ...] = ()  # What it needs that no API can confirm, such as "a vGPU".
     unreadable: tuple[TenantField, ...] = ()  # Part of these was absurd, and is left out.
     allocated_on: tuple[str, ...] = ()  # The hosts where Placement has it, unless just its own.
+    config_drive: bool = False
 
     @property
     def label(self) -> str:

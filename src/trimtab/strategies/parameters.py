@@ -43,6 +43,9 @@ class Parameters(Struct, frozen=True, kw_only=True):
     allow_newer_hypervisor: Annotated[
         bool, about("Let a guest move to a newer hypervisor, from which there is no way back.")
     ] = False
+    allow_newer_cpu: Annotated[
+        bool, about("Let a guest move to a newer CPU, from which there is no way back.")
+    ] = False
     ignore_hints: Annotated[
         bool, about("Keep only the same_host and different_host hints that Nova checks.")
     ] = False
@@ -66,12 +69,13 @@ class Parameters(Struct, frozen=True, kw_only=True):
             "stay_in_zone": self.cross_zones,
             "avoid_special_pools": self.enter_special_pools,
             "avoid_newer_hypervisors": self.allow_newer_hypervisor,
+            "avoid_newer_cpus": self.allow_newer_cpu,
             "keep_hints": self.ignore_hints,
         }
         return tuple(name for name, off in turned_off.items() if not off)
 
     def policies_of_a_named_move(self) -> tuple[str, ...]:
-        """An operator who names the destination has chosen its zone, pool and hypervisor."""
+        """An operator who names the destination has chosen its zone, pool, hypervisor and CPU."""
         return () if self.ignore_hints else ("keep_hints",)
 
     def limits(self) -> Limits:

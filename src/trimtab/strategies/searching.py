@@ -19,6 +19,7 @@ from trimtab.search.objective import Objective, Tier
 from trimtab.search.sequencing import Step
 from trimtab.search.solver import Solution, solve
 from trimtab.search.state import Assignment, Movable
+from trimtab.search.terms.host_preferences import OneWayMoves
 from trimtab.search.terms.migration_cost import MigrationCost
 from trimtab.search.terms.peak_risk import PeakRisk
 from trimtab.search.terms.soft_groups import SoftGroups
@@ -75,6 +76,7 @@ class Searching(Strategy[Own]):
         return [
             self._strains(state, peaks=False),
             self._strains(state, peaks=True),
+            [OneWayMoves(state)] if self.parameters.allow_newer_cpu else [],
             [] if self.parameters.ignore_soft_groups else [SoftGroups(state)],
             risks,
             [MigrationCost(state, "ram")] if self.parameters.minimize == "moves" else [],

@@ -16,7 +16,7 @@ def read(tmp_path):
 
 def test_every_scheduler_setting_has_an_option():
     fields = set(SchedulerSettings.__struct_fields__)
-    assert set(CURRENT_OPTIONS.values()) == fields - {"ignored_filters"}
+    assert set(CURRENT_OPTIONS.values()) == fields - {"ignored_filters", "compute_hosts"}
 
 
 def test_a_misspelt_or_misplaced_option_is_pointed_out(read):

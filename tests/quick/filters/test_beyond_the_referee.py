@@ -34,11 +34,8 @@ def test_cpu_compatibility(source, destination, words):
     assert found == ([("cpu_model", words)] if words else [])
 
 
-def test_when_cpus_are_not_compared():
+def test_a_cold_move_needs_no_cpu_features():
     assert refused(two_cpus(NEW, OLD), kind="cold") == []
-    assert refused(two_cpus(NEW, OLD, skip_cpu_compare_on_dest=True)) == []
-    assert refused(two_cpus(NEW, OLD, cpu_mode="custom")) == []
-    assert refused(two_cpus(NEW, OLD, cpu_mode="host-passthrough")) == ["cpu_model"]
 
 
 @pytest.mark.parametrize("kind", ["live", "cold"])
@@ -48,6 +45,45 @@ def test_storage_domains(source, destination, kind):
     cloud = Cloud().host("a", storage_domain=source).host("b", storage_domain=destination)
     expected = [] if source == destination else ["storage_domain"]
     assert refused(cloud.guest("vm", "a"), kind=kind) == expected
+
+
+@pytest.mark.parametrize(
+    ("flavor", "config_drive", "passes"),
+    [
+        ({}, False, True),
+        ({}, True, False),
+        ({"swap_mb": 1}, False, False),
+        ({"ephemeral_gb": 1}, False, False),
+    ],
+)
+def test_a_guest_with_only_volumes_may_leave_its_storage_domain(flavor, config_drive, passes):
+    cloud = Cloud("b").host("a", storage_domain="ceph")
+    cloud.guest("vm", "a", volume_backed=True, config_drive=config_drive)
+    cloud.data["flavors"][0] |= flavor
+    assert refused(cloud) == ([] if passes else ["storage_domain"])
+
+
+@pytest.mark.parametrize(
+    ("source", "destination", "security", "passes"),
+    [
+        ("2_0", "2_0", "user", True),  # Nova 29
+        ("2_0 TIS", "2_0 TIS", "user", True),  # Nova 31
+        ("2_0 TIS", "2_0 CRB", "user", False),
+        ("2_0 TIS", "2_0 TIS", "host", False),
+        ("2_0", "", "user", False),
+        ("2_0 TIS SECRET_SECURITY_USER", "2_0 TIS", "user", False),
+    ],
+)
+def test_a_vtpm_needs_only_the_traits_that_the_clouds_nova_knows(
+    source, destination, security, passes
+):
+    cloud = Cloud()
+    for name, traits in (("a", source), ("b", destination)):
+        cloud.host(name, traits=[f"COMPUTE_SECURITY_TPM_{each}" for each in traits.split()])
+    specs = {"hw:tpm_version": "2.0", "hw:tpm_secret_security": security}
+    assert refused(cloud.guest("vm", "a", specs=specs), kind="cold") == (
+        [] if passes else ["required_trait"]
+    )
 
 
 @pytest.mark.parametrize(

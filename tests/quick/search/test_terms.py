@@ -17,6 +17,7 @@ from tests.support import random_clouds
 from tests.support.search_states import state_of
 from trimtab.load.history import load_stats
 from trimtab.load.measures import CPU, RAM
+from trimtab.model.host_facts import Cpu
 from trimtab.model.snapshot import Snapshot
 from trimtab.search.goals.hosts_in_use import HostsInUse, HostsToEmpty
 from trimtab.search.goals.imbalance import BalanceTarget, Imbalance
@@ -26,7 +27,7 @@ from trimtab.search.goals.overload import Overload
 from trimtab.search.goals.unkept_soft_groups import UnkeptSoftGroups
 from trimtab.search.goals.violations import Violations
 from trimtab.search.objective import Cost, Goal, Term
-from trimtab.search.terms.host_preferences import FailedRoutes, PreferredHosts
+from trimtab.search.terms.host_preferences import FailedRoutes, OneWayMoves, PreferredHosts
 from trimtab.search.terms.least_loaded import LeastLoaded
 from trimtab.search.terms.migration_cost import MigrationCost
 from trimtab.search.terms.peak_risk import PeakRisk
@@ -44,6 +45,7 @@ CASES = [
     lambda state: MigrationCost(state, "moves"),
     lambda state: MigrationCost(state, "ram"),
     lambda state: MustLeave(state, [state.movable_from(0), state.movable_from(1)]),
+    lambda state: one_way_moves(state),
     lambda state: overload(state),
     lambda state: PeakRisk(state, cpu(state), cpu_stats(state)),
     lambda state: PreferredHosts(state, np.arange(len(state.hosts)) % 3.0),
@@ -53,6 +55,13 @@ CASES = [
     lambda state: Violations(state, MigrationCost(state, "moves"), state.open, groups(state)),
 ]
 SEEDS = range(15, 25)
+
+
+def one_way_moves(state):
+    """The hosts get three generations of CPU."""
+    for host in state.hosts:
+        host.cpu = Cpu({"features": ["sse", "avx", "amx"][: 1 + host.index % 3]})
+    return OneWayMoves(state)
 
 
 def cpu(state):

@@ -189,7 +189,7 @@ class CandidateFixes:
             if (record := host.record).state == "up" and host.name in chosen:
                 version = record.capabilities.hypervisor_version
                 key = host.membership, host.inventories, record.status, record.traits, version
-                kinds.setdefault(key, []).append(host)
+                kinds.setdefault((key, host.cpu), []).append(host)
         return list(kinds.values())
 
     @cached_property

@@ -16,6 +16,7 @@ from trimtab.text import counted, listed
 # For each such rule: what it sees in the host, and the parameter that turns it off.
 _RULES = {
     "newer_hypervisor": ("the hypervisor there is newer", "allow_newer_hypervisor"),
+    "newer_cpu": ("the CPU there is newer", "allow_newer_cpu"),
     "other_zone": ("that is another zone", "cross_zones"),
     "special_pool": ("that is a special pool", "enter_special_pools"),
 }
@@ -59,7 +60,8 @@ def _idle_kinds(plan: Plan, strategy: Strategy[Any], busy: set[str]) -> list[lis
 def _kind(host: HostState) -> Hashable:
     """All that these rules read of a host."""
     record = host.record
-    return host.membership, host.inventories, record.traits, record.capabilities.hypervisor_version
+    version = record.capabilities.hypervisor_version
+    return host.membership, host.inventories, record.traits, version, host.cpu
 
 
 def _examples(strategy: Strategy[Any], busy: set[str]) -> list[Request]:

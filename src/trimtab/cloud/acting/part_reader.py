@@ -9,6 +9,7 @@ from trimtab.cloud.client.connection import Connection
 from trimtab.cloud.client.workers import Workers
 from trimtab.cloud.protocol import bare_host, named_in_hints
 from trimtab.cloud.reading.guests import GuestRecord, records_of, with_allocations
+from trimtab.cloud.reading.images import without_glance
 from trimtab.cloud.reading.nova import Nova, server_path
 from trimtab.cloud.reading.placement import PlacementClient
 from trimtab.cloud.reading.relations import group_from
@@ -42,7 +43,8 @@ class PartReader:
         tied = {member for group in groups.values() for member in group.members}
         tied = tied.union(*(named_in_hints(mover.instance) for mover in movers.values() if mover))
         others = each(nova.guest, sorted(tied - found.keys() - movers.keys()))
-        present = [guest for guest in {**found, **others, **movers}.values() if guest]
+        near = {key: guest and without_glance(guest) for key, guest in (found | others).items()}
+        present = [guest for guest in (near | movers).values() if guest]
         instances, flavors, images = records_of({g.instance.id: g for g in present}.values())
         elsewhere = {guest.host for guest in instances} - {host.name for host in records}
         return Snapshot(

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from trimtab.cloud.client.api import Json, Version
 from trimtab.cloud.reading.hosts import Resources
 from trimtab.formats.tenant_input import screened
+from trimtab.model.image_properties import is_true
 from trimtab.model.snapshot import Flavor, Image, Instance, Snapshot
 
 PINS_FROM, IMAGE_PROPERTIES_FROM, HINTS_FROM = (2, 96), (2, 98), (2, 100)
@@ -66,6 +67,7 @@ def guest_from(server: Json, version: Version) -> GuestRecord | None:
         pinned_availability_zone=pin or None,
         scheduler_hints=_by_key(hints or {}),
         metadata=_by_key(server["metadata"]),
+        config_drive=is_true(server.get("config_drive")),
     )
     attached = server.get("os-extended-volumes:volumes_attached") or ()
     volumes = tuple(volume["id"] for volume in attached)

@@ -10,6 +10,7 @@ from trimtab.cloud.client.api import Api, Json, Version
 from trimtab.cloud.client.connection import Connection
 from trimtab.cloud.client.workers import Workers
 from trimtab.cloud.reading.guests import IMAGE_PROPERTIES_FROM, GuestRecord, as_text, fingerprint
+from trimtab.model.image_properties import looks_like_driver_defaults, without_driver_defaults
 from trimtab.model.snapshot import Image
 from trimtab.text import counted, listed
 
@@ -40,12 +41,22 @@ def volume_from(reply: Json) -> Volume:
 
 
 def merged_image(at_boot: Image, current: Image | None, version: Version) -> Image:
-    """Nova goes by its copy from the boot, but shows only part of it, and never the traits."""
+    """Nova goes by a copy from the boot. It hides the traits, and shows libvirt's defaults too."""
     now = current.properties if current else {}
     if version >= IMAGE_PROPERTIES_FROM:
-        kept = {key: value for key, value in at_boot.properties.items() if not _is_trait(key)}
+        copy = without_driver_defaults(at_boot.properties, now)
+        kept = {key: value for key, value in copy.items() if not _is_trait(key)}
         now = kept | {key: value for key, value in now.items() if _is_trait(key)}
-    return Image(at_boot.id, as_text(now), current.disk_format if current else None)
+    disk_format = current.disk_format if current else None
+    return Image(at_boot.id, as_text(now), disk_format, confirmed=looks_like_driver_defaults(now))
+
+
+def without_glance(guest: GuestRecord) -> GuestRecord:
+    """For a guest whose image is not looked up, so that libvirt's defaults do not count."""
+    if not guest.image:
+        return guest
+    properties = without_driver_defaults(guest.image.properties, {})
+    return replace(guest, image=replace(guest.image, properties=properties))
 
 
 def root_volume(guest: GuestRecord, volumes: Mapping[str, Volume]) -> Volume | None:
@@ -81,7 +92,9 @@ def with_images(
             unknown.append(guest.instance.label)
         instance = replace(guest.instance, image=image.id if image else None, unverified=needs)
         completed.append(replace(guest, instance=instance, image=image))
-    lost = "required traits" if version >= IMAGE_PROPERTIES_FROM else "properties"
+    lost = "properties"
+    if version >= IMAGE_PROPERTIES_FROM:
+        lost = "required traits, machine type and device models"
     causes = (
         (deleted, f"Glance no longer has the image, so its {lost} are unknown,"),
         (unknown, "The cloud lists no Cinder, so the root volume's image properties are unknown"),

@@ -4,6 +4,7 @@ from collections.abc import Hashable
 
 from trimtab.filters.affinity import present
 from trimtab.filters.base import MEMBERSHIP, Filter
+from trimtab.filters.cpu_comparison import is_newer
 from trimtab.filters.migration_checks import MigrationCheck, dotted_version
 from trimtab.filters.policies.special_pools import SpecialPools
 from trimtab.filters.request_keys import DEMAND_AND_POOL, RELATIONS, SOURCE, decided_by
@@ -42,6 +43,22 @@ class NoNewerHypervisor(MigrationCheck):
         if host.record.capabilities.hypervisor_version <= self.request_key(request):
             return None
         return f"the host's hypervisor, {dotted_version(host)}, is newer: there is no way back"
+
+
+class NoNewerCpu(MigrationCheck):
+    """A guest does not move to a newer CPU, from which it could not move back."""
+
+    code = "newer_cpu"
+    reads = ("cpu",)
+
+    @decided_by(SOURCE)
+    def request_key(self, request: Request) -> Hashable:
+        return request.source.cpu
+
+    def refuses(self, request: Request, host: HostState) -> str | None:
+        if is_newer(request.source.cpu, host.cpu):
+            return "the host's CPU is newer: there is no way back"
+        return None
 
 
 class KeepApart(MigrationCheck):
@@ -118,6 +135,7 @@ POLICIES: dict[str, tuple[type[Filter], ...]] = {
     "stay_in_zone": (StayInZone,),
     "avoid_special_pools": (SpecialPools,),
     "avoid_newer_hypervisors": (NoNewerHypervisor,),
+    "avoid_newer_cpus": (NoNewerCpu,),
     "keep_hints": (KeepApart, KeepTogether),
 }
 """By the names that a plan's `rules.manners` holds."""

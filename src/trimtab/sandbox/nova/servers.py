@@ -154,6 +154,7 @@ def _view(call: ApiCall, guest: Instance) -> Json:
         "OS-EXT-STS:task_state": guest.task_state,
         "OS-EXT-STS:power_state": _POWER_STATES.get(guest.state, 0),
         "os-extended-volumes:volumes_attached": volumes,
+        "config_drive": "True" if guest.config_drive else "",
     }
     if call.since(96):
         shown["pinned_availability_zone"] = guest.pinned_availability_zone

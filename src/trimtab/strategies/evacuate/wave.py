@@ -28,6 +28,7 @@ class WaveParameters(MaintenanceParameters, frozen=True, kw_only=True):
 
     wave_size: Annotated[AtLeastOne | None, about("The most hosts in one wave.")] = None
     allow_newer_hypervisor: Annotated[bool, about("Let a guest move to a newer hypervisor.")] = True
+    allow_newer_cpu: Annotated[bool, about("Let a guest move to a newer CPU.")] = True
     finished: tuple[str, ...] = ()
     to_enable: dict[str, str | None] = field(default_factory=dict)  # The wave before, with reasons.
 

@@ -8,6 +8,7 @@ SWITCHES = {
     "other_zone": "cross_zones",
     "special_pool": "enter_special_pools",
     "newer_hypervisor": "allow_newer_hypervisor",
+    "newer_cpu": "allow_newer_cpu",
     "different_host_hint": "ignore_hints",
     "same_host_hint": "ignore_hints",
     "unverified": "allow_unverified",

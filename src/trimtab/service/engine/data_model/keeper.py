@@ -25,7 +25,8 @@ class ModelKeeper:
 
     def __init__(self, context: EngineContext) -> None:
         self._context, self.inbox = context, Inbox()
-        self._listener: Listener | None = None
+        self._listeners: list[Listener] = []
+        self._joined = 0
         self._access: CloudAccess | None = None
         self._model: Snapshot | None = None
         self._own_edition: datetime | None = None
@@ -35,14 +36,14 @@ class ModelKeeper:
 
     def attend(self) -> None:
         options = self._context.settings.notifications
-        if options.transport_url and not self._listener:
-            self._listener = Listener(options, self.inbox)
+        if not self._listeners:
+            self._listeners = [Listener(options, url, self.inbox) for url in options.buses]
 
     def resign(self) -> None:
         """Two listeners in one pool would each get half of the messages."""
-        if self._listener:
-            self._listener.close()
-        self._listener, self._model, self._hears = None, None, False
+        for listener in self._listeners:
+            listener.close()
+        self._listeners, self._joined, self._model, self._hears = [], 0, None, False
 
     def note_change(self) -> None:
         """A plan has run, which with no bus would not show before the next poll."""
@@ -52,8 +53,7 @@ class ModelKeeper:
         began = self._context.clock.seconds()
         if began < self._rest_until:
             return
-        if self._listener and self._listener.has_joined.is_set() and not self._hears:
-            self._hears = self._is_behind = True  # Nobody kept what was sent before it joined.
+        self._note_listeners()
         try:
             self._update(self.inbox.take(), began)
         except TrimtabError as error:
@@ -64,6 +64,14 @@ class ModelKeeper:
         except BaseException:
             self._model, self._rest_until = None, began + _RETRY
             raise
+
+    def _note_listeners(self) -> None:
+        """Polling goes on until each bus has brought a message, since one may stay silent."""
+        joined = sum(each.has_joined.is_set() for each in self._listeners)
+        hears = bool(self._listeners) and all(each.has_heard.is_set() for each in self._listeners)
+        if (joined, hears) != (self._joined, self._hears):
+            self._is_behind = True  # No message tells of what changed before.
+        self._joined, self._hears = joined, hears
 
     def _update(self, changes: Changes, began: float) -> None:
         if self._written_at() != self._own_edition:  # Another kept it while this one was frozen.

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from trimtab.config.engine_settings import NotificationOptions
+from trimtab.config.options import Secret
 
 LOG = logging.getLogger(__name__)
 _ROUTINE = ("instance.exists",)  # Sent for every guest, changed or not.
@@ -28,8 +29,13 @@ class Changes:
         return bool(self.guests or self.hosts or self.aggregates or self.groups)
 
 
+def _versioned_data(payload: Any) -> dict[str, Any] | None:
+    data = payload.get("nova_object.data") if isinstance(payload, dict) else None
+    return data if isinstance(data, dict) else None
+
+
 class Inbox:
-    """An oslo.messaging endpoint, which gathers changes until they are taken."""
+    """Gathers the changes from all buses until they are taken."""
 
     def __init__(self) -> None:
         self._changes, self._lock = Changes(), threading.Lock()
@@ -40,8 +46,7 @@ class Inbox:
         return taken
 
     def info(self, _context: Any, _publisher: str, event: str, payload: Any, _meta: Any) -> None:
-        data = payload.get("nova_object.data") if isinstance(payload, dict) else None
-        if not isinstance(data, dict) or event in _ROUTINE:
+        if (data := _versioned_data(payload)) is None or event in _ROUTINE:
             return
         kind = event.partition(".")[0]
         guest, host = data.get("instance_uuid") or data.get("uuid"), data.get("host")
@@ -57,15 +62,23 @@ class Inbox:
 
 
 class Listener:
-    """A listener for Nova's notifications.
+    """A listener on one bus, and its oslo.messaging endpoint.
 
     Connects, and reconnects, in the background: a bus that is down holds nothing up.
     """
 
-    def __init__(self, options: NotificationOptions, inbox: Inbox) -> None:
-        self._options, self._inbox = options, inbox
+    def __init__(self, options: NotificationOptions, url: Secret, inbox: Inbox) -> None:
+        self._options, self._url, self._inbox = options, url, inbox
+        self.has_heard = threading.Event()  # By default Nova sends no versioned notification.
         self._closed, self.has_joined = threading.Event(), threading.Event()
         threading.Thread(target=self._listen, name="notifications", daemon=True).start()
+
+    def info(self, context: Any, publisher: str, event: str, payload: Any, meta: Any) -> None:
+        self._inbox.info(context, publisher, event, payload, meta)
+        if _versioned_data(payload) is not None:
+            self.has_heard.set()
+
+    error = info
 
     def close(self) -> None:
         self._closed.set()
@@ -85,13 +98,12 @@ class Listener:
         options, conf = self._options, cfg.ConfigOpts()
         files = [str(options.driver_conf)] if options.driver_conf else []
         conf([], default_config_files=files, default_config_dirs=[])
-        bus = oslo_messaging.get_notification_transport(conf, url=str(options.transport_url))
+        bus = oslo_messaging.get_notification_transport(conf, url=str(self._url))
         targets = [oslo_messaging.Target(options.exchange, topic) for topic in options.topics]
-        server = oslo_messaging.get_notification_listener(
-            bus, targets, [self._inbox], pool=options.pool
-        )
+        pool = None if options.sole_consumer else options.pool
+        server = oslo_messaging.get_notification_listener(bus, targets, [self], pool=pool)
         server.start(override_pool_size=1)
-        LOG.info("Listening to Nova's notifications, in the pool %s", options.pool)
+        LOG.info("Listening to Nova's notifications, in the pool %s", pool or "of the topic")
         self.has_joined.set()
         self._closed.wait()
         server.stop()
