@@ -179,7 +179,7 @@ def test_one_guest_or_host_reads_the_same_alone(cloud):
     connection = connect("lab")
     for uuid, guest in cloud.guests.items():
         alone = read_guest(connection, uuid)
-        assert alone.instance == replace(guest.instance, last_moved_at=None)
+        assert alone.instance == replace(guest.instance, last_moved_at=None, last_move_seconds=None)
         assert (alone.flavor, alone.image) == (guest.flavor, guest.image)
     assert read_guest(connection, cloud.ids.shelved) is None
     host = cloud.hosts["compute-4"]

@@ -108,7 +108,10 @@ def test_notifications_keep_the_data_model_as_a_full_reading_would_find_it(lab, 
     def facts(snapshot):
         return (
             {host.name: (host.status, host.allocated) for host in snapshot.hosts},
-            {guest.id: replace(guest, last_moved_at=None) for guest in snapshot.instances},
+            {
+                guest.id: replace(guest, last_moved_at=None, last_move_seconds=None)
+                for guest in snapshot.instances
+            },
             snapshot.aggregates,
             snapshot.server_groups,
         )

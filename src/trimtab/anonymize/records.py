@@ -56,7 +56,9 @@ _KEPT: dict[type[Record], str] = {
     Image: "confirmed",
     ServerGroup: "policy rules",
     Migration: "at migration_type",
-    Instance: "locked config_drive volume_backed usage last_moved_at unreadable",
+    Instance: """
+        locked config_drive volume_backed usage last_moved_at last_move_seconds unreadable
+    """,
 }
 KEPT: dict[type[Record], frozenset[str]] = {
     kind: frozenset(names.split()) for kind, names in _KEPT.items()

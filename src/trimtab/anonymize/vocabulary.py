@@ -10,7 +10,7 @@ from trimtab.filters.catalogue import BUILT_IN
 from trimtab.filters.implied_traits import DEVICE_PREFIXES
 from trimtab.filters.service import TRUSTED_TRAIT
 from trimtab.model.demand import SPEC_CHOICES
-from trimtab.model.snapshot import ENDED_STATUSES, Host, SchedulerSettings
+from trimtab.model.snapshot import ENDED_STATUSES, POST_COPY, Host, SchedulerSettings
 from trimtab.scheduler.metadata_keys import declared_keys
 from trimtab.scheduler.weighers import WEIGHERS
 
@@ -39,7 +39,10 @@ VALUES = _words("""
 """).union(_MODELS, *SPEC_CHOICES.values())
 """Of extra specs, properties, metadata and settings. In any case of letters."""
 
-STATES = ENDED_STATUSES | _words("""
+STATES = (
+    ENDED_STATUSES
+    | {POST_COPY}
+    | _words("""
     None active building paused suspended stopped rescued resized soft-delete deleted shelved
     shelved_offloaded scheduling block_device_mapping networking spawning image_snapshot
     image_snapshot_pending image_pending_upload image_uploading image_backup updating_password
@@ -50,6 +53,7 @@ STATES = ENDED_STATUSES | _words("""
     shelving shelving_image_pending_upload shelving_image_uploading shelving_offloading unshelving
     accepted queued preparing running pre-migrating post-migrating finished confirming reverting
 """)
+)
 """Of guests, their tasks and migrations."""
 
 _OTHER_WEIGHERS = {

@@ -18,6 +18,7 @@ from trimtab.errors import InputError
 from trimtab.model.plan import Plan
 from trimtab.model.snapshot import CloudIdentity, in_utc
 from trimtab.planner.tasks import tasks_of
+from trimtab.text import duration
 
 _WAIT_WHEN_INTERRUPTED = 20.0  # Seconds for a silent cloud, if no action is in flight.
 
@@ -142,7 +143,7 @@ class Job:
         if (age := self._context.now() - since) <= most:
             return None
         return (
-            f"{what} {_span(age)} ago, and the limit is {_span(most)}; "
+            f"{what} {duration(age)} ago, and the limit is {duration(most)}; "
             "make a new plan, or insist with --allow-old"
         )
 
@@ -163,10 +164,3 @@ def _named(cloud: CloudIdentity) -> str:
     name = repr(cloud.name) if cloud.name not in (None, "envvars") else "one"
     region = f" in region {cloud.region}" if cloud.region else ""
     return name + region + (f" with id {cloud.id[:8]}" if cloud.id else "")
-
-
-def _span(seconds: float) -> str:
-    for size, unit in ((86400, "days"), (3600, "hours"), (60, "minutes")):
-        if seconds >= 2 * size:
-            return f"{seconds / size:,.0f} {unit}"
-    return f"{seconds:.0f} seconds"

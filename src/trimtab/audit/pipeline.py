@@ -26,6 +26,7 @@ from trimtab.model.cluster import Cluster
 from trimtab.model.plan import Move, Plan, Rules
 from trimtab.model.scope import Scope, Selection
 from trimtab.model.snapshot import Instance, Snapshot
+from trimtab.planner.estimate import estimate
 from trimtab.planner.power import can_be_woken
 from trimtab.planner.schedule import schedule
 from trimtab.planner.verify import rejections
@@ -197,6 +198,7 @@ class Auditor:
             metric=proposal.metric,
             loads=proposal.loads,
             other_loads=proposal.other_loads,
+            estimate=estimate(self.cluster, moves, self.rules.limits) if moves else None,
         )
 
     def _ram_copied(self, proposal: Proposal) -> dict[str, float]:

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from msgspec import UNSET, Struct, UnsetType
 
 from trimtab.model.scope import Scope
-from trimtab.model.snapshot import CloudIdentity, MigrationType, Positive, SchedulerSettings
+from trimtab.model.snapshot import CloudIdentity, Count, MigrationType, Positive, SchedulerSettings
 
 PLAN_VERSION = 1
 
@@ -98,6 +98,15 @@ class HostLoad(Struct, frozen=True):
     after: float
 
 
+class Estimate(Struct, frozen=True):
+    """The most that a plan's moves copy, by their flavors, and about how long they take."""
+
+    ram_mb: Count
+    disk_gb: Count  # Local disks.
+    seconds: Count
+    learned_from: Count = 0  # Past migrations. With none, the time is a guess.
+
+
 class Plan(Struct, frozen=True, kw_only=True):
     """The moves and actions that a strategy proposes, with the rules that they were checked by."""
 
@@ -124,6 +133,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     metric: str | None = None
     loads: list[HostLoad] = []  # Of each host that the plan touches or leaves wrong.
     other_loads: dict[str, list[HostLoad]] = {}  # The same hosts, in each further metric.
+    estimate: Estimate | None = None  # Absent if it has no move.
 
     def steps(self) -> list[list[int]]:
         """The positions of the moves, step by step."""

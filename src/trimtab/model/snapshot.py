@@ -25,6 +25,7 @@ NOVA_DEFAULT_FILTERS = (
     "ServerGroupAntiAffinityFilter",
     "ServerGroupAffinityFilter",
 )
+POST_COPY = "running (post-copy)"  # The guest runs on the destination, which fetches its RAM.
 FAILED_STATUSES = frozenset({"error", "failed", "cancelled"})
 ENDED_STATUSES = FAILED_STATUSES | {"completed", "confirmed", "reverted", "done"}
 
@@ -272,6 +273,7 @@ class Instance(Record, frozen=True):
     unreadable: tuple[TenantField, ...] = ()  # Part of these was absurd, and is left out.
     allocated_on: tuple[str, ...] = ()  # The hosts where Placement has it, unless just its own.
     config_drive: bool = False
+    last_move_seconds: Load | None = None  # How long its last live migration took.
 
     @property
     def label(self) -> str:

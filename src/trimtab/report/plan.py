@@ -8,7 +8,8 @@ from trimtab.load.host_loads import CloudLoad, HostLoads
 from trimtab.model.plan import Action, Move, Plan, Unresolved
 from trimtab.planner.effects import host_of
 from trimtab.planner.freed_hosts import freed_hosts
-from trimtab.report.page import Page, memory
+from trimtab.report.estimate import estimate_text
+from trimtab.report.page import Page
 from trimtab.text import counted
 
 _BAR = 24  # Characters.
@@ -74,8 +75,6 @@ def repeated_moves(moves: Sequence[Move]) -> str:
 
 def _write_moves(page: Page, plan: Plan) -> None:
     notes = [f"Moves, in {counted(len(plan.steps()), 'step')}", repeated_moves(plan.moves)]
-    if RAM_COPIED in plan.efficacy:
-        notes.append(f"{memory(round(plan.efficacy[RAM_COPIED]))} of RAM to copy")
     page.heading("; ".join(filter(None, notes)))
     moves = page.first(plan.moves)
     rows = [
@@ -84,6 +83,8 @@ def _write_moves(page: Page, plan: Plan) -> None:
     ]
     page.table(("step", "guest", "from", "to", "type"), rows, [move.reason or "" for move in moves])
     page.rest(len(plan.moves))
+    if plan.estimate:
+        page.heading(estimate_text(plan.estimate))
 
 
 def _label(move: Move) -> str:

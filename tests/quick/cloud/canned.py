@@ -88,6 +88,7 @@ class CannedCloud:
     def add_migration(self, server, status, kind="live-migration", **ago):
         record = {"uuid": f"m{len(self.migrations)}", "instance_uuid": server, "status": status}
         record |= {"source_compute": "a", "dest_compute": "b", "migration_type": kind}
+        record["id"] = len(self.migrations)
         self.migrations.append(
             record | dict.fromkeys(("created_at", "updated_at"), self.stamp(**ago))
         )

@@ -104,4 +104,4 @@ def test_a_plan_that_saves_ram_shows_how_much_it_copies():
     plan = make_plan(snapshot, parameters={"thresholds": BOTH, "minimize": "ram"})
     assert "RAM to copy 32 GiB" in Reader(report_page(snapshot, plan).html).text
     write_plan(page := Page(100), plan)
-    assert "; 32 GiB of RAM to copy" in str(page)
+    assert "copies up to 32 GiB of RAM" in str(page)

@@ -140,7 +140,12 @@ def guests_of(snapshot: Snapshot) -> dict[str, GuestRecord]:
 def as_listed(guest: GuestRecord) -> GuestRecord:
     """Without what was added after Nova listed it, so that this can be worked out again."""
     instance = replace(
-        guest.instance, usage=UNMEASURED, last_moved_at=None, unverified=(), allocated_on=()
+        guest.instance,
+        usage=UNMEASURED,
+        last_moved_at=None,
+        last_move_seconds=None,
+        unverified=(),
+        allocated_on=(),
     )
     return replace(guest, instance=instance)
 

@@ -12,14 +12,14 @@ from trimtab.cloud.client.workers import Workers
 from trimtab.cloud.reading.guests import HOST, GuestRecord, guest_from, listed_flavor_from
 from trimtab.cloud.reading.hosts import Node, Service, node_from, service_from
 from trimtab.cloud.reading.relations import aggregate_from, group_from, migration_from
-from trimtab.model.snapshot import Aggregate, Flavor, Migration, ServerGroup, in_utc
+from trimtab.model.snapshot import POST_COPY, Aggregate, Flavor, Migration, ServerGroup, in_utc
 from trimtab.text import listed
 
 Record = TypeVar("Record")
 LAST_WITH_CPU_INFO = (2, 87)
 NO_SERVER = "00000000-0000-0000-0000-000000000000"
 IN_FLIGHT_STATUSES = (
-    *("accepted", "queued", "preparing", "running"),
+    *("accepted", "queued", "preparing", "running", POST_COPY),
     *("pre-migrating", "migrating", "post-migrating", "finished", "confirming", "reverting"),
 )
 _NODES = Paging("id", may_be_full_from=1)  # Nova drops those that have no service.

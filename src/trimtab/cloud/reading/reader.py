@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from trimtab.cloud.client.api import Version, dotted
 from trimtab.cloud.client.connection import Connection
 from trimtab.cloud.client.workers import Workers
+from trimtab.cloud.reading.durations import read_durations
 from trimtab.cloud.reading.guests import HINTS_FROM, PINS_FROM, records_of, with_allocations
 from trimtab.cloud.reading.hosts import Node, Resources, host_from
 from trimtab.cloud.reading.images import with_images
@@ -71,6 +72,7 @@ def read_cloud(
     # After the guests, so that each one's group and migration are there.
     progress("groups, migrations and images")
     groups, history = nova.groups(), nova.migrations(started - HISTORY, workers).values()
+    took = read_durations(connection.compute)
     services = nova.services()  # So do the lists of migrations.
     held, moved_at = host_resources.held(), last_moves(history, started)
     placed = [with_allocations(guest, held[uuid]) for uuid, guest in listing.guests.items()]
@@ -84,6 +86,7 @@ def read_cloud(
         replace(
             without_dead_group(each, group_ids),
             last_moved_at=moved_at.get(each.id),
+            last_move_seconds=took.get(each.id),
             allocated_on=misplaced.get(each.id, ()),
         )
         for each in instances

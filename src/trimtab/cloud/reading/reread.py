@@ -16,7 +16,7 @@ from trimtab.model.snapshot import Host
 
 
 def read_guest(connection: Connection, server_id: str) -> GuestRecord | None:
-    """None if it is gone or on no host. `last_moved_at` is not set.
+    """None if it is gone or on no host. `last_moved_at` and `last_move_seconds` are not set.
 
     `guests.guests_of` and `guests.records_of` put it into a snapshot.
     """

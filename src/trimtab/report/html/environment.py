@@ -11,8 +11,9 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from trimtab.model.snapshot import in_utc
+from trimtab.report.estimate import estimate_note
 from trimtab.report.page import memory, printable
-from trimtab.text import counted, listed
+from trimtab.text import counted, duration, listed
 
 STATIC = Path(__file__).with_name("static")
 STYLESHEET, SCRIPT = "trimtab.css", "trimtab.js"
@@ -33,6 +34,7 @@ def environment(*folders: Path) -> Environment:
     )
     made.filters.update(counted=counted, listed=listed, number="{:,}".format)
     made.filters.update(percent=percent, moment=moment, memory=memory)
+    made.filters.update(duration=duration, estimate_note=estimate_note)
     # A server sets `static_url` to where it serves STATIC, and sends a policy of its own.
     made.globals.update(static_url=None, inlined=_inlined, policy=_policy)
     return made
