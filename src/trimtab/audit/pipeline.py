@@ -104,6 +104,7 @@ class Auditor:
         self.rules = Rules(
             snapshot.scheduler, added, given.allow_unverified, policies, given.limits()
         )
+        self.rules = replace(self.rules, overrides=given.overrides())
         self._scope = scope if scope != Scope() else None
         self.cluster = Cluster(snapshot)
         self._manager = FilterManager(self.cluster, self.rules)

@@ -38,6 +38,7 @@ def drain(
     waves: Annotated[
         bool, Option("--waves", help="Split the hosts into groups, with a plan for each.")
     ] = False,
+    reason: options.Reason = None,
     parameters: options.ParameterList = None,
     metrics: options.Metrics = None,
     config: options.Config = None,
@@ -63,6 +64,7 @@ def drain(
     snapshot, hosts = snapshot_and_hosts(words, cloud)
     inputs = Inputs(snapshot, cloud, region, nova_conf, config, metrics)
     given, chosen = parameters_from(parameters), scope_from(scope, zones, aggregates, exclusions)
+    given = with_reason(given, reason)
     _check_parameters(given, waves)
     if waves and html:
         raise InputError("--html shows one plan, and --waves makes several; give one or the other")
@@ -83,6 +85,19 @@ def drain(
             lambda read: {"maintenance_node": select_hosts(read, hosts)},
         )
     deliver(state, plan, output, html, style, everything)
+
+
+def with_reason(given: dict[str, str], reason: str | None) -> dict[str, str]:
+    """The parameters, with the one that `--reason` stands for."""
+    from trimtab.strategies.evacuate.host_maintenance import reason_problem
+
+    if reason is None:
+        return given
+    if problem := reason_problem(reason := reason.strip()):
+        raise InputError(f"--reason: {problem}")
+    if given.get("disabled_reason", reason) != reason:
+        raise InputError("--reason and -p disabled_reason differ; give one of them")
+    return given | {"disabled_reason": reason}
 
 
 def _check_parameters(given: dict[str, str], waves: bool) -> None:

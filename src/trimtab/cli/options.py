@@ -61,6 +61,10 @@ ParameterList = Annotated[
         help="A parameter of the strategy; see `trimtab strategies`. Repeatable.",
     ),
 ]
+Reason = Annotated[
+    str | None,
+    Option("--reason", metavar="TEXT", help="Disable hosts with this reason, such as a ticket."),
+]
 TimeLimit = Annotated[
     float | None,
     Option(

@@ -128,6 +128,9 @@ class Cloud(Protocol):
     def service_changed_at(self, host: str) -> datetime | None:
         """The last heartbeat of the host's compute service, or the last edit of its record."""
 
+    def heartbeat(self, host: str) -> datetime | None:
+        """When the host's service last reported, or was last changed. None unless it is up."""
+
     def migrations_in_flight(self) -> list[MigrationRecord]:
         """Anyone's, however old."""
 
@@ -156,6 +159,11 @@ class Cloud(Protocol):
     def force_complete(self, record: MigrationRecord) -> None: ...
 
     def stop(self, guest_id: str) -> None: ...
+
+    def start(self, guest_id: str) -> None: ...
+
+    def set_locked(self, guest_id: str, locked: bool) -> None:
+        """An administrator's lock, which the guest's owner cannot lift."""
 
     def set_service(self, host: str, enabled: bool, reason: str | None = None) -> None: ...
 

@@ -29,6 +29,7 @@ class FilterManager:
         rules, settings = rules or Rules(), cluster.settings
         self.cluster, self.allow_unverified = cluster, rules.allow_unverified
         self._movability = Movability(cluster, rules.allow_unverified)
+        self._overrides = rules.overrides
         self.filters = [kind(cluster) for kind in ALWAYS]
         enabled = [n for n in settings.enabled_filters if n not in settings.ignored_filters]
         for name in dict.fromkeys([*enabled, *rules.added_filters]):
@@ -42,7 +43,12 @@ class FilterManager:
 
     def blockers(self, request: Request) -> list[Refusal]:
         """Why the guest cannot move at all."""
-        return self._movability.blockers(request)
+        found = self._movability.blockers(request)
+        return [each for each in found if each.rule not in self._overrides] if found else found
+
+    def overridden(self, request: Request) -> list[Refusal]:
+        """The blockers that the rules set aside."""
+        return [each for each in self._movability.blockers(request) if each.rule in self._overrides]
 
     def refusals(self, request: Request, host: HostState) -> list[Refusal]:
         """Every rule that this destination breaks. The guest's own blockers are not repeated."""

@@ -24,6 +24,8 @@ def plan_undo(snapshot: Snapshot, plan: Plan, progress: Progress = no_progress) 
         "trips": _trips(plan),
         "disabled": disabled_by(plan),
         "allow_unverified": rules.allow_unverified,
+        "move_locked": "locked" in rules.overrides,
+        "move_opted_out": "optimize" in rules.overrides,
         "ignore_hints": plan.parameters.get("ignore_hints") is True,
         "parking": plan.parameters.get("parking") is True,
         "max_leaving": rules.limits.leaving,

@@ -11,6 +11,7 @@ from trimtab.model.snapshot import CloudIdentity, Count, MigrationType, Positive
 PLAN_VERSION = 1
 
 Outcome = Literal["nothing_to_do", "solved", "partial", "blocked"]
+Veto = Literal["locked", "optimize"]  # The ways in which an owner keeps a guest in place.
 
 
 class Move(Struct, frozen=True):
@@ -88,6 +89,7 @@ class Rules(Struct, frozen=True):
     allow_unverified: bool = False
     manners: tuple[str, ...] = ()  # Names from `trimtab.filters.policies.defaults`.
     limits: Limits = Limits()
+    overrides: tuple[Veto, ...] = ()  # Guests move in spite of these.
 
 
 class HostLoad(Struct, frozen=True):

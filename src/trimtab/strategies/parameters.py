@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 
 from trimtab.errors import InputError
 from trimtab.model import msgspec_errors
-from trimtab.model.plan import Limits
+from trimtab.model.plan import Limits, Veto
 from trimtab.text import did_you_mean
 
 Seconds = Annotated[int, Meta(ge=0, le=10**8)]
@@ -77,6 +77,9 @@ class Parameters(Struct, frozen=True, kw_only=True):
     def policies_of_a_named_move(self) -> tuple[str, ...]:
         """An operator who names the destination has chosen its zone, pool, hypervisor and CPU."""
         return () if self.ignore_hints else ("keep_hints",)
+
+    def overrides(self) -> tuple[Veto, ...]:
+        return ()
 
     def limits(self) -> Limits:
         return Limits(self.max_leaving, self.max_arriving)

@@ -42,6 +42,21 @@ def test_a_pattern_is_the_same_as_its_hosts(more):
     assert trimtab(f"drain cloud.json [AB] {more}") == trimtab(f"drain cloud.json A B {more}")
 
 
+def test_a_reason_is_that_of_the_disabled_hosts():
+    assert "disable A (1234)" in trimtab("drain cloud.json A --reason 1234")
+    with pytest.raises(InputError, match="--reason: Nova may enable"):
+        trimtab("drain cloud.json A --reason AUTO:1")
+
+
+def test_a_locked_guest_moves_and_returns_if_the_operator_says_so(folder):
+    assert "move_locked=true would allow it" in " ".join(trimtab("drain cloud.json C").split())
+    trimtab("drain cloud.json C -p move_locked=true -o plan.json")
+    assert "none breaks a rule" in trimtab("check cloud.json plan.json")
+    now = snapshot_after(read_snapshot("cloud.json"), read_plan("plan.json"))
+    write_json(folder / "now.json", now)
+    assert "returns 1 of 1 guest" in trimtab("undo now.json plan.json")
+
+
 def test_a_blocker_is_shown_with_what_would_unblock_it():
     text = trimtab("drain cloud.json C")
     assert text.startswith("Blocked: 1 guest cannot leave C.")

@@ -78,6 +78,13 @@ class RealCloud:
             times = (e["updated_at"] for e in self._api.field("/os-services", "services", query))
             return max((in_utc(datetime.fromisoformat(at)) for at in times if at), default=None)
 
+    def heartbeat(self, host: str) -> datetime | None:
+        service = self._nova.services(host).get(host)
+        if not (service and service.up and service.updated_at):
+            return None
+        with self._api.expecting("/os-services"):
+            return datetime.fromisoformat(service.updated_at)
+
     def migrations_in_flight(self) -> list[MigrationRecord]:
         by_status = Workers(self._parallel).each(
             lambda status: self._records({"status": status}), IN_FLIGHT_STATUSES
@@ -134,6 +141,13 @@ class RealCloud:
 
     def stop(self, guest_id: str) -> None:
         self._act(guest_id, {"os-stop": None})
+
+    def start(self, guest_id: str) -> None:
+        self._act(guest_id, {"os-start": None})
+
+    def set_locked(self, guest_id: str, locked: bool) -> None:
+        reason = {"locked_reason": "Its host is under maintenance."}
+        self._act(guest_id, {"lock": reason} if locked else {"unlock": None})
 
     def set_service(self, host: str, enabled: bool, reason: str | None = None) -> None:
         query = {"binary": "nova-compute", "host": host}

@@ -97,6 +97,10 @@ class FakeCloud:
             return now
         return min(now, self.heard_until[host]) if host in self.heard_until else None
 
+    def heartbeat(self, host: str) -> datetime | None:
+        service = self.service(host)
+        return self.now() if service and service.state == "up" else None
+
     def migrations_in_flight(self) -> list[MigrationRecord]:
         self.events.catch_up()
         return [each.record for each in self.migrations.listed.values() if each.record.in_flight]
@@ -153,6 +157,13 @@ class FakeCloud:
         self._idle(guest_id, "stop", ("active", "error"))
         self._switch(guest_id, "powering-off", "stopped")
 
+    def start(self, guest_id: str) -> None:
+        self._idle(guest_id, "start", ("stopped",))
+        self._switch(guest_id, "powering-on", "active")
+
+    def set_locked(self, guest_id: str, locked: bool) -> None:
+        self.state.edit(self._existing(guest_id).id, locked=locked)
+
     def set_service(self, host: str, enabled: bool, reason: str | None = None) -> None:
         if not self.service(host):
             raise Refused(f"Compute host {host} could not be found.", 404)
@@ -170,10 +181,6 @@ class FakeCloud:
         self.bmcs.switch(host, on)
 
     # What trimtab never asks for
-
-    def start(self, guest_id: str) -> None:
-        self._idle(guest_id, "start", ("stopped",))
-        self._switch(guest_id, "powering-on", "active")
 
     def revert(self, guest_id: str) -> None:
         self.migrations.revert(self._awaiting_confirmation(guest_id))

@@ -29,6 +29,7 @@ class Service(Struct, frozen=True):
     enabled: bool
     up: bool
     disabled_reason: str | None
+    updated_at: str | None = None
     forced_down: bool = False
 
 
@@ -62,6 +63,7 @@ def service_from(reply: Json) -> Service:
         enabled=reply["status"] == "enabled",
         up=reply["state"] == "up" and not reply.get("forced_down"),
         disabled_reason=reply.get("disabled_reason"),
+        updated_at=reply.get("updated_at"),
         forced_down=bool(reply.get("forced_down")),
     )
 

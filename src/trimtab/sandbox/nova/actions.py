@@ -1,4 +1,4 @@
-"""What can be done to a server: stop, start, resize, migrate and evacuate."""
+"""What can be done to a server: stop, start, lock, resize, migrate and evacuate."""
 
 from collections.abc import Callable
 from typing import Literal
@@ -97,6 +97,8 @@ _ACTIONS: dict[str, Callable[[ApiCall, str], None]] = {
     "revertResize": lambda call, server_id: call.world.revert(server_id),
     "os-stop": lambda call, server_id: call.world.stop(server_id),
     "os-start": lambda call, server_id: call.world.start(server_id),
+    "lock": lambda call, server_id: call.world.set_locked(server_id, True),
+    "unlock": lambda call, server_id: call.world.set_locked(server_id, False),
 }
 
 

@@ -18,6 +18,7 @@ from trimtab.text import listed
 
 _NEAR_MISSES_WEIGHED = 6
 _GUESTS_EXPLAINED_PAST_THE_TIME = 300
+_OVERRIDES = {"locked": "move_locked", "optimize": "move_opted_out"}
 
 
 class Blockers:
@@ -41,7 +42,7 @@ class Blockers:
     def why_it_stays(self, row: int, destinations: Mask) -> str:
         state = self._state
         if (guest := state.movable(row)) is None:
-            return "; ".join(map(worded, state.why_fixed(row)))
+            return "; ".join(map(_worded, state.why_fixed(row)))
         self._explained += 1
         if self._explained > _GUESTS_EXPLAINED_PAST_THE_TIME and self._budget.expired():
             return "the time limit ended the search before it found a place"
@@ -119,3 +120,8 @@ class Blockers:
         own = {each.name for each in source.membership.aggregates}
         ranked = sorted(kinds, key=lambda k: len(own ^ {each.name for each in k[0].aggregates}))
         return [kinds[kind] for kind in ranked[:_NEAR_MISSES_WEIGHED]]
+
+
+def _worded(refusal: Refusal) -> str:
+    name = _OVERRIDES.get(refusal.rule)
+    return f"{refusal.reason} ({name}=true would allow it)" if name else worded(refusal)

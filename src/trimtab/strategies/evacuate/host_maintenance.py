@@ -14,7 +14,7 @@ from trimtab.model.plan import Action, Unresolved
 from trimtab.model.request import Request
 from trimtab.planner.effects import service_action, stop_action
 from trimtab.search.goals.must_leave import MustLeave
-from trimtab.search.objective import Objective
+from trimtab.search.objective import Objective, Tier
 from trimtab.search.sequencing import Step
 from trimtab.search.solver import Solution
 from trimtab.search.state import Assignment, Movable
@@ -32,7 +32,20 @@ from trimtab.strategies.wording.in_flight import in_flight_entries
 from trimtab.text import counted, listed
 
 REASON = "watcher_maintaining"  # Watcher's, which operators' scripts look for.
+NOVAS_PREFIX = "AUTO:"  # Nova enables such a host by itself, when libvirt answers again.
+_LONGEST_REASON = 255
 _UNPAUSE = "Unpause it (`openstack server unpause {}`), and plan again."
+
+
+def reason_problem(reason: str) -> str | None:
+    """Why the text cannot be a host's disabled reason."""
+    if not (reason.strip() and len(reason) <= _LONGEST_REASON and reason.isprintable()):
+        return f"expected one line of 1 to {_LONGEST_REASON} characters"
+    if max(reason) > "\uffff":
+        return "Nova's database cannot keep characters such as emoji"
+    if reason.startswith(NOVAS_PREFIX):
+        return f"Nova may enable a host whose reason starts with {NOVAS_PREFIX}"
+    return None
 
 
 class MaintenanceParameters(UrgentParameters, frozen=True, kw_only=True):
@@ -53,8 +66,11 @@ class MaintenanceParameters(UrgentParameters, frozen=True, kw_only=True):
     must_be_up: Annotated[
         tuple[str, ...], about("Hosts that must be up, or applying the plan starts nothing.")
     ] = ()
+    disabled_reason: Annotated[str, about("The reason with which hosts are disabled.")] = REASON
 
     def __post_init__(self) -> None:
+        if problem := reason_problem(self.disabled_reason):
+            raise ValueError(f"disabled_reason: {problem}")
         if not self.hosts:
             raise ValueError("maintenance_node: expected the name of a host")
         if self.backup_node in self.hosts:
@@ -115,7 +131,7 @@ class HostMaintenance(Relocating[MaintenanceParameters]):
             return self._stop_everything()
         state = self.relocating_state(self.draining, may_displace=True)
         guests = batches_by_host(state, self.draining)
-        preferences = self.relocating_preferences(state)
+        preferences = self.drain_preferences(state)
         if backup:
             ranks = (np.arange(len(state.hosts)) != backup.index).astype(float)
             preferences.insert(0, [PreferredHosts(state, ranks)])
@@ -130,6 +146,9 @@ class HostMaintenance(Relocating[MaintenanceParameters]):
                 + (f" For the first, {faults[0]}." if faults else "")
             )
         return proposal
+
+    def drain_preferences(self, state: Assignment) -> list[Tier]:
+        return self.relocating_preferences(state)
 
     def emptied(
         self, state: Assignment, found: Solution, enabling: list[Action] | None = None
@@ -190,7 +209,8 @@ class HostMaintenance(Relocating[MaintenanceParameters]):
     def _disabling(self) -> dict[str, Action]:
         """A host that is disabled already keeps its reason, and is not this plan's to enable."""
         names = [host.name for host in self.draining if host.record.status == "enabled"]
-        return {name: service_action(name, "disabled", REASON) for name in names}
+        reason = self.parameters.disabled_reason
+        return {name: service_action(name, "disabled", reason) for name in names}
 
     def _stop_everything(self) -> Proposal:
         disabling, stops, hosts = self._disabling(), [], dict[str, None]()

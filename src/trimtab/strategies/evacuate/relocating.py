@@ -11,7 +11,7 @@ from trimtab.errors import InputError
 from trimtab.filters.base import Refusal
 from trimtab.load.measures import ALLOCATED_RAM, ALLOCATED_VCPUS, CPU, RAM, STRAINED, Load, measure
 from trimtab.model.host_state import HostState
-from trimtab.model.plan import Unresolved
+from trimtab.model.plan import Unresolved, Veto
 from trimtab.model.request import Request
 from trimtab.model.snapshot import Instance
 from trimtab.planner.schedule import Relocation
@@ -53,6 +53,12 @@ class UrgentParameters(Parameters, frozen=True, kw_only=True):
         Seconds, about("Seconds for which a failed move's guest and pair of hosts are avoided.")
     ] = 0
     ram_ceiling: RamCeiling = 100.0
+    move_locked: Annotated[bool, about("Move locked guests too. They stay locked.")] = False
+    move_opted_out: Annotated[bool, about("Move guests that have optimize=false too.")] = False
+
+    def overrides(self) -> tuple[Veto, ...]:
+        asked: dict[Veto, bool] = {"locked": self.move_locked, "optimize": self.move_opted_out}
+        return tuple(veto for veto, is_asked in asked.items() if is_asked)
 
 
 Own = TypeVar("Own", bound=UrgentParameters)
@@ -161,7 +167,8 @@ class Relocating(Searching[Own]):
         """Empty if the audit may stop it. What keeps a guest from moving need not."""
         if guest.state != "active":
             return f"its state is {guest.state}"
-        found = Strategy.held_back(self, self.cluster.request(guest))
+        request = self.cluster.request(guest)
+        found = Strategy.held_back(self, request) + self.filter_manager.overridden(request)
         return clauses([refusal for refusal in found if refusal.rule in _FORBID_A_STOP])
 
 
