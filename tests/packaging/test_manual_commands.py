@@ -26,6 +26,7 @@ from trimtab.api import make_plan, write_json
 from trimtab.applier import journal_file
 from trimtab.cli import apply_run
 from trimtab.cli.main import app
+from trimtab.cloud.client.connection import connect
 from trimtab.cloud.fake.clock import FakeClock
 from trimtab.demo.generate import generate_cloud
 from trimtab.sandbox.server import Sandbox
@@ -131,6 +132,14 @@ def working_folder(tmp_path, monkeypatch):
         yield
 
 
+def force_down_hosts(words):
+    """As the `openstack` line does that comes before an evacuation."""
+    nova = connect("prod").compute
+    for service in nova.field("/os-services", "services"):
+        if service["host"] in words:
+            nova.send("PUT", f"/os-services/{service['id']}", {"forced_down": True})
+
+
 def provide_files(words):
     for before, word in zip(["", *words], words, strict=False):
         if word in FILES and before not in ("-o", "--output") and not Path(word).exists():
@@ -148,6 +157,8 @@ def test_the_commands_of_a_page_run(page, working_folder):
             parse(words)
             continue
         provide_files(words)
+        if words[0] == "evacuate":
+            force_down_hosts(words)
         if words[0] in ("sandbox", "serve") and "--sample-config" not in words:
             serve_briefly(words)
             continue

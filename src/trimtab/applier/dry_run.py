@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from trimtab.applier.checks.action_check import judge_previous_wave
+from trimtab.applier.checks.evacuation_check import judge_evacuation
 from trimtab.applier.checks.load_check import LoadCheck
 from trimtab.applier.checks.picker import pick
 from trimtab.applier.checks.plan_rules import (
@@ -21,7 +22,7 @@ from trimtab.applier.verification.aim import Aim
 from trimtab.applier.verification.review import Review, review_of
 from trimtab.cloud.protocol import Cloud
 from trimtab.errors import CloudError
-from trimtab.model.actions import Migrate, Nop, PowerChange, ServiceState, Stop
+from trimtab.model.actions import Evacuate, Migrate, Nop, PowerChange, ServiceState, Stop
 from trimtab.model.power import SWITCHED_OFF, WAKE_FAILED, is_disabled_for
 from trimtab.model.snapshot import Snapshot
 from trimtab.planner.effects import host_after, power_action, service_action
@@ -66,11 +67,11 @@ def dry_run(
 
 def _reading(cloud: Cloud, tasks: list[Task], aim: Aim) -> Snapshot:
     inputs = [task.inputs for task in tasks]
-    moves = [each for each in inputs if isinstance(each, Migrate)]
+    moves = [each for each in inputs if isinstance(each, Migrate | Evacuate)]
     if not all(move.destination_node for move in moves):
         return cloud.snapshot()
     hosts = {host for move in moves for host in (move.source_node, move.destination_node) if host}
-    guests = {each.resource_id for each in inputs if isinstance(each, Migrate | Stop)}
+    guests = {each.resource_id for each in inputs if isinstance(each, Migrate | Evacuate | Stop)}
     return part_with_migrations(cloud, guests, hosts | aim.hosts)
 
 
@@ -89,6 +90,8 @@ class _SimulatedCloud:
         match inputs := task.inputs:
             case Migrate():
                 return self._migrate(task, inputs)
+            case Evacuate():
+                return judge_evacuation(self.manager, inputs) or self._evacuate(inputs)
             case ServiceState():
                 return self.switch(inputs)
             case PowerChange():
@@ -130,6 +133,13 @@ class _SimulatedCloud:
             return Outcome("skipped", f"the BMC's machine is off, but {host.name} is up in Nova")
         self._cluster.amend(host, host_after(host.record, power_action(host.name, change.state)))
         return Outcome("done")
+
+    def _evacuate(self, evacuation: Evacuate) -> Outcome:
+        cluster, host = self._cluster, evacuation.destination_node
+        guest = cluster.instances[evacuation.resource_id]
+        cluster.move(guest, cluster.host_named[host])
+        cluster.restate(replace(guest, state="active") if guest.state == "error" else guest)
+        return Outcome("done", destination=host)
 
     def switch(self, change: ServiceState) -> Outcome:
         host = self._cluster.host_named.get(change.host)

@@ -15,6 +15,7 @@ from trimtab.cloud.client.watchdog import Watchdog
 from trimtab.cloud.protocol import Clock, Cloud
 from trimtab.config.settings import Settings
 from trimtab.errors import InputError
+from trimtab.failover.local_disks import loss_warnings
 from trimtab.model.plan import Plan
 from trimtab.model.snapshot import CloudIdentity, in_utc
 from trimtab.planner.tasks import tasks_of
@@ -47,7 +48,8 @@ class Job:
         self.aim, self.review = aim_of(plan, self.tasks), Review()
         self._watchdog = watchdog or Watchdog()
         self._watchdog.limit = options.max_wait
-        self.warnings = _same_cloud(plan.cloud, cloud.identity)
+        self.warnings = loss_warnings(self.aim.evacuations)
+        self.warnings += _same_cloud(plan.cloud, cloud.identity)
         self.earlier = unfinished(journal)
         self.aim.in_doubt = self.earlier.undone if self.earlier else set()
         named = [*self.earlier.intents, *self.earlier.outcomes] if self.earlier else []
@@ -113,7 +115,7 @@ class Job:
         spare = ("skipped", "not_started") if self.aim.to_empty else ()
         return not self.review.faults and all(
             outcomes[task.id].status in SUCCESSES
-            or (task.kind in ("migrate", "stop") and outcomes[task.id].status in spare)
+            or (task.kind in ("migrate", "evacuate", "stop") and outcomes[task.id].status in spare)
             for task in self.tasks
         )
 

@@ -25,6 +25,7 @@ from trimtab.applier.running.actions import (
     RunningSleep,
     RunningStop,
 )
+from trimtab.applier.running.evacuation import RunningEvacuation
 from trimtab.applier.running.migration import RunningMigration
 from trimtab.applier.running.power import running_power_change
 from trimtab.errors import CloudError
@@ -34,6 +35,7 @@ from trimtab.text import counted
 
 _RUNNING_TYPES: dict[str, Callable[..., RunningAction]] = {
     "migrate": RunningMigration,
+    "evacuate": RunningEvacuation,
     "change_nova_service_state": RunningServiceChange,
     "change_node_power_state": running_power_change,
     "stop": RunningStop,
@@ -176,7 +178,7 @@ class Runner:
         self._running[task.id] = action = _RUNNING_TYPES[task.kind](
             self._context, task, intent, notes
         )
-        if isinstance(action, RunningMigration):
+        if isinstance(action, RunningMigration | RunningEvacuation):
             self._context.tracker.ours[action.guest_id] = action.as_migration()
         return action
 
@@ -195,7 +197,7 @@ class Runner:
         elif verdict.status not in ("in_flight", "not_started"):
             context.write(Result(context.now(), ident, verdict))
         del self._running[ident]
-        if isinstance(action, RunningMigration):
+        if isinstance(action, RunningMigration | RunningEvacuation):
             del context.tracker.ours[action.guest_id]
         if isinstance(verdict, Outcome):
             self._end(ident, verdict)

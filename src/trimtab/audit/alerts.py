@@ -34,8 +34,8 @@ def down_notices(cluster: Cluster, chosen: Container[str]) -> list[Notice]:
         Notice(
             [Alert(name, "down") for name in counts],
             f"{opening}: {listed(counts, _IN_A_SUMMARY)}.",
-            f"Down, with guests: {listed(each, _IN_A_WARNING)}. No plan can move these guests. "
-            "Bring each host back, or power it off and evacuate its guests.",
+            f"Down, with guests: {listed(each, _IN_A_WARNING)}. This plan cannot move these "
+            "guests. Bring each host back, or power it off and use `trimtab evacuate`.",
         )
     ]
 

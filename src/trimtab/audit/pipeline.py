@@ -22,6 +22,7 @@ from trimtab.errors import InputError, PlanningError
 from trimtab.filters.feasible_hosts import FeasibilityIndex
 from trimtab.filters.manager import FilterManager
 from trimtab.load.guest_table import GuestTable
+from trimtab.model.actions import EVACUATE
 from trimtab.model.cluster import Cluster
 from trimtab.model.plan import Move, Plan, Rules
 from trimtab.model.scope import Scope, Selection
@@ -139,6 +140,10 @@ class Auditor:
                 proposal,
                 lambda: self._new_strategy(one_search(), progress).propose(),
                 budget,
+            )
+        if any(action.action_type == EVACUATE for action in proposal.actions):
+            raise PlanningError(
+                f"{self._name} proposed an evacuation, which only `trimtab evacuate` may plan."
             )
         proposal = within_the_cap(proposal, self._given.max_migrations)
         self.cluster.reset()

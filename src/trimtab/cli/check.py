@@ -41,6 +41,7 @@ def check(
     from trimtab.formats.files import read_moves, stray_fields
     from trimtab.model.plan import Plan
     from trimtab.model.replay import Replay
+    from trimtab.planner.effects import snapshot_after, with_evacuations_as_moves
     from trimtab.queries.check import check_cloud, check_plan, require_well_formed
     from trimtab.report import findings
     from trimtab.report.failover import down_hosts, failover_json, write_failover
@@ -65,15 +66,16 @@ def check(
                 warnings.append(f"The {noun} was made for another cloud than the snapshot's.")
             rejections = check_plan(cloud, document, allow_unverified=allow_unverified)
             faulty = bool(rejections)
-            result = findings.rejections_json(len(document.moves), rejections)
-            findings.write_rejections(page, noun, len(document.moves), rejections)
+            count = len(with_evacuations_as_moves(document).moves)
+            result = findings.rejections_json(count, rejections)
+            findings.write_rejections(page, noun, count, rejections)
         if failover and faulty:
             warnings.append(f"Failover was not checked, since the {noun} cannot run as it is.")
         elif failover:
             unverified = allow_unverified or document.rules.allow_unverified
             exposures = check_failover(cloud, document, allow_unverified=unverified)
             faulty = bool(exposures)
-            down = down_hosts(cloud)
+            down = down_hosts(snapshot_after(cloud, document))
             result |= failover_json(len(cloud.hosts), down, exposures)
             write_failover(page, len(cloud.hosts), down, exposures)
     page.bullets("Warnings", warnings)

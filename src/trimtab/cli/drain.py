@@ -124,7 +124,9 @@ def _hosts_as_arguments() -> Iterator[None]:
         raise InputError(str(error).removeprefix("maintenance_node: ")) from None
 
 
-def snapshot_and_hosts(words: list[str], cloud: str | None) -> tuple[Path | None, list[str]]:
+def snapshot_and_hosts(
+    words: list[str], cloud: str | None, command: str = "drain"
+) -> tuple[Path | None, list[str]]:
     """With OS_* variables set, the first word is a host unless it looks like a file."""
     from trimtab.model.host_selector import GROUP_PREFIXES, split_selectors
 
@@ -133,7 +135,7 @@ def snapshot_and_hosts(words: list[str], cloud: str | None) -> tuple[Path | None
     is_file = is_file and not first.startswith(GROUP_PREFIXES)
     hosts = split_selectors(words[is_file:])
     if not hosts:
-        raise InputError("name the hosts to empty, as in `trimtab drain cloud.json node-4`")
+        raise InputError(f"name the hosts to empty, as in `trimtab {command} cloud.json node-4`")
     return Path(first) if is_file else None, hosts
 
 

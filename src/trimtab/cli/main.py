@@ -17,6 +17,7 @@ from trimtab.cli import (
     db,
     demo,
     drain,
+    evacuate,
     explain,
     options,
     place,
@@ -46,6 +47,7 @@ _command(epilog=demo.EXAMPLES)(demo.demo)
 _command(epilog=snapshot.EXAMPLES)(snapshot.snapshot)
 _command(epilog=plan.EXAMPLES)(plan.plan)
 _command(epilog=drain.EXAMPLES)(drain.drain)
+_command(epilog=evacuate.EXAMPLES)(evacuate.evacuate)
 _command(epilog=undo.EXAMPLES)(undo.undo)
 _command(epilog=explain.EXAMPLES)(explain.explain)
 _command(epilog=check.EXAMPLES)(check.check)

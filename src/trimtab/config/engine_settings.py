@@ -42,6 +42,10 @@ class AutomationOptions(OptionGroup, frozen=True):
         int,
         Meta(ge=0, le=86400, description="Seconds before a repeating audit moves a guest again."),
     ] = 600
+    max_down_percent: Annotated[
+        float,
+        Meta(ge=0, le=100, description="Automation pauses while more of the hosts are down."),
+    ] = 20
     windows: Annotated[
         tuple[str, ...], Meta(description="When plans may start by themselves. Always, if empty.")
     ] = ()

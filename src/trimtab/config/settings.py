@@ -93,6 +93,7 @@ ACTION_WEIGHTS = {
     "stop": 35,
     "migrate": 30,
     "change_node_power_state": 9,
+    "evacuate": 30,
 }
 PARALLELIZATION = {
     "nop": 1,
@@ -101,6 +102,7 @@ PARALLELIZATION = {
     "stop": 2,
     "migrate": 10,
     "change_node_power_state": 2,
+    "evacuate": 10,
 }
 # So that Watcher's values can be pasted whole.
 _OTHER_ACTIONS = (
@@ -142,6 +144,9 @@ class ApplierOptions(OptionGroup, frozen=True):
     scheduler_lag: Annotated[
         Seconds, Meta(description="Seconds until Nova's scheduler knows that a guest has moved.")
     ] = 130
+    fence_silence: Annotated[
+        Seconds, Meta(description="Seconds for which a host must be silent before an evacuation.")
+    ] = 30
     poll_interval: Annotated[
         float, Meta(ge=0.1, le=60, description="Seconds between polls of the migrations.")
     ] = 2

@@ -1,1 +1,1 @@
-"""N+1: whether the guests of any one host could restart on the others."""
+"""Where the guests of a host that fails can restart: the N+1 check, and evacuation's rules."""

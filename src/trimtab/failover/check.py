@@ -11,7 +11,7 @@ from trimtab.model.cluster import Cluster
 from trimtab.model.host_state import HostState
 from trimtab.model.plan import Action, Plan
 from trimtab.model.snapshot import Instance, Snapshot
-from trimtab.planner.effects import host_after, host_of
+from trimtab.planner.effects import host_after, host_of, with_evacuations_as_moves
 
 
 class Exposure(NamedTuple):
@@ -33,7 +33,7 @@ def check_failover(
     The guests of hosts that are down restart first, and keep their places in every later trial.
     Raises InputError if a filter, or a guest or host of the plan, is unknown.
     """
-    plan = plan or Plan(moves=[])
+    plan = with_evacuations_as_moves(plan or Plan(moves=[]))
     cluster = cluster_after(snapshot, plan.actions)
     for move in (plan.moves[position] for step in plan.steps() for position in step):
         guest = cluster.instances[cluster.find_instance(move.instance).id]

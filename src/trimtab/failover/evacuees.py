@@ -28,6 +28,14 @@ _COUNTING = (NumInstancesFilter, AggregateNumInstancesFilter)
 _BUILT_IN = {*ALWAYS, *BUILT_IN.values()}
 
 
+def restart_blockers(manager: FilterManager, request: Request) -> list[Refusal]:
+    """Why no host will do for an evacuation of this guest, whatever its state."""
+    found = [each for each in manager.blockers(request) if each.rule in _STOP_AN_EVACUATION]
+    if request.demand.setting("tpm_version"):
+        found.append(Refusal("vtpm", "Nova does not evacuate a guest with a vTPM"))
+    return found
+
+
 @dataclass(eq=False, slots=True)
 class Kind:
     """Guests of one size that may go to the same hosts."""
@@ -107,10 +115,7 @@ class Evacuees:
         is_huge = request.group and len(request.group.members) > GROUP_MEMBERS
         key = (request.demand, policy, is_huge, guest.unverified, guest.unreadable)
         if (found := self._barred.get(key)) is None:
-            found = [o for o in self._manager.blockers(request) if o.rule in _STOP_AN_EVACUATION]
-            if request.demand.setting("tpm_version"):
-                found.append(Refusal("vtpm", "Nova does not evacuate a guest with a vTPM"))
-            self._barred[key] = found
+            found = self._barred[key] = restart_blockers(self._manager, request)
         return found
 
     def _is_alike(self, one: HostState, other: HostState) -> bool:

@@ -5,7 +5,7 @@ migration do not. A guest counts as safe only when a place was found for it besi
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field
 from operator import ge
 from random import Random
@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trimtab.failover.evacuees import Amounts, Evacuee, Evacuees, Kind
+from trimtab.failover.order import Order, hardest_first, with_followers
 from trimtab.filters.base import Refusal
 from trimtab.filters.counts import guest_limits
 from trimtab.filters.feasible_hosts import HostSet, Indexes, Mask
@@ -24,8 +25,6 @@ from trimtab.model.demand import COMMON_CLASSES
 from trimtab.model.host_state import HostState
 from trimtab.model.plan import Rules
 from trimtab.model.snapshot import Instance
-
-_Order = list[tuple[Evacuee, Sequence[Evacuee]]]  # Each with those that must follow it to its host.
 
 _NEAR_MISSES_WEIGHED = 3
 _PLACEMENTS_RETRIED = 300  # For one host, so one with few guests gets many tries.
@@ -54,8 +53,15 @@ class Failover:
         *,
         allow_unverified: bool = True,
         free: NDArray[np.float64] | None = None,
+        staying: Container[str] = (),
+        spread: bool = False,
     ) -> None:
-        """`free` is by host and `COMMON_CLASSES`, from a caller that keeps it up to date."""
+        """`free` is by host and `COMMON_CLASSES`, from a caller that keeps it up to date.
+
+        The guests in `staying` are left out. With `spread`, the first try is to put each guest on
+        the host that has the most RAM left, which is slower.
+        """
+        self._staying, self._spread = staying, spread
         self._cluster, self._hosts, self._free = cluster, cluster.hosts, free
         self._manager = FilterManager(cluster, Rules(allow_unverified=allow_unverified))
         self._in_service = np.array([host.record.in_service for host in self._hosts], dtype=bool)
@@ -124,7 +130,7 @@ class Failover:
         if host in self._settled:
             return self._settled[host]
         hopeful, hopeless = self._sorted_guests(host)
-        best = last = self._attempt(host, _with_followers(hopeful), tightly=False)
+        best = last = self._attempt(host, with_followers(hopeful), tightly=False)
         for retry in range(3 + _PLACEMENTS_RETRIED // (len(hopeful) + 1)):
             if not 0 < len(best.stranded) <= _MOST_STRANDED_TO_RETRY:
                 break
@@ -133,7 +139,7 @@ class Failover:
                 if retry > 2:  # Or the same few orders would come round again and again.
                     Random(retry).shuffle(others)
                 hopeful = last.stranded + others
-            last = self._attempt(host, _with_followers(hopeful), tightly=retry % 3 != 1)
+            last = self._attempt(host, with_followers(hopeful), tightly=retry % 3 != 1)
             best = min(best, last, key=lambda attempt: len(attempt.stranded))
         return Restart(
             [(evacuee.request.instance, at) for evacuee, at in best.placed],
@@ -145,7 +151,7 @@ class Failover:
         if host in self._settled:
             return self._settled[host].stranded
         hopeful, hopeless = self._sorted_guests(host)
-        order = _with_followers(hopeful)
+        order = with_followers(hopeful)
         while order:
             # The failed host and the guests before it take at most one fitting host each.
             last = order[-1][0]
@@ -181,18 +187,20 @@ class Failover:
         """Those that some other host has room for, and the rest. Both have the hardest first."""
         hopeful, hopeless = [], []
         for evacuee in map(self._evacuees.of, self._hosts[host].guests.values()):
+            if evacuee.request.instance.id in self._staying:
+                continue
             if (kind := evacuee.kind).choices is None:
                 kind.choices = int(np.count_nonzero(self._have_room(kind)))
             if evacuee.barred or (kind.choices < 2 and self._fitting(kind) in ([], [host])):
                 hopeless.append(evacuee)
             else:
                 hopeful.append(evacuee)
-        return sorted(hopeful, key=_hardest_first), sorted(hopeless, key=_hardest_first)
+        return sorted(hopeful, key=hardest_first), sorted(hopeless, key=hardest_first)
 
     def _others(self, guest: Instance, hosts: list[int]) -> list[HostState]:
         return [host for at in hosts if guest.id not in (host := self._hosts[at]).guests]
 
-    def _attempt(self, failed: int, order: _Order, *, tightly: bool) -> _Attempt:
+    def _attempt(self, failed: int, order: Order, *, tightly: bool) -> _Attempt:
         attempt = _Attempt()
         left: dict[int, Amounts] = {failed: (0, 0, 0, -1)}
         passed: dict[Kind, int] = {}  # How many of a kind's hosts have no more room for it.
@@ -218,7 +226,9 @@ class Failover:
     ) -> int | None:
         kind, rooms = evacuee.kind, self._room
         hosts, (vcpus, ram, disk, _) = self._fitting(kind), kind.required
-        unbroken = True
+        unbroken = not self._spread or tightly
+        if not unbroken:  # The order changes with each guest, so no host is passed for good.
+            hosts = sorted(hosts, key=lambda at: -(left.get(at) or rooms[at])[1])
         for position in range(passed.get(kind, 0), len(hosts)):
             at = hosts[~position if tightly else position]
             room = left.get(at) or rooms[at]
@@ -266,26 +276,3 @@ class Failover:
         if hosts not in self._ranked:
             self._ranked[hosts] = self._by_room[(hosts.mask & self._open)[self._by_room]]
         return self._ranked[hosts]
-
-
-def _hardest_first(evacuee: Evacuee) -> tuple[object, ...]:
-    """Ids settle ties, so the way in which guests came to the host makes no difference."""
-    kind, ident = evacuee.kind, evacuee.request.instance.id
-    return not evacuee.rules, kind.choices, -kind.demand[1], -kind.demand[0], ident
-
-
-def _with_followers(order: list[Evacuee]) -> _Order:
-    """A guest that a same_host hint names comes just before those who follow it, given with it."""
-    hinting = [each for each in order if each.rules and each.request.instance.hint("same_host")]
-    if not hinting:
-        return [(each, ()) for each in order]
-    by_id = {each.request.instance.id: each for each in order}
-    units = {each: [each] for each in order}
-    for follower in hinting:
-        named = (by_id[i] for i in follower.request.instance.hint("same_host") if i in by_id)
-        own = units[follower]
-        if leader := next((each for each in named if units[each] is not own), None):
-            units[leader] += own
-            units.update(dict.fromkeys(own, units[leader]))
-    distinct = {units[each][0]: units[each] for each in order}.values()
-    return [(each, () if at else unit[1:]) for unit in distinct for at, each in enumerate(unit)]

@@ -15,7 +15,7 @@ from trimtab.model.plan import Plan
 from trimtab.model.power import is_switched_off
 from trimtab.model.scope import Scope, Selection
 from trimtab.model.snapshot import Host, Snapshot
-from trimtab.planner.effects import host_after, host_of
+from trimtab.planner.effects import host_after, host_of, with_evacuations_as_moves
 from trimtab.planner.freed_hosts import freed_hosts
 
 
@@ -30,7 +30,7 @@ def cloud_load(
     is CPU, or allocated RAM if nothing was measured.
     """
     cluster = Cluster(snapshot)
-    table, planned = GuestTable(cluster), plan or Plan(moves=[])
+    table, planned = GuestTable(cluster), with_evacuations_as_moves(plan or Plan(moves=[]))
     shown = thresholds or thresholds_of(planned) or {_usual_metric(snapshot): None}
     chosen = _in_scope(cluster, planned.scope)
     records = {host.name: host for host in snapshot.hosts}

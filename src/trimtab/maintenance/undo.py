@@ -4,9 +4,16 @@ from typing import Any
 
 from trimtab.audit.pipeline import make_plan
 from trimtab.errors import InputError
+from trimtab.model.actions import evacuations_of
 from trimtab.model.plan import Plan
 from trimtab.model.snapshot import Snapshot
-from trimtab.planner.effects import POWER_STATE, SERVICE_STATE, STOP, host_of
+from trimtab.planner.effects import (
+    POWER_STATE,
+    SERVICE_STATE,
+    STOP,
+    host_of,
+    with_evacuations_as_moves,
+)
 from trimtab.strategies.evacuate.undo import Undo
 from trimtab.text import Progress, no_progress
 
@@ -21,7 +28,7 @@ def plan_undo(snapshot: Snapshot, plan: Plan, progress: Progress = no_progress) 
         )
     rules = plan.rules
     parameters = {
-        "trips": _trips(plan),
+        "trips": _trips(with_evacuations_as_moves(plan)),
         "disabled": disabled_by(plan),
         "allow_unverified": rules.allow_unverified,
         "move_locked": "locked" in rules.overrides,
@@ -45,6 +52,11 @@ def plan_undo(snapshot: Snapshot, plan: Plan, progress: Progress = no_progress) 
         {"enable" if each.action_type == SERVICE_STATE else each.action_type for each in lasting}
     ):
         made.warnings.append(f"These actions of the plan are not undone: {', '.join(kinds)}.")
+    if evacuations_of(plan):
+        made.warnings.append(
+            "Evacuated guests return by migration, once their old host is back in service. "
+            "That does not bring back what was on their local disks."
+        )
     taken, before = snapshot.taken_at, plan.snapshot_taken_at
     if taken and taken == before and not made.moves and not made.actions:
         made.warnings.append("This is the snapshot that the plan was made from. Take a new one.")

@@ -7,9 +7,12 @@ from msgspec import Meta, Struct
 
 from trimtab.errors import InputError
 from trimtab.model import msgspec_errors
-from trimtab.model.plan import Action
+from trimtab.model.plan import Action, Plan
 from trimtab.model.snapshot import MigrationType, Name
 from trimtab.text import did_you_mean, listed
+
+EVACUATE = "evacuate"
+DiskFate = Literal["kept", "lost", "unknown"]
 
 
 class _Inputs(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
@@ -35,6 +38,27 @@ class Migrate(_Inputs, frozen=True, kw_only=True):
         verb = "cold-migrate" if self.migration_type == "cold" else "migrate"
         target = self.destination_node or "a host that will take it"
         return f"{verb} {self.resource_name or self.resource_id}: {self.source_node} -> {target}"
+
+
+class Evacuate(_Inputs, frozen=True, kw_only=True):
+    """The inputs of an action that restarts a guest of a dead host on another host."""
+
+    resource_id: Name
+    source_node: Name
+    destination_node: Name
+    instance_state: Literal["active", "stopped"] = "active"  # As it must end.
+    local_disk: DiskFate = "lost"
+
+    def __post_init__(self) -> None:
+        if self.source_node == self.destination_node:
+            raise ValueError(f"{self.source_node!r} is both the source and the destination")
+
+    def __str__(self) -> str:
+        notes = ["stays stopped"] if self.instance_state == "stopped" else []
+        if self.local_disk != "kept":
+            notes.append(f"local disk {'is' if self.local_disk == 'lost' else 'may be'} lost")
+        trip = f"{self.source_node} -> {self.destination_node}"
+        return ", ".join([f"evacuate {self.resource_name or self.resource_id}: {trip}", *notes])
 
 
 class ServiceState(_Inputs, frozen=True, kw_only=True):
@@ -103,15 +127,26 @@ class Sleep(_Inputs, frozen=True, kw_only=True):
         return f"sleep for {self.duration:g} s"
 
 
-Inputs = Migrate | ServiceState | PowerChange | Stop | Nop | Sleep
+Inputs = Migrate | Evacuate | ServiceState | PowerChange | Stop | Nop | Sleep
 KINDS: dict[str, type[Inputs]] = {
     "migrate": Migrate,
+    EVACUATE: Evacuate,
     "change_nova_service_state": ServiceState,
     "change_node_power_state": PowerChange,
     "stop": Stop,
     "nop": Nop,
     "sleep": Sleep,
 }
+
+
+def evacuations_of(plan: Plan) -> dict[int, Evacuate]:
+    """By their positions in the plan's actions. Raises InputError."""
+    return {
+        at: inputs
+        for at, action in enumerate(plan.actions)
+        if action.action_type == EVACUATE
+        and isinstance(inputs := inputs_of(f"actions[{at}]", action), Evacuate)
+    }
 
 
 def inputs_of(place: str, action: Action) -> Inputs:

@@ -65,11 +65,19 @@ class Cluster:
         """One entry for each of these guests that exists."""
         return [self.host_of(self.instances[ident]) for ident in ids if ident in self.instances]
 
-    def wrongly_allocated_on(self, guest: Instance) -> list[str]:
+    def also_allocated_on(self, guest: Instance) -> list[str]:
         """The other hosts on which Placement holds it. That is in order while it is moved."""
         if not guest.allocated_on or guest.task_state or guest.id in self.in_flight:
             return []
         return [name for name in guest.allocated_on if name != guest.host]
+
+    def wrongly_allocated_on(self, guest: Instance) -> list[str]:
+        """Those of them that are a fault. After an evacuation, the dead host keeps its share."""
+        others = self.also_allocated_on(guest)
+        if guest.host not in guest.allocated_on:
+            return others
+        named = self.host_named
+        return [name for name in others if name not in named or named[name].record.state == "up"]
 
     def members(self, group: ServerGroup) -> Iterator[Instance]:
         """Those that exist."""

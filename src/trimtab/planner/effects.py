@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from msgspec.structs import replace
 
 from trimtab.filters.placement import DISABLED_TRAIT
+from trimtab.model.actions import Evacuate, evacuations_of
 from trimtab.model.cluster import Cluster
 from trimtab.model.plan import Action, Move, Plan
 from trimtab.model.power import FREED, SWITCHED_OFF, WAKE_FAILED, is_disabled_for
@@ -41,6 +42,20 @@ def net_moves(moves: Sequence[Move]) -> list[Move]:
         first = found.get(move.instance)
         found[move.instance] = replace(move, source=first.source) if first else move
     return list(found.values())
+
+
+def evacuation_as_move(evacuation: Evacuate) -> Move:
+    ends = evacuation.source_node, evacuation.destination_node
+    return Move(evacuation.resource_id, *ends, "cold", instance_name=evacuation.resource_name)
+
+
+def with_evacuations_as_moves(plan: Plan) -> Plan:
+    """For working out where guests end up, and never for applying. Raises InputError."""
+    if not (evacuations := evacuations_of(plan)):
+        return plan
+    actions = [each for at, each in enumerate(plan.actions) if at not in evacuations]
+    moves = [*plan.moves, *map(evacuation_as_move, evacuations.values())]
+    return replace(plan, moves=moves, actions=actions)
 
 
 def host_of(action: Action) -> str | None:
@@ -82,6 +97,7 @@ def stopped(guest: Instance) -> Instance:
 
 def snapshot_after(snapshot: Snapshot, plan: Plan) -> Snapshot:
     """The cloud once all of the plan has run. Checks nothing."""
+    plan = with_evacuations_as_moves(plan)
     hosts = {host.name: host for host in snapshot.hosts}
     guests = {guest.id: guest for guest in snapshot.instances}
     for action in plan.actions:

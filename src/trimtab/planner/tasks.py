@@ -7,7 +7,15 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from trimtab.errors import InputError
-from trimtab.model.actions import Inputs, Migrate, PowerChange, ServiceState, Stop, inputs_of
+from trimtab.model.actions import (
+    Evacuate,
+    Inputs,
+    Migrate,
+    PowerChange,
+    ServiceState,
+    Stop,
+    inputs_of,
+)
 from trimtab.model.plan import Plan
 from trimtab.text import did_you_mean, listed
 
@@ -30,7 +38,7 @@ class Task(Struct, frozen=True):
 
     @property
     def subject(self) -> tuple[str, str] | None:
-        if isinstance(self.inputs, Migrate | Stop):
+        if isinstance(self.inputs, Migrate | Evacuate | Stop):
             return "guest", self.inputs.resource_id
         if isinstance(self.inputs, ServiceState | PowerChange):
             return "host", self.inputs.host

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from trimtab.failover.evacuation_rules import rejected_evacuations
 from trimtab.filters.base import Refusal
 from trimtab.filters.manager import FilterManager
 from trimtab.model.cluster import Cluster
@@ -41,7 +42,7 @@ class Findings(NamedTuple):
 def check_plan(
     snapshot: Snapshot, plan: Plan, *, allow_unverified: bool = False
 ) -> list[Rejection]:
-    """Find a plan's illegal moves. Raises InputError.
+    """Find a plan's illegal moves and evacuations. Raises InputError.
 
     It goes by the snapshot's filters, with the plan's added filters and opt-ins.
     """
@@ -50,7 +51,8 @@ def check_plan(
     if rules.scheduler and rules.scheduler.ignored_filters:
         ignored = snapshot.scheduler.ignored_filters + rules.scheduler.ignored_filters
         snapshot = replace(snapshot, scheduler=replace(snapshot.scheduler, ignored_filters=ignored))
-    return rejections(FilterManager(Cluster(snapshot), rules), plan)
+    manager = FilterManager(Cluster(snapshot), rules)
+    return rejections(manager, plan) + rejected_evacuations(manager, plan)
 
 
 def require_well_formed(plan: Plan) -> None:
@@ -78,8 +80,8 @@ def check_cloud(snapshot: Snapshot) -> Findings:
             also = "also " if guest.host in guest.allocated_on else ""
             reason = f"Placement {also}holds its allocation on {listed(others)}"
             refusals.append(Refusal(MISPLACED, reason))
-            for host in filter(None, map(cluster.host_named.get, others)):
-                owned[host.name].update(host.held_by(cluster.demand(guest)))
+        for host in filter(None, map(cluster.host_named.get, cluster.also_allocated_on(guest))):
+            owned[host.name].update(host.held_by(cluster.demand(guest)))
         if refusals:
             violations.append(Violation(guest, refusals))
     leaks = [

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from trimtab.failover.evacuation_rules import RejectedEvacuation
 from trimtab.filters.base import Refusal
 from trimtab.planner.verify import Rejection
 from trimtab.queries.check import MISPLACED, Findings, Violation
@@ -19,7 +20,9 @@ def rejections_json(moves: int, rejections: list[Rejection]) -> dict[str, Any]:
         "rejections": [
             {"index": index, "instance": move.instance, "destination": move.destination}
             | _reasons(refusals)
-            for index, move, refusals in rejections
+            | ({"list": "actions"} if isinstance(each, RejectedEvacuation) else {})
+            for each in rejections
+            for index, move, refusals in [each]
         ],
     }
 
@@ -34,8 +37,9 @@ def write_rejections(page: Page, noun: str, moves: int, rejections: list[Rejecti
 
 def rejection_text(rejection: Rejection) -> str:
     index, move, refusals = rejection
+    part = "actions" if isinstance(rejection, RejectedEvacuation) else "moves"
     return (
-        f"moves[{index}], {move.instance_name or move.instance} from {move.source} to "
+        f"{part}[{index}], {move.instance_name or move.instance} from {move.source} to "
         f"{move.destination}: {_clauses(refusals)}"
     )
 

@@ -3,10 +3,13 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from trimtab.load.cloud_load import plan_load
 from trimtab.load.host_loads import CloudLoad, HostLoads
+from trimtab.model.actions import EVACUATE, Evacuate, inputs_of
 from trimtab.model.plan import Action, Move, Plan, Unresolved
-from trimtab.planner.effects import host_of
+from trimtab.planner.effects import evacuation_as_move, host_of
 from trimtab.planner.freed_hosts import freed_hosts
 from trimtab.report.estimate import estimate_text
 from trimtab.report.page import Page
@@ -54,6 +57,10 @@ def write_unresolved(page: Page, entries: list[Unresolved]) -> None:
 
 def action_text(action: Action) -> str:
     inputs = action.input_parameters
+    if action.action_type == EVACUATE:
+        evacuation = inputs_of(EVACUATE, action)
+        assert isinstance(evacuation, Evacuate)
+        return str(replace(evacuation, resource_name=_label(evacuation_as_move(evacuation))))
     if host := host_of(action):
         reason = inputs.get("disabled_reason")
         if inputs["state"] in ("on", "off"):

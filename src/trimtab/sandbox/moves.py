@@ -102,6 +102,15 @@ class SandboxMigrations(FakeMigrations):
         shortlist.stages[0] = shortlist.stages[0]._replace(left=len(state.hosts))
         return shortlist
 
+    def evacuation_host(self, guest: Instance) -> str | None:
+        """The scheduler's choice. It minds neither the guest's state nor that of its host."""
+        view = self._state.whole()
+        hosts = [replace(h, state="up") if h.name == guest.host else h for h in view.hosts]
+        scheduler = scheduler_over(self._state, replace(view, hosts=hosts))
+        request = scheduler.cluster.request(replace(guest, state="active"), "cold")
+        winners = scheduler.shortlist(request).winners()
+        return self.break_tie([host.name for host in winners]) if winners else None
+
     def await_confirmation(self, guest: Instance, source: str) -> None:
         """For a cold move that had finished when the snapshot was taken."""
         before = replace(guest, host=source, state="active")

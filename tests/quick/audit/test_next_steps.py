@@ -28,7 +28,7 @@ STEPS = {
     ),
     "dead host": (
         lambda: Cloud("B").host("A", state="down").guest("g", "A", locked=True),
-        "`openstack server evacuate g`",
+        "`trimtab evacuate`",
     ),
     "an id that needs quotes": (
         lambda: Cloud(*"AB").guest("{a}; b", "A", state="suspended"),

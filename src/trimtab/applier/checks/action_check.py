@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
+from trimtab.applier.checks.evacuation_check import EvacuationCheck
 from trimtab.applier.checks.load_check import LoadCheck
 from trimtab.applier.checks.plan_rules import PlanRules, judge_nop, judge_service, judge_stop
 from trimtab.applier.checks.power_check import check_power
@@ -10,7 +11,7 @@ from trimtab.applier.context import Context
 from trimtab.applier.journal import Intent
 from trimtab.applier.outcomes import Outcome, Wait
 from trimtab.applier.verification.allocations import LeakCheck
-from trimtab.model.actions import Migrate, Nop, PowerChange, ServiceState, Sleep, Stop
+from trimtab.model.actions import Evacuate, Migrate, Nop, PowerChange, ServiceState, Sleep, Stop
 from trimtab.model.snapshot import Host
 from trimtab.planner.tasks import Task
 from trimtab.text import listed
@@ -25,6 +26,7 @@ class ActionCheck:
         """No action starts unless the hosts in `waits_for` are up."""
         self._context, self._loads, self._waits_for = context, loads, waits_for
         self._precheck, self._leaks = Precheck(context, plan_rules, loads), LeakCheck(context)
+        self._evacuations = EvacuationCheck(context, plan_rules, loads)
         self._refusal: Outcome | None = None
         self._power_fault: str | None = None
 
@@ -53,6 +55,8 @@ class ActionCheck:
         match inputs:
             case Migrate():
                 return self._leaks.before(inputs) or self._precheck.check(task, inputs)
+            case Evacuate():
+                return self._evacuations.check_evacuation(task, inputs)
             case ServiceState():
                 verdict = judge_service(cloud.service(inputs.host), inputs)
             case PowerChange():

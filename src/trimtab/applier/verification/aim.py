@@ -13,7 +13,8 @@ from msgspec.structs import replace
 from trimtab.applier.journal import Unfinished
 from trimtab.applier.outcomes import Outcome
 from trimtab.errors import InputError
-from trimtab.model.actions import Migrate, PowerChange, ServiceState
+from trimtab.failover.evacuation_rules import STRATEGY as EVACUATION
+from trimtab.model.actions import Evacuate, Migrate, PowerChange, ServiceState
 from trimtab.model.cluster import Cluster
 from trimtab.model.plan import Plan
 from trimtab.model.snapshot import Host
@@ -48,11 +49,13 @@ class Aim:
     enables_again: bool = False  # A host that it disables and cannot empty is enabled again.
     switched: dict[str, ServiceState] = field(default_factory=dict)  # Each host's last change.
     powered: dict[str, str] = field(default_factory=dict)  # Each host's last power state.
+    evacuations: list[Evacuate] = field(default_factory=list)
 
     @property
     def guests(self) -> list[str]:
         """The guests that must be read to judge the aim."""
-        return list(self.destinations if self.must_arrive else self.to_repair | self.unrepaired)
+        moved = self.destinations if self.must_arrive else self.to_repair | self.unrepaired
+        return [*moved, *(each.resource_id for each in self.evacuations)]
 
     @property
     def hosts(self) -> set[str]:
@@ -111,6 +114,7 @@ class _Route(Struct):
 class _Given(Struct):
     """The parameters that say what a plan is for."""
 
+    dead_hosts: tuple[str, ...] = ()
     maintenance_node: str | tuple[str, ...] = ()
     disable_cold_migration: bool = False
     compute_nodes: tuple[_Route, ...] | None = None
@@ -132,6 +136,7 @@ def aim_of(plan: Plan, tasks: list[Task]) -> Aim:
         destinations={m.resource_id: m.destination_node for m in moves if m.destination_node},
         disabling={ident: each for ident, each in changes.items() if each.state == "disabled"},
         switched={change.host: change for change in changes.values()},
+        evacuations=[task.inputs for task in tasks if isinstance(task.inputs, Evacuate)],
     )
     aim.powered = {
         t.inputs.host: t.inputs.state for t in tasks if isinstance(t.inputs, PowerChange)
@@ -145,6 +150,9 @@ def aim_of(plan: Plan, tasks: list[Task]) -> Aim:
         aim.must_be_up = list(given.must_be_up)
         # For the other hosts, the wave waits through the actions that enable them.
         aim.waits_for = [host for host in given.must_be_up if host not in enabled]
+    elif plan.strategy == EVACUATION:
+        dead = (*_given(plan.parameters).dead_hosts, *(e.source_node for e in aim.evacuations))
+        aim.to_empty = list(dict.fromkeys(dead))
     elif plan.strategy == "zone_migration":
         routes = _given(plan.parameters).compute_nodes or ()
         aim.to_empty = list(dict.fromkeys(r.src_node for r in routes if r.src_node)) or sources

@@ -7,6 +7,7 @@ from msgspec import Struct, field
 
 from trimtab.applier.outcomes import Outcome
 from trimtab.applier.verification.aim import Aim
+from trimtab.applier.verification.evacuated import evacuation_faults, evacuation_notes
 from trimtab.filters.manager import FilterManager
 from trimtab.model.cluster import Cluster
 from trimtab.model.host_state import HostState
@@ -86,6 +87,8 @@ def review_of(aim: Aim, manager: FilterManager) -> Review:
     review.faults += [*_out_of_service(aim, cluster), *_misplaced(aim, manager)]
     review.faults += _wrongly_powered(aim, cluster)
     _review_unrepaired(aim, manager, review)
+    review.faults += evacuation_faults(aim, cluster)
+    review.notes += evacuation_notes(aim, cluster)
     for name in sorted(aim.listed_hosts):
         if (host := cluster.host_named.get(name)) and host.record.status == "disabled":
             reason, is_down = host.record.disabled_reason, host.record.state == "down"

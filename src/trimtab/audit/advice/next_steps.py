@@ -31,7 +31,7 @@ _COLD = "Ask its owner to stop it, and plan again. A stopped guest moves cold."
 # By the rule that holds the guest in place.
 _STEPS = {
     "source_down": "Bring its host back. Or power the host off, and evacuate the guest "
-    "(`openstack server evacuate {id}`).",
+    "(`trimtab evacuate`).",
     "locked": "Unlock it (`openstack server unlock {id}`), and plan again.",
     "optimize": "Remove optimize=false (`openstack server unset --property optimize {id}`), "
     "and plan again.",

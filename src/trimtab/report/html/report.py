@@ -11,6 +11,7 @@ from trimtab.audit.warnings import snapshot_warnings
 from trimtab.load.cloud_load import cloud_load
 from trimtab.model.plan import Plan
 from trimtab.model.snapshot import Instance, Snapshot
+from trimtab.planner.effects import with_evacuations_as_moves
 from trimtab.report.contents import contents
 from trimtab.report.findings import rejection_text
 from trimtab.report.html.about import cloud_name, filter_names, scope_text, settings
@@ -125,7 +126,7 @@ def report_page(
 def _staying(snapshot: Snapshot, plan: Plan) -> list[Instance]:
     loose = (action for action in plan.actions if action.action_type == "migrate")
     moving = {str(action.input_parameters.get("resource_id")) for action in loose}
-    moving.update(move.instance for move in plan.moves)
+    moving.update(move.instance for move in with_evacuations_as_moves(plan).moves)
     return [guest for guest in snapshot.instances if guest.id not in moving]
 
 

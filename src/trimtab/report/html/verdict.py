@@ -10,7 +10,7 @@ from trimtab.load.measures import METRICS
 from trimtab.load.thresholds import stated_loads
 from trimtab.model.plan import HostLoad, Plan
 from trimtab.model.snapshot import Snapshot, in_utc
-from trimtab.planner.effects import host_of, net_moves
+from trimtab.planner.effects import host_of, net_moves, with_evacuations_as_moves
 from trimtab.planner.verify import Rejection
 from trimtab.queries.check import check_plan, require_well_formed
 from trimtab.report.html.environment import moment
@@ -144,7 +144,8 @@ def _fault(snapshot: Snapshot, plan: Plan, rejections: tuple[Rejection, ...]) ->
     if plan.cloud and snapshot.cloud and plan.cloud.id != snapshot.cloud.id:
         return "The plan was made for another cloud than this snapshot's."
     if count := len(rejections):
-        share = f"{count:,} of the plan's {counted(len(plan.moves), 'move')}"
+        moves = with_evacuations_as_moves(plan).moves
+        share = f"{count:,} of the plan's {counted(len(moves), 'move')}"
         if all(each.refusals[0].rule in _MISFITS for each in rejections):
             return f"{share} {'does' if count == 1 else 'do'} not fit this snapshot."
         return f"{share} {'breaks' if count == 1 else 'break'} a rule."

@@ -64,8 +64,7 @@ def _migrate_cold(call: ApiCall, server_id: str) -> None:
 def _evacuate(call: ApiCall, server_id: str) -> None:
     world, host = call.world, call.body("evacuate", _Evacuate).host
     guest = world.placed(server_id, "evacuate")
-    if not host and (best := world.migrations.shortlist(guest, MoveRequest("cold")).winners()):
-        host = world.migrations.break_tie([each.name for each in best])
+    host = host or world.migrations.evacuation_host(guest)
     world.evacuations.begin(guest, host, USER, stop=call.since(95))
 
 

@@ -23,6 +23,7 @@ from trimtab.service.store.changes import automation
 from trimtab.service.store.columns import now
 from trimtab.service.store.database import Store
 from trimtab.service.store.documents import CLOUD, document_time
+from trimtab.service.store.down_hosts import too_many_down
 from trimtab.service.store.states import State
 from trimtab.service.store.tables import Action, ActionPlan, Audit, Member
 
@@ -83,7 +84,7 @@ class _Stored(Collector):
             heard = Member.last_seen_up > now() - SILENT_AFTER
             engines = session.scalar(select(func.count(Member.host.distinct())).where(heard))
             yield GaugeMetricFamily("trimtab_engines", "Hosts with an active engine.", engines)
-            paused = automation(session).paused
+            paused = automation(session).paused or bool(too_many_down(session))
             yield GaugeMetricFamily("trimtab_automation_paused", "1 while it is paused.", paused)
             if saved := document_time(session, CLOUD, "snapshot"):
                 name, age = "trimtab_data_model_age_seconds", (now() - saved).total_seconds()

@@ -7,6 +7,7 @@ from trimtab.service.api.listing import lists, one_of, page_of
 from trimtab.service.api.routes import Call, Fields, Routes, times, timestamp
 from trimtab.service.store.changes import automation
 from trimtab.service.store.columns import now
+from trimtab.service.store.down_hosts import too_many_down
 from trimtab.service.store.tables import Member, Switch
 
 routes = Routes()
@@ -38,7 +39,7 @@ def show_service(call: Call, identity: str) -> Fields:
 def show_automation(call: Call) -> Fields:
     """Say whether automation is paused."""
     with call.store.reading() as session:
-        return _switch_fields(automation(session))
+        return _switch_fields(automation(session), too_many_down(session))
 
 
 @routes("PUT", "/v1/automation", "automation:update", body=Automation)
@@ -47,12 +48,14 @@ def set_automation(call: Call) -> Fields:
     with call.store.writing() as session:
         switch = automation(session)
         switch.paused, switch.reason = call.body.paused, call.body.reason
-    return _switch_fields(switch)
+        outage = too_many_down(session)
+    return _switch_fields(switch, outage)
 
 
-def _switch_fields(switch: Switch) -> Fields:
+def _switch_fields(switch: Switch, outage: str | None) -> Fields:
     changed = timestamp(switch.updated_at)
-    return {"paused": switch.paused, "reason": switch.reason, "updated_at": changed}
+    fields = {"paused": switch.paused, "reason": switch.reason, "updated_at": changed}
+    return fields | ({"outage": outage} if outage else {})
 
 
 def _services(call: Call) -> list[Fields]:

@@ -12,7 +12,7 @@ from trimtab.service.store.columns import now
 from trimtab.service.store.database import Condition
 from trimtab.service.store.tables import DocumentPart
 
-Kind = Literal["plan", "snapshot", "condition", "survey", "doubts", "other_doubts"]
+Kind = Literal["plan", "snapshot", "condition", "survey", "doubts", "other_doubts", "down_hosts"]
 CLOUD = "cloud"
 """The subject whose snapshot is the current data model."""
 

@@ -5,7 +5,16 @@ from typing import Annotated, Any
 from msgspec import Struct, field
 
 from trimtab.errors import InputError
-from trimtab.model.actions import KINDS, Inputs, Migrate, PowerChange, ServiceState, Stop, inputs_of
+from trimtab.model.actions import (
+    EVACUATE,
+    KINDS,
+    Inputs,
+    Migrate,
+    PowerChange,
+    ServiceState,
+    Stop,
+    inputs_of,
+)
 from trimtab.model.host_state import HostState
 from trimtab.model.plan import Action, Unresolved
 from trimtab.model.request import Request
@@ -51,10 +60,12 @@ class ActuatorParameters(UrgentParameters, frozen=True, kw_only=True):
         found = []
         for at, asked in enumerate(self.actions):
             place = f"parameter actions[{at}]"
+            if asked.action_type == EVACUATE:
+                raise InputError(f"{place}: no audit can evacuate a guest; use `trimtab evacuate`.")
             if asked.action_type in _NOT_SUPPORTED:
                 raise InputError(
                     f"{place}: the action {asked.action_type} is not supported. "
-                    f"trimtab has the actions {', '.join(KINDS)}."
+                    f"trimtab has the actions {', '.join(k for k in KINDS if k != EVACUATE)}."
                 )
             found.append(inputs_of(place, Action(asked.action_type, asked.inputs)))
         return found

@@ -161,6 +161,17 @@ def test_the_pause_switch_holds_back_a_plan_which_says_so(admin, service):
     assert "Automation is paused" not in admin.get("/").text
 
 
+def test_every_page_says_why_automation_has_paused_itself(admin, service):
+    for host in ("a", "c"):
+        service.fake_cloud.set_up(host, False)
+    service.planned()
+    assert "Automation has paused itself: 2 of 4 hosts are down (a, c)" in admin.get("/").text
+    for host in ("a", "c"):
+        service.fake_cloud.set_up(host, True)
+    service.planned()
+    assert "paused itself" not in admin.get("/").text
+
+
 def test_why_not_answers_from_the_plans_own_snapshot(admin, service):
     service.start(plan := service.planned())
     service.tick()

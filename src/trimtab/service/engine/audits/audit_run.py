@@ -25,6 +25,7 @@ from trimtab.service.engine.context import Dropped, EngineContext, internal_erro
 from trimtab.service.engine.queries import data_model
 from trimtab.service.goals import strategy_for
 from trimtab.service.store.database import swap
+from trimtab.service.store.down_hosts import record_down_hosts
 from trimtab.service.store.states import AuditType, State
 from trimtab.service.store.tables import Audit
 from trimtab.strategies.catalogue import strategy_named
@@ -74,6 +75,7 @@ class AuditRun:
         else:
             access = context.open_access()
             snapshot = access.read(data_model(context.store), self._progress)
+            record_down_hosts(context.store, snapshot, settings.automation.max_down_percent)
             if wanted := kind.metrics_wanted(given):
                 snapshot = access.measured(snapshot, wanted, self._progress)
         scope, warnings = without_skipped_guests(context, audit, scope, snapshot)

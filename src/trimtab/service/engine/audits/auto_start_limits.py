@@ -14,6 +14,7 @@ from trimtab.model.snapshot import FAILED_STATUSES, Snapshot, in_utc
 from trimtab.planner.tasks import Task
 from trimtab.service.engine.context import EngineContext
 from trimtab.service.store.changes import automation
+from trimtab.service.store.down_hosts import too_many_down
 from trimtab.service.store.skips import HEEDED_HOURS, spared_guests, spared_in_plan
 from trimtab.service.store.states import AuditType
 from trimtab.service.store.tables import Audit
@@ -26,6 +27,8 @@ def why_automation_is_held(context: EngineContext, session: Session) -> str | No
     """Why nothing may move by itself now."""
     if (switch := automation(session)).paused:
         return "automation is paused" + (f" ({switch.reason})" if switch.reason else "")
+    if outage := too_many_down(session):
+        return f"automation has paused itself, since {outage}"
     if not (options := context.settings.automation).is_open(context.now()):
         return f"it is outside the time windows ({listed(options.windows)}, {options.timezone})"
     return None

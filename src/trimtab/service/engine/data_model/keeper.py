@@ -13,6 +13,7 @@ from trimtab.service.engine.context import EngineContext
 from trimtab.service.engine.data_model.notifications import Changes, Inbox, Listener
 from trimtab.service.engine.queries import Condition
 from trimtab.service.store.documents import CLOUD, Kind, document_time, pack, put_document
+from trimtab.service.store.down_hosts import record_down_hosts
 from trimtab.strategies.base import MetricsWanted
 
 LOG = logging.getLogger(__name__)
@@ -86,6 +87,7 @@ class ModelKeeper:
             self._is_behind = False
             model = access.read(None if is_whole else before, lambda _: context.drop_if_stopping())
             self._read_at = context.clock.seconds()
+            record_down_hosts(context.store, model, context.settings.automation.max_down_percent)
         else:
             model = access.patched(before, changes)
         writing_from = context.clock.seconds()
