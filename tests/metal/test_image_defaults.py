@@ -20,9 +20,14 @@ def test_only_what_the_image_had_limits_a_drain(metal, tmp_path):
         {"hw_disk_bus": "scsi"},
     ]
 
-    cloud, plan = ("--os-cloud", "lab", "--nova-conf", metal.nova_conf), tmp_path / "plan.json"
-    for command in (("check",), ("drain", "compute-1", "-o", plan), ("apply", plan, "--yes")):
-        done = metal.trimtab(*command, *cloud[: 2 if command[0] == "apply" else None])
+    cloud, plan = tmp_path / "cloud.json", tmp_path / "plan.json"
+    for command in (
+        ("snapshot", "--os-cloud", "lab", "--nova-conf", metal.nova_conf, "-o", cloud),
+        ("check", cloud),
+        ("drain", cloud, "compute-1", "-o", plan),
+        ("apply", plan, "--os-cloud", "lab", "--yes"),
+    ):
+        done = metal.trimtab(*command)
         assert done.returncode == 0, done.stdout + done.stderr
     assert metal.host_of(plain) != "compute-1"
     assert metal.host_of(scsi) == "compute-2"
