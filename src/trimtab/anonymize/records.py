@@ -23,6 +23,7 @@ from trimtab.model.snapshot import (
     Image,
     Instance,
     Migration,
+    NumaLayout,
     Record,
     SchedulerSettings,
     ServerGroup,
@@ -49,12 +50,14 @@ _KEPT: dict[type[Record], str] = {
     Host: """
         vcpus memory_mb disk_gb cpu_allocation_ratio ram_allocation_ratio disk_allocation_ratio
         reserved status state forced_down lowest_load usage
+        reserved status state lowest_load usage page_pools
     """,
     Capabilities: "hypervisor_version",
     Aggregate: "",
     Flavor: "vcpus ram_mb disk_gb ephemeral_gb swap_mb",
     Image: "confirmed",
     ServerGroup: "policy rules",
+    NumaLayout: "nodes page_size_kb",
     Migration: "at migration_type",
     Instance: """
         locked config_drive volume_backed usage last_moved_at last_move_seconds unreadable
@@ -276,4 +279,5 @@ def _guest(guest: Instance, names: Renamer, conditions: Conditions) -> Instance:
         metadata=_metadata(guest.metadata, names, lambda _, text: names.word(text.lower())),
         unverified=_all(names.word, guest.unverified),
         allocated_on=_all(names.host, guest.allocated_on),
+        numa=guest.numa and _rebuilt(guest.numa, host=names.host(guest.numa.host)),
     )

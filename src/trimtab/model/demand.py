@@ -186,14 +186,14 @@ def _pinned_cpus(demand: Demand) -> dict[str, int]:
             "cpu_realtime_mask"
         )
         whole = f"0-{vcpus - 1}" if is_true(specs.get("hw:cpu_realtime")) else ""
-        pinned = _count_cpus(specs.get("hw:cpu_dedicated_mask") or str(realtime or whole), vcpus)
+        pinned = count_cpus(specs.get("hw:cpu_dedicated_mask") or str(realtime or whole), vcpus)
         return {"PCPU": pinned + emulator, "VCPU": vcpus - pinned}
     if policy not in (None, "shared"):
         raise ValueError(f"{policy!r} is not a CPU policy")
     return {}
 
 
-def _count_cpus(mask: str, vcpus: int) -> int:
+def count_cpus(mask: str, vcpus: int) -> int:
     """`0-3,^2` is three. A mask that starts by leaving CPUs out starts from all of them."""
     chosen: set[int] = set()
     left_out: set[int] = set()

@@ -149,6 +149,13 @@ class HugePages(Record, frozen=True):
     node: Count | None = None  # Absent for the whole host.
 
 
+class HostNode(Record, frozen=True):
+    """One NUMA node of a host."""
+
+    node: Count
+    memory_mb: Count  # With its huge pages.
+
+
 class HostUsage(Record, frozen=True):
     """A host's own readings. None is unknown, which is not zero."""
 
@@ -160,6 +167,17 @@ class HostUsage(Record, frozen=True):
     ram_pressure_percent: Load | None = None  # Of the time, all tasks waited for memory.
     io_pressure_percent: Load | None = None  # Of the time, all tasks waited for a disk.
     huge_pages: tuple[HugePages, ...] = ()  # Empty is unknown. A host with none has a pool of 0.
+    other_huge_pages_mb: Load | None = None  # In pools of sizes that `huge_pages` does not list.
+    numa_nodes: tuple[HostNode, ...] = ()
+
+
+class PagePool(Record, frozen=True):
+    """The memory in pages of one size, on a whole host or on one NUMA node."""
+
+    size_kb: Count  # 0 for ordinary pages.
+    total_mb: Count
+    unavailable_mb: Count = 0  # What may be kept from guests.
+    node: Count | None = None  # Absent for the whole host.
 
 
 class Host(Record, frozen=True):
@@ -185,6 +203,7 @@ class Host(Record, frozen=True):
     lowest_load: LowestLoad | None = None  # Only if an audit asked for it.
     usage: HostUsage | None = None
     forced_down: bool = False  # The operator's word that the host is fenced.
+    page_pools: tuple[PagePool, ...] = ()  # If absent, they are worked out from `usage`.
 
     @property
     def in_service(self) -> bool:
@@ -251,6 +270,23 @@ class Usage(Record, frozen=True):
     cpu_steal_percent: Load | None = None  # The part of `cpu_percent` spent waiting for a CPU.
 
 
+class GuestNode(Record, frozen=True):
+    """One NUMA node of a guest, and the host's node that holds it."""
+
+    host_node: Count
+    memory_mb: Count
+    shared_vcpus: Count = 0
+    pinned_vcpus: Count = 0
+
+
+class NumaLayout(Record, frozen=True):
+    """Where Nova has put a guest's NUMA nodes. They mean nothing once it has left `host`."""
+
+    host: str
+    nodes: tuple[GuestNode, ...] = ()
+    page_size_kb: Positive | None = None
+
+
 class Instance(Record, frozen=True):
     """A guest: a Nova server on a host."""
 
@@ -274,6 +310,7 @@ class Instance(Record, frozen=True):
     allocated_on: tuple[str, ...] = ()  # The hosts where Placement has it, unless just its own.
     config_drive: bool = False
     last_move_seconds: Load | None = None  # How long its last live migration took.
+    numa: NumaLayout | None = None
 
     @property
     def label(self) -> str:
