@@ -61,7 +61,7 @@ class Conditions:
         if key == "hw:pmem":
             labels = (re.sub("[^0-9A-Z]+", "_", each.strip().upper()) for each in value.split(","))
             return key, ",".join(map(names.pmem_label, labels))
-        if key in vocabulary.SPECS:
+        if key in vocabulary.SPECS or vocabulary.NUMA_NODE_SPEC.fullmatch(key):
             return key, (names.word_or_figures if scope == "hw" else names.word)(value)
         if not path:  # Two filters read it, one in the aggregates and one on the host.
             pairs = self._metadata.get(key, set()) | self._reported([key])

@@ -49,8 +49,7 @@ _KEPT: dict[type[Record], str] = {
     ComputeOptions: "skip_cpu_compare_on_dest",
     Host: """
         vcpus memory_mb disk_gb cpu_allocation_ratio ram_allocation_ratio disk_allocation_ratio
-        reserved status state forced_down lowest_load usage
-        reserved status state lowest_load usage page_pools
+        reserved status state forced_down lowest_load usage page_pools
     """,
     Capabilities: "hypervisor_version",
     Aggregate: "",

@@ -95,7 +95,10 @@ SPECS = _words("""
 """).union(SPEC_CHOICES)
 """The scoped extra specs that a rule reads."""
 
-FIGURES = re.compile(r"(?:[\d\s.,^<>=!\[\]{}+-]|(?<=\d)(?:a|b|rc|[KMG]B))*", re.ASCII)
+NUMA_NODE_SPEC = re.compile(r"hw:numa_(cpus|mem)\.\d{1,3}", re.ASCII)
+"""The extra specs that give the size of one of a guest's NUMA nodes."""
+
+FIGURES = re.compile(r"(?:[\d\s.,^<>=!\[\]{}+-]|(?<=\d)(?:a|b|rc|[KMG]i?B))*", re.ASCII)
 """A mask of CPUs, a size or a range of versions."""
 
 

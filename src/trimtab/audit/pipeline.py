@@ -26,9 +26,9 @@ from trimtab.model.actions import EVACUATE
 from trimtab.model.cluster import Cluster
 from trimtab.model.plan import Move, Plan, Rules
 from trimtab.model.scope import Scope, Selection
-from trimtab.model.snapshot import Instance, Snapshot
 from trimtab.planner.estimate import estimate
 from trimtab.planner.power import can_be_woken
+from trimtab.model.snapshot import Instance, PagePool, Snapshot
 from trimtab.planner.schedule import schedule
 from trimtab.planner.verify import rejections
 from trimtab.search.budget import Budget
@@ -188,7 +188,7 @@ class Auditor:
             snapshot_taken_at=self.cluster.snapshot.taken_at,
             parameters=self.parameters,
             scope=self._scope,
-            rules=self.rules,
+            rules=replace(self.rules, page_pools=self._page_pools(moves)),
             moves=moves,
             actions=proposal.actions,
             unresolved=proposal.unresolved,
@@ -206,6 +206,14 @@ class Auditor:
             other_loads=proposal.other_loads,
             estimate=estimate(self.cluster, moves, self.rules.limits) if moves else None,
         )
+
+    def _page_pools(self, moves: list[Move]) -> dict[str, tuple[PagePool, ...]]:
+        """The applier reads the hosts again, but not from the source of metrics."""
+        facts, named = self.cluster.numa, self.cluster.host_named
+        if not (facts.is_needed or facts.huge_pools_mb):
+            return {}
+        names = sorted({name for move in moves for name in (move.source, move.destination)})
+        return {name: pools for name in names if (pools := facts.pools(named[name]))}
 
     def _ram_copied(self, proposal: Proposal) -> dict[str, float]:
         if self._given.minimize != "ram":

@@ -32,8 +32,8 @@ def snapshot_warnings(snapshot: Snapshot) -> list[str]:
 
 
 def unverified_guests(table: GuestTable, selection: Selection) -> list[Instance]:
-    settings = table.cluster.settings
-    shared = np.flatnonzero(table.column(lambda demand: bool(shared_needs(demand, settings))))
+    cluster = table.cluster
+    shared = np.flatnonzero(table.column(lambda demand: bool(shared_needs(demand, cluster))))
     own = [row for row in table.cluster.guest_index.unusual_rows if table.guests[row].unverified]
     found = (table.guests[row] for row in sorted({*shared.tolist(), *own}))
     return [guest for guest in found if guest.host in selection.hosts]

@@ -9,8 +9,10 @@ from trimtab.filters.base import Filter, Refusal
 from trimtab.filters.catalogue import ALWAYS, BUILT_IN
 from trimtab.filters.counts import AggregateNumInstancesFilter, NumInstancesFilter
 from trimtab.filters.feasible_hosts import FeasibilityIndex, FeasibleHosts, HostSet, Mask
+from trimtab.filters.huge_pages import OrdinaryMemory
 from trimtab.filters.manager import FilterManager
 from trimtab.filters.movability import TENANTS_BLOCKERS
+from trimtab.filters.numa import NumaFit
 from trimtab.filters.placement import Capacity
 from trimtab.limits import GROUP_MEMBERS
 from trimtab.model.demand import COMMON_CLASSES, Demand
@@ -25,7 +27,7 @@ _STOP_AN_EVACUATION = frozenset(
     | {"accelerator", "unverified", *TENANTS_BLOCKERS}
 )
 _COUNTING = (NumInstancesFilter, AggregateNumInstancesFilter)
-_BUILT_IN = {*ALWAYS, *BUILT_IN.values()}
+_BUILT_IN = {*ALWAYS, *BUILT_IN.values(), NumaFit, OrdinaryMemory}
 
 
 def restart_blockers(manager: FilterManager, request: Request) -> list[Refusal]:

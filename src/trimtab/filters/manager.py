@@ -6,7 +6,9 @@ from dataclasses import replace
 from trimtab.errors import InputError
 from trimtab.filters.base import Filter, Refusal
 from trimtab.filters.catalogue import ALWAYS, BUILT_IN, filter_named
+from trimtab.filters.huge_pages import OrdinaryMemory
 from trimtab.filters.movability import Movability
+from trimtab.filters.numa import NumaFit
 from trimtab.filters.policies.defaults import POLICIES
 from trimtab.model.cluster import Cluster
 from trimtab.model.host_state import HostState
@@ -31,6 +33,10 @@ class FilterManager:
         self._movability = Movability(cluster, rules.allow_unverified)
         self._overrides = rules.overrides
         self.filters = [kind(cluster) for kind in ALWAYS]
+        if cluster.numa.is_needed:
+            self.filters.append(NumaFit(cluster, rules.allow_unverified))
+        if cluster.numa.huge_pools_mb:
+            self.filters.append(OrdinaryMemory(cluster))
         enabled = [n for n in settings.enabled_filters if n not in settings.ignored_filters]
         for name in dict.fromkeys([*enabled, *rules.added_filters]):
             self.filters.append(_built(name, cluster))

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 
 from trimtab.filters.base import Refusal
+from trimtab.filters.numa import numa_need
 from trimtab.limits import GROUP_MEMBERS
 from trimtab.model.cluster import Cluster
 from trimtab.model.demand import Demand
 from trimtab.model.request import Request
-from trimtab.model.snapshot import Instance, MigrationType, SchedulerSettings
+from trimtab.model.snapshot import Instance, MigrationType
 from trimtab.text import listed
 
 TENANTS_BLOCKERS = ("unreadable", "huge_group")  # trimtab's own: Nova might move such a guest.
@@ -32,7 +33,7 @@ class Movability:
     def blockers(self, request: Request) -> list[Refusal]:
         cluster, guest = self._cluster, request.instance
         if (shared := self._by_demand.get(key := (request.demand, request.migration_type))) is None:
-            shared = [*_by_device(request)], shared_needs(request.demand, cluster.settings)
+            shared = [*_by_device(request)], shared_needs(request.demand, cluster)
             self._by_demand[key] = shared
         by_device, needs = shared
         found = _by_state(cluster, request)
@@ -48,14 +49,14 @@ class Movability:
 
 
 def unverifiable_needs(cluster: Cluster, request: Request) -> list[str]:
-    return [*request.instance.unverified, *shared_needs(request.demand, cluster.settings)]
+    return [*request.instance.unverified, *shared_needs(request.demand, cluster)]
 
 
-def shared_needs(demand: Demand, settings: SchedulerSettings) -> list[str]:
+def shared_needs(demand: Demand, cluster: Cluster) -> list[str]:
     """Those of the unverifiable needs that every guest of a flavor and image has."""
-    needs = []
-    if demand.needs_numa:
-        needs.append("a NUMA fit (pinned CPUs, huge pages or NUMA nodes)")
+    needs, settings = [], cluster.settings
+    if need := numa_need(cluster, demand):
+        needs.append(need)
     if demand.flavor.extra_specs.get("pci_passthrough:alias"):
         needs.append("free PCI devices")
     if settings.query_placement_for_routed_network_aggregates:

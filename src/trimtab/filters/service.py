@@ -54,7 +54,7 @@ class RetryFilter(AllHostsFilter):
 
 
 class NUMATopologyFilter(AllHostsFilter):
-    """No API shows a host's NUMA nodes: `movability.py` marks such guests as unverified."""
+    """The destination makes the same check itself, so `numa.py` holds with or without it."""
 
 
 class PciPassthroughFilter(AllHostsFilter):

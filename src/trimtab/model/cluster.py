@@ -10,6 +10,7 @@ from trimtab.model.guest_index import index_of
 from trimtab.model.host_cpus import cpus_of
 from trimtab.model.host_facts import Inventories, Membership
 from trimtab.model.host_state import HostState
+from trimtab.model.numa_facts import NumaFacts
 from trimtab.model.request import Request
 from trimtab.model.snapshot import Host, Instance, Migration, MigrationType, ServerGroup, Snapshot
 from trimtab.text import did_you_mean, listed
@@ -28,6 +29,8 @@ class Cluster:
         self.guest_index = index_of(snapshot.instances)
         self.hosts = self._host_states()
         self.host_named = {host.name: host for host in self.hosts}
+        self.numa = NumaFacts(self.hosts, self.guest_index, self.demand)
+        self.migrated: set[str] = set()  # The guests whose migration has finished.
         self.instances = self.guest_index.by_id.copy()
         self.group_of = {
             member: group for group in snapshot.server_groups for member in group.members
@@ -123,6 +126,7 @@ class Cluster:
             guest = self.instances[ident]
             self.move(guest, self.host_named[guest.host])
         self._moved_to.clear()
+        self.migrated.clear()
 
     def settle(self, guest: Instance) -> None:
         """Make a move part of what `reset` returns to. `guest` is its record from now on."""
@@ -153,6 +157,8 @@ class Cluster:
             host.unsettled -= {guest.id}
             if host is not end:
                 host.remove(guest)
+        if end is not source:
+            self.migrated.add(guest.id)
         self._note_host(guest, end)
 
     def _note_host(self, guest: Instance, host: HostState) -> None:

@@ -6,7 +6,14 @@ from typing import Any, Literal
 from msgspec import UNSET, Struct, UnsetType
 
 from trimtab.model.scope import Scope
-from trimtab.model.snapshot import CloudIdentity, Count, MigrationType, Positive, SchedulerSettings
+from trimtab.model.snapshot import (
+    CloudIdentity,
+    Count,
+    MigrationType,
+    PagePool,
+    Positive,
+    SchedulerSettings,
+)
 
 PLAN_VERSION = 1
 
@@ -90,6 +97,7 @@ class Rules(Struct, frozen=True):
     manners: tuple[str, ...] = ()  # Names from `trimtab.filters.policies.defaults`.
     limits: Limits = Limits()
     overrides: tuple[Veto, ...] = ()  # Guests move in spite of these.
+    page_pools: dict[str, tuple[PagePool, ...]] = {}  # Of the hosts that the moves touch.
 
 
 class HostLoad(Struct, frozen=True):

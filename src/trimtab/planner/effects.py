@@ -108,7 +108,9 @@ def snapshot_after(snapshot: Snapshot, plan: Plan) -> Snapshot:
             guests[ident] = stopped(guests[ident])
     moves = [plan.moves[at] for step in plan.steps() for at in step]
     for move in moves:
-        guests[move.instance] = replace(guests[move.instance], host=move.destination)
+        guest = guests[move.instance]
+        numa = guest.numa and replace(guest.numa, nodes=())  # Nova chooses them anew.
+        guests[move.instance] = replace(guest, host=move.destination, numa=numa)
     if counted := {name for name, host in hosts.items() if host.allocated}:
         leaks = {host.name: host.unaccounted for host in Cluster(snapshot).hosts}
         moved = replace(snapshot, hosts=list(hosts.values()), instances=list(guests.values()))

@@ -12,6 +12,7 @@ from trimtab.filters.base import Filter, Refusal
 from trimtab.filters.counts import NumInstancesFilter
 from trimtab.filters.manager import judge
 from trimtab.filters.movability import unverifiable_needs
+from trimtab.filters.numa import numa_need
 from trimtab.filters.placement import Capacity
 from trimtab.model.cluster import HINTS_ABOUT_GUESTS, Cluster
 from trimtab.model.host_state import HostState
@@ -207,6 +208,8 @@ def _warnings(scheduler: Scheduler, request: Request, wanted: Wanted) -> list[st
             warnings.append(f"No enabled filter that trimtab has reads the hint {name}{needs}.")
     if needs_unknown := unverifiable_needs(scheduler.cluster, request):
         warnings.append(f"It needs {listed(needs_unknown)}, which no API can confirm.")
+    if request.demand.needs_numa and not numa_need(scheduler.cluster, request.demand):
+        warnings.append("It needs a NUMA fit, which trimtab checks only for moves.")
     if missing := missing_weighers(settings):
         warnings.append(f"trimtab does not weigh with {listed(missing)}.")
     return warnings

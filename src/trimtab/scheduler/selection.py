@@ -11,12 +11,14 @@ from msgspec.structs import replace
 from trimtab.filters.affinity import ServerGroupAffinityFilter, ServerGroupAntiAffinityFilter
 from trimtab.filters.base import Filter, Refusal
 from trimtab.filters.catalogue import ALWAYS
+from trimtab.filters.huge_pages import OrdinaryMemory
 from trimtab.filters.manager import FilterManager, applies, judge
 from trimtab.filters.movability import TENANTS_BLOCKERS
 from trimtab.filters.prefilters import ZonePin
 from trimtab.model.cluster import Cluster
 from trimtab.model.host_facts import Cpu, Inventories, Membership
 from trimtab.model.host_state import HostState
+from trimtab.model.plan import Rules
 from trimtab.model.request import Request
 from trimtab.model.snapshot import Host, Instance, ServerGroup
 from trimtab.scheduler.weighers import HostScores
@@ -80,7 +82,7 @@ class Scheduler:
 
     def __init__(self, cluster: Cluster) -> None:
         """Raises InputError if a filter is unknown."""
-        self.cluster, self._manager = cluster, FilterManager(cluster)
+        self.cluster, self._manager = cluster, FilterManager(cluster, Rules(allow_unverified=True))
         record = Host(NOWHERE, 0, 0, 0)
         facts = (
             Membership((), cluster.settings.default_availability_zone),
@@ -102,6 +104,7 @@ class Scheduler:
             rule
             for rule in self._manager.filters
             if not (is_new and rule.moves_only)
+            and not isinstance(rule, OrdinaryMemory)  # Nova has no such rule.
             and (is_pinned or not isinstance(rule, ZonePin))
             and (not forced or type(rule) in _EVEN_IF_FORCED)
         ]

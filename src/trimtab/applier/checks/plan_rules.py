@@ -51,6 +51,8 @@ class PlanRules:
 
     def _placed(self, host: Host) -> Host:
         cell, domain = self._places.get(host.name, (None, None))
+        if pools := self._rules.page_pools.get(host.name):
+            host = replace(host, page_pools=pools)
         return replace(host, cell=cell or host.cell, storage_domain=domain or host.storage_domain)
 
 

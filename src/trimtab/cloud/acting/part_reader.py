@@ -10,7 +10,9 @@ from trimtab.cloud.client.workers import Workers
 from trimtab.cloud.protocol import bare_host, named_in_hints
 from trimtab.cloud.reading.guests import GuestRecord, records_of, with_allocations
 from trimtab.cloud.reading.images import without_glance
+from trimtab.cloud.reading.images import with_images
 from trimtab.cloud.reading.nova import Nova, server_path
+from trimtab.cloud.reading.numa_layouts import Records, numa_guests, with_layouts
 from trimtab.cloud.reading.placement import PlacementClient
 from trimtab.cloud.reading.relations import group_from
 from trimtab.cloud.reading.reread import read_guest, read_host
@@ -45,7 +47,7 @@ class PartReader:
         others = each(nova.guest, sorted(tied - found.keys() - movers.keys()))
         near = {key: guest and without_glance(guest) for key, guest in (found | others).items()}
         present = [guest for guest in (near | movers).values() if guest]
-        instances, flavors, images = records_of({g.instance.id: g for g in present}.values())
+        instances, flavors, images = self._records({g.instance.id: g for g in present}, guests)
         elsewhere = {guest.host for guest in instances} - {host.name for host in records}
         return Snapshot(
             version=SNAPSHOT_VERSION,
@@ -56,6 +58,20 @@ class PartReader:
             server_groups=list(groups.values()),
             instances=instances,
         )
+
+    def _records(self, present: dict[str, GuestRecord], movers: Collection[str]) -> Records:
+        """A NUMA fit depends on the layouts of the other guests, and so on their whole images."""
+        records = records_of(present.values())
+        wanted = numa_guests(records)
+        if any(guest.id in movers for guest in wanted):
+            others = [guest for ident, guest in present.items() if ident not in movers]
+            whole = with_images(self._connection, others, self._workers, 2 * len(others))[0]
+            records = records_of((present | {each.instance.id: each for each in whole}).values())
+            wanted = numa_guests(records)
+        else:  # Only its layout shows whether such a guest takes ordinary memory.
+            specs = {flavor.name: flavor.extra_specs for flavor in records[1]}
+            wanted = [g for g in wanted if specs[g.flavor].get("hw:mem_page_size") == "any"]
+        return with_layouts(self._nova.api, self._workers, records[0], wanted), *records[1:]
 
     def _host(self, name: str) -> Host | None:
         """Nova finds a hypervisor only by its own name, which nearly always holds the host's."""

@@ -14,6 +14,7 @@ _NOT_THE_SCHEDULERS = {
     "locked",
     "optimize",
     "leaves_zone",
+    "huge_pages",
     "task_state",
     "source_down",
     *TENANTS_BLOCKERS,

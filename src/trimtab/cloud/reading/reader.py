@@ -14,6 +14,7 @@ from trimtab.cloud.reading.guests import HINTS_FROM, PINS_FROM, records_of, with
 from trimtab.cloud.reading.hosts import Node, Resources, host_from
 from trimtab.cloud.reading.images import with_images
 from trimtab.cloud.reading.nova import Nova
+from trimtab.cloud.reading.numa_layouts import numa_guests, with_layouts
 from trimtab.cloud.reading.placement import PlacementClient
 from trimtab.cloud.reading.relations import (
     HISTORY,
@@ -77,7 +78,8 @@ def read_cloud(
     held, moved_at = host_resources.held(), last_moves(history, started)
     placed = [with_allocations(guest, held[uuid]) for uuid, guest in listing.guests.items()]
     guests, image_warnings = with_images(connection, placed, workers, singly_up_to)
-    instances, in_use, images = records_of(guests)
+    instances, in_use, images = records = records_of(guests)
+    instances = with_layouts(nova.api, workers, instances, numa_guests(records))
     # A guest's own copy wins. The rest are for `place`, `topology` and the sandbox.
     flavors = {flavor.name: flavor for flavor in (*nova.flavors(), *in_use)}
     group_ids = {group.id for group in groups}

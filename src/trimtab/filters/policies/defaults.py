@@ -6,6 +6,7 @@ from trimtab.filters.affinity import present
 from trimtab.filters.base import MEMBERSHIP, Filter
 from trimtab.filters.cpu_comparison import is_newer
 from trimtab.filters.migration_checks import MigrationCheck, dotted_version
+from trimtab.filters.policies.huge_page_hosts import HugePageHosts
 from trimtab.filters.policies.special_pools import SpecialPools
 from trimtab.filters.request_keys import DEMAND_AND_POOL, RELATIONS, SOURCE, decided_by
 from trimtab.model.host_state import HostState
@@ -133,7 +134,7 @@ class KeepTogether(MigrationCheck):
 
 POLICIES: dict[str, tuple[type[Filter], ...]] = {
     "stay_in_zone": (StayInZone,),
-    "avoid_special_pools": (SpecialPools,),
+    "avoid_special_pools": (SpecialPools, HugePageHosts),
     "avoid_newer_hypervisors": (NoNewerHypervisor,),
     "avoid_newer_cpus": (NoNewerCpu,),
     "keep_hints": (KeepApart, KeepTogether),

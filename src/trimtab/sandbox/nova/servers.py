@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterable
 from datetime import datetime
 from fnmatch import fnmatchcase
+from itertools import count, islice
 
 from trimtab.cloud.protocol import Refused
-from trimtab.model.snapshot import Instance
+from trimtab.model.snapshot import Instance, NumaLayout
 from trimtab.sandbox.nova.hosts import node_name
 from trimtab.sandbox.nova.versions import PREFIX
 from trimtab.sandbox.web import ApiCall, Json, Key, Reply, RouteTable, Text, absent, stamp
@@ -48,6 +49,20 @@ def _show(call: ApiCall, server_id: str) -> Json:
 def _delete(call: ApiCall, server_id: str) -> Reply:
     call.world.delete(server_id)
     return Reply(204)
+
+
+@routes.on("GET", "/{}/topology")
+def _topology(call: ApiCall, server_id: str) -> Json:
+    """The sandbox chooses no NUMA nodes, so a guest that it has booted or moved shows none."""
+    guest, vcpus = call.world.server(server_id), count()
+    layout = guest.numa if guest.numa and guest.numa.host == guest.host else NumaLayout(guest.host)
+    nodes = []
+    for node in layout.nodes:
+        own = list(islice(vcpus, node.pinned_vcpus + node.shared_vcpus))
+        pinning = {str(vcpu): vcpu for vcpu in own[: node.pinned_vcpus]}
+        where = {"host_node": node.host_node, "cpu_pinning": pinning}
+        nodes.append({"vcpu_set": own, "siblings": [], "memory_mb": node.memory_mb, **where})
+    return {"nodes": nodes, "pagesize_kb": layout.page_size_kb}
 
 
 @routes.on("GET", "/{}/metadata")
