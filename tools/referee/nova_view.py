@@ -4,6 +4,7 @@ import collections
 import json
 import types
 
+import numa_fit
 from nova_setup import (
     CONF,
     FILTERS,
@@ -39,6 +40,7 @@ OPTIONS = {  # key of the snapshot's `scheduler` -> section of nova.conf
     "placement_aggregate_required_for_tenants": "scheduler",
     "image_metadata_prefilter": "scheduler",
     "skip_hypervisor_version_check_on_lm": "workarounds",
+    "packing_host_numa_cells_allocation_strategy": "compute",
 }
 AGGREGATE_PREFILTERS = {
     "tenant_aggregate": request_filter.require_tenant_aggregate,
@@ -91,6 +93,26 @@ class NovaView:
         self.arriving = collections.defaultdict(set)
         self._flavors, self._images, self._groups = {}, {}, {}
         self._amounts, self._demands, self._states = {}, {}, {}
+        self.numa_claims = {name: self._stated_claims(name) for name in self.hosts}
+
+    def _stated_claims(self, name):
+        """By instance, on a host that has `numa_cells`."""
+        claims = {}
+        if "numa_cells" in self.hosts[name]:
+            topology = numa_fit.host_topology(self.hosts[name]["numa_cells"])
+            for id_ in sorted(self.residents[name]):
+                if wanted := self.numa_wanted(id_):
+                    need(self.instances[id_], f"instance {id_}", numa_cells=dict)
+                    stated = self.instances[id_]["numa_cells"]
+                    claims[id_] = numa_fit.claim_as_stated(id_, topology, wanted, stated)
+                    topology = numa_fit.with_claims(topology, [claims[id_]])
+        return claims
+
+    def numa_wanted(self, id_):
+        """A new object each time, since a fit changes it. None if the instance needs no fit."""
+        instance = self.instances[id_]
+        flavor, image = self.flavor(instance["flavor"]), self.image(instance.get("image"))
+        return hardware.numa_get_constraints(flavor, image)
 
     def _configure(self, scheduler):
         for key, section in OPTIONS.items():
@@ -100,7 +122,7 @@ class NovaView:
         names = [n for n in CONF.filter_scheduler.enabled_filters if n not in SUPERSEDED]
         if unknown := [n for n in names if n not in FILTERS]:
             raise BadInput(f"not a filter of this Nova: {', '.join(unknown)}")
-        # With no topology in the snapshot the NUMA filter always passes, after a slow deep copy.
+        # The destination's own claim makes the NUMA filter's check, enabled or not.
         self.filters = {n: FILTERS[n]() for n in names if n != "NUMATopologyFilter"}
 
     def _load_aggregates(self, records):
@@ -258,6 +280,7 @@ class NovaView:
             and hardware.get_tpm_secret_security_constraint(flavor) != "host"
         ):
             d.blocks["live"].append("vtpm")
+        d.has_pci = pci
         d.partly_judged = pci or hardware.numa_get_constraints(flavor, image) is not None
         self._demands[key] = d
         return d

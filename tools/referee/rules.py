@@ -5,6 +5,7 @@ import math
 import statistics
 import types
 
+import numa_fit
 from nova_setup import (
     CONF,
     LiveMigrationTask,
@@ -133,7 +134,23 @@ class Cloud(NovaView):
             self.conductor(move)
             + self.placement(move.instance, name, used, self.demand(move.instance).resources)
             + self.filters_in_step(move, spec)
+            + ([] if self.fits_numa_nodes(move) else ["numa"])
         )
+
+    def fits_numa_nodes(self, move):
+        """A host with no `numa_cells` is not judged."""
+        is_judged = "numa_cells" in self.hosts[move.destination] and self.numa_wanted(move.instance)
+        return not is_judged or self.numa_claim(move) is not None
+
+    def numa_claim(self, move):
+        """With the destination at its fullest."""
+        host, wanted = self.hosts[move.destination], self.numa_wanted(move.instance)
+        if not (wanted and "numa_cells" in host):
+            return None
+        claims = self.numa_claims[move.destination].values()
+        topology = numa_fit.with_claims(numa_fit.host_topology(host["numa_cells"]), claims)
+        present = self.numa_claims[move.source].get(move.instance)
+        return numa_fit.claim(topology, wanted, host, present if move.kind == "live" else None)
 
     def minds_neighbours(self, id_):
         """Can a filter refuse this instance for who else is there, yet accept the newcomer?"""
@@ -170,6 +187,8 @@ class Cloud(NovaView):
             del self.flying[move.instance]
             self.arriving[move.destination].remove(move.instance)
             return ["breaks_earlier_move"]
+        if claim := self.numa_claim(move):
+            self.numa_claims[move.destination][move.instance] = claim
         return []
 
     def finish_step(self):
@@ -177,6 +196,7 @@ class Cloud(NovaView):
             self.residents[move.source].remove(move.instance)
             self.residents[move.destination].add(move.instance)
             self.where[move.instance] = move.destination
+            self.numa_claims[move.source].pop(move.instance, None)
         self.flying.clear()
         self.arriving.clear()
 

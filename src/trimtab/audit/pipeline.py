@@ -29,6 +29,7 @@ from trimtab.model.scope import Scope, Selection
 from trimtab.planner.estimate import estimate
 from trimtab.planner.power import can_be_woken
 from trimtab.model.snapshot import Instance, PagePool, Snapshot
+from trimtab.planner.power import can_be_woken
 from trimtab.planner.schedule import schedule
 from trimtab.planner.verify import rejections
 from trimtab.search.budget import Budget

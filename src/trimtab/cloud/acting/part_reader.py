@@ -11,6 +11,12 @@ from trimtab.cloud.protocol import bare_host, named_in_hints
 from trimtab.cloud.reading.guests import GuestRecord, records_of, with_allocations
 from trimtab.cloud.reading.images import without_glance
 from trimtab.cloud.reading.images import with_images
+from trimtab.cloud.reading.guests import (
+    IMAGE_PROPERTIES_FROM,
+    GuestRecord,
+    records_of,
+    with_allocations,
+)
 from trimtab.cloud.reading.nova import Nova, server_path
 from trimtab.cloud.reading.numa_layouts import Records, numa_guests, with_layouts
 from trimtab.cloud.reading.placement import PlacementClient
@@ -64,9 +70,13 @@ class PartReader:
         records = records_of(present.values())
         wanted = numa_guests(records)
         if any(guest.id in movers for guest in wanted):
-            others = [guest for ident, guest in present.items() if ident not in movers]
-            whole = with_images(self._connection, others, self._workers, 2 * len(others))[0]
-            records = records_of((present | {each.instance.id: each for each in whole}).values())
+            hides_images = self._nova.version < IMAGE_PROPERTIES_FROM
+            partial = (i for i, guest in present.items() if hides_images or not guest.image)
+            again = self._workers.each(
+                lambda ident: read_guest(self._connection, ident),
+                (ident for ident in partial if ident not in movers),
+            )
+            records = records_of(filter(None, {**present, **again}.values()))
             wanted = numa_guests(records)
         else:  # Only its layout shows whether such a guest takes ordinary memory.
             specs = {flavor.name: flavor.extra_specs for flavor in records[1]}
