@@ -26,9 +26,8 @@ from trimtab.model.actions import EVACUATE
 from trimtab.model.cluster import Cluster
 from trimtab.model.plan import Move, Plan, Rules
 from trimtab.model.scope import Scope, Selection
-from trimtab.planner.estimate import estimate
-from trimtab.planner.power import can_be_woken
 from trimtab.model.snapshot import Instance, PagePool, Snapshot
+from trimtab.planner.estimate import estimate
 from trimtab.planner.power import can_be_woken
 from trimtab.planner.schedule import schedule
 from trimtab.planner.verify import rejections

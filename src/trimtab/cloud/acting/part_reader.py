@@ -8,15 +8,13 @@ from msgspec.structs import replace
 from trimtab.cloud.client.connection import Connection
 from trimtab.cloud.client.workers import Workers
 from trimtab.cloud.protocol import bare_host, named_in_hints
-from trimtab.cloud.reading.guests import GuestRecord, records_of, with_allocations
-from trimtab.cloud.reading.images import without_glance
-from trimtab.cloud.reading.images import with_images
 from trimtab.cloud.reading.guests import (
     IMAGE_PROPERTIES_FROM,
     GuestRecord,
     records_of,
     with_allocations,
 )
+from trimtab.cloud.reading.images import without_glance
 from trimtab.cloud.reading.nova import Nova, server_path
 from trimtab.cloud.reading.numa_layouts import Records, numa_guests, with_layouts
 from trimtab.cloud.reading.placement import PlacementClient
