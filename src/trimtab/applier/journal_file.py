@@ -61,18 +61,30 @@ class FileJournal:
             file.flush()
             os.fsync(file.fileno())
         if not size:  # The file's name must survive a power cut too.
-            folder = os.open(self.path.parent, os.O_RDONLY)
-            try:
-                os.fsync(folder)
-            finally:
-                os.close(folder)
+            sync_folder(self.path.parent)
+
+
+def sync_folder(path: Path) -> None:
+    folder = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)
+
+
+def maintenance_folder(folder: Path | None, cloud: CloudIdentity) -> Path:
+    """Where `maintain` keeps its record of a cloud, and the output of its hooks."""
+    return (folder or _default_folder()) / f"maintain-{_digest(cloud.id)}"
+
+
+def _default_folder() -> Path:
+    state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
+    return Path(state) / "trimtab"
 
 
 def journal_path(folder: Path | None, cloud: CloudIdentity, plan: Plan) -> Path:
     """The journal's file, named after what the plan does, so a copy finds the same one."""
-    if folder is None:
-        state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
-        folder = Path(state) / "trimtab"
+    folder = folder or _default_folder()
     # Later versions must compute the same name, whatever fields plans gain.
     moves = [(m.id, m.instance, m.source, m.destination, m.migration_type) for m in plan.moves]
     actions = [(a.id, a.action_type, a.input_parameters) for a in plan.actions]
@@ -100,7 +112,8 @@ def cloud_lock(cloud: CloudIdentity) -> Iterator[None]:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise InputError(
-                f"another `trimtab apply` is running for this cloud, and holds {path}"
+                f"another `trimtab apply` is running for this cloud, or a `trimtab maintain`, "
+                f"and holds {path}"
             ) from None
         yield
     finally:

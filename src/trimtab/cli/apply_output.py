@@ -45,7 +45,7 @@ class TextOutput:
 
     def intentions(self, job: Job, cloud: CloudIdentity, journal: Path, must_ask: bool) -> None:
         self._total = len(job.tasks)
-        _emit(f"{self._listing(job, cloud)}\n")
+        emit(f"{self._listing(job, cloud)}\n")
 
     def event(self, event: Event) -> None:
         words = [f"{event.at:%H:%M:%S}", *([event.action] if event.action else [])]
@@ -59,7 +59,7 @@ class TextOutput:
         line = "  ".join(words)
         if event.message:
             line += f"{'  ' if event.event == 'progress' else ': '}{event.message}"
-        _emit(printable(line))
+        emit(printable(line))
 
     def summary(self, job: Job, outcomes: dict[str, Outcome], dry_run: bool) -> None:
         page = new_page(self._everything)
@@ -67,7 +67,7 @@ class TextOutput:
             self._write_actions(page, job, outcomes, dry_run)
         pages = (page, *_review_pages(job.review, dry_run, self._everything))
         if text := "\n\n".join(filter(None, map(str, pages))):
-            _emit(f"\n{text}" if outcomes and not dry_run else text)
+            emit(f"\n{text}" if outcomes and not dry_run else text)
 
     def _write_actions(
         self, page: Page, job: Job, outcomes: dict[str, Outcome], dry_run: bool
@@ -108,11 +108,7 @@ class TextOutput:
                 "The plan has nothing to do." if is_all_clear else "The plan has no action."
             )
             return page
-        name = f"cloud {cloud.name}"
-        if cloud.name == "envvars":
-            name = f"the cloud at {urlsplit(os.environ.get('OS_AUTH_URL', '')).hostname}"
-        region = f", region {cloud.region}" if cloud.region else ""
-        page.paragraph(f"{counted(len(job.tasks), 'action')} for {name}{region}:")
+        page.paragraph(f"{counted(len(job.tasks), 'action')} for {cloud_name(cloud)}:")
         for task in page.first(job.tasks, _SHOWN):
             page.paragraph(f"{task.id}  {task.inputs}", "  ", "      ")
         page.rest(len(job.tasks), _SHOWN)
@@ -134,17 +130,17 @@ class JsonOutput(TextOutput):
             for t in job.tasks
         ]
         about = {"cloud": cloud, "journal": str(journal), "resumes": job.earlier is not None}
-        _emit_json({"event": "plan", **about, "warnings": job.warnings, "actions": actions})
+        emit_json({"event": "plan", **about, "warnings": job.warnings, "actions": actions})
         if must_ask:
             print(self._listing(job, cloud), file=sys.stderr)
 
     def event(self, event: Event) -> None:
-        _emit_json(event)
+        emit_json(event)
 
     def summary(self, job: Job, outcomes: dict[str, Outcome], dry_run: bool) -> None:
         about = {"succeeded": job.succeeded(outcomes), "dry_run": dry_run}
         review = msgspec.structs.asdict(job.review)
-        _emit_json({"event": "summary", **about, **review, "results": outcomes})
+        emit_json({"event": "summary", **about, **review, "results": outcomes})
 
 
 def _review_pages(review: Review, dry_run: bool, everything: bool) -> tuple[Page, Page, Page]:
@@ -173,11 +169,18 @@ def _review_pages(review: Review, dry_run: bool, everything: bool) -> tuple[Page
     return page, commands, verdict
 
 
-def _emit_json(value: object) -> None:
+def cloud_name(cloud: CloudIdentity) -> str:
+    name = f"cloud {cloud.name}"
+    if cloud.name == "envvars":
+        name = f"the cloud at {urlsplit(os.environ.get('OS_AUTH_URL', '')).hostname}"
+    return name + (f", region {cloud.region}" if cloud.region else "")
+
+
+def emit_json(value: object) -> None:
     _write(msgspec.json.encode(value))
 
 
-def _emit(text: str) -> None:
+def emit(text: str) -> None:
     _write(text.encode(sys.stdout.encoding, "backslashreplace"))
 
 

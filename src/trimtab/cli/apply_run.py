@@ -2,7 +2,7 @@
 
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
@@ -56,11 +56,11 @@ def apply_plan(
             with progress_line() as progress:
                 progress("checking")
                 outcomes = job.dry_run()
-        elif must_ask and not _agrees():
+        elif must_ask and not agrees("Apply it?"):
             note("Nothing was changed.")
             return False
         else:
-            with _stopping_on_signals(job):
+            with stopping_on_signals(job.interrupt):
                 outcomes = job.run()
         output.summary(job, outcomes, dry_run)
     return job.succeeded(outcomes)
@@ -82,8 +82,8 @@ def _measure(inputs: Inputs, connection: Connection | None) -> Measure:
     )
 
 
-def _agrees() -> bool:
-    print("Apply it? [y/N] ", end="", file=sys.stderr, flush=True)
+def agrees(question: str) -> bool:
+    print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
     if not (answer := sys.stdin.buffer.readline() if sys.stdin else b""):
         note("")
         raise InputError("there is nobody to answer the question; give --yes")
@@ -91,11 +91,11 @@ def _agrees() -> bool:
 
 
 @contextmanager
-def _stopping_on_signals(job: Job) -> Iterator[None]:
+def stopping_on_signals(interrupt: Callable[[], None]) -> Iterator[None]:
     received = []
 
     def stop(number: int, _frame: object) -> None:
-        job.interrupt()
+        interrupt()
         if number != signal.SIGHUP:  # A closing terminal may send several.
             received.append(number)
             if len(received) == 2:

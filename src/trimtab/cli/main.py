@@ -19,6 +19,7 @@ from trimtab.cli import (
     drain,
     evacuate,
     explain,
+    maintain,
     options,
     place,
     plan,
@@ -48,6 +49,7 @@ _command(epilog=snapshot.EXAMPLES)(snapshot.snapshot)
 _command(epilog=plan.EXAMPLES)(plan.plan)
 _command(epilog=drain.EXAMPLES)(drain.drain)
 _command(epilog=evacuate.EXAMPLES)(evacuate.evacuate)
+_command(epilog=maintain.EXAMPLES)(maintain.maintain)
 _command(epilog=undo.EXAMPLES)(undo.undo)
 _command(epilog=explain.EXAMPLES)(explain.explain)
 _command(epilog=check.EXAMPLES)(check.check)

@@ -3,6 +3,7 @@
 from collections import Counter
 
 import msgspec
+from msgspec.structs import replace
 
 from trimtab.cloud.protocol import Refused
 from trimtab.cloud.reading.disclosure import disclosure_of
@@ -80,7 +81,8 @@ def _held_by(call: ApiCall, consumer: str) -> Json:
 def _disclosure(call: ApiCall) -> Json:
     state = call.world.state
     hosts, guests = state.hosts.values(), state.guests.values()
-    return {"disclosure": disclosure_of(state.settings, call.world.warnings, hosts, guests)}
+    told = disclosure_of(state.settings, call.world.warnings, hosts, guests)
+    return {"disclosure": replace(told, is_copy=call.world.extras.is_copy)}
 
 
 def _host(call: ApiCall, provider: str) -> Host:

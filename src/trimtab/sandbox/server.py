@@ -51,7 +51,8 @@ class Sandbox:
 
         Raises InputError if the port is taken, a filter is unknown or `state` cannot be written.
         """
-        self.world = World(snapshot, extras or Extras(), clock or SystemClock(), break_tie)
+        extras = extras or Extras(is_copy=bool(snapshot.cloud and snapshot.cloud.name != "demo"))
+        self.world = World(snapshot, extras, clock or SystemClock(), break_tie)
         self.lock, self._state, self._is_saved = threading.Lock(), state, False
         try:
             self._listener = socket.create_server((LOOPBACK, port))

@@ -51,6 +51,7 @@ class Extras(Struct):
     deleted: dict[str, Instance] = {}
     migrations: list[EndedMove] = []
     last_migration_id: int = 0
+    is_copy: bool = False  # Of a real cloud, and not of a made-up one.
 
 
 def stable_id(kind: str, name: str) -> str:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 from msgspec.structs import replace
 
+from trimtab.errors import CloudError
 from trimtab.model.snapshot import Host, Instance, Record, SchedulerSettings, Snapshot
 
 if TYPE_CHECKING:
@@ -30,6 +31,7 @@ class Disclosure(Record, frozen=True):
     warnings: list[str]  # Those of the snapshot that it serves, such as that filters were assumed.
     hosts: dict[str, HiddenFacts]
     unverified: dict[str, tuple[str, ...]]  # By guest.
+    is_copy: bool = False  # Its hosts have the names of a real cloud's.
 
 
 def disclosure_of(
@@ -48,7 +50,7 @@ def disclosure_of(
     )
 
 
-def with_disclosure(connection: "Connection", snapshot: Snapshot) -> Snapshot | None:
+def read_disclosure(connection: "Connection") -> Disclosure | None:
     """None unless the cloud is a sandbox. Raises CloudError."""
     from trimtab.cloud.client.api import Api  # The sandbox itself needs no keystoneauth.
 
@@ -56,8 +58,16 @@ def with_disclosure(connection: "Connection", snapshot: Snapshot) -> Snapshot | 
         return None
     api = Api("The sandbox", SERVICE_TYPE, connection.session, str(adapter.endpoint_override))
     with api.expecting("/disclosure"):
-        told = msgspec.convert(api.field("/disclosure", "disclosure"), Disclosure)
-        hosts = [_completed(host, told.hosts[host.name]) for host in snapshot.hosts]
+        return msgspec.convert(api.field("/disclosure", "disclosure"), Disclosure)
+
+
+def with_disclosure(connection: "Connection", snapshot: Snapshot) -> Snapshot | None:
+    """None unless the cloud is a sandbox. Raises CloudError."""
+    if not (told := read_disclosure(connection)):
+        return None
+    if unknown := {host.name for host in snapshot.hosts} - told.hosts.keys():
+        raise CloudError(f"The sandbox discloses nothing of the host {min(unknown)}")
+    hosts = [_completed(host, told.hosts[host.name]) for host in snapshot.hosts]
     return replace(
         snapshot,
         scheduler=told.scheduler,

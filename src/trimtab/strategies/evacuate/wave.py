@@ -65,7 +65,7 @@ class Wave(HostMaintenance):
         ]
         size = self.parameters.wave_size or len(waiting)
         goal = HostsToEmpty(state, [host.index for host in waiting], size)
-        finished_first = [PreferredHosts(state, self._ranks(state, waiting, size))]
+        finished_first = [PreferredHosts(state, self.host_ranks(state, waiting, size))]
         preferences = [finished_first, *self.relocating_preferences(state)]
         found = self.solve(Objective(goal, self.cost(state), preferences))
         self.draining = dict.fromkeys(state.hosts[host] for host in goal.emptied)
@@ -75,7 +75,7 @@ class Wave(HostMaintenance):
         """Large hosts first, since small ones fill what is left of a wave."""
         return host.record.in_service, -host.inventories.capacity["MEMORY_MB"], len(host.guests)
 
-    def _ranks(self, state: Assignment, waiting: list[HostState], size: int) -> Floats:
+    def host_ranks(self, state: Assignment, waiting: list[HostState], size: int) -> Floats:
         """1 for a host that has its turn to come, and 2 if that is likely to be in this wave."""
         columns = [state.dimensions.column[name] for name in ("VCPU", "MEMORY_MB")]
         free = np.maximum(state.free[self.in_service][:, columns], 0).sum(axis=0)

@@ -18,6 +18,7 @@ from trimtab.service.engine.audits.auto_start_limits import (
     cap_warnings,
     without_skipped_guests,
 )
+from trimtab.service.engine.audits.maintained_hosts import without_maintained_hosts
 from trimtab.service.engine.audits.plan_records import PlanDraft
 from trimtab.service.engine.audits.schedule import run_after
 from trimtab.service.engine.cloud_access import no_cloud
@@ -79,6 +80,8 @@ class AuditRun:
             if wanted := kind.metrics_wanted(given):
                 snapshot = access.measured(snapshot, wanted, self._progress)
         scope, warnings = without_skipped_guests(context, audit, scope, snapshot)
+        scope, more = without_maintained_hosts(audit, kind, scope, snapshot)
+        warnings += more
         plan = make_plan(
             snapshot,
             name,

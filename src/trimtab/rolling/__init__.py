@@ -1,0 +1,1 @@
+"""Take hosts through maintenance, batch by batch, with the operator's hook."""

@@ -1,0 +1,53 @@
+"""The drains of one batch of `maintain`. `maintenance/batches.py` gives them their parameters."""
+
+import numpy as np
+
+from trimtab.filters.base import Refusal
+from trimtab.load.guest_table import Floats
+from trimtab.model.host_state import HostState
+from trimtab.model.request import Request
+from trimtab.search.objective import Tier
+from trimtab.search.state import Assignment
+from trimtab.search.terms.host_preferences import PreferredHosts
+from trimtab.strategies.evacuate.host_maintenance import HostMaintenance
+from trimtab.strategies.evacuate.wave import Wave, WaveParameters
+
+
+class BatchParameters(WaveParameters, frozen=True, kw_only=True):
+    """The parameters of one batch. `maintenance_node` has the hosts that may be in it."""
+
+    pending: tuple[str, ...] = ()  # All hosts that have their turn to come.
+    staying: tuple[str, ...] = ()  # The ids of guests that are off during the hook, and not moved.
+
+
+class BatchWave(Wave):
+    """Chooses the hosts of a batch, and empties them."""
+
+    parameters_type = BatchParameters
+    parameters: BatchParameters
+
+    def host_ranks(self, state: Assignment, waiting: list[HostState], size: int) -> Floats:
+        return np.maximum(
+            super().host_ranks(state, waiting, size), _pending(state, self.parameters)
+        )
+
+
+class BatchDrain(HostMaintenance):
+    """Empties the given hosts of all guests but those that stay."""
+
+    parameters_type = BatchParameters
+    parameters: BatchParameters
+
+    def held_back(self, request: Request) -> list[Refusal]:
+        if request.instance.id in self.parameters.staying:
+            return [Refusal("staying", "it stays on its host, switched off")]
+        return super().held_back(request)
+
+    def drain_preferences(self, state: Assignment) -> list[Tier]:
+        finished_first = PreferredHosts(state, _pending(state, self.parameters))
+        return [[finished_first], *super().drain_preferences(state)]
+
+
+def _pending(state: Assignment, parameters: BatchParameters) -> Floats:
+    names = set(parameters.pending)
+    return np.array([host.name in names for host in state.hosts], dtype=float)

@@ -1,0 +1,239 @@
+"""`maintain` on a fake cloud. `Night` fails any test in which a hook meets a running guest."""
+
+import math
+
+import pytest
+from msgspec.structs import replace
+
+from tests.support.applying import Crash
+from tests.support.clouds import Cloud
+from tests.support.maintaining import Night, Script
+from trimtab.errors import InputError
+from trimtab.model.snapshot import Instance
+
+
+def three():
+    return Cloud(*"ABCD").guest("a", "A").guest("b", "B").guest("c", "C", state="stopped")
+
+
+def with_a_pair(**fields):
+    cloud = Cloud(*"ABC").guest("one", "A", **fields).guest("two", "A").guest("free", "A")
+    return cloud.group("affinity", "one", "two")
+
+
+def at_step(night, what, deed):
+    """Do something once, at the first such step."""
+
+    def step(name):
+        if name == what:
+            del night.step
+            deed()
+
+    night.step = step
+
+
+def crash():
+    raise Crash
+
+
+def test_each_host_is_patched_once_and_the_next_run_starts_anew():
+    night = Night(three())
+    report = night.run(size=2, check="check", parameters={"disabled_reason": "CHG-1"})
+    assert (report.succeeded, sorted(night.hooked), night.disabled()) == (True, [*"ABCD"], {})
+    assert ("set_service", "A", False, "CHG-1") in night.requests
+    assert night.run().succeeded
+    assert len(night.hooked) == 8
+
+
+@pytest.mark.parametrize("reason", ["bad DIMM", None, "watcher_maintaining", "watcher_disabled"])
+def test_a_host_that_was_disabled_is_patched_and_keeps_its_reason(reason):
+    night = Night(three().host("E", status="disabled", disabled_reason=reason).guest("e", "E"))
+    during = []
+    night.script = lambda _: during.append(night.disabled()["E"]) or Script()
+    report = night.run("E")
+    assert (report.patched, night.disabled()) == (["E"], {"E": reason})
+    assert "E stays disabled" in report.notes[0]
+    assert during != ["watcher_disabled"], "with that reason, it may be switched off"
+
+
+def test_a_reason_that_someone_sets_meanwhile_is_respected():
+    night = Night(three())
+    at_step(night, "started", lambda: night.fake.set_service("A", False, "bad DIMM"))
+    assert night.run("A").succeeded
+    assert night.disabled() == {"A": "bad DIMM"}
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"state": "down"}, "E is down"),
+        ({"status": "disabled", "disabled_reason": "AUTO: libvirt"}, "may enable it"),
+        ({"allocated": {"MEMORY_MB": 512}}, "Placement holds 512 MB"),
+    ],
+)
+def test_a_host_that_may_not_be_empty_is_left_for_a_person(fields, cause):
+    night = Night(three().host("E", **fields))
+    report = night.run("AE")
+    assert (report.succeeded, night.hooked, list(report.not_patched)) == (False, ["A"], ["E"])
+    assert cause in report.unresolved[0].reason
+
+
+def test_a_leak_can_be_allowed():
+    night = Night(three().host("E", allocated={"MEMORY_MB": 512}))
+    assert night.run("E", allow_leaks=True).succeeded
+
+
+@pytest.mark.parametrize("delay", [0, 5, 25, 70])
+def test_a_boot_that_was_scheduled_before_the_host_was_disabled_is_moved_too(delay):
+    night = Night(three())
+    late = Instance("late", "D", "flavor-a")
+
+    def boot():
+        night.state.claim(late, "D")
+        night.after(delay, lambda: night.state.add(late))
+
+    at_step(night, "set_service answered", lambda: night.after(5, boot))
+    assert night.run("D").succeeded
+    assert night.fake.guest("late").host != "D"
+
+
+def test_a_guest_that_never_moves_is_tried_three_times_and_its_host_is_enabled_again():
+    night = Night(three().guest("stuck", "A", metadata={"lab:fail": "rollback"}))
+    report = night.run("AB")
+    assert (report.patched, report.stopped_because, night.disabled()) == (["B"], None, {})
+    assert "after 3 tries, A has stuck" in report.not_patched["A"]
+    assert [request[:2] for request in night.requests].count(("migrate", "stuck")) == 3
+
+
+def test_a_move_that_leaves_a_guest_in_error_stops_the_run():
+    night = Night(Cloud(*"ABC").guest("a", "A", metadata={"lab:fail": "error"}))
+    report = night.run("A")
+    assert "ERROR" in report.stopped_because
+    assert (night.hooked, night.disabled()) == ([], {})
+
+
+@pytest.mark.parametrize("fault", ["hook", "check", "return"])
+def test_a_fault_stops_the_run_and_the_same_command_carries_on(fault):
+    night = Night(three())
+    scripts = {"hook": Script(succeeds=False), "return": Script(reboot_takes=math.inf)}
+    night.script = lambda host: scripts.get(fault, Script()) if host == "A" else Script()
+    night.check_fails = {"A"} if fault == "check" else set()
+    report = night.run("ABD", check="check")
+    assert (report.patched, report.left_disabled) == (["D"], ["A"])
+    assert fault in report.stopped_because
+    assert list(night.disabled()) == ["A"]
+    night.script, night.check_fails = lambda _: Script(), set()
+    night.power_on("A")
+    assert night.run("ABD", check="check").succeeded
+    assert night.hooked == [*("DAAB" if fault == "hook" else "DAB")]
+    assert night.disabled() == {}
+
+
+def test_a_patched_host_that_dies_later_stops_the_run():
+    night = Night(three())
+    night.script = lambda host: (host == "A" and night.fake.set_up("D", False)) or Script()
+    report = night.run("ABD")
+    assert "D as down after the hook" in report.stopped_because
+    assert night.hooked == ["D", "A"]
+
+
+def test_a_host_whose_hook_failed_is_never_enabled_without_one():
+    night = Night(three())
+    night.script = lambda _: Script(succeeds=False)
+    night.run("A")
+    night.state.add(Instance("forced", "A", "flavor-a", locked=True))
+    assert "must run again on A" in night.run("AB").stopped_because
+    night.script = lambda _: Script()
+    assert night.run("B").left_disabled == list(night.disabled()) == ["A"]
+
+
+@pytest.mark.parametrize(
+    ("changes", "again"),
+    [({}, ""), ({"hook": "other"}, "D"), ({"earlier": "start_over"}, "D")],
+)
+def test_what_is_patched_counts_only_for_the_same_hook(changes, again):
+    night = Night(three())
+    night.check_fails = {"A"}
+    night.run("AD", check="check")
+    assert night.run("AD", **changes).succeeded
+    assert night.hooked[2:] == (["A", again] if again else [])
+    assert night.disabled() == {}
+
+
+def test_an_old_record_is_not_taken_for_this_nights_work():
+    night = Night(three().guest("held", "A", locked=True))
+    night.run("AD")
+    night.clock.sleep(4 * 86400)
+    with pytest.raises(InputError, match="--resume to carry on, or --start-over"):
+        night.run("AD")
+    assert night.run("AD", earlier="resume").patched == night.hooked == ["D"]
+
+
+@pytest.mark.parametrize(
+    ("fields", "parameter"),
+    [({"locked": True}, "move_locked"), ({"metadata": {"optimize": "false"}}, "move_opted_out")],
+)
+def test_a_tenants_veto_blocks_until_the_operator_overrides_it(fields, parameter):
+    night = Night(three().guest("held", "A", **fields))
+    report = night.run("A", stops_guests=True)
+    assert (report.not_patched, night.requests) == ({"A": "it is blocked"}, [])
+    assert f"{parameter}=true" in report.unresolved[0].reason
+    before = night.fake.guest("held")
+    assert night.run("A", parameters={parameter: True}).succeeded
+    assert replace(night.fake.guest("held"), host="A") == before
+
+
+def test_guests_that_nova_cannot_move_are_skipped_or_stopped_and_started():
+    night = Night(with_a_pair())
+    report = night.run()
+    assert (report.patched, report.succeeded) == (["B", "C"], False)
+    assert "--on-blocked stop" in report.unresolved[0].next_step
+    during = []
+    night.script = lambda _: during.append(night.fake.guest("one")) or Script()
+    assert night.run(stops_guests=True).succeeded
+    assert (during[0].state, during[0].locked) == ("stopped", True)
+    assert night.stopped_by_trimtab == {"one", "two"}
+    assert {(g.state, g.locked) for g in night.state.guests.values()} == {("active", False)}
+
+
+def test_a_guest_that_its_owner_stopped_is_not_started():
+    night = Night(with_a_pair(state="stopped"))
+    assert night.run("A", stops_guests=True).succeeded
+    assert [night.fake.guest(each).state for each in ("one", "two")] == ["stopped", "active"]
+
+
+def test_after_a_failed_hook_the_stopped_guests_are_named_and_later_started():
+    night = Night(with_a_pair())
+    night.script = lambda _: Script(succeeds=False)
+    report = night.run("A", stops_guests=True)
+    assert (set(report.left_stopped), report.left_locked) == ({"one", "two"}, [])
+    night.script = lambda _: Script()
+    assert night.run("A", stops_guests=True).succeeded
+    assert {guest.state for guest in night.state.guests.values()} == {"active"}
+
+
+@pytest.mark.parametrize("step", ["migrate answered", "stop answered"])
+def test_an_interrupt_before_the_hook_puts_the_host_back(step):
+    night = Night(with_a_pair())
+    at_step(night, step, lambda: night.running.interrupt())
+    assert not night.run("A", stops_guests=True).succeeded
+    assert (night.hooked, night.disabled()) == ([], {})
+    assert {(g.state, g.locked) for g in night.state.guests.values()} == {("active", False)}
+
+
+def test_an_interrupt_during_the_hook_finishes_that_host_alone():
+    night = Night(three())
+    at_step(night, "started", lambda: night.running.interrupt())
+    assert (night.run().patched, night.disabled()) == (["D"], {})
+
+
+@pytest.mark.parametrize("survives", [True, False])
+def test_a_hook_is_repeated_after_a_kill_only_if_its_result_is_lost(survives):
+    night = Night(three())
+    at_step(night, "started", crash)
+    with pytest.raises(Crash):
+        night.run("A")
+    if not survives:
+        night.cut_power()
+    assert night.run("A").succeeded
+    assert len(night.hooked) == (1 if survives else 2)
