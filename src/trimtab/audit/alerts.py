@@ -49,7 +49,7 @@ def overload_notices(strategy: Strategy[Any], moves: Sequence[Move]) -> list[Not
         totals = table.per_host_once_landed(load.low)
         np.subtract.at(totals, sources, load.low[rows])
         np.add.at(totals, destinations, load.low[rows])
-        percents = np.divide(totals, load.size, out=np.zeros_like(totals), where=load.size > 0)
+        percents = np.where(load.size > 0, load.percents(totals), 0.0)
         over = np.flatnonzero(percents > limit.percent + _ROUNDING)
         found = {
             host.name: percents.item(at)

@@ -12,6 +12,7 @@ from trimtab.audit.advice.idle_hosts import idle_host_warnings
 from trimtab.audit.alerts import Notice, down_notices, overload_notices
 from trimtab.audit.move_warnings import move_warnings
 from trimtab.audit.outcome import outcome_of, quality_of, summary_of, within_the_cap
+from trimtab.audit.saturation import saturation_warnings
 from trimtab.audit.warnings import (
     snapshot_warnings,
     soft_group_warnings,
@@ -158,6 +159,8 @@ class Auditor:
             )
         if not budget.first_solution:
             plan = _with_notices(plan, self.down + overload_notices(strategy, moves))
+            saturated = saturation_warnings(self.table, self.selection.hosts)
+            plan = replace(plan, warnings=[*plan.warnings, *saturated])
         return plan, strategy
 
     def advance(self, now: datetime, moved: Mapping[int, Instance]) -> None:
@@ -205,6 +208,7 @@ class Auditor:
             loads=proposal.loads,
             other_loads=proposal.other_loads,
             estimate=estimate(self.cluster, moves, self.rules.limits) if moves else None,
+            counts_overhead=any(host.usage for host in self.cluster.snapshot.hosts),
         )
 
     def _page_pools(self, moves: list[Move]) -> dict[str, tuple[PagePool, ...]]:

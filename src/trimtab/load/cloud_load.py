@@ -46,13 +46,19 @@ def cloud_load(
         )
         return [
             Reading(
-                round(total / size, 4) if size and not 0 < count == unknown else None,
+                round((total + overhead) / size, 4) if size and not 0 < count == unknown else None,
                 _state(host, chosen),
                 int(unknown),
                 count,
             )
-            for host, total, size, unknown, count in zip(
-                states, sums, load.size.tolist(), unmeasured, guests, strict=True
+            for host, total, overhead, size, unknown, count in zip(
+                states,
+                sums,
+                load.overhead.tolist(),
+                load.size.tolist(),
+                unmeasured,
+                guests,
+                strict=True,
             )
         ]
 

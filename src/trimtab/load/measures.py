@@ -3,7 +3,7 @@
 Everything else follows the table `METRICS`. docs/metrics.md says how to add to it.
 """
 
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -11,7 +11,7 @@ import numpy as np
 
 from trimtab.filters.feasible_hosts import Mask
 from trimtab.load.guest_table import Floats, GuestTable
-from trimtab.model.plausible import MOST_CPU_PERCENT, most_ram_mb, ram_in_wrong_unit
+from trimtab.model.plausible import most_cpu_percent, most_ram_mb, ram_in_wrong_unit
 from trimtab.model.snapshot import Flavor, Host
 
 CPU, RAM = "instance_cpu_usage", "instance_ram_usage"
@@ -25,13 +25,14 @@ _USES_NOTHING = frozenset({"stopped", "suspended", "shelved", "shelved_offloaded
 
 @dataclass(frozen=True)
 class Load:
-    """One metric of a cloud. A host's percentage is the sum over its guests, over its `size`."""
+    """One metric of a cloud. A host's percentage is its guests and `overhead`, over its `size`."""
 
     metric: str
     low: Floats  # For each guest, with an unknown one idle: what a source is sure to carry.
     high: Floats  # With an unknown one fully busy: what a destination may have to carry.
     full: Floats  # With every one fully busy.
     size: Floats  # For each host.
+    overhead: Floats  # For each host: what no guest accounts for, so no move takes it away.
     unknown: Mask
     impossible: Mask  # Those of the unknown that have a reading which cannot be true.
     field: str | None = None  # Of `Usage`, if it is measured.
@@ -45,6 +46,10 @@ class Load:
     def unit(self) -> str:
         """Of the readings of a measured metric, in words."""
         return MEASURED[self.metric].unit
+
+    def percents(self, guest_sums: Floats) -> Floats:
+        """Each host's percentage, from the sum over its guests."""
+        return (guest_sums + self.overhead) / np.maximum(self.size, 1e-9)
 
     @property
     def is_mostly_known(self) -> bool:
@@ -67,11 +72,18 @@ class Measured(NamedTuple):
     in_wrong_unit: Callable[[Floats, Floats], Mask] | None = None  # By the readings and the sizes.
     idle_guests_to_doubt: int | None = None  # If at least so many all read under 1%, units are off.
     is_optional: bool = True  # Most clouds lack it, so only a plan that names it limits it.
+    overhead_field: str | None = None  # Of `HostUsage`, in the unit of a host's size.
 
     @property
     def lowest_field(self) -> str:
         """Its field of `LowestLoad`."""
         return f"{self.reading}_percent"
+
+    def overheads(self, hosts: Iterable[Host]) -> Floats:
+        """Each host's own load. Where the snapshot states none, only the guests count."""
+        field = self.overhead_field
+        stated = (field and host.usage and getattr(host.usage, field) for host in hosts)
+        return 100 * np.array([each or 0.0 for each in stated], float)
 
     def weights(self, guest_sizes: Floats) -> Floats | float:
         """What turns readings into loads, whose sum over a host's size is a percentage."""
@@ -95,10 +107,11 @@ METRICS: dict[str, Measured | Allocated] = {
         unit="percent of the guest's own vCPUs",
         guest_size=lambda flavor: flavor.vcpus,
         host_size=lambda host: host.vcpus,
-        most=lambda _vcpus: MOST_CPU_PERCENT,
+        most=most_cpu_percent,
         is_percent=True,
         idle_guests_to_doubt=10,
         is_optional=False,
+        overhead_field="overhead_cpus",
     ),
     RAM: Measured(
         label="RAM",
@@ -113,6 +126,7 @@ METRICS: dict[str, Measured | Allocated] = {
         in_wrong_unit=ram_in_wrong_unit,
         idle_guests_to_doubt=1,  # A running guest always holds some memory.
         is_optional=False,
+        overhead_field="overhead_ram_mb",
     ),
     ALLOCATED_VCPUS: Allocated("allocated vCPUs", ALLOCATED_RAM, ("VCPU", "PCPU")),
     ALLOCATED_RAM: Allocated("allocated RAM", ALLOCATED_VCPUS, ("MEMORY_MB",)),
@@ -156,7 +170,8 @@ def _measured(table: GuestTable, metric: str, kind: Measured, peaks: bool) -> Lo
             unknown[row] = impossible[row] = False
     sizes = np.array([kind.host_size(host.record) for host in table.cluster.hosts], float)
     high = np.where(unknown, full, low)
-    return Load(metric, low, high, full, sizes, unknown, impossible, kind.field, scale)
+    overhead = kind.overheads(host.record for host in table.cluster.hosts)
+    return Load(metric, low, high, full, sizes, overhead, unknown, impossible, kind.field, scale)
 
 
 def _allocated(table: GuestTable, metric: str, kind: Allocated) -> Load:
@@ -166,4 +181,5 @@ def _allocated(table: GuestTable, metric: str, kind: Allocated) -> Load:
         sum(host.inventories.capacity.get(c, 0) for c in classes) for host in table.cluster.hosts
     ]
     nobody = np.zeros(len(amounts), dtype=bool)
-    return Load(metric, amounts, amounts, amounts, np.array(sizes, dtype=float), nobody, nobody)
+    size = np.array(sizes, dtype=float)
+    return Load(metric, amounts, amounts, amounts, size, np.zeros_like(size), nobody, nobody)

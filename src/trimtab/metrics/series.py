@@ -24,7 +24,7 @@ class Series:
         self._sizes = np.array([of_flavor[guest.flavor] for guest in guests], dtype=float)
         most = kind.most(self._sizes)
         possible = samples.value <= (most[samples.guest] if isinstance(most, np.ndarray) else most)
-        value = np.minimum(samples.value, 100) if kind.is_percent else samples.value
+        value = samples.value
         possible &= samples.value >= 0
         self.impossible = samples.where(~possible)
         if len(self.impossible.guest):
@@ -46,6 +46,10 @@ class Series:
     def host_sizes(self) -> Floats:
         sizes = np.array(list(map(self.kind.host_size, self._snapshot.hosts)), dtype=float)
         return sizes.clip(min=1e-9)
+
+    @cached_property
+    def host_overheads(self) -> Floats:
+        return self.kind.overheads(self._snapshot.hosts)
 
     def between(self, after: float, until: float) -> Samples:
         first, last = np.searchsorted(self.samples.time, (after, until), side="right")

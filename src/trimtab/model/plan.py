@@ -144,6 +144,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     loads: list[HostLoad] = []  # Of each host that the plan touches or leaves wrong.
     other_loads: dict[str, list[HostLoad]] = {}  # The same hosts, in each further metric.
     estimate: Estimate | None = None  # Absent if it has no move.
+    counts_overhead: bool = False  # Its percentages hold the hosts' own use, not only the guests'.
 
     def steps(self) -> list[list[int]]:
         """The positions of the moves, step by step."""

@@ -6,8 +6,13 @@ QEMU's own threads and memory take a guest somewhat past its size. Far past it, 
 import numpy as np
 from numpy.typing import NDArray
 
-MOST_CPU_PERCENT = 150.0
+_MOST_CPU_PERCENT, _QEMU_CORES = 150.0, 2
 _MOST_RAM_FACTOR, _QEMU_RAM_MB = 1.5, 512
+
+
+def most_cpu_percent(vcpus: NDArray[np.float64]) -> NDArray[np.float64]:
+    """QEMU's threads for disks and the network can outweigh a small guest's vCPUs."""
+    return np.maximum(_MOST_CPU_PERCENT, 100 + 100 * _QEMU_CORES / np.maximum(vcpus, 1))
 
 
 def most_ram_mb(flavor_ram_mb: NDArray[np.float64]) -> NDArray[np.float64]:

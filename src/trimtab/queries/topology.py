@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from trimtab.load.measures import CPU, MEASURED, RAM
 from trimtab.model.cluster import Cluster
 from trimtab.model.disk_stores import disk_stores
 from trimtab.model.host_state import HostState
@@ -125,14 +126,17 @@ def _figures(cluster: Cluster, hosts: list[HostState], loaded: list[HostState]) 
     ]
     megabytes = [guest.usage.ram_mb for guest in running if guest.usage.ram_mb is not None]
 
-    def percent(amounts: list[float], total: int) -> float | None:
-        return 100 * sum(amounts) / total if total and (amounts or not running) else None
+    def percent(amounts: list[float], metric: str) -> float | None:
+        kind, records = MEASURED[metric], [host.record for host in loaded]
+        total = sum(map(kind.host_size, records))
+        used = 100 * sum(amounts) + float(kind.overheads(records).sum())
+        return used / total if total and (amounts or not running) else None
 
     return {
         "instances": len(_guests(hosts)),
         "unmeasured": len(running) - min(len(cores or megabytes), len(megabytes or cores)),
-        "cpu_percent": percent(cores, sum(host.record.vcpus for host in loaded)),
-        "ram_percent": percent(megabytes, sum(host.record.memory_mb for host in loaded)),
+        "cpu_percent": percent(cores, CPU),
+        "ram_percent": percent(megabytes, RAM),
     }
 
 

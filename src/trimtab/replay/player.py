@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec.structs import asdict, replace
@@ -38,6 +38,12 @@ def at_rest(snapshot: Snapshot) -> Snapshot:
     return replace(
         snapshot, instances=guests, migrations=[], warnings=without_remarks(snapshot.warnings)
     )
+
+
+class _Loads(NamedTuple):
+    amounts: Floats  # For each guest.
+    overheads: Floats  # For each host, as is the next.
+    sizes: Floats
 
 
 class Player:
@@ -142,16 +148,18 @@ class Player:
         hosts = self.auditor.cluster.host_named
         self.overloaded.update(a.host for a in plan.alerts if self.counted[hosts[a.host].index])
 
-    def _loads(self, recording: Recording, metric: str, sample: Round) -> tuple[Floats, Floats]:
-        """Each guest's load, and each host's size."""
+    def _loads(self, recording: Recording, metric: str, sample: Round) -> _Loads:
         if load := self._allocated.get(metric):
-            return load.low, np.maximum(load.size, 1e-9)
+            return _Loads(load.low, load.overhead, np.maximum(load.size, 1e-9))
         reading = MEASURED[metric].reading
-        return np.nan_to_num(recording.loads(reading, sample)), recording.series[reading].host_sizes
+        series, amounts = recording.series[reading], np.nan_to_num(recording.loads(reading, sample))
+        return _Loads(amounts, series.host_overheads, series.host_sizes)
 
-    def _percents(self, loads: list[tuple[Floats, Floats]], hosts: Indexes) -> Floats:
+    def _percents(self, loads: list[_Loads], hosts: Indexes) -> Floats:
         """A row for each metric, and a column for each host."""
-        rows = [np.bincount(hosts, amounts, len(sizes)) / sizes for amounts, sizes in loads]
+        rows = [
+            (np.bincount(hosts, e.amounts, len(e.sizes)) + e.overheads) / e.sizes for e in loads
+        ]
         return np.where(self.counted, rows, 0.0)
 
     def _is_hot(self, percents: Floats) -> Mask:

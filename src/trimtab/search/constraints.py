@@ -31,7 +31,8 @@ class Limit(NamedTuple):
 
     @property
     def per_host(self) -> Floats:
-        return (self.percent + NOISE) * self.load.size
+        """What a host's guests may add up to. It is negative if the overhead alone is too much."""
+        return (self.percent + NOISE) * self.load.size - self.load.overhead
 
     @property
     def leeway(self) -> float:

@@ -30,7 +30,7 @@ class ParkingFinder:
         ram = measure(state.table, RAM)
         self._ram = ram.high if ram.low.any() else ram.low
         state.track(f"{RAM} while parked", self._ram)
-        self._free_ram = 100 * ram.size - state.used(f"{RAM} while parked")
+        self._free_ram = 100 * ram.size - ram.overhead - state.used(f"{RAM} while parked")
         self._awaited = np.zeros(len(state.hosts), dtype=bool)
         for guest, request in pending.items():
             for host, sign in ((guest.host, 1), (request.source.index, -1)):

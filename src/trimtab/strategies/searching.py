@@ -138,8 +138,8 @@ class Searching(Strategy[Own]):
 
 def percents(state: Assignment, load: Load) -> tuple[Floats, Floats]:
     """Each host's load before the moves and after them. Only what is known counts."""
-    before, sizes = state.table.per_host_once_landed(load.low), np.maximum(load.size, 1e-9)
-    return before / sizes, np.maximum(state.with_moves(before, load.low), 0) / sizes
+    before = state.table.per_host_once_landed(load.low)
+    return load.percents(before), load.percents(np.maximum(state.with_moves(before, load.low), 0))
 
 
 def host_loads(

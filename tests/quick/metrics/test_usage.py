@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from tests.support.loads import cloud_of, means
 from trimtab.errors import InputError, MetricsError
+from trimtab.load.cloud_load import cloud_load
 from trimtab.metrics.readings import Readings, Samples
 from trimtab.metrics.usage import with_usage
 from trimtab.model.snapshot import Usage
@@ -48,7 +49,15 @@ def test_impossible_readings_are_flagged_and_unknown(value):
 
 def test_qemus_overhead_is_not_impossible():
     result = usage([(0, 0, 108)], [(0, 0, 4400)])
-    assert (means(result)[0], result.warnings) == ((100, 4400), [])
+    assert (means(result)[0], result.warnings) == ((108, 4400), [])
+
+
+@pytest.mark.parametrize(("vcpus", "most"), [(1, 300), (2, 200), (4, 150), (64, 150)])
+def test_qemus_threads_may_use_two_cores_beyond_the_vcpus(vcpus, most):
+    cloud = cloud_of({"a": vcpus, "b": vcpus})
+    result = usage([(0, 0, most), (1, 0, most + 1)], cloud=cloud)
+    assert [cpu for cpu, _ in means(result)] == [most, None]
+    assert cloud_load(result).hosts[0].before.percent == round(most * vcpus / 64, 4)
 
 
 def test_fractions_and_gigabytes_are_doubted():

@@ -20,7 +20,7 @@ from trimtab.model.actions import Migrate
 from trimtab.model.cluster import Cluster
 from trimtab.model.host_state import HostState
 from trimtab.model.plan import Plan
-from trimtab.model.snapshot import Instance, Snapshot, Usage
+from trimtab.model.snapshot import HostUsage, Instance, Snapshot, Usage
 from trimtab.planner.tasks import Task
 from trimtab.strategies.balance.parameters import BalanceParameters
 from trimtab.strategies.base import MetricsWanted
@@ -58,6 +58,7 @@ class LoadCheck:
         self._context, self._plan, self._measure = context, plan, read_load
         self.notes: list[str] = []
         self._usage: dict[str, tuple[float, Usage]] = {}  # By guest, with when it was read.
+        self._host_usage: dict[str, HostUsage | None] = {}  # From before the host's first move.
         self._retry_at = float("-inf")
         self._planned = {
             (metric, load.host): load.after
@@ -75,7 +76,9 @@ class LoadCheck:
         if not (self._limits and self._wanted) or now < self._retry_at:
             return
         self._usage = {k: v for k, v in self._usage.items() if now - v[0] < SAMPLE_LASTS}
-        if all(guest.id in self._usage for guest in reading.instances):
+        whole = {host.name for host in reading.hosts if host.vcpus and self._plan.counts_overhead}
+        unread = whole.difference(self._host_usage)
+        if not unread and all(guest.id in self._usage for guest in reading.instances):
             return
         try:
             query = partial(self._measure, reading, self._wanted)
@@ -84,6 +87,8 @@ class LoadCheck:
             self._usage, self._retry_at = {}, self._context.now() + PAUSE_AFTER_FAILURE
             self._go_on_unchecked(str(error))
             return
+        # A later reading could take a copy, or a guest that has just left, for overhead.
+        self._host_usage |= {host.name: host.usage for host in answer.hosts if host.name in unread}
         for note in _staleness(answer):
             self._note(note)
         # A stopped guest has a load of zero even with no source.
@@ -234,7 +239,8 @@ class LoadCheck:
             replace(guest, host=host.name, usage=self._usage.get(guest.id, (0, Usage()))[1])
             for guest in guests
         ]
-        alone = replace(cluster.snapshot, hosts=[host.record], instances=instances, migrations=[])
+        record = replace(host.record, usage=self._host_usage.get(host.name))
+        alone = replace(cluster.snapshot, hosts=[record], instances=instances, migrations=[])
         return GuestTable(Cluster(alone))
 
     def _read_parameters(self, name: str) -> None:
@@ -281,7 +287,7 @@ def _staleness(measured: Snapshot) -> list[str]:
 
 
 def _percent(total: float, load: Load) -> float:
-    return float(total / max(load.size[0], 1e-9))
+    return float((total + load.overhead[0]) / max(load.size[0], 1e-9))
 
 
 def _with(guests: Iterable[Instance], last: Instance) -> list[Instance]:

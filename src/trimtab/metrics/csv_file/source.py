@@ -18,6 +18,7 @@ from trimtab.metrics.csv_file.series import SeriesIndex
 from trimtab.metrics.csv_file.table import Block, Table, read_table
 from trimtab.metrics.csv_file.vocabulary import METRICS
 from trimtab.metrics.readings import Metric, Readings, Request, Samples
+from trimtab.model.plausible import most_cpu_percent
 from trimtab.text import counted, listed
 
 _FURTHEST_AHEAD = 2 * 86400  # Seconds: more than any mix-up of time zones.
@@ -72,9 +73,16 @@ class _Reader:
             ):
                 parts[metric].append(samples)
         found = {metric: Samples.joined(parts.pop(metric)) for metric in METRICS}
+        self._cap_cpu(found["cpu"])
         end = self._table.end
         hints = {metric: self._hint(metric, found) for metric in METRICS}
         return Readings(found, end, warnings=list(self._warnings(end)), hints=hints)
+
+    def _cap_cpu(self, samples: Samples) -> None:
+        """A file's CPU use is of the vCPUs alone. An impossible reading stays, to be warned of."""
+        over = np.flatnonzero(samples.value > 100)
+        most = most_cpu_percent(self._request.vcpus[samples.guest[over]])
+        samples.value[over[samples.value[over] <= most]] = 100
 
     def _check_widths(self) -> None:
         """A decimal comma with no quotes shifts the cells after it, into other columns."""

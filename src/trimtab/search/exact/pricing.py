@@ -44,7 +44,7 @@ class PricingProblem:
         self._goal, (threshold,) = goal, goal.thresholds
         self._threshold = threshold
         self.hosts: Indexes = np.flatnonzero(goal.counted)
-        self.cell = float(threshold.per_host[self.hosts].max()) / CELLS
+        self.cell = max(float(threshold.per_host[self.hosts].max()), 1.0) / CELLS
         self.offered = [
             list(itertools.islice(self._busiest(host), _OFFERED)) for host in self.hosts.tolist()
         ]

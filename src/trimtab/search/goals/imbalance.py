@@ -46,7 +46,8 @@ class Imbalance(Goal):
             np.array([table.per_host_once_landed(amounts(each.load)) for each in targets])
             for amounts in (lambda load: load.low, _with_unknown_as_usual, lambda load: load.high)
         )
-        self.levels: Floats = likely * self._per_unit
+        overhead = np.array([target.load.overhead for target in targets])
+        self.levels: Floats = (likely + overhead) * self._per_unit
         # Assume the worst of guests with no samples: idle on the source, busy on the destination.
         self._doubt_below = (likely - low) * self._per_unit
         self._doubt_above = (high - likely) * self._per_unit

@@ -21,8 +21,9 @@ class Threshold:
         self.sizes = np.maximum(self.load.size, 1e-9)
         self.counted = counted & (self.load.size > 0)
         levels = state.table.per_host_once_landed(self.load.low)
-        self.before = levels / self.sizes  # In percent.
-        self.mean = float(levels[self.counted].sum() / max(self.sizes[self.counted].sum(), 1e-9))
+        self.before = self.load.percents(levels)  # In percent.
+        total = (levels + self.load.overhead)[self.counted].sum()
+        self.mean = float(total / max(self.sizes[self.counted].sum(), 1e-9))
         self.coolest = float(self.before.min(where=self.counted, initial=self.mean))
         self.hot_at_first = self.counted & (levels > self.per_host)
         # Plain lists, since the search reads them one number at a time.

@@ -24,10 +24,12 @@ class LeastLoaded(Term):
         self._amounts = load.high + _IDLE * load.full
         self._sizes = full_at * np.maximum(load.size, 1e-9)
         self._shares = self._sizes / (self._sizes.mean() if len(self._sizes) else 1.0)
+        self._overhead = load.overhead
         state.track(self._name, self._amounts)
 
     def value(self) -> float:
-        return float(self._shares @ (self.state.used(self._name) / self._sizes) ** 4)
+        used = self.state.used(self._name) + self._overhead
+        return float(self._shares @ (used / self._sizes) ** 4)
 
     def delta(self, guest: Movable, hosts: Indexes) -> Floats:
         amount = self._amounts.item(guest.row)
@@ -37,7 +39,7 @@ class LeastLoaded(Term):
         return self._change(host, -self._amounts[rows])
 
     def _change(self, hosts: Indexes | int, amount: Floats | float) -> Floats:
-        used, sizes = self.state.used(self._name)[hosts], self._sizes[hosts]
+        used, sizes = self.state.used(self._name)[hosts] + self._overhead[hosts], self._sizes[hosts]
         before, after = (used / sizes) ** 2, ((used + amount) / sizes) ** 2
         change: Floats = self._shares[hosts] * (after * after - before * before)
         return change

@@ -16,6 +16,7 @@ class Strain(Term):
         super().__init__(state)
         self.uses_history, self._name = peaks, f"{load.metric} {'at peak' if peaks else 'in use'}"
         self._amounts, self._sizes = amounts, np.maximum(load.size, 1e-9)
+        self._overhead = load.overhead
         state.track(self._name, amounts)
 
     def value(self) -> float:
@@ -31,6 +32,7 @@ class Strain(Term):
         return self._over(host, -self._amounts[rows]) - self._over(host, 0.0)
 
     def _over(self, hosts: Indexes | slice | int, added: Floats | float) -> Floats:
-        percents = (self.state.used(self._name)[hosts] + added) / self._sizes[hosts]
+        used = self.state.used(self._name)[hosts] + self._overhead[hosts]
+        percents = (used + added) / self._sizes[hosts]
         over: Floats = np.maximum(percents - STRAINED, 0)
         return over

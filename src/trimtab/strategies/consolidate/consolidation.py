@@ -126,7 +126,8 @@ def _peak_use(state: Assignment, host: int) -> str:
     used, figures = state.dimensions.capacity[host] - state.free[host], []
     for limit in limits:
         load, amount = limit.load, used.item(state.dimensions.column[limit.dimension])
-        figure = f"{max(amount, 0) / max(load.size[host], 1e-9):.1f}% {load.label}"
+        percent = (max(amount, 0) + load.overhead[host]) / max(load.size[host], 1e-9)
+        figure = f"{percent:.1f}% {load.label}"
         figures.append(f"up to {figure}" if load.unknown[rows].any() else figure)
     return f"; {state.hosts[host].name} then peaks at {' and '.join(figures)}"
 

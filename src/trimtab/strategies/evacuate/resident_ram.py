@@ -64,6 +64,5 @@ class ResidentRam(Filter):
         ids = [ident for ident in host.guests if guests[ident].state != "stopped"]
         if arriving and arriving not in host.guests:
             ids.append(arriving)
-        return float(
-            amounts[[row_of[ident] for ident in ids]].sum() / max(host.record.memory_mb, 1)
-        )
+        total = amounts[[row_of[ident] for ident in ids]].sum() + self._load.overhead[host.index]
+        return float(total / max(self._load.size[host.index], 1))

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from trimtab.errors import InputError
-from trimtab.load.measures import MEASURED, measure, measured_with
+from trimtab.load.measures import MEASURED, Load, measure, measured_with
 from trimtab.search.constraints import Limit
 from trimtab.search.goals.imbalance import BalanceTarget, Imbalance
 from trimtab.search.objective import Objective
@@ -83,13 +83,16 @@ class WorkloadStabilization(Searching[StabilizationParameters]):
 
     def load_limits(self) -> list[LoadLimit]:
         """The deviation leaves disabled hosts out, so name any that is that far above the mean."""
-        limits, hosts = super().load_limits(), self.in_service
+        limits = super().load_limits()
         for name in self.parameters.chosen:
             load = measure(self.table, name)
-            mean = self.table.per_host(load.low)[hosts].sum() / max(load.size[hosts].sum(), 1e-9)
-            percent = math.ceil(mean + 100 * self.parameters.threshold_of(name))
+            percent = math.ceil(self._mean(load) + 100 * self.parameters.threshold_of(name))
             limits.append(LoadLimit(load, percent, only_disabled=True))
         return limits
+
+    def _mean(self, load: Load) -> float:
+        used = self.table.per_host(load.low) + load.overhead
+        return float(used[self.in_service].sum() / max(load.size[self.in_service].sum(), 1e-9))
 
     @property
     def _is_by_allocation(self) -> bool:
@@ -99,13 +102,11 @@ class WorkloadStabilization(Searching[StabilizationParameters]):
         """A metric that is being evened out may always rise to its mean."""
         if (ceiling := self.parameters.ceiling) is None:
             return []
-        limits, hosts = [], self.in_service
+        limits = []
         for metric in measured_with(self.parameters.chosen):
             load, mean = measure(self.table, metric), 0.0
             if metric in self.parameters.chosen:
-                mean = self.table.per_host(load.low)[hosts].sum() / max(
-                    load.size[hosts].sum(), 1e-9
-                )
+                mean = self._mean(load)
             elif self._is_by_allocation and not load.is_mostly_known:
                 load = replace(load, high=load.low)  # A cloud with no telemetry can be evened out.
             limits.append(Limit(load, max(ceiling, mean)))
