@@ -3,6 +3,7 @@
 import json
 import shutil
 
+import lab_options
 from lab_processes import IP
 
 FILTERS = [
@@ -105,6 +106,10 @@ def configure(lab):
         "oslo_messaging_notifications": {"driver": "messagingv2"},
         "vnc": {"enabled": False},
     }
+    for section, options in lab_options.nova_settings(lab).items():
+        nova[section] = {**nova.get(section, {}), **options}
+    for name, sections in lab_options.files(lab, common).items():
+        write_ini(lab, name, sections)
     given = {}
     for section, key, value in lab.settings["set"]:  # Some options may be repeated.
         given.setdefault((section, key), []).append(value)
@@ -113,11 +118,12 @@ def configure(lab):
     shutil.copy(lab.venv / "etc/nova/api-paste.ini", lab.etc)
     for host in lab.hosts():
         (data / host / "instances").mkdir(parents=True, exist_ok=True)
+        cell = lab_options.cell2_settings(lab) if lab_options.is_in_cell2(lab, host) else {}
         write_ini(
             lab,
             f"{host}.conf",
             {
-                "DEFAULT": {"host": host, "state_path": data / host},
+                "DEFAULT": {"host": host, "state_path": data / host, **cell.get("DEFAULT", {})},
                 "oslo_concurrency": {"lock_path": data / host},
             },
         )

@@ -25,6 +25,8 @@ PORTS = [
     "epmd",
     "erlang",
     "gnocchi",
+    "cinder",
+    "mariadb-cell2",
 ]  # Offsets from the base port.
 DEFAULTS = {"hosts": 4, "port": 15000, "sizes": [[32, 131072, 2000]], "set": [], "extras": []}
 HTTP = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -62,14 +64,27 @@ class Processes:
         self.venv = venv_path("requirements.txt")
         self.token = None
 
+    def has(self, extra):
+        return extra in self.settings["extras"]
+
+    def ports(self):
+        """By process. Neutron takes the place of its stand-in."""
+        ports = {name: self.settings["port"] + offset for offset, name in enumerate(PORTS)}
+        if self.has("neutron"):
+            ports["neutron"] = ports.pop("neutron-stand-in")
+        for extra, name in [("cinder", "cinder"), ("cell2", "mariadb-cell2")]:
+            if not self.has(extra):
+                del ports[name]
+        return ports
+
     def port(self, name):
-        return self.settings["port"] + PORTS.index(name)
+        return self.ports()[name]
 
     def url(self, name):
         return f"http://{IP}:{self.port(name)}"
 
-    def database(self, name):
-        return f"mysql+pymysql://lab:{PASSWORD}@{IP}:{self.port('mariadb')}/{name}"
+    def database(self, name, server="mariadb"):
+        return f"mysql+pymysql://lab:{PASSWORD}@{IP}:{self.port(server)}/{name}"
 
     def transport(self):
         return f"rabbit://lab:{PASSWORD}@{IP}:{self.port('rabbitmq')}/"
@@ -121,8 +136,8 @@ class Processes:
 
     def stop(self, names):
         """Only MariaDB holds state, so only it gets a graceful stop, and it goes last."""
-        others = [name for name in names if name != "mariadb"]
-        database = [name for name in names if name == "mariadb"]
+        database = [name for name in names if name.startswith("mariadb")]
+        others = [name for name in names if name not in database]
         for batch, sig in [
             (others, signal.SIGKILL),
             (database, signal.SIGTERM),
