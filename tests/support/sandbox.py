@@ -103,4 +103,5 @@ def cloud_of(snapshot):
 def _without_deviations(guest):
     """They follow from the history that the sandbox makes up of a mean and a peak."""
     usage = replace(guest.usage, cpu_percent_deviation=None, ram_mb_deviation=None)
-    return replace(guest, usage=usage)
+    # Nova's API shows whether a guest has volumes, even if the given snapshot did not.
+    return replace(guest, usage=usage, has_volumes=None, has_encrypted_volume=None)

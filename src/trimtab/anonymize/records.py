@@ -13,9 +13,11 @@ from trimtab.config.overlay import ASSUMED_FILTERS_WARNING
 from trimtab.filters.catalogue import BUILT_IN
 from trimtab.model.cluster import Cluster
 from trimtab.model.image_properties import parse_properties
+from trimtab.model.ports import SEGMENT_AGGREGATE, SRIOV_TYPES
 from trimtab.model.snapshot import (
     Aggregate,
     Capabilities,
+    ChildProvider,
     CloudIdentity,
     ComputeOptions,
     Flavor,
@@ -44,14 +46,15 @@ _KEPT: dict[type[Record], str] = {
         cpu_weight_multiplier disk_weight_multiplier io_ops_weight_multiplier
         num_instances_weight_multiplier hypervisor_version_weight_multiplier
         soft_affinity_weight_multiplier soft_anti_affinity_weight_multiplier
-        build_failure_weight_multiplier cross_az_attach
+        build_failure_weight_multiplier cross_az_attach live_migration_tunnelled
     """,
-    ComputeOptions: "skip_cpu_compare_on_dest",
+    ComputeOptions: "skip_cpu_compare_on_dest live_migration_tunnelled",
     Host: """
         vcpus memory_mb disk_gb cpu_allocation_ratio ram_allocation_ratio disk_allocation_ratio
         reserved status state forced_down lowest_load usage page_pools
     """,
     Capabilities: "hypervisor_version",
+    ChildProvider: "",
     Aggregate: "",
     Flavor: "vcpus ram_mb disk_gb ephemeral_gb swap_mb",
     Image: "confirmed",
@@ -60,6 +63,7 @@ _KEPT: dict[type[Record], str] = {
     Migration: "at migration_type",
     Instance: """
         locked config_drive volume_backed usage last_moved_at last_move_seconds unreadable
+        has_volumes has_encrypted_volume
     """,
 }
 KEPT: dict[type[Record], frozenset[str]] = {
@@ -86,6 +90,7 @@ def renamed(snapshot: Snapshot, names: Renamer) -> Snapshot:
         scheduler=snapshot.scheduler if scheduler == snapshot.scheduler else scheduler,
         warnings=[each for each in snapshot.warnings if each == ASSUMED_FILTERS_WARNING],
         hosts=hosts,
+        unread_hosts=_all(names.host, snapshot.unread_hosts),
         aggregates=aggregates,
         flavors=[_flavor(each, names, conditions) for each in snapshot.flavors],
         images=[_image(each, names) for each in snapshot.images],
@@ -154,13 +159,19 @@ def _scheduler(snapshot: Snapshot, names: Renamer) -> SchedulerSettings:
         aggregate_image_properties_isolation_separator=separator,
         metrics_weight_setting=_all(names.word, old.metrics_weight_setting),
         aggregate_hint_keys=_all(names.key, old.aggregate_hint_keys),
+        images_type=_images_type(old.images_type, names),
         compute_hosts=tuple(_compute_options(each, names) for each in old.compute_hosts),
     )
+
+
+def _images_type(kind: str | None, names: Renamer) -> str | None:
+    return kind and names.word.keeping("rbd".__eq__, kind)
 
 
 def _compute_options(old: ComputeOptions, names: Renamer) -> ComputeOptions:
     return _rebuilt(
         old,
+        images_type=_images_type(old.images_type, names),
         hosts=_all(names.host, old.hosts),
         cpu_mode=_optional(names.word, old.cpu_mode),
         cpu_models=_all(names.word, old.cpu_models),
@@ -189,12 +200,18 @@ def _host(host: Host, names: Renamer) -> Host:
         name=names.host(host.name),
         disabled_reason=_optional(names.word, host.disabled_reason),
         traits=_all(names.trait, host.traits),
+        child_providers=tuple(_child_provider(each, names) for each in host.child_providers),
         inventories={names.resource_class(key): each for key, each in host.inventories.items()},
         allocated={names.resource_class(key): each for key, each in host.allocated.items()},
         capabilities=_capabilities(host.capabilities, names),
         cell=_optional(names.cell, host.cell),
         storage_domain=_optional(names.storage, host.storage_domain),
     )
+
+
+def _child_provider(old: ChildProvider, names: Renamer) -> ChildProvider:
+    classes = _all(names.resource_class, old.resource_classes)
+    return _rebuilt(old, resource_classes=classes, traits=_all(names.trait, old.traits))
 
 
 def _capabilities(old: Capabilities, names: Renamer) -> Capabilities:
@@ -216,9 +233,10 @@ def _metadata(
 
 
 def _aggregate(aggregate: Aggregate, number: int, names: Renamer) -> Aggregate:
+    kept = SEGMENT_AGGREGATE if aggregate.name.startswith(SEGMENT_AGGREGATE) else ""
     return _rebuilt(
         aggregate,
-        name=names.aggregate(aggregate.name),
+        name=kept + names.aggregate(aggregate.name),
         id=None if aggregate.id is None else number,
         hosts=_all(names.host, aggregate.hosts),
         metadata=_metadata(aggregate.metadata, names, lambda key, text: names.values_of(key)(text)),
@@ -279,4 +297,11 @@ def _guest(guest: Instance, names: Renamer, conditions: Conditions) -> Instance:
         unverified=_all(names.word, guest.unverified),
         allocated_on=_all(names.host, guest.allocated_on),
         numa=guest.numa and _rebuilt(guest.numa, host=names.host(guest.numa.host)),
+        power_state=_optional(names.word, guest.power_state),
+        sriov_ports=guest.sriov_ports
+        and _all(
+            lambda kind: names.word.keeping(SRIOV_TYPES.__contains__, kind), guest.sriov_ports
+        ),
+        segments=guest.segments
+        and _all(lambda ident: names.aggregate(SEGMENT_AGGREGATE + ident), guest.segments),
     )

@@ -14,6 +14,7 @@ from trimtab.audit.move_warnings import move_warnings
 from trimtab.audit.outcome import outcome_of, quality_of, summary_of, within_the_cap
 from trimtab.audit.saturation import saturation_warnings
 from trimtab.audit.warnings import (
+    attachment_warnings,
     snapshot_warnings,
     soft_group_warnings,
     unverified_guests,
@@ -104,7 +105,13 @@ class Auditor:
         self.parameters: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(given))
         policies, added = given.active_policies(), tuple(added_filters)
         self.rules = Rules(
-            snapshot.scheduler, added, given.allow_unverified, policies, given.limits()
+            snapshot.scheduler,
+            added,
+            given.allow_unverified,
+            policies,
+            given.limits(),
+            allow_sriov_ports=given.allow_sriov_ports,
+            allow_encrypted_volumes=given.allow_encrypted_volumes,
         )
         self.rules = replace(self.rules, overrides=given.overrides())
         self._scope = scope if scope != Scope() else None
@@ -199,6 +206,7 @@ class Auditor:
                 *self.caveats,
                 *proposal.warnings,
                 *move_warnings(self.cluster, moves, self._given),
+                *attachment_warnings(self.table, self.selection, self.rules),
                 *unverified_warnings(self._unverified, self._given.allow_unverified),
                 *soft_group_warnings(self.cluster, moves),
             ],

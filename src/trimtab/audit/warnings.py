@@ -11,7 +11,7 @@ from trimtab.load.guest_table import GuestTable
 from trimtab.model.cluster import Cluster
 from trimtab.model.disk_stores import shared_total
 from trimtab.model.image_properties import DRIVER_DEFAULTS, looks_like_driver_defaults
-from trimtab.model.plan import Move
+from trimtab.model.plan import Move, Rules
 from trimtab.model.scope import Selection
 from trimtab.model.snapshot import Instance, Snapshot
 from trimtab.text import counted, listed
@@ -23,6 +23,11 @@ def snapshot_warnings(snapshot: Snapshot) -> list[str]:
         warnings.append(f"Not checked, as configured: {listed(ignored)}. Nova may refuse moves.")
     warnings += unnamed_filters_warning(snapshot)
     warnings += _storage_warnings(snapshot) + _driver_default_warnings(snapshot)
+    if snapshot.predates_attachments:
+        warnings.append(
+            "The snapshot does not say which guests have SR-IOV ports or encrypted volumes, so "
+            "they are not held back. Take a new snapshot."
+        )
     if held := [guest.label for guest in snapshot.instances if guest.unreadable]:
         warnings.append(
             f"Hints or metadata that cannot be read keep {counted(len(held), 'guest')} in place: "
@@ -47,6 +52,33 @@ def unverified_warnings(guests: list[Instance], allowed: bool) -> list[str]:
         "Nova may refuse their moves" if allowed else "They stay put unless allow_unverified=true"
     )
     return [f"No API can confirm what is needed by {which}, such as pinned CPUs. {effect}."]
+
+
+def attachment_warnings(table: GuestTable, selection: Selection, rules: Rules) -> list[str]:
+    """One for the guests with SR-IOV ports, and one for those with encrypted volumes."""
+    unusual = (table.guests[row] for row in table.cluster.guest_index.unusual_rows)
+    guests = [guest for guest in unusual if guest.host in selection.hosts]
+    kinds = (
+        (
+            [guest.label for guest in guests if guest.sriov_ports],
+            "an SR-IOV port",
+            "A live migration can take a guest off that network until it ends"
+            if rules.allow_sriov_ports
+            else "Such guests stay put unless allow_sriov_ports=true",
+        ),
+        (
+            [guest.label for guest in guests if guest.has_encrypted_volume],
+            "an encrypted volume",
+            "A move fails if trimtab's user may not read the volume's key"
+            if rules.allow_encrypted_volumes
+            else "Such guests stay put unless allow_encrypted_volumes=true",
+        ),
+    )
+    return [
+        f"There is {what} on {counted(len(names), 'guest')} ({listed(names, 3)}). {effect}."
+        for names, what, effect in kinds
+        if names
+    ]
 
 
 def soft_group_warnings(cluster: Cluster, moves: Iterable[Move]) -> list[str]:

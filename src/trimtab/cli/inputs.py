@@ -110,7 +110,13 @@ class Inputs:
         from trimtab.cloud.reading.reader import read_cloud
 
         parallel = self.settings.cloud.parallel_requests
-        snapshot = read_cloud(connection, progress=progress, parallel=parallel, previous=previous)
+        snapshot = read_cloud(
+            connection,
+            progress=progress,
+            parallel=parallel,
+            previous=previous,
+            leave_out_down_cells=bool(self.settings.cells),
+        )
         if disclosed := with_disclosure(connection, snapshot):
             return configured(disclosed, self.settings, fresh=False)
         if previous:

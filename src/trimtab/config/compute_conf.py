@@ -19,7 +19,13 @@ _HOST = "{host}"
 _CURRENT = {
     (section, name): name
     for section, names in {
-        "libvirt": ("cpu_mode", "cpu_models", "cpu_model_extra_flags"),
+        "libvirt": (
+            "cpu_mode",
+            "cpu_models",
+            "cpu_model_extra_flags",
+            "live_migration_tunnelled",
+            "images_type",
+        ),
         "compute": ("cpu_shared_set",),
         "workarounds": ("skip_cpu_compare_on_dest",),
     }.items()

@@ -48,7 +48,7 @@ _SAME_NAME = {
         "query_placement_for_routed_network_aggregates",
     ),
     "workarounds": ("skip_hypervisor_version_check_on_lm", "skip_cpu_compare_on_dest"),
-    "libvirt": ("cpu_mode",),
+    "libvirt": ("cpu_mode", "live_migration_tunnelled", "images_type"),
     "cinder": ("cross_az_attach",),
 }
 

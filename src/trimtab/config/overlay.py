@@ -151,7 +151,7 @@ def _placed(snapshot: Snapshot, settings: Settings) -> list[Host]:
 
 def _owners(snapshot: Snapshot, section: str, sets: dict[str, tuple[str, ...]]) -> dict[str, str]:
     """The name of the set that each listed host is in."""
-    hosts = {host.name for host in snapshot.hosts}
+    hosts = {host.name for host in snapshot.hosts}.union(snapshot.unread_hosts)
     aggregates = {_AGGREGATE + each.name: each.hosts for each in snapshot.aggregates}
     owners: dict[str, str] = {}
     for name, patterns in sets.items():

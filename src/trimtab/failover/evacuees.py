@@ -24,7 +24,7 @@ Amounts = tuple[float, ...]  # vCPUs, MB, GB and guests.
 
 _STOP_AN_EVACUATION = frozenset(
     {"group_filter_not_enabled", "group_weigher_not_enabled", "bad_request"}
-    | {"accelerator", "unverified", *TENANTS_BLOCKERS}
+    | {"accelerator", "unverified", "sriov_port", "encrypted_volume", *TENANTS_BLOCKERS}
 )
 _COUNTING = (NumInstancesFilter, AggregateNumInstancesFilter)
 _BUILT_IN = {*ALWAYS, *BUILT_IN.values(), NumaFit, OrdinaryMemory}
@@ -115,7 +115,8 @@ class Evacuees:
         """Those that stop an evacuation, which guests of one flavor and image mostly share."""
         guest, policy = request.instance, request.group and request.group.policy
         is_huge = request.group and len(request.group.members) > GROUP_MEMBERS
-        key = (request.demand, policy, is_huge, guest.unverified, guest.unreadable)
+        own = (guest.unverified, guest.unreadable, guest.sriov_ports, guest.has_encrypted_volume)
+        key = (request.demand, policy, is_huge, *own)
         if (found := self._barred.get(key)) is None:
             found = self._barred[key] = restart_blockers(self._manager, request)
         return found
@@ -125,6 +126,7 @@ class Evacuees:
         first, second = one.record, other.record
         same = first.cell == second.cell and first.storage_domain == second.storage_domain
         same = same and one.cpu.info.get("arch") == other.cpu.info.get("arch")
+        same = same and one.membership.segments == other.membership.segments
         return same and self._all_built_in
 
     def _kind(self, hosts: HostSet, demand: Demand) -> Kind:

@@ -63,7 +63,14 @@ class Failover:
         """
         self._staying, self._spread = staying, spread
         self._cluster, self._hosts, self._free = cluster, cluster.hosts, free
-        self._manager = FilterManager(cluster, Rules(allow_unverified=allow_unverified))
+        self._manager = FilterManager(
+            cluster,
+            Rules(
+                allow_unverified=allow_unverified,
+                allow_sriov_ports=allow_unverified,
+                allow_encrypted_volumes=allow_unverified,
+            ),
+        )
         self._in_service = np.array([host.record.in_service for host in self._hosts], dtype=bool)
         self._evacuees = Evacuees(self._manager, self._in_service)
         self._limits = guest_limits(self._manager.filters, self._hosts)

@@ -30,7 +30,7 @@ class FilterManager:
         """Raises InputError if a filter is unknown."""
         rules, settings = rules or Rules(), cluster.settings
         self.cluster, self.allow_unverified = cluster, rules.allow_unverified
-        self._movability = Movability(cluster, rules.allow_unverified)
+        self._movability = Movability(cluster, rules)
         self._overrides = rules.overrides
         self.filters = [kind(cluster) for kind in ALWAYS]
         if cluster.numa.is_needed:

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 
+from trimtab.filters.attachments import attachment_blockers, hosts_that_tunnel_disks
 from trimtab.filters.base import Refusal
 from trimtab.filters.numa import numa_need
 from trimtab.limits import GROUP_MEMBERS
 from trimtab.model.cluster import Cluster
 from trimtab.model.demand import Demand
+from trimtab.model.plan import Rules
 from trimtab.model.request import Request
 from trimtab.model.snapshot import Instance, MigrationType
 from trimtab.text import listed
@@ -26,8 +28,9 @@ _GROUP_WEIGHERS = {
 class Movability:
     """Says why a guest cannot move at all."""
 
-    def __init__(self, cluster: Cluster, allow_unverified: bool) -> None:
-        self._cluster, self._allow_unverified = cluster, allow_unverified
+    def __init__(self, cluster: Cluster, rules: Rules) -> None:
+        self._cluster, self._rules = cluster, rules
+        self._tunnelling = hosts_that_tunnel_disks(cluster.snapshot)
         self._by_demand: dict[tuple[Demand, MigrationType], tuple[list[Refusal], list[str]]] = {}
 
     def blockers(self, request: Request) -> list[Refusal]:
@@ -40,9 +43,11 @@ class Movability:
         if request.group:
             found += _by_group(cluster, request)
         found += by_device
+        if guest.sriov_ports or guest.has_encrypted_volume or self._tunnelling:
+            found += attachment_blockers(request, self._rules, self._tunnelling)
         if request.group or guest.unreadable:
             found += _by_tenant(request)
-        if (needs or guest.unverified) and not self._allow_unverified:
+        if (needs or guest.unverified) and not self._rules.allow_unverified:
             reason = f"it needs {listed([*guest.unverified, *needs])}, which no API can confirm"
             found.append(Refusal("unverified", reason))
         return found
@@ -59,8 +64,6 @@ def shared_needs(demand: Demand, cluster: Cluster) -> list[str]:
         needs.append(need)
     if demand.flavor.extra_specs.get("pci_passthrough:alias"):
         needs.append("free PCI devices")
-    if settings.query_placement_for_routed_network_aggregates:
-        needs.append("a host on its ports' network segments")
     checked = "MetricsFilter" not in settings.ignored_filters
     if settings.metrics_weight_setting and checked and "MetricsFilter" in settings.enabled_filters:
         needs.append("a host that reports the metrics of MetricsFilter")
@@ -84,6 +87,9 @@ def _by_state(cluster: Cluster, request: Request) -> list[Refusal]:
         found.append(Refusal("state", f"its state is {guest.state}"))
     elif guest.state not in _STATES[kind]:
         found.append(Refusal("migration_type", f"it is {guest.state}, so it cannot move {kind}"))
+    if guest.power_state and guest.state in _STATES["live"]:
+        reason = f"Nova has it as {guest.state}, but its power state is {guest.power_state}"
+        found.append(Refusal("power_state", reason))
     if guest.task_state:
         found.append(Refusal("task_state", f"it is busy: {guest.task_state}"))
     elif guest.id in cluster.in_flight:

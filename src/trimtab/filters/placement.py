@@ -5,6 +5,7 @@ from collections.abc import Hashable
 from functools import cached_property
 
 from trimtab.filters.base import Filter, Refusal
+from trimtab.filters.child_traits import offered_traits, unavoidable_traits
 from trimtab.filters.implied_traits import implied_traits, traits_unknown_to_nova
 from trimtab.filters.request_keys import DEMAND, decided_by
 from trimtab.model.cluster import Cluster
@@ -112,31 +113,34 @@ class RequiredTraits(Filter):
     """The host must have the traits that the flavor and the image require."""
 
     code = "required_trait"
-    reads = ("record.traits",)
+    reads = ("record.traits", "record.child_providers")
 
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
         self._traits: dict[Demand, frozenset[str]] = {}
 
     @decided_by(DEMAND)
-    def request_key(self, request: Request) -> frozenset[str] | None:
-        demand = request.demand
+    def request_key(self, request: Request) -> Hashable | None:
+        required = self._required(request.demand)
+        return (required, frozenset(request.demand.resources)) if required else None
+
+    def _required(self, demand: Demand) -> frozenset[str]:
         if demand not in self._traits:
             implied = implied_traits(demand, self.settings)
             required = frozenset(demand.required_traits | implied)
             if demand.setting("tpm_version"):
                 required -= self._unknown_to_nova
             self._traits[demand] = required
-        return self._traits[demand] or None
+        return self._traits[demand]
 
     @cached_property
     def _unknown_to_nova(self) -> frozenset[str]:
         return traits_unknown_to_nova(self.cluster.snapshot.hosts)
 
     def refuses(self, request: Request, host: HostState) -> str | None:
-        if (required := self.request_key(request)) is None:
-            return None
-        missing = required.difference(host.record.traits)
+        missing = self._required(request.demand).difference(host.record.traits)
+        if missing and host.record.child_providers:
+            missing -= offered_traits(host.record, request.demand)
         return f"the host lacks the trait {listed(sorted(missing))}" if missing else None
 
 
@@ -144,7 +148,7 @@ class ForbiddenTraits(Filter):
     """The host must have no trait that the flavor forbids."""
 
     code = "forbidden_trait"
-    reads = ("record.traits",)
+    reads = ("record.traits", "record.child_providers")
 
     @decided_by(DEMAND)
     def request_key(self, request: Request) -> Hashable | None:
@@ -154,6 +158,8 @@ class ForbiddenTraits(Filter):
         if not request.demand.forbidden_traits:
             return None
         found = request.demand.forbidden_traits.intersection(host.record.traits) - {DISABLED_TRAIT}
+        if host.record.child_providers:
+            found |= unavoidable_traits(host.record, request.demand)
         return f"the host has the forbidden trait {listed(sorted(found))}" if found else None
 
 

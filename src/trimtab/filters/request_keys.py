@@ -18,6 +18,7 @@ DEMAND_AND_POOL = (
     "source.record.storage_domain",
     "instance.config_drive",
 )
+SEGMENTS = ("instance.segments", "source.membership")
 RELATIONS = ("relations",)
 """Not an attribute: the key is None unless the guest has a group or a hint, or a hint names it."""
 

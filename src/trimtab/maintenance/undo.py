@@ -33,6 +33,8 @@ def plan_undo(snapshot: Snapshot, plan: Plan, progress: Progress = no_progress) 
         "allow_unverified": rules.allow_unverified,
         "move_locked": "locked" in rules.overrides,
         "move_opted_out": "optimize" in rules.overrides,
+        "allow_sriov_ports": rules.allow_sriov_ports,
+        "allow_encrypted_volumes": rules.allow_encrypted_volumes,
         "ignore_hints": plan.parameters.get("ignore_hints") is True,
         "parking": plan.parameters.get("parking") is True,
         "max_leaving": rules.limits.leaving,

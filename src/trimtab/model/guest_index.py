@@ -26,6 +26,8 @@ class GuestIndex:
                 guest.scheduler_hints
                 or guest.metadata
                 or guest.unverified
+                or guest.sriov_ports
+                or guest.has_encrypted_volume
                 or guest.state != "active"
             ):
                 unusual.append(row)
@@ -34,7 +36,7 @@ class GuestIndex:
         self.first_of_shape = first
         self.like: list[int] = like  # For each guest, the first row that has its shape.
         self.unusual_rows: list[int] = unusual
-        """The guests that have hints, metadata or unverified needs, or that are not active."""
+        """The guests that have hints, metadata or needs that take an opt-in, or are not active."""
 
 
 class IndexedGuests(list[Instance]):

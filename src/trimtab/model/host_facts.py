@@ -8,6 +8,7 @@ import json
 from functools import cached_property
 from typing import Any
 
+from trimtab.model.ports import SEGMENT_AGGREGATE
 from trimtab.model.snapshot import Aggregate, ComputeOptions, Host, Inventory
 
 _NO_OPTIONS = ComputeOptions()
@@ -30,6 +31,12 @@ class Membership:
             for key, value in aggregate.metadata.items():
                 merged.setdefault(key, set()).update(word.strip() for word in value.split(","))
         return merged
+
+    @cached_property
+    def segments(self) -> frozenset[str]:
+        """The ids of the routed network segments that the host reaches."""
+        names = (each.name for each in self.aggregates if each.name.startswith(SEGMENT_AGGREGATE))
+        return frozenset(name.removeprefix(SEGMENT_AGGREGATE) for name in names)
 
     def whole_values(self, key: str) -> list[str]:
         return [each.metadata[key] for each in self.aggregates if key in each.metadata]

@@ -98,6 +98,8 @@ class Rules(Struct, frozen=True):
     limits: Limits = Limits()
     overrides: tuple[Veto, ...] = ()  # Guests move in spite of these.
     page_pools: dict[str, tuple[PagePool, ...]] = {}  # Of the hosts that the moves touch.
+    allow_sriov_ports: bool = False
+    allow_encrypted_volumes: bool = False
 
 
 class HostLoad(Struct, frozen=True):

@@ -56,6 +56,8 @@ class ComputeOptions(Record, frozen=True):
     cpu_model_extra_flags: tuple[str, ...] = ()
     cpu_shared_set: str | None = None
     skip_cpu_compare_on_dest: bool | None = None
+    live_migration_tunnelled: bool | None = None
+    images_type: str | None = None
 
 
 class SchedulerSettings(Record, frozen=True):
@@ -93,6 +95,8 @@ class SchedulerSettings(Record, frozen=True):
     soft_affinity_weight_multiplier: Multiplier = 1.0
     soft_anti_affinity_weight_multiplier: Multiplier = 1.0
     build_failure_weight_multiplier: Multiplier = 1_000_000.0
+    live_migration_tunnelled: bool = False  # [libvirt]
+    images_type: str | None = None  # [libvirt]
     cross_az_attach: bool | None = None  # [cinder]
     compute_hosts: tuple[ComputeOptions, ...] = ()  # trimtab's. These win over the options above.
 
@@ -118,6 +122,13 @@ class Inventory(Record, frozen=True):
     max_unit: Count | None = None  # The total, if absent.
     min_unit: Positive = 1
     step_size: Positive = 1
+
+
+class ChildProvider(Record, frozen=True):
+    """A kind of provider below a host's own in Placement, such as a GPU."""
+
+    resource_classes: tuple[str, ...]
+    traits: tuple[str, ...] = ()
 
 
 class Capabilities(Record, frozen=True):
@@ -204,6 +215,7 @@ class Host(Record, frozen=True):
     usage: HostUsage | None = None
     forced_down: bool = False  # The operator's word that the host is fenced.
     page_pools: tuple[PagePool, ...] = ()  # If absent, they are worked out from `usage`.
+    child_providers: tuple[ChildProvider, ...] = ()  # Only if one of them has a trait.
 
     @property
     def in_service(self) -> bool:
@@ -311,6 +323,12 @@ class Instance(Record, frozen=True):
     config_drive: bool = False
     last_move_seconds: Load | None = None  # How long its last live migration took.
     numa: NumaLayout | None = None
+    power_state: str | None = None  # Only if it is active or paused, yet its hypervisor disagrees.
+    # For these four, None is unknown.
+    sriov_ports: tuple[str, ...] | None = None  # Their values of `binding:vnic_type`.
+    segments: tuple[str, ...] | None = None  # The ids of the routed segments that its ports are on.
+    has_volumes: bool | None = None
+    has_encrypted_volume: bool | None = None
 
     @property
     def label(self) -> str:
@@ -346,9 +364,15 @@ class Snapshot(Record, frozen=True, kw_only=True):
     scheduler: SchedulerSettings = UNSTATED
     warnings: list[str] = []
     hosts: list[Host]
+    unread_hosts: tuple[str, ...] = ()  # Left out with their guests, because a cell was down.
     aggregates: list[Aggregate] = []
     flavors: list[Flavor]
     images: list[Image] = []
     server_groups: list[ServerGroup] = []
     migrations: list[Migration] = []
     instances: list[Instance]
+
+    @property
+    def predates_attachments(self) -> bool:
+        """Whether it was read from a cloud by a trimtab that looked at no ports or volumes."""
+        return bool(self.microversion and self.instances and self.instances[0].has_volumes is None)

@@ -9,7 +9,7 @@ from werkzeug.exceptions import MethodNotAllowed, NotFound
 from werkzeug.routing import Map
 
 from trimtab.cloud.protocol import Refused
-from trimtab.sandbox import glance, gnocchi, ironic, keystone, placement
+from trimtab.sandbox import glance, gnocchi, ironic, keystone, neutron, placement
 from trimtab.sandbox.nova import (
     actions,
     aggregates,
@@ -28,7 +28,9 @@ from trimtab.sandbox.world import World
 _NOVA = (actions, aggregates, boot, flavors, groups, hosts, key_pairs, migrations, servers)
 _OPEN = Map(rule for part in (keystone, versions) for rule in part.routes.rules)
 _GUARDED = Map(
-    rule for part in (placement, *_NOVA, glance, gnocchi, ironic) for rule in part.routes.rules
+    rule
+    for part in (placement, *_NOVA, glance, gnocchi, ironic, neutron)
+    for rule in part.routes.rules
 )
 _FAULTS = {
     400: "badRequest",

@@ -53,6 +53,12 @@ class Parameters(Struct, frozen=True, kw_only=True):
     allow_unverified: Annotated[
         bool, about("Move guests whose needs no API can confirm, such as pinned CPUs.")
     ] = False
+    allow_sriov_ports: Annotated[
+        bool, about("Move guests with SR-IOV ports, which lose that network during a live move.")
+    ] = False
+    allow_encrypted_volumes: Annotated[
+        bool, about("Move guests with encrypted volumes, if trimtab's user may read their keys.")
+    ] = False
     keep_failover: Annotated[
         bool, about("Leave no host with more guests that could not restart if it failed.")
     ] = False

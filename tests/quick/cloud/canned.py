@@ -1,4 +1,4 @@
-"""Keystone, Nova, Placement, Glance and Cinder on loopback, answering from plain dictionaries."""
+"""Keystone, Nova, Placement, Glance, Cinder and Neutron on loopback, with canned answers."""
 
 import json
 import re
@@ -11,6 +11,7 @@ from urllib.parse import parse_qsl, urlsplit
 HOST = "OS-EXT-SRV-ATTR:host"
 NOON = datetime(2030, 1, 10, 12, tzinfo=UTC)
 PATHS = {"compute": "nova/v2.1", "placement": "placement", "image": "glance", "volumev3": "v3/p"}
+PATHS["network"] = "neutron"
 SINCE = {"pinned_availability_zone": 96, "scheduler_hints": 100}
 
 
@@ -27,6 +28,7 @@ class CannedCloud:
         self.services, self.nodes, self.providers, self.servers = {}, [], {}, {}
         self.aggregates, self.groups, self.migrations, self.volumes = [], [], [], {}
         self.images = {"img": {"id": "img", "disk_format": "raw", "os_hidden": False}}
+        self.ports, self.subnets, self.scope = [], [], {"project": {"id": "p"}}
         self.calls, self.logins, self.listed = [], [], []
         self.before = lambda call: None
         self._http = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
@@ -77,6 +79,16 @@ class CannedCloud:
         self._place(name)
         return self.servers[name]
 
+    def add_port(self, server, *segments, vnic_type="normal", network="net"):
+        """It has an address in one subnet for each segment. None is a subnet on no segment."""
+        ids = [f"{network}-{segment}" for segment in segments]
+        for uuid, segment in zip(ids, segments, strict=True):
+            if all(subnet["id"] != uuid for subnet in self.subnets):
+                self.subnets.append({"id": uuid, "network_id": network, "segment_id": segment})
+        port = {"id": f"port{len(self.ports)}", "device_id": server, "network_id": network}
+        addresses = [{"subnet_id": uuid, "ip_address": "192.0.2.1"} for uuid in ids]
+        self.ports.append(port | {"fixed_ips": addresses, "binding:vnic_type": vnic_type})
+
     def change(self, name, **fields):
         self.servers[name].update(fields, updated=self.stamp())
         self._place(name)
@@ -119,7 +131,8 @@ class CannedCloud:
             }
             for kind in self.service_types
         ]
-        return {"token": {"expires_at": "2999-01-01T00:00:00Z", "methods": [], "catalog": catalog}}
+        token = {"expires_at": "2999-01-01T00:00:00Z", "methods": [], "catalog": catalog}
+        return {"token": token | self.scope}
 
     def get(self, path, query, minor):
         match path.strip("/").split("/")[1:]:
@@ -135,6 +148,11 @@ class CannedCloud:
                 return page | ({"next": links[0]["href"]} if links else {})
             case ["glance", "v2", "images", uuid] if uuid in self.images:
                 return self.images[uuid]
+            case ["neutron", "v2.0", "ports"]:
+                own = [p for p in self.ports if query.get("device_id") in (None, p["device_id"])]
+                return self._page("ports", own, query)
+            case ["neutron", "v2.0", "subnets"]:
+                return self._page("subnets", self.subnets, query)
             case ["v3", "p", "volumes", "detail"]:
                 return self._page("volumes", list(self.volumes.values()), query)
             case ["v3", "p", "volumes", uuid] if uuid in self.volumes:
@@ -158,7 +176,7 @@ class CannedCloud:
             case ["os-aggregates"]:
                 return {"aggregates": self.aggregates}
             case ["os-server-groups"]:
-                return {"server_groups": self.groups[int(query["offset"]) :][: self.page_size]}
+                return {"server_groups": self.groups[int(query["offset"]) :][: self._limit(query)]}
             case ["os-migrations"]:
                 records = [
                     record
@@ -210,12 +228,16 @@ class CannedCloud:
                 return {"allocations": {uuid: each for uuid, each in held.items() if each}}
         raise Refusal(404)
 
+    def _limit(self, query):
+        return min(self.page_size, int(query.get("limit", self.page_size)))
+
     def _page(self, key, items, query, id_key="id"):
         ids = [item[id_key] for item in items]
         if "marker" in query and query["marker"] not in ids:
             raise Refusal(400, {"badRequest": {"message": "marker not found"}})
-        page = items[ids.index(query["marker"]) + 1 if "marker" in query else 0 :][: self.page_size]
-        if len(page) < self.page_size:
+        limit = self._limit(query)
+        page = items[ids.index(query["marker"]) + 1 if "marker" in query else 0 :][:limit]
+        if len(page) < limit:
             return {key: page}
         # A link that cannot be followed as it stands, as behind a proxy.
         return {

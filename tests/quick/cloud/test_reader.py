@@ -247,8 +247,8 @@ def test_volume_backed_guests(canned, read):
 def test_a_cloud_with_no_cinder_in_its_catalogue(canned, read):
     canned.service_types.remove("volumev3")
     canned.add_server("v1", "c", ["root"], image="")
-    (warning,) = read().warnings
-    assert "no Cinder" in warning and "1 guest: v1" in warning
+    of_image, of_encryption = read().warnings
+    assert all("no Cinder" in each and "1 guest: v1" in each for each in (of_image, of_encryption))
 
 
 def test_migrations(canned, read):

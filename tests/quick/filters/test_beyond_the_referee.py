@@ -118,7 +118,6 @@ METRICS = {"filters": ["MetricsFilter"], "metrics_weight_setting": ["cpu.percent
         ({"properties": {"hw_numa_nodes": "2"}}, {}, "a NUMA fit"),
         ({"specs": {"pci_passthrough:alias": "nic:1"}, "state": "stopped"}, {}, "PCI devices"),
         ({"unverified": ["a vGPU"]}, {}, "a vGPU"),
-        ({}, {"query_placement_for_routed_network_aggregates": True}, "network segments"),
         ({}, METRICS, "MetricsFilter"),
     ],
 )

@@ -39,6 +39,8 @@ def odd_cloud():
     cloud.guest("Peaky", "c", vcpus=4, usage=peaks, properties={"trait:HW_X": "required"})
     cloud.guest("unmeasured", "c", None, volume_backed=True, unverified=["a vGPU"], locked=True)
     cloud.guest("on-volume", "c", volume_backed=True, properties={"os_type": "linux"})
+    cloud.guest("wired", "c", sriov_ports=["direct"], segments=["s1"], properties={})
+    cloud.guest("lost", "c", power_state="NOSTATE", properties={})
     moved = (datetime.now(UTC) - timedelta(hours=1)).isoformat()
     cloud.guest(
         "pinned", "a/1", specs={"hw:cpu_policy": "dedicated"}, properties={}, last_moved_at=moved

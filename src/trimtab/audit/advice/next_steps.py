@@ -39,6 +39,14 @@ _STEPS = {
     "task_state": _WAIT,
     "already_moving": _WAIT,
     "unverified": "If other hosts have what it needs, plan with -p allow_unverified=true.",
+    "sriov_port": "If it may lose that network while it moves, plan with "
+    "-p allow_sriov_ports=true.",
+    "encrypted_volume": "If trimtab's user may read the volume's key in Barbican, plan with "
+    "-p allow_encrypted_volumes=true.",
+    "power_state": "Find out why it does not run. A hard reboot (`openstack server reboot --hard "
+    "{id}`) starts it. Then plan again.",
+    "tunnelled_block_migration": f"If its host's disks are shared, list the host under "
+    f"[storage_domains]. If they are not: {_COLD}",
     "cooldown": "Plan again later, or with -p cooldown=0.",
     "failure_cooldown": "Find out why its last move failed. Then plan with -p failure_cooldown=0.",
     "disable_live_migration": "Plan with -p disable_live_migration=false.",
@@ -48,7 +56,8 @@ _STEPS = {
     "vtpm": _COLD,
     "same_host_hint": "If the guests may be parted, plan with -p ignore_hints=true.",
 }
-_TRIED = ("locked", "optimize", "unverified", "same_host_hint")  # By the search for suggestions.
+# By the search for suggestions.
+_TRIED = ("locked", "optimize", "unverified", "sriov_port", "encrypted_volume", "same_host_hint")
 _STEPS_BY_STATE = {
     "error": "Repair it (`openstack server show {id}` gives the fault), and plan again.",
     "suspended": "Resume it (`openstack server resume {id}`), and plan again.",

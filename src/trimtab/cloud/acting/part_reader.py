@@ -1,13 +1,13 @@
 """Read the part of a real cloud that decides a few moves."""
 
 from collections.abc import Collection
-from urllib.parse import quote
 
 from msgspec.structs import replace
 
 from trimtab.cloud.client.connection import Connection
 from trimtab.cloud.client.workers import Workers
 from trimtab.cloud.protocol import bare_host, named_in_hints
+from trimtab.cloud.reading.cells import Cells
 from trimtab.cloud.reading.guests import (
     IMAGE_PROPERTIES_FROM,
     GuestRecord,
@@ -15,10 +15,9 @@ from trimtab.cloud.reading.guests import (
     with_allocations,
 )
 from trimtab.cloud.reading.images import without_glance
-from trimtab.cloud.reading.nova import Nova, server_path
+from trimtab.cloud.reading.nova import Nova
 from trimtab.cloud.reading.numa_layouts import Records, numa_guests, with_layouts
 from trimtab.cloud.reading.placement import PlacementClient
-from trimtab.cloud.reading.relations import group_from
 from trimtab.cloud.reading.reread import read_guest, read_host
 from trimtab.model.snapshot import SNAPSHOT_VERSION, Capabilities, Host, ServerGroup, Snapshot
 
@@ -26,7 +25,10 @@ from trimtab.model.snapshot import SNAPSHOT_VERSION, Capabilities, Host, ServerG
 class PartReader:
     """A reader of a few hosts and guests, with all that the filters need to judge them."""
 
-    def __init__(self, connection: Connection, workers: Workers) -> None:
+    def __init__(
+        self, connection: Connection, workers: Workers, leave_out_down_cells: bool
+    ) -> None:
+        self._leave_out_down_cells = leave_out_down_cells
         self._connection, self._workers = connection, workers
         self._nova, self._placement = (
             Nova(connection.compute),
@@ -39,7 +41,7 @@ class PartReader:
         """As `Cloud.part`. The guests themselves are read last, so they are the freshest."""
         each, nova = self._workers.each, self._nova
         aggregates = nova.aggregates()
-        records = [host for host in each(self._host, sorted(set(hosts))).values() if host]
+        records = [host for host in self._hosts(sorted(set(hosts))).values() if host]
         found: dict[str, GuestRecord] = {}
         for listed in each(lambda at: self._guests_on(records[at]), range(len(records))).values():
             found |= listed
@@ -81,6 +83,18 @@ class PartReader:
             wanted = [g for g in wanted if specs[g.flavor].get("hw:mem_page_size") == "any"]
         return with_layouts(self._nova.api, self._workers, records[0], wanted), *records[1:]
 
+    def _hosts(self, names: list[str]) -> dict[str, Host | None]:
+        """While a cell is down, Nova cannot look a hypervisor up by its name."""
+        cells = Cells(self._nova, may_leave_out=True) if self._leave_out_down_cells else None
+        if not cells or not cells.down_hosts:
+            return self._workers.each(self._host, names)
+        nodes = cells.nodes()
+        if unread := cells.unread_hosts.intersection(names):
+            raise self._nova.cell_is_down(cells.down_hosts, f", so {min(unread)} cannot be read")
+        return self._workers.each(
+            lambda name: read_host(self._connection, bare_host(name), nodes), names
+        )
+
     def _host(self, name: str) -> Host | None:
         """Nova finds a hypervisor only by its own name, which nearly always holds the host's."""
         known = Capabilities(hypervisor_hostname=self._hypervisor_names.get(name))
@@ -107,12 +121,8 @@ class PartReader:
         return replace(guest, instance=instance)
 
     def _groups_of(self, guest_id: str) -> list[ServerGroup]:
-        api, path = self._nova.api, server_path(guest_id)
-        with api.expecting(path):
-            reply = api.find(path)
-            ids = reply["server"]["server_groups"] if reply else ()
-            replies = [api.find(f"/os-server-groups/{quote(ident, safe='')}") for ident in ids]
-            return [group_from(each["server_group"]) for each in replies if each]
+        found = map(self._nova.group, self._nova.group_ids_of(guest_id))
+        return [group for group in found if group]
 
 
 def _may_be_on_volumes(guests: dict[str, GuestRecord]) -> list[str]:

@@ -14,6 +14,7 @@ from trimtab.cloud.client.sender import AbsentError, CallError
 from trimtab.cloud.client.workers import Workers
 from trimtab.cloud.power.control import PowerControl
 from trimtab.cloud.protocol import MigrationRecord, PowerState, Refused, bare_host
+from trimtab.cloud.reading.cells import Cells
 from trimtab.cloud.reading.nova import IN_FLIGHT_STATUSES, Nova, server_path, stamp
 from trimtab.cloud.reading.placement import PlacementClient
 from trimtab.cloud.reading.reader import read_cloud
@@ -34,10 +35,12 @@ class RealCloud:
         self, connection: Connection, parallel: int = 4, settings: Settings | None = None
     ) -> None:
         self._power = PowerControl(connection, settings or Settings())
+        self._leave_out_down_cells = bool(settings and settings.cells)
         self.connection, self._parallel = connection, parallel
         self._api, self._nova = connection.compute, Nova(connection.compute)
-        self._parts = PartReader(connection, Workers(parallel))
+        self._parts = PartReader(connection, Workers(parallel), self._leave_out_down_cells)
         self._last_snapshot: Snapshot | None = None
+        self._in_flight: dict[str, MigrationRecord] = {}  # By uuid, as last listed.
         self.identity = connection.identity
         has_users = isinstance(connection.session.auth, BaseIdentityPlugin)
         self.user_id = connection.session.get_user_id() if has_users else None
@@ -47,14 +50,19 @@ class RealCloud:
 
     def snapshot(self) -> Snapshot:
         self._last_snapshot = read_cloud(
-            self.connection, parallel=self._parallel, previous=self._last_snapshot
+            self.connection,
+            parallel=self._parallel,
+            previous=self._last_snapshot,
+            leave_out_down_cells=self._leave_out_down_cells,
         )
         return self._last_snapshot
 
     def outline(self) -> Snapshot:
+        cells = Cells(self._nova, self._leave_out_down_cells)
+        hosts = [bare_host(s.host, s.enabled, s.up) for s in cells.first_services.values()]
         return Snapshot(
             version=SNAPSHOT_VERSION,
-            hosts=[bare_host(s.host, s.enabled, s.up) for s in self._nova.services().values()],
+            hosts=hosts + [bare_host(name, up=False) for name in sorted(cells.down_hosts)],
             aggregates=self._nova.aggregates(),
             flavors=[],
             instances=[],
@@ -89,8 +97,11 @@ class RealCloud:
         by_status = Workers(self._parallel).each(
             lambda status: self._records({"status": status}), IN_FLIGHT_STATUSES
         )
-        self._nova.services()  # Fails if a cell is down, and so was left out.
-        return [record for records in by_status.values() for record in records]
+        found = {record.uuid: record for records in by_status.values() for record in records}
+        # The lists skip a cell that is down. What was in flight there is not known to have ended.
+        down = Cells(self._nova, self._leave_out_down_cells).down_hosts
+        self._in_flight = {r.uuid: r for r in self._in_flight.values() if r.source in down} | found
+        return list(self._in_flight.values())
 
     def migrations_changed(self, since: datetime) -> list[MigrationRecord]:
         return self._records({"changes-since": stamp(since)})

@@ -6,12 +6,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from dataclasses import field as dataclass_field
 from typing import Any
-from urllib.parse import parse_qs, urlencode, urlsplit
+from urllib.parse import parse_qs, quote, urlencode, urlsplit
 
 import msgspec
 import requests
 from keystoneauth1.session import Session
 
+from trimtab.cloud.client.page_size import PageSize
 from trimtab.cloud.client.sender import (
     RETRY_WAITS,
     AbsentError,
@@ -44,12 +45,15 @@ class Paging:
     id_key: str = "id"
     may_be_full_from: float = math.inf  # A page with this many items may not be the last.
 
-    def next_marker(self, body: Json, key: str) -> str | None:
+    def next_marker(self, body: Json, key: str, is_reduced: bool = False) -> str | None:
         """Only the marker is taken from a `next` link: behind a proxy its address may be wrong."""
         links = {link["rel"]: link["href"] for link in body.get(f"{key}_links", ())}
         if link := links.get("next") or body.get("next"):
             return str(parse_qs(urlsplit(link).query).get("marker", [""])[0])
-        return str(body[key][-1][self.id_key]) if len(body[key]) >= self.may_be_full_from else None
+        least = self.may_be_full_from
+        if is_reduced and least < math.inf:  # A small page is full with fewer items.
+            least = 1
+        return str(body[key][-1][self.id_key]) if len(body[key]) >= least else None
 
 
 LINKED = Paging()
@@ -70,16 +74,32 @@ class Api:
     retry_waits: Sequence[float] = RETRY_WAITS
     watchdog: Watchdog = dataclass_field(default_factory=Watchdog)
     version_header: str | None = None  # Of a service that has its own.
+    wrong_scope: str | None = None  # What the token is scoped to, if not to a project.
 
     def get(self, path: str, query: Query | None = None, *, version: Version | None = None) -> Json:
         """GET a JSON object. It is retried after a lost connection, a timeout, 429 or 5xx."""
         reply = retrying(
             lambda: self.send("GET", path, query=query, version=version), self.retry_waits
         )
-        try:
-            return json_object(reply.content)
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-            raise self.unusable(path, "the reply is not a JSON object") from None
+        return self._body(path, reply)
+
+    def page(
+        self, path: str, key: str, query: Query, size: PageSize, *, version: Version | None = None
+    ) -> Json:
+        """Like `get`, for one page of a listing. After a 504 it asks for half as many items."""
+
+        def shrinking() -> requests.Response:
+            while True:
+                try:
+                    asked = {**query, **size.parameters()}
+                    return self.send("GET", path, query=asked, version=version)
+                except CallError as error:
+                    if error.status != 504 or not size.halve():
+                        raise
+
+        body = self._body(path, retrying(shrinking, self.retry_waits))
+        self._part(path, body, key)
+        return body
 
     def find(self, path: str) -> Json | None:
         """Like `get`, but None if there is no such thing."""
@@ -87,6 +107,9 @@ class Api:
             return self.get(path)
         except AbsentError:
             return None
+
+    def find_one(self, collection: str, ident: str) -> Json | None:
+        return self.find(f"{collection}/{quote(ident, safe='')}")
 
     def field(
         self, path: str, key: str, query: Query | None = None, *, version: Version | None = None
@@ -104,24 +127,25 @@ class Api:
         paging: Paging = LINKED,
     ) -> Iterator[list[Json]]:
         """Yield each page. If the item that marks a page is deleted meanwhile, they start over."""
-        marker, markers, tries = None, set[str](), 1
+        marker, markers, tries, size = None, set[str](), 1, PageSize(query or {})
         while True:
             try:
                 asked = {**(query or {}), **({"marker": marker} if marker else {})}
-                body = self.get(path, asked, version=version)
+                body = self.page(path, key, asked, size, version=version)
             except CallError as error:
                 if not marker or error.status not in (400, 404) or tries == LISTING_TRIES:
                     raise
                 marker, markers, tries = None, set(), tries + 1
                 continue
-            yield self._part(path, body, key)
+            yield body[key]
             with self.expecting(path):
-                marker = paging.next_marker(body, key)
+                marker = paging.next_marker(body, key, size.is_reduced)
             if marker is None:
                 return
             if not marker or marker in markers:
                 raise self.unusable(path, "the pages do not lead on")
             markers.add(marker)
+            size.note_good_page()
 
     def listing(
         self,
@@ -171,9 +195,8 @@ class Api:
         if not 200 <= reply.status_code < 300:
             # A proxy that has lost its backend may answer 404 too, but with no request id.
             is_own = "X-OpenStack-Request-Id" in reply.headers or stated_cause(reply)
-            raise refusal(
-                call, reply, AbsentError if is_own and reply.status_code == 404 else CallError
-            )
+            kind = AbsentError if is_own and reply.status_code == 404 else CallError
+            raise refusal(call, reply, kind, self.wrong_scope)
         return reply
 
     def unusable(self, path: str, cause: str) -> CloudError:
@@ -190,6 +213,12 @@ class Api:
             raise self.unusable(path, cause) from None
         except (TypeError, ValueError, AttributeError) as error:
             raise self.unusable(path, f"unexpected reply: {one_line(str(error))}") from None
+
+    def _body(self, path: str, reply: requests.Response) -> Json:
+        try:
+            return json_object(reply.content)
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+            raise self.unusable(path, "the reply is not a JSON object") from None
 
     def _part(self, path: str, body: Json, key: str) -> Any:
         if not isinstance(body.get(key), list | dict):

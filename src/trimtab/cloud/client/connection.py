@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from keystoneauth1 import exceptions as keystone
-from keystoneauth1.access.service_catalog import ServiceCatalog
+from keystoneauth1.access import AccessInfo
 from keystoneauth1.adapter import Adapter
 from keystoneauth1.discover import EndpointData
 from keystoneauth1.identity.base import BaseIdentityPlugin
@@ -60,7 +60,9 @@ class Connection:
         self.session = settings.get_session()
         self.session.timeout = timeout or self.session.timeout or DEFAULT_TIMEOUT
         self.watchdog = Watchdog()
-        self._catalog = retrying(lambda: self.watchdog.call("Keystone", self._log_in), retry_waits)
+        access = retrying(lambda: self.watchdog.call("Keystone", self._log_in), retry_waits)
+        self._catalog = access.service_catalog if access else None
+        self._wrong_scope = _wrong_scope(access) if access else None
         # With no region named, every service must still come from the same one: Nova's.
         self._region = settings.get_region_name("compute") or None
         nova = self._listed("compute")
@@ -90,7 +92,12 @@ class Connection:
         if not (url := self._url("block-storage")):
             return None
         url = url if re.search(r"/v[23](/|$)", url) else f"{url}/v3"
-        return Api("Cinder", "volume", self.session, url, None, self._waits, self.watchdog)
+        return self._api_at("Cinder", "volume", url)
+
+    @cached_property
+    def network(self) -> Api | None:
+        """None if the cloud lists no Neutron."""
+        return self._api("Neutron", "network", "/v2.0") if self._url("network") else None
 
     @cached_property
     def bare_metal(self) -> Api | None:
@@ -106,12 +113,12 @@ class Connection:
             return None
         return Adapter(self.session, service_type=service_type, endpoint_override=url)
 
-    def _log_in(self) -> ServiceCatalog | None:
+    def _log_in(self) -> AccessInfo | None:
         auth = self.session.auth
         if not isinstance(auth, BaseIdentityPlugin):
             return None  # No Keystone: every address is an override.
         try:
-            return auth.get_access(self.session).service_catalog
+            return auth.get_access(self.session)
         except (keystone.ClientException, OSError, ValueError) as error:
             call = f"Keystone: logging in at {shown_url(str(auth.auth_url))}"
             raise failure(call, error) from None
@@ -139,13 +146,26 @@ class Connection:
         if not (url := self._url(service_type)):
             interface = self._settings.get_interface(service_type) or "public"
             region = f" in region {self._region!r}" if self._region else ""
+            scope = f" (the token is scoped to {self._wrong_scope})" if self._wrong_scope else ""
             raise CloudError(
                 f"Keystone's catalogue has no {interface} endpoint for {name} "
-                f"({service_type}){region}; check the region, the interface and the project"
+                f"({service_type}){region}; check the region, the interface and the project{scope}"
             )
         if version_path:
             url = VERSION_SUFFIX.sub("", url) + version_path
-        return Api(name, service_type, self.session, url, None, self._waits, self.watchdog)
+        return self._api_at(name, service_type, url)
+
+    def _api_at(self, name: str, service_type: str, url: str) -> Api:
+        return Api(
+            name,
+            service_type,
+            self.session,
+            url,
+            None,
+            self._waits,
+            self.watchdog,
+            wrong_scope=self._wrong_scope,
+        )
 
     def _identify(self) -> CloudIdentity:
         """Keystone's id for the compute service is random, and the same for every caller."""
@@ -153,6 +173,15 @@ class Connection:
         mark = nova.service_id if nova else None
         mark = mark or shown_url(self._api("Nova", "compute", "/v2.1").url)
         return CloudIdentity(cloud_id(mark, self._region), self._settings.name, self._region)
+
+
+def _wrong_scope(access: AccessInfo) -> str | None:
+    """Nova's policies accept only a token that is scoped to a project."""
+    if access.project_scoped:
+        return None
+    return (
+        "the system" if access.system_scoped else "a domain" if access.domain_scoped else "nothing"
+    )
 
 
 def _negotiated(api: Api, offered: object, oldest: Version, newest: Version) -> Api:

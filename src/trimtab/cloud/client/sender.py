@@ -33,6 +33,10 @@ class CallError(CloudError):
         super().__init__(message)
         self.status, self.transient, self.retry_after = status, transient, retry_after
 
+    @property
+    def is_server_error(self) -> bool:
+        return (self.status or 0) >= 500
+
 
 class AbsentError(CallError):
     """The service itself says that there is no such thing. Not every 404 does."""
@@ -129,12 +133,23 @@ def shown_url(url: str) -> str:
     return urlunsplit(parts._replace(netloc=parts.netloc.rpartition("@")[2], query=query))
 
 
-def refusal(call: str, reply: requests.Response, kind: type[CallError] = CallError) -> CallError:
-    """The error for a reply of Nova, Placement, Glance or Keystone that is no success."""
-    advice = {
-        401: " (check the credentials)",
-        403: " (trimtab needs an administrator's credentials)",
-    }
+def refusal(
+    call: str,
+    reply: requests.Response,
+    kind: type[CallError] = CallError,
+    wrong_scope: str | None = None,
+) -> CallError:
+    """The error for a reply of an OpenStack service that is no success.
+
+    `wrong_scope` is the token's scope, if that is not a project.
+    """
+    needs = "an administrator's credentials"
+    if wrong_scope:
+        needs = (
+            f"a token that is scoped to a project, and this one is scoped to {wrong_scope}: "
+            "log in with project_name or project_id, and no system_scope"
+        )
+    advice = {401: " (check the credentials)", 403: f" (trimtab needs {needs})"}
     cause = one_line(stated_cause(reply) or reply.reason or "no reason given")
     return status_error(call, reply, cause + advice.get(reply.status_code, ""), kind)
 

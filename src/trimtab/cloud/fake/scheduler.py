@@ -37,7 +37,10 @@ class FakeScheduler:
 
     def refusal(self, guest: Instance, host: str, migration_type: MigrationType) -> str | None:
         cluster = Cluster(self._state.part([guest.id], [guest.host, host]))
-        manager = FilterManager(cluster, Rules(allow_unverified=True))
+        manager = FilterManager(
+            cluster,
+            Rules(allow_unverified=True, allow_sriov_ports=True, allow_encrypted_volumes=True),
+        )
         request, destination = cluster.request(guest, migration_type), cluster.host_named[host]
         destination.note_allocations()  # Placement is never stale, so count before the edits.
         now = self._events.elapsed

@@ -5,6 +5,7 @@ from datetime import datetime
 
 from trimtab.cloud.acting.records import record_from
 from trimtab.cloud.client.api import Api
+from trimtab.cloud.client.page_size import PageSize
 from trimtab.cloud.protocol import MigrationRecord
 
 _NEWEST = 200  # Records. Nova lists the newest first.
@@ -12,8 +13,8 @@ _NEWEST = 200  # Records. Nova lists the newest first.
 
 def read_durations(compute: Api) -> dict[str, float]:
     """As `durations`, for the newest migrations, however old they are."""
-    path = "/os-migrations"
-    replies = compute.field(path, "migrations", {"status": "completed", "limit": _NEWEST})
+    path, query = "/os-migrations", {"status": "completed", "limit": _NEWEST}
+    replies = compute.page(path, "migrations", query, PageSize(query))["migrations"]
     with compute.expecting(path):
         return durations(map(record_from, replies))
 

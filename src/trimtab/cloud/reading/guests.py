@@ -24,6 +24,8 @@ DEVICES = (  # By the start of the resource class.
     ("CUSTOM_PCI_", "a PCI device"),
     ("DISK_GB", "disk from a shared provider"),
 )
+# What `OS-EXT-STS:power_state` says of a guest that is neither running (1) nor paused (3).
+POWER_STATES = {0: "NOSTATE", 4: "SHUTDOWN", 6: "CRASHED", 7: "SUSPENDED"}
 UNMEASURED = Instance("-", "", "").usage  # Files leave out only this very object.
 Copy = TypeVar("Copy", Flavor, Image)
 
@@ -34,8 +36,9 @@ class GuestRecord(Struct, frozen=True, gc=False):
     instance: Instance
     flavor: Flavor
     image: Image | None
-    volumes: tuple[str, ...] = ()  # Not kept in a snapshot, nor is `root_device`.
+    volumes: tuple[str, ...] = ()  # Not kept in a snapshot, nor are the fields below.
     root_device: str | None = None
+    has_addresses: bool = False  # Then it has a port, whether or not Neutron shows one.
 
 
 def guest_from(server: Json, version: Version) -> GuestRecord | None:
@@ -53,6 +56,10 @@ def guest_from(server: Json, version: Version) -> GuestRecord | None:
     hints = server["scheduler_hints"] if version >= HINTS_FROM else None
     if version < HINTS_FROM:
         pin = pin or server["OS-EXT-AZ:availability_zone"]
+    attached = server.get("os-extended-volumes:volumes_attached") or ()
+    volumes = tuple(volume["id"] for volume in attached)
+    should_run = server["OS-EXT-STS:vm_state"] in ("active", "paused")
+    power_state = POWER_STATES.get(server.get("OS-EXT-STS:power_state", 1))
     instance = Instance(
         id=server["id"],
         host=server[HOST],
@@ -68,11 +75,13 @@ def guest_from(server: Json, version: Version) -> GuestRecord | None:
         scheduler_hints=_by_key(hints or {}),
         metadata=_by_key(server["metadata"]),
         config_drive=is_true(server.get("config_drive")),
+        power_state=power_state if should_run else None,
+        has_volumes=bool(volumes),
+        has_encrypted_volume=None if volumes else False,
     )
-    attached = server.get("os-extended-volumes:volumes_attached") or ()
-    volumes = tuple(volume["id"] for volume in attached)
     root_device = server.get("OS-EXT-SRV-ATTR:root_device_name")
-    return GuestRecord(screened(instance), flavor, image, volumes, root_device)
+    has_addresses = bool(server.get("addresses"))
+    return GuestRecord(screened(instance), flavor, image, volumes, root_device, has_addresses)
 
 
 def with_allocations(guest: GuestRecord, held: Sequence[Resources]) -> GuestRecord:
@@ -147,7 +156,7 @@ def as_listed(guest: GuestRecord) -> GuestRecord:
         unverified=(),
         allocated_on=(),
     )
-    return replace(guest, instance=instance)
+    return replace(guest, instance=instance, has_addresses=instance.sriov_ports is None)
 
 
 def as_text(pairs: Mapping[str, object]) -> dict[str, str]:

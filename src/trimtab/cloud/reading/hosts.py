@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from trimtab.cloud.client.api import Json
-from trimtab.model.snapshot import Capabilities, Host, Inventory, Reserved
+from trimtab.model.snapshot import Capabilities, ChildProvider, Host, Inventory, Reserved
 
 Resources = dict[str, int]
 STANDARD_CLASSES = ("VCPU", "MEMORY_MB", "DISK_GB")
@@ -116,6 +116,7 @@ def host_from(service: Service, node: Node, tree: Sequence[Provider]) -> Host:
         disabled_reason=service.disabled_reason,
         forced_down=service.forced_down,
         traits=traits,
+        child_providers=_children(tree[1:]),
         inventories={
             name: inventory
             for name, inventory in usable.items()
@@ -143,6 +144,16 @@ def supported_instances(
     if kind == "qemu":
         triples |= {(arch, "qemu", "hvm") for arch in _architectures(traits, "COMPUTE_ARCH_")}
     return tuple(sorted(triples))
+
+
+def _children(providers: Sequence[Provider]) -> tuple[ChildProvider, ...]:
+    """Each kind once. They are kept only where one has a trait."""
+    kinds = {
+        (tuple(sorted(each.inventories)), each.traits) for each in providers if each.inventories
+    }
+    if not any(traits for _, traits in kinds):
+        return ()
+    return tuple(ChildProvider(*kind) for kind in sorted(kinds))
 
 
 def _architectures(traits: Iterable[str], prefix: str) -> set[str]:

@@ -1,13 +1,13 @@
 """Complete each guest's image with what Nova does not show, from Glance or Cinder."""
 
-from collections.abc import Collection, Iterable, Mapping
-from urllib.parse import quote
+from collections.abc import Collection, Mapping
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from trimtab.cloud.client.api import Api, Json, Version
 from trimtab.cloud.client.connection import Connection
+from trimtab.cloud.client.page_size import PAGE
 from trimtab.cloud.client.workers import Workers
 from trimtab.cloud.reading.guests import IMAGE_PROPERTIES_FROM, GuestRecord, as_text, fingerprint
 from trimtab.model.image_properties import looks_like_driver_defaults, without_driver_defaults
@@ -19,14 +19,14 @@ UNKNOWN_VOLUME = "the image properties of its root volume"
 PREFIXES = ("hw_", "img_", "os_", "trait:")
 GLANCE_OWN = ("os_hash_", "os_hidden", "os_glance")
 OLD_NAMES = {"architecture", "hypervisor_type", "hypervisor_version_requires", "vm_mode"}
-PAGE = 1000
 
 
 class Volume(Struct, frozen=True):
-    """A Cinder volume: where it is attached, and its image properties."""
+    """A Cinder volume: where it is attached, its image properties, and whether it is encrypted."""
 
     devices: dict[str, str | None]  # By server.
     image: Image
+    encrypted: bool | None
 
 
 def image_from(reply: Json) -> Image:
@@ -37,7 +37,8 @@ def volume_from(reply: Json) -> Volume:
     """Nova keeps no image id for a root volume, so the image is named after its properties."""
     properties = _scheduling_properties(reply.get("volume_image_metadata") or {})
     devices = {each["server_id"]: each.get("device") for each in reply["attachments"]}
-    return Volume(devices, Image(FROM_VOLUME + fingerprint(properties), properties))
+    image = Image(FROM_VOLUME + fingerprint(properties), properties)
+    return Volume(devices, image, reply.get("encrypted"))
 
 
 def merged_image(at_boot: Image, current: Image | None, version: Version) -> Image:
@@ -68,15 +69,16 @@ def root_volume(guest: GuestRecord, volumes: Mapping[str, Volume]) -> Volume | N
 
 
 def with_images(
-    connection: Connection, guests: Collection[GuestRecord], workers: Workers, singly_up_to: int = 0
+    connection: Connection,
+    guests: Collection[GuestRecord],
+    volumes: Mapping[str, Volume] | None,
+    workers: Workers,
+    singly_up_to: int = 0,
 ) -> tuple[list[GuestRecord], list[str]]:
-    """The guests, and warnings. Images and volumes are listed, unless they are few enough."""
+    """The guests, and warnings. Images are listed, unless they are few enough."""
     version = connection.compute.version or (0, 0)
     image_ids = {guest.image.id for guest in guests if guest.image and _is_in_glance(guest.image)}
-    volume_ids = {uuid for guest in guests if not guest.image for uuid in guest.volumes}
     images = _images(connection.image, image_ids, workers, singly_up_to) if image_ids else {}
-    cinder = connection.volume if any(guest.image is None for guest in guests) else None
-    volumes = _volumes(cinder, volume_ids, workers, singly_up_to) if cinder else {}
     completed, deleted, unknown = [], [], []
     for guest in guests:
         image, needs = guest.image, guest.instance.unverified
@@ -84,9 +86,9 @@ def with_images(
             if image.id not in images:
                 deleted.append(guest.instance.label)
             image = merged_image(image, images.get(image.id), version)
-        elif not image and (volume := root_volume(guest, volumes)):
+        elif not image and (volume := root_volume(guest, volumes or {})):
             image = volume.image
-        elif not image and cinder:
+        elif not image and volumes is not None:
             needs = tuple(sorted({*needs, UNKNOWN_VOLUME}))
         elif not image:
             unknown.append(guest.instance.label)
@@ -110,8 +112,8 @@ def with_images(
 def _images(glance: Api, ids: set[str], workers: Workers, singly_up_to: int) -> dict[str, Image]:
     with glance.expecting("/images"):
         if len(ids) <= singly_up_to:
-            replies = _singly(glance, "/images", ids, workers)
-            return {image.id: image for image in map(image_from, replies)}
+            replies = workers.each(lambda uuid: glance.find_one("/images", uuid), sorted(ids))
+            return {image.id: image for image in map(image_from, filter(None, replies.values()))}
         found: dict[str, Image] = {}
         for hidden in ("false", "true"):
             query = {"visibility": "all", "os_hidden": hidden, "limit": PAGE}
@@ -120,22 +122,6 @@ def _images(glance: Api, ids: set[str], workers: Workers, singly_up_to: int) -> 
                 if len(found) == len(ids):
                     return found
         return found
-
-
-def _volumes(cinder: Api, ids: set[str], workers: Workers, singly_up_to: int) -> dict[str, Volume]:
-    with cinder.expecting("/volumes"):
-        replies: Iterable[Json]
-        if len(ids) <= singly_up_to:
-            replies = (reply["volume"] for reply in _singly(cinder, "/volumes", ids, workers))
-        else:
-            pages = cinder.pages("/volumes/detail", "volumes", {"all_tenants": 1})
-            replies = (reply for page in pages for reply in page)
-        return {reply["id"]: volume_from(reply) for reply in replies if reply["id"] in ids}
-
-
-def _singly(api: Api, path: str, ids: set[str], workers: Workers) -> list[Json]:
-    replies = workers.each(lambda uuid: api.find(f"{path}/{quote(uuid, safe='')}"), sorted(ids))
-    return [reply for reply in replies.values() if reply is not None]
 
 
 def _scheduling_properties(pairs: Json) -> dict[str, str]:

@@ -1,17 +1,20 @@
 """Nova's listings, as records. Some of them come back short with no error; each says how."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import TypeVar
 from urllib.parse import quote
 
 from trimtab.cloud.client.api import LISTING_TRIES, Api, Json, Paging, Query, Version
+from trimtab.cloud.client.page_size import PageSize
 from trimtab.cloud.client.sender import AbsentError, retrying
 from trimtab.cloud.client.workers import Workers
 from trimtab.cloud.reading.guests import HOST, GuestRecord, guest_from, listed_flavor_from
 from trimtab.cloud.reading.hosts import Node, Service, node_from, service_from
 from trimtab.cloud.reading.relations import aggregate_from, group_from, migration_from
+from trimtab.errors import CloudError
 from trimtab.model.snapshot import POST_COPY, Aggregate, Flavor, Migration, ServerGroup, in_utc
 from trimtab.text import listed
 
@@ -36,6 +39,10 @@ class Nova:
         self.version: Version = api.version
         self._nodes_version = min(self.version, LAST_WITH_CPU_INFO)
 
+    def without_retries(self) -> "Nova":
+        """For calls that are expected to fail."""
+        return Nova(replace(self.api, retry_waits=()))
+
     def clock(self) -> datetime:
         """The cloud's time, which `changes-since` goes by. Fails unless the caller is an admin.
 
@@ -57,18 +64,39 @@ class Nova:
 
         It fails if a cell is down, which the lists of servers and migrations skip in silence.
         """
+        services, down = self.services_and_down_hosts(host)
+        if down:
+            raise self.cell_is_down(down)
+        return services
+
+    def services_and_down_hosts(
+        self, host: str | None = None
+    ) -> tuple[dict[str, Service], set[str]]:
+        """The compute services by host, and apart from them the hosts whose cell is down."""
         path, query = "/os-services", {"binary": "nova-compute", **({"host": host} if host else {})}
         replies = self.api.field(path, "services", query)
         with self.api.expecting(path):
-            if lost := sorted(each["host"] for each in replies if each["status"] == "UNKNOWN"):
-                raise self.api.unusable(path, f"the cell of {listed(lost)} is down")
-            return {service.host: service for service in map(service_from, replies)}
+            down = {each["host"] for each in replies if each["status"] == "UNKNOWN"}
+            found = (service_from(each) for each in replies if each["host"] not in down)
+            return {service.host: service for service in found}, down
+
+    def cell_is_down(self, hosts: Iterable[str], more: str = "") -> CloudError:
+        return self.api.unusable(
+            "/os-services", f"the cell of {listed(sorted(hosts))} is down{more}"
+        )
 
     def nodes(self) -> list[Node]:
         path = "/os-hypervisors/detail"
         replies = self.api.listing(path, "hypervisors", version=self._nodes_version, paging=_NODES)
         with self.api.expecting(path):
             return sorted(map(node_from, replies), key=lambda node: (node.host, node.name, node.id))
+
+    def page_of_nodes(self, limit: int, after: str | None) -> list[Node]:
+        """In Nova's order, and with one try."""
+        query = {"limit": limit, **({"marker": after} if after else {})}
+        return self.without_retries()._records(
+            "/os-hypervisors/detail", "hypervisors", node_from, query, self._nodes_version
+        )
 
     def nodes_like(self, name: str) -> list[Node]:
         """Those whose name contains this one."""
@@ -96,11 +124,12 @@ class Nova:
 
     def groups(self) -> list[ServerGroup]:
         """The server groups. They are paged by offset, so pages overlap to reveal a deletion."""
+        size = PageSize({})
         for _ in range(LISTING_TRIES):
-            groups = page = self._groups(0)
+            groups = page = self._groups(0, size)
             overlap = int(len(page) > 1)
             while page:
-                page = self._groups(len(groups) - overlap)
+                page = self._groups(len(groups) - overlap, size)
                 if overlap and (not page or page.pop(0).id != groups[-1].id):
                     break
                 if page and page[0].id == groups[0].id:
@@ -109,6 +138,17 @@ class Nova:
             else:
                 return sorted({group.id: group for group in groups}.values(), key=lambda g: g.id)
         raise self.api.unusable("/os-server-groups", "the list kept changing between its pages")
+
+    def group(self, group_id: str) -> ServerGroup | None:
+        """None if it is deleted."""
+        with self.api.expecting("/os-server-groups"):
+            reply = self.api.find_one("/os-server-groups", group_id)
+            return group_from(reply["server_group"]) if reply else None
+
+    def group_ids_of(self, server_id: str) -> list[str]:
+        with self.api.expecting(server_path(server_id)):
+            reply = self.api.find(server_path(server_id))
+            return list(reply["server"]["server_groups"]) if reply else []
 
     def migrations(self, since: datetime, workers: Workers | None = None) -> dict[str, Migration]:
         """By uuid: all that are in flight, however old, and all that changed since a time."""
@@ -168,9 +208,11 @@ class Nova:
             raise self.api.unusable(path, f"the cell of server {server['id']} is down")
         return guest_from(server, self.version)
 
-    def _groups(self, offset: int) -> list[ServerGroup]:
-        query = {"all_projects": 1, "offset": offset}
-        return self._records("/os-server-groups", "server_groups", group_from, query)
+    def _groups(self, offset: int, size: PageSize) -> list[ServerGroup]:
+        path, key = "/os-server-groups", "server_groups"
+        body = self.api.page(path, key, {"all_projects": 1, "offset": offset}, size)
+        with self.api.expecting(path):
+            return [group_from(reply) for reply in body[key]]
 
     def _migrations(self, query: Query) -> dict[str, Migration]:
         return self.migration_records(query, migration_from)

@@ -27,8 +27,8 @@ class PlacementClient:
         return {top: [top, *sorted(set(ids) - {top})] for top, ids in trees.items()}
 
     def providers(self, tree: list[str]) -> list[Provider]:
-        """Three calls for the root, and two for each other provider. Empty if the root is gone."""
-        return self._surviving(tree, lambda uuid: self._provider(uuid, is_root=uuid == tree[0]))
+        """Three calls for each provider. Empty if the root is gone."""
+        return self._surviving(tree, self._provider)
 
     def with_fresh_allocations(self, tree: list[Provider]) -> list[Provider]:
         """Empty if the root is gone."""
@@ -75,10 +75,10 @@ class PlacementClient:
                 for key, held in reply.items()
             }
 
-    def _provider(self, uuid: str, is_root: bool) -> Provider:
+    def _provider(self, uuid: str) -> Provider:
         path = f"/resource_providers/{uuid}"
         with self.api.expecting(f"{path}/inventories"):
             inventories = inventories_from(self.api.field(f"{path}/inventories", "inventories"))
         with self.api.expecting(f"{path}/traits"):
-            traits = sorted(self.api.field(f"{path}/traits", "traits")) if is_root else ()
+            traits = sorted(self.api.field(f"{path}/traits", "traits"))
         return Provider(uuid, inventories, self._held_on(uuid), tuple(traits))

@@ -9,10 +9,11 @@ from msgspec.structs import replace
 from trimtab.cloud.client.api import Version, dotted
 from trimtab.cloud.client.connection import Connection
 from trimtab.cloud.client.workers import Workers
+from trimtab.cloud.reading.cells import UNKNOWN_GROUP, Cells
+from trimtab.cloud.reading.completion import completed
 from trimtab.cloud.reading.durations import read_durations
 from trimtab.cloud.reading.guests import HINTS_FROM, PINS_FROM, records_of, with_allocations
 from trimtab.cloud.reading.hosts import Node, Resources, host_from
-from trimtab.cloud.reading.images import with_images
 from trimtab.cloud.reading.nova import Nova
 from trimtab.cloud.reading.numa_layouts import numa_guests, with_layouts
 from trimtab.cloud.reading.placement import PlacementClient
@@ -41,6 +42,7 @@ def read_cloud(
     progress: Progress = no_progress,
     parallel: int = 4,
     previous: Snapshot | None = None,
+    leave_out_down_cells: bool = False,
 ) -> Snapshot:
     """The cloud as its APIs show it: no scheduler settings, cells, storage domains or usage.
 
@@ -54,12 +56,13 @@ def read_cloud(
     progress("hosts")
     nova = Nova(connection.compute)
     started = nova.clock()
-    nova.services()  # A down cell fails the read now, and not after minutes.
+    cells = Cells(nova, leave_out_down_cells)  # A down cell fails the read now, not after minutes.
     aggregates = nova.aggregates()
-    host_resources = _HostResources(nova.nodes(), PlacementClient(connection.placement), workers)
+    host_resources = _HostResources(cells.nodes(), PlacementClient(connection.placement), workers)
 
     listing = ServerListing(nova, workers, host_resources.nodes.keys(), started)
-    if previous and (since := _refreshable_since(previous, nova.version, aggregates, started)):
+    since = previous and _refreshable_since(previous, nova.version, aggregates, started)
+    if previous and since:
         listing.carry_over(previous, since)
         singly_up_to = len(host_resources.nodes)
     else:
@@ -68,21 +71,24 @@ def read_cloud(
     disputed = listing.disputed(host_resources.consumers())
     host_resources.read_allocations_again(disputed)
     listing.verify(disputed, host_resources.consumers())
-    nova.services()  # The lists above skip a cell that is down, and it may soon be back.
+    cells.services()  # The lists above skip a cell that is down, and it may soon be back.
 
     # After the guests, so that each one's group and migration are there.
-    progress("groups, migrations and images")
-    groups, history = nova.groups(), nova.migrations(started - HISTORY, workers).values()
+    progress("groups, migrations, images, volumes and ports")
+    groups, unread_groups = cells.groups([g.instance for g in listing.guests.values()], workers)
+    history = nova.migrations(started - HISTORY, workers).values()
     took = read_durations(connection.compute)
-    services = nova.services()  # So do the lists of migrations.
+    services = cells.services()  # So do the lists of migrations.
     held, moved_at = host_resources.held(), last_moves(history, started)
     placed = [with_allocations(guest, held[uuid]) for uuid, guest in listing.guests.items()]
-    guests, image_warnings = with_images(connection, placed, workers, singly_up_to)
+    guests, guest_warnings = completed(
+        connection, placed, workers, images_singly_up_to=singly_up_to, is_refresh=bool(since)
+    )
     instances, in_use, images = records = records_of(guests)
     instances = with_layouts(nova.api, workers, instances, numa_guests(records))
     # A guest's own copy wins. The rest are for `place`, `topology` and the sandbox.
     flavors = {flavor.name: flavor for flavor in (*nova.flavors(), *in_use)}
-    group_ids = {group.id for group in groups}
+    group_ids = {group.id for group in groups}.union(unread_groups.values())
     misplaced = host_resources.misplaced(instances)
     instances = [
         replace(
@@ -90,6 +96,7 @@ def read_cloud(
             last_moved_at=moved_at.get(each.id),
             last_move_seconds=took.get(each.id),
             allocated_on=misplaced.get(each.id, ()),
+            unverified=each.unverified + ((UNKNOWN_GROUP,) if each.id in unread_groups else ()),
         )
         for each in instances
     ]
@@ -106,13 +113,15 @@ def read_cloud(
         microversion=dotted(nova.version),
         warnings=[
             *_version_warnings(nova.version),
+            *cells.warnings(),
             *host_resources.warnings(services),
-            *image_warnings,
+            *guest_warnings,
         ],
         hosts=[
             host_from(services[name], nodes[0], host_resources.providers.get(name, []))
             for name, nodes in host_resources.nodes.items()
         ],
+        unread_hosts=tuple(sorted(cells.unread_hosts)),
         aggregates=aggregates,
         flavors=[flavors[name] for name in sorted(flavors)],
         images=images,
@@ -210,6 +219,8 @@ def _refreshable_since(
 ) -> datetime | None:
     """None if the guests must all be read again."""
     if not previous.taken_at or previous.microversion != dotted(version):
+        return None
+    if previous.unread_hosts or previous.predates_attachments:
         return None
     if version < HINTS_FROM and _zones(previous.aggregates) != _zones(aggregates):
         return None  # Guests are pinned to their hosts' zones.

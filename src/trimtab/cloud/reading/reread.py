@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from trimtab.cloud.client.connection import Connection
 from trimtab.cloud.client.workers import Workers
+from trimtab.cloud.reading.completion import completed
 from trimtab.cloud.reading.guests import GuestRecord, with_allocations
-from trimtab.cloud.reading.hosts import host_from
-from trimtab.cloud.reading.images import with_images
+from trimtab.cloud.reading.hosts import Node, host_from
 from trimtab.cloud.reading.nova import Nova
 from trimtab.cloud.reading.placement import PlacementClient
 from trimtab.model.snapshot import Host
@@ -23,14 +23,17 @@ def read_guest(connection: Connection, server_id: str) -> GuestRecord | None:
     if not (guest := Nova(connection.compute).guest(server_id)):
         return None
     guest = with_allocations(guest, PlacementClient(connection.placement).held_by(server_id))
-    return with_images(connection, [guest], Workers(), 1 + len(guest.volumes))[0][0]
+    return completed(connection, [guest], Workers(), images_singly_up_to=1)[0][0]
 
 
-def read_host(connection: Connection, known: Host) -> Host | None:
-    """None if it is gone. Its cell and storage domain, which no API shows, are kept."""
+def read_host(connection: Connection, known: Host, nodes: list[Node] | None = None) -> Host | None:
+    """None if it is gone. Its cell and storage domain, which no API shows, are kept.
+
+    `nodes` are hypervisors that include its own, if they have just been read.
+    """
     nova, placement = Nova(connection.compute), PlacementClient(connection.placement)
     service = nova.services(known.name).get(known.name)
-    alike = nova.nodes_like(known.capabilities.hypervisor_hostname or known.name)
+    alike = nodes or nova.nodes_like(known.capabilities.hypervisor_hostname or known.name)
     nodes = sorted((node for node in alike if node.host == known.name), key=lambda n: n.name)
     if not service or not nodes:
         return None

@@ -73,7 +73,11 @@ class RealCloudAccess:
         if previous and not (previous.cloud and previous.cloud.id == connection.identity.id):
             previous = None
         found = read_cloud(
-            connection, progress=progress, parallel=self._parallel, previous=previous
+            connection,
+            progress=progress,
+            parallel=self._parallel,
+            previous=previous,
+            leave_out_down_cells=bool(self._settings.cells),
         )
         disclosed = with_disclosure(connection, found)
         snapshot = configured(disclosed or found, self._settings, fresh=disclosed is None)
@@ -81,6 +85,8 @@ class RealCloudAccess:
         return replace(snapshot, warnings=warnings)
 
     def patched(self, model: Snapshot, changes: Changes) -> Snapshot:
+        if model.unread_hosts:  # While a cell is down, Nova cannot look up one host.
+            return self.read(model, no_progress)
         if len(changes.guests) + len(changes.hosts) > len(model.hosts):  # It would cost more.
             return self.read(model, no_progress)
         guests, hosts = guests_of(model), {host.name: host for host in model.hosts}

@@ -12,6 +12,8 @@ SWITCHES = {
     "different_host_hint": "ignore_hints",
     "same_host_hint": "ignore_hints",
     "unverified": "allow_unverified",
+    "sriov_port": "allow_sriov_ports",
+    "encrypted_volume": "allow_encrypted_volumes",
 }
 
 
