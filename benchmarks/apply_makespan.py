@@ -13,7 +13,7 @@ from trimtab.applier.job import Job
 from trimtab.applier.outcomes import succeeded
 from trimtab.cloud.fake.clock import FakeClock
 from trimtab.cloud.fake.cloud import FakeCloud
-from trimtab.cloud.fake.migrations import GAP, ScriptedOutcome
+from trimtab.cloud.fake.copying import GAP, ScriptedOutcome
 from trimtab.config.settings import ApplierOptions, Settings
 from trimtab.demo.generate import generate_cloud
 from trimtab.filters.manager import FilterManager

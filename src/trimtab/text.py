@@ -36,3 +36,9 @@ def duration(seconds: float) -> str:
         if seconds >= 2 * size:
             return counted(round(seconds / size), unit)
     return counted(round(seconds), "second")
+
+
+def memory(mb: int) -> str:
+    if mb < 1024:
+        return f"{mb:,} MiB"
+    return f"{mb / 1024:,.0f} GiB" if mb < 1024**2 else f"{mb / 1024**2:,.1f} TiB"

@@ -130,7 +130,7 @@ def test_a_refused_a_rolled_back_and_a_stalled_migration(lab, operator):
     sources = dict(zip(lab.hosts, scripts, strict=False))
     guests = {host: lab.boot("unlucky", host, metadata=each) for host, each in sources.items()}
     operator.write(*(move(guest, host, "compute-6") for host, guest in guests.items()))
-    operator.configure(deadline=5, deadline_per_gib=0)
+    operator.configure(deadline=5, deadline_per_gib=0, stall_timeout=1)
     status, results = operator.apply()
     assert (status, statuses(results)) == (1, ["failed"] * 3)
     for result, words in zip(
@@ -141,7 +141,9 @@ def test_a_refused_a_rolled_back_and_a_stalled_migration(lab, operator):
     assert [lab.host_of(guest) for guest in guests.values()] == list(guests)
 
     operator.write(move(guests["compute-3"], "compute-3", "compute-6"))
-    operator.configure(deadline=1, deadline_per_gib=0, on_deadline="force_complete")
+    operator.configure(
+        deadline=1, deadline_per_gib=0, stall_timeout=1, on_deadline="force_complete"
+    )
     assert operator.apply()[0] == 0
     assert lab.host_of(guests["compute-3"]) == "compute-6"
 

@@ -1,5 +1,6 @@
 """Judge the applier by the fake cloud's true state. It uses none of trimtab's filters or checks."""
 
+import math
 from collections import Counter, defaultdict
 
 from tests.simulation.aims import OURS, unmet
@@ -23,6 +24,7 @@ class Oracle:
         self.tasks = {}
         self.migrations = defaultdict(list)  # By action: the migrations that Nova began for it.
         self.reported = {}
+        self.aborted = set()  # The migrations for which the applier asked that.
         self.meddling = []  # (when, the names of the guests and hosts touched)
         self.interrupted = False
         self.seen = Counter()  # So that tests can show that the schedules reach each case.
@@ -87,13 +89,33 @@ class Oracle:
         if enabled and not self._was_just_touched(host):
             self.require(self.state.hosts[host].state == "up", "enabled a dead host", host)
 
-    def cut_short(self, record):
+    def cut_short(self, request, record):
         migration = self.fake_cloud.migrations.listed.get(record.uuid)
         if migration and migration.record.in_flight:
             self.require(migration in self._ours(), "aborted another's", record.instance)
             age = (self.fake_cloud.now() - record.created_at).total_seconds()
-            self.require(age > self.options.deadline, "aborted early", record.instance)
-            self.seen["overdue"] += 1
+            is_counted = migration.outcome.has_counts and migration.running_since
+            is_stalled = is_counted and age > self.options.stall_timeout
+            is_late = age > self.options.deadline
+            self.require(is_late or is_stalled, "aborted early", record.instance)
+            self.seen["overdue" if is_late else "stopped early"] += 1
+            quiet = (self.fake_cloud.now() - migration.record.changed_at).total_seconds()
+            if quiet > UNKNOWABLE and not migration.is_ending:
+                self.require("post-copy" not in migration.record.status, "cut post-copy short")
+                is_up = self.state.hosts[migration.guest.host].state == "up"
+                gains = is_counted and is_up and math.isfinite(migration.outcome.seconds)
+                self.require(not gains, "cut a gaining copy short", record.instance)
+            if request == "abort":
+                self.aborted.add(migration)
+
+    def reset_state(self, guest_id):
+        self.require(self.options.reset_state_after_abort, "reset unasked", guest_id)
+        if guest_id in self.state.guests and not self._was_just_touched(guest_id):
+            last = self.fake_cloud.migrations.of_guest[guest_id][-1]
+            self.require(last in self.aborted, "reset another's ERROR", guest_id)
+            is_whole = self.fake_cloud.is_running(guest_id)
+            self.require(is_whole or self._was_just_touched(last.guest.host), "reset a dead guest")
+            self.seen["reset"] += 1
 
     def _limits(self, migrations, source, host, ident):
         busy = [each for each in migrations if each.record.status not in ("finished", "confirming")]
@@ -185,6 +207,8 @@ class Oracle:
             self.require(guest.host == last.destination or was_touched, "report", said)
         elif status != "in_flight":
             self.require(not last or not (last.in_flight or last.status in ARRIVED), "report", said)
+        if status == "done" and migrations[-1].outcome.seconds == 400:
+            self.seen["slow copy"] += 1
         if status == "already":
             self.require(guest.host != task.inputs.source_node or was_touched, "report", said)
 

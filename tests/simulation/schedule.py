@@ -15,7 +15,7 @@ from trimtab.applier.job import Job
 from trimtab.applier.journal import Closed
 from trimtab.cloud.fake.clock import FakeClock
 from trimtab.cloud.fake.cloud import FakeCloud
-from trimtab.cloud.fake.migrations import ScriptedOutcome
+from trimtab.cloud.fake.copying import ScriptedOutcome
 from trimtab.cloud.protocol import Refused
 from trimtab.config.settings import ApplierOptions, Settings
 from trimtab.errors import CloudError
@@ -50,6 +50,9 @@ class Schedule:
             deadline=90,
             deadline_per_gib=5,
             on_deadline=rng.choice(["abort", "force_complete"]),
+            stall_timeout=rng.choice([20, 20, 300]),
+            stall_passes=2,
+            reset_state_after_abort=rng.random() < 0.7,
             scheduler_lag=rng.choice([130, 130, 0]),
         )
         self.crashes, self.wire, self.stale = (rng.choice([0, p]) for p in (0.02, 0.3, 0.3))
@@ -119,11 +122,19 @@ class Schedule:
             self.oracle.result(event.action, event.status)
 
     def _draw_outcome(self, _guest, _flavor):
-        seconds = self.rng.uniform(4, 60)
-        if self.rng.random() >= self.bad_luck:
-            return ScriptedOutcome(seconds)
-        failure = self.rng.choice(["precheck", "rollback", "rollback", "error", None, None])
-        return ScriptedOutcome(seconds if failure else math.inf, failure)
+        rng = self.rng
+        outcome = ScriptedOutcome(
+            rng.uniform(4, 60),
+            has_counts=rng.random() < 0.7,
+            error_after_rollback=rng.random() < 0.6,
+            post_copy=rng.random() < 0.5,
+            forced_seconds=rng.choice([1, 40]),
+        )
+        if rng.random() >= self.bad_luck:
+            is_slow = outcome.has_counts and rng.random() < 0.03  # It gains, past its deadline.
+            return outcome._replace(seconds=400) if is_slow else outcome
+        failure = rng.choice(["precheck", "rollback", "timeout", "error", *[None] * 4])
+        return outcome._replace(seconds=outcome.seconds if failure else math.inf, failure=failure)
 
     def _maybe_crash(self, weight=1):
         if self.seen["crash"] < MOST_CRASHES and self.rng.random() < weight * self.crashes:
@@ -180,7 +191,9 @@ class Schedule:
         if name == "confirm":
             self.oracle.confirm(*args)
         elif name in ("abort", "force_complete"):
-            self.oracle.cut_short(*args)
+            self.oracle.cut_short(name, *args)
+        elif name == "reset_state":
+            self.oracle.reset_state(*args)
         elif name == "set_service":
             self.oracle.set_service(*args)
         if name != "migrate":

@@ -10,6 +10,7 @@ from trimtab.applier.checks.precheck import Precheck, Slots
 from trimtab.applier.outcomes import Outcome, succeeded
 from trimtab.applier.runner import Runner
 from trimtab.applier.running import actions
+from trimtab.applier.running.copy_watch import CopyWatch
 from trimtab.applier.running.migration import RunningMigration
 from trimtab.applier.running.migration_tracker import MigrationTracker
 from trimtab.applier.verification.aim import Aim
@@ -21,6 +22,10 @@ def nothing(*_args):
 
 def any_newer_record(running, record):
     return record.id > running.intent.last_record
+
+
+def always_reset(running, _record, guest):
+    running._ask("reset_state", lambda: running.cloud.reset_state(guest.id))
 
 
 def by_actions(_job, outcomes):
@@ -37,6 +42,8 @@ BREAKAGES = {
     "asks again after a lost reply": (actions, "LOST_AFTER", 0, "requested twice"),
     "takes a 202 for success": (RunningMigration, "_follow", lambda _: Outcome("done"), "report"),
     "takes any record for its own": (RunningMigration, "_fits_request", any_newer_record, "report"),
+    "ignores the byte counts": (CopyWatch, "take", nothing, "cut a gaining"),
+    "resets any ERROR": (RunningMigration, "_is_resetting", always_reset, "reset"),
     "never stops": (Runner, "halt", nothing, "started after"),
 }
 BREAKAGES_OF_AIMS = {

@@ -11,6 +11,7 @@ BATCH = 250
 CASES = (
     *("crash", "interrupt", "stale read", "busy", "lost request", "late request", "lost reply"),
     *("done", "already", "skipped", "failed", "not_started", "in_flight", "overdue", "retried"),
+    *("stopped early", "slow copy", "reset"),
 )
 
 

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from trimtab.applier.job import Job
 from trimtab.cloud.fake.clock import FakeClock
 from trimtab.cloud.fake.cloud import FakeCloud
-from trimtab.cloud.fake.migrations import ScriptedOutcome
+from trimtab.cloud.fake.copying import ScriptedOutcome
 from trimtab.config.settings import ApplierOptions, Settings
 from trimtab.model.plan import Plan
 
@@ -16,6 +16,7 @@ REQUESTS = (
     "confirm",
     "abort",
     "force_complete",
+    "reset_state",
     "stop",
     "set_service",
     "set_power",
@@ -33,9 +34,8 @@ class MemoryJournal(list):
 
 def as_in_the_lab(guest, _flavor):
     """A guest's metadata scripts its migrations, as it does for the lab's hypervisors."""
-    return ScriptedOutcome(
-        float(guest.metadata.get("lab:seconds", 10)), guest.metadata.get("lab:fail")
-    )
+    seconds, failure = float(guest.metadata.get("lab:seconds", 10)), guest.metadata.get("lab:fail")
+    return ScriptedOutcome(seconds, failure, has_counts=False)
 
 
 def move(instance, source, destination, **fields):

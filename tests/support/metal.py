@@ -79,19 +79,21 @@ class Metal(Lab):
     def load(self, server_id, **settings):
         """Set `cpu` (percent of a vCPU), `memory` (MB filled) or `dirty` (MB a second).
 
-        It returns once the guest has confirmed each. A guest fills at most its RAM less 16 MB.
+        It returns once the guest has confirmed each. A guest fills at most its RAM less 17 MB.
         """
         name = self.server(server_id)["name"]
-        self._report(server_id)  # Until it has booted, the firmware takes the keys.
+        self.report(server_id)  # Until it has booted, the firmware takes the keys.
         for key, value in settings.items():
             self.run("load", name, f"{key}={value}")
-            wait_for(lambda k=key, v=value: self._report(server_id)[k] == v, f"{name}'s {key}")
+            wait_for(lambda k=key, v=value: self.report(server_id)[k] == v, f"{name}'s {key}")
 
     def uptime(self, server_id):
         """The seconds that the guest last reported on its present host. It reports every 10."""
-        return self._report(server_id)["up"]
+        return self.report(server_id)["up"]
 
-    def _report(self, server_id):
+    def report(self, server_id):
+        """The last `up`, `cpu`, `memory` and `dirty` that it wrote on its present host."""
+
         def reports():
             log = self.directory / f"hosts/{self.host_of(server_id)}/instances/{server_id}"
             log /= "console.log"

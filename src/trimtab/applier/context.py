@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 from typing import Literal
 
 from trimtab.applier.journal import Entry, Journal
-from trimtab.applier.outcomes import Event, Listener, Status
+from trimtab.applier.outcomes import CopyProgress, Event, Listener, Status
 from trimtab.applier.running.migration_tracker import MigrationTracker
 from trimtab.cloud.protocol import Clock, Cloud
 from trimtab.config.power_settings import PowerOptions
@@ -57,6 +57,7 @@ class Context:
         action: str | None,
         message: str | None,
         status: Status | None = None,
+        progress: CopyProgress | None = None,
     ) -> None:
         at = datetime.fromtimestamp(int(self.now()), UTC)
-        self._listener(Event(event, at, action, status, message))
+        self._listener(Event(event, at, action, status, message, progress))

@@ -34,6 +34,7 @@ class Intent(_Entry, frozen=True):
     user_id: str | None = None
     ram_mb: int = 0
     retry_at: float | None = None  # Until then, a refusal may come from a stale scheduler.
+    disk_gb: int = 0  # The local disks that the move may copy.
 
 
 class Note(_Entry, frozen=True):

@@ -18,6 +18,8 @@ class Outcome(Struct, frozen=True, omit_defaults=True):
     destination: str | None = None
     migration: str | None = None  # The uuid of Nova's record.
     guest_in_error: bool = False
+    recovery_command: str | None = None  # Only if the guest is known to need no more than that.
+    paused_seconds: int | None = None  # At most, after a force-complete.
 
 
 class Wait(NamedTuple):
@@ -28,6 +30,15 @@ class Wait(NamedTuple):
     behind: frozenset[str] = frozenset()  # Not while one of these guests is moving.
 
 
+class CopyProgress(Struct, frozen=True):
+    """How far a live migration's copy is."""
+
+    percent: int  # It falls when the guest has written to memory that was copied.
+    bytes_copied: int
+    bytes_left: int
+    seconds_left: int | None  # Unknown at first, and while the copy does not gain.
+
+
 class Event(Struct, frozen=True, omit_defaults=True):
     """One report of a run's progress, for the terminal or the service."""
 
@@ -36,6 +47,7 @@ class Event(Struct, frozen=True, omit_defaults=True):
     action: str | None = None
     status: Status | None = None
     message: str | None = None
+    progress: CopyProgress | None = None
 
 
 Listener = Callable[[Event], None]

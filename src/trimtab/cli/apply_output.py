@@ -13,6 +13,7 @@ from trimtab.applier.outcomes import SUCCESSES, Event, Outcome, Status
 from trimtab.applier.verification.review import Review
 from trimtab.cli.output import new_page
 from trimtab.model.snapshot import CloudIdentity
+from trimtab.report.estimate import estimate_text
 from trimtab.report.page import Page, printable
 from trimtab.report.plan import write_unresolved
 from trimtab.text import counted, listed
@@ -65,7 +66,7 @@ class TextOutput:
         page = new_page(self._everything)
         if outcomes:
             self._write_actions(page, job, outcomes, dry_run)
-        pages = (page, *_review_pages(job.review, dry_run, self._everything))
+        pages = (page, _recovery(outcomes), *_review_pages(job.review, dry_run, self._everything))
         if text := "\n\n".join(filter(None, map(str, pages))):
             emit(f"\n{text}" if outcomes and not dry_run else text)
 
@@ -83,6 +84,10 @@ class TextOutput:
             page.bullets(
                 word.capitalize(), lines, _SHOWN if status == "not_started" else len(lines)
             )
+        paused = [
+            f"{ident}: {each.reason}" for ident, each in outcomes.items() if each.paused_seconds
+        ]
+        page.bullets("Guests that were paused", paused, len(paused))
         picks = [
             f"{ident}: {outcome.destination}"
             for ident, outcome in outcomes.items()
@@ -112,6 +117,8 @@ class TextOutput:
         for task in page.first(job.tasks, _SHOWN):
             page.paragraph(f"{task.id}  {task.inputs}", "  ", "      ")
         page.rest(len(job.tasks), _SHOWN)
+        if job.plan.estimate and not job.earlier:
+            page.heading(estimate_text(job.plan.estimate))
         if disruptive := sum(task.interrupts_guest for task in job.tasks):
             page.heading(f"{counted(disruptive, 'action')} may shut a running guest down.")
         if earlier := job.earlier:
@@ -130,7 +137,8 @@ class JsonOutput(TextOutput):
             for t in job.tasks
         ]
         about = {"cloud": cloud, "journal": str(journal), "resumes": job.earlier is not None}
-        emit_json({"event": "plan", **about, "warnings": job.warnings, "actions": actions})
+        content = {"warnings": job.warnings, "actions": actions, "estimate": job.plan.estimate}
+        emit_json({"event": "plan", **about, **content})
         if must_ask:
             print(self._listing(job, cloud), file=sys.stderr)
 
@@ -141,6 +149,15 @@ class JsonOutput(TextOutput):
         about = {"succeeded": job.succeeded(outcomes), "dry_run": dry_run}
         review = msgspec.structs.asdict(job.review)
         emit_json({"event": "summary", **about, **review, "results": outcomes})
+
+
+def _recovery(outcomes: dict[str, Outcome]) -> Page:
+    page = Page(_UNWRAPPED)
+    if commands := [each.recovery_command for each in outcomes.values() if each.recovery_command]:
+        page.heading("To clear the ERROR of the guests that still run:")
+        for command in commands:
+            page.paragraph(command, "  ")
+    return page
 
 
 def _review_pages(review: Review, dry_run: bool, everything: bool) -> tuple[Page, Page, Page]:

@@ -45,10 +45,17 @@ class Refused(CloudError):
     """The cloud said no to a request, which therefore had no effect."""
 
     def __init__(
-        self, message: str, status: int, retry_after: float = 0.0, *, by_gateway: bool = False
+        self,
+        message: str,
+        status: int,
+        retry_after: float = 0.0,
+        *,
+        by_gateway: bool = False,
+        is_lasting: bool = False,
     ) -> None:
         super().__init__(message)
         self.status, self.retry_after, self._by_gateway = status, retry_after, by_gateway
+        self._is_lasting = is_lasting
 
     @property
     def may_pass(self) -> bool:
@@ -56,7 +63,7 @@ class Refused(CloudError):
 
         An expired token, a busy guest, a rate limit, or a gateway that has lost Nova.
         """
-        return self._by_gateway or self.status in (401, 408, 409, 429)
+        return not self._is_lasting and (self._by_gateway or self.status in (401, 408, 409, 429))
 
 
 class MigrationRecord(Record, frozen=True, kw_only=True):
@@ -85,6 +92,26 @@ class MigrationRecord(Record, frozen=True, kw_only=True):
         kind: MigrationType = "live" if self.kind == "live" else "cold"
         ends = (self.source, self.destination)
         return Migration(self.instance, *ends, self.status, self.changed_at, kind)
+
+
+class CopyStats(Record, frozen=True):
+    """A live migration's byte counts, as its source last saved them."""
+
+    at: datetime
+    memory_total: int
+    memory_processed: int  # Sent, with what was sent again.
+    memory_remaining: int  # Of the present pass.
+    disk_total: int = 0
+    disk_processed: int = 0
+    disk_remaining: int = 0
+
+    @property
+    def sent(self) -> int:
+        return self.memory_processed + self.disk_processed
+
+    @property
+    def counts(self) -> tuple[int, ...]:
+        return self.sent, self.memory_remaining, self.disk_remaining
 
 
 class Cloud(Protocol):
@@ -145,6 +172,12 @@ class Cloud(Protocol):
     def failure_reason(self, record: MigrationRecord) -> str | None:
         """Nova's own words. It has none for a rollback."""
 
+    def copy_stats(self, record: MigrationRecord) -> CopyStats | None:
+        """None unless it is running before any post-copy, on a hypervisor that counts bytes."""
+
+    def is_running(self, guest_id: str) -> bool:
+        """Whether the guest's host says so now, whatever state Nova has recorded."""
+
     def migrate(self, guest_id: str, host: str, migration_type: MigrationType) -> None:
         """Through the scheduler, never forced. The record appears a moment later."""
 
@@ -157,6 +190,9 @@ class Cloud(Protocol):
     def abort(self, record: MigrationRecord) -> None: ...
 
     def force_complete(self, record: MigrationRecord) -> None: ...
+
+    def reset_state(self, guest_id: str) -> None:
+        """Record the guest as active. Nothing is done to it."""
 
     def stop(self, guest_id: str) -> None: ...
 

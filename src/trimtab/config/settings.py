@@ -135,12 +135,21 @@ class ApplierOptions(OptionGroup, frozen=True):
     ] = 900
     deadline: Annotated[Seconds, Meta(description="Seconds that any migration may run.")] = 1800
     deadline_per_gib: Annotated[
-        Seconds, Meta(description="Further seconds for each GiB of the guest's RAM.")
+        Seconds, Meta(description="Further seconds for each GiB of RAM and local disk to copy.")
     ] = 60
     on_deadline: Annotated[
         Literal["abort", "force_complete"],
-        Meta(description="abort or force_complete a live migration that is overdue."),
+        Meta(description="abort or force_complete a live migration that is overdue or stalls."),
     ] = "abort"
+    stall_timeout: Annotated[
+        float, Meta(ge=1, le=10**8, description="Seconds without gain before a copy can stall.")
+    ] = 300
+    stall_passes: Annotated[
+        int, Meta(ge=1, description="Passes over memory without gain before a copy can stall.")
+    ] = 20
+    reset_state_after_abort: Annotated[
+        bool, Meta(description="Whether to clear the ERROR that trimtab's own abort leaves.")
+    ] = False
     scheduler_lag: Annotated[
         Seconds, Meta(description="Seconds until Nova's scheduler knows that a guest has moved.")
     ] = 130

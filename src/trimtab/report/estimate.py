@@ -1,8 +1,7 @@
 """A plan's estimate in words."""
 
 from trimtab.model.plan import Estimate
-from trimtab.report.page import memory
-from trimtab.text import counted, duration
+from trimtab.text import counted, duration, memory
 
 
 def estimate_text(estimate: Estimate, subject: str = "The plan") -> str:

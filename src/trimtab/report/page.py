@@ -83,9 +83,3 @@ def _columns(text: str) -> int:
         return len(text)
     wide = sum(unicodedata.east_asian_width(letter) in "WF" for letter in text)
     return len(text) + wide - sum(bool(unicodedata.combining(letter)) for letter in text)
-
-
-def memory(mb: int) -> str:
-    if mb < 1024:
-        return f"{mb:,} MiB"
-    return f"{mb / 1024:,.0f} GiB" if mb < 1024**2 else f"{mb / 1024**2:,.1f} TiB"

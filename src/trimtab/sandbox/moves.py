@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from trimtab.cloud.fake.migrations import FakeMigration, FakeMigrations, ScriptedOutcome
+from trimtab.cloud.fake.copying import ScriptedOutcome
+from trimtab.cloud.fake.migrations import FakeMigration, FakeMigrations
 from trimtab.cloud.fake.scheduler import NO_VALID_HOST
 from trimtab.cloud.fake.state import FakeState
 from trimtab.cloud.protocol import MigrationRecord

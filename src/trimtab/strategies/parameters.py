@@ -31,7 +31,8 @@ class Parameters(Struct, frozen=True, kw_only=True):
         AtLeastOne | None, about("Make at most this many moves, the most useful ones.")
     ] = None
     minimize: Annotated[
-        Literal["moves", "ram"], about("What a plan saves first: moves, or the RAM to copy.")
+        Literal["moves", "ram", "data"],
+        about("What a plan saves first: moves, the RAM to copy, or data (RAM and local disks)."),
     ] = "moves"
     parking: Annotated[
         bool, about("Let a guest stop on a third host, so that two full hosts can swap guests.")

@@ -79,7 +79,7 @@ class Searching(Strategy[Own]):
             [OneWayMoves(state)] if self.parameters.allow_newer_cpu else [],
             [] if self.parameters.ignore_soft_groups else [SoftGroups(state)],
             risks,
-            [MigrationCost(state, "ram")] if self.parameters.minimize == "moves" else [],
+            [MigrationCost(state, "data")] if self.parameters.minimize == "moves" else [],
         ]
 
     def solve(self, objective: Objective) -> Solution:

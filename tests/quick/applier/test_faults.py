@@ -99,11 +99,11 @@ def test_an_outage_is_sat_out_and_a_long_one_is_left_to_the_next_run():
     ("choice", "status", "host"), [("abort", "failed", "A"), ("force_complete", "done", "B")]
 )
 @pytest.mark.parametrize("gib", [1, 32])
-def test_the_deadline_grows_with_the_ram(choice, status, host, gib):
+def test_the_deadline_grows_with_the_ram_and_the_local_disk(choice, status, host, gib):
     bench = lone(metadata=STALLS, gib=gib)
     assert bench.apply(ONE, on_deadline=choice) == {"move-1": status}
     assert bench.host_of("g1") == host
-    assert bench.times(choice) == [pytest.approx(1800 + 60 * gib + 4, abs=3)]
+    assert bench.times(choice) == [pytest.approx(1800 + 60 * (gib + 10) + 4, abs=3)]
 
 
 def test_the_deadline_counts_from_running_and_not_from_the_queue():
@@ -122,7 +122,7 @@ def test_a_crash_does_not_reset_the_deadline():
     with pytest.raises(Crash):
         bench.apply(ONE)
     assert bench.apply(ONE) == {"move-1": "failed"}
-    assert bench.times("abort")[0] < 1930
+    assert bench.times("abort")[0] < 2530
 
 
 def test_a_migration_whose_source_died_is_reported_as_in_flight():

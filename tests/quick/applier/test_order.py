@@ -144,12 +144,15 @@ def test_actions_that_need_no_request(entry, status):
     assert bench.requests() == []
 
 
-def test_polling_grows_with_neither_the_cloud_nor_the_moves_in_flight():
+def test_polling_grows_only_by_one_request_in_five_seconds_for_each_move():
     def polls(moves, idle_hosts):
         bench = Bench(fleet(moves, idle_hosts, metadata={"lab:seconds": "500"}))
         bench.apply(plan_of(*across(moves)))
         assert "snapshot" not in {name for _, name, _ in bench.calls}
-        return sum(10 < seconds < 490 for seconds, _, _ in bench.calls)
+        names = [name for seconds, name, _ in bench.calls if 10 < seconds < 490]
+        for_moves = names.count("copy_stats") + names.count("service")
+        assert for_moves <= moves * 480 / 5
+        return len(names) - for_moves
 
     assert polls(1, 0) == polls(10, 500) < 260
 

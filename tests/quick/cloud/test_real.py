@@ -1,5 +1,7 @@
 """What the lab cannot show of `RealCloud`: a failing API, odd hypervisor names, root volumes."""
 
+import json
+
 import pytest
 import requests
 from keystoneauth1.exceptions import ConnectTimeout
@@ -29,6 +31,7 @@ def test_a_request_is_sent_once_and_only_a_4xx_is_known_to_have_had_no_effect(co
             raise ConnectTimeout
         reply = requests.Response()
         reply.status_code, reply.headers["Retry-After"] = status, "7"
+        reply._content = b'{"fault": {"message": "Instance a1 is locked"}}'
         return reply
 
     connection.session.request = request
@@ -39,6 +42,24 @@ def test_a_request_is_sent_once_and_only_a_4xx_is_known_to_have_had_no_effect(co
     assert is_refused == (status is not None and status < 500)
     if is_refused:
         assert (raised.value.may_pass, raised.value.retry_after) == (status > 403, 7)
+
+
+@pytest.mark.parametrize(
+    ("message", "may_pass"),
+    [
+        ("Cannot 'os-migrateLive' instance a1 while it is in task_state image_uploading", True),
+        ("Service is unavailable at this time.", True),
+        ("Feature not supported with instances that have shares.", False),
+    ],
+)
+def test_a_conflict_may_pass_only_if_something_is_busy(connection, message, may_pass):
+    cloud, reply = RealCloud(connection), requests.Response()
+    reply.status_code = 409
+    reply._content = json.dumps({"conflictingRequest": {"message": message}}).encode()
+    connection.session.request = lambda *_, **__: reply
+    with pytest.raises(Refused, match=message) as raised:
+        cloud.migrate("a1", "b", "live")
+    assert raised.value.may_pass == may_pass
 
 
 def test_a_hypervisor_whose_name_is_unlike_its_hosts_is_found(canned, connection):

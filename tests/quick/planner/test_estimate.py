@@ -10,7 +10,7 @@ from tests.support.applying import Bench
 from tests.support.clouds import Cloud
 from tests.support.pages import Reader
 from trimtab.audit.pipeline import make_plan
-from trimtab.cloud.fake.migrations import ScriptedOutcome
+from trimtab.cloud.fake.copying import ScriptedOutcome
 from trimtab.cloud.protocol import MigrationRecord
 from trimtab.cloud.reading.durations import durations
 from trimtab.model.cluster import Cluster

@@ -10,6 +10,9 @@ from typer.testing import CliRunner
 from tests.support.clouds import Cloud
 from tests.support.sandbox import Client, cloud_of, sandbox_process
 from trimtab.cli.main import app
+from trimtab.cloud.acting.real_cloud import RealCloud
+from trimtab.cloud.client.connection import connect
+from trimtab.cloud.fake.copying import ScriptedOutcome
 from trimtab.cloud.protocol import SystemClock
 from trimtab.demo.generate import generate_cloud
 from trimtab.errors import InputError
@@ -27,6 +30,28 @@ def trimtab(*args):
 def read_back(tmp_path, *options):
     trimtab("snapshot", "-o", tmp_path / "read.json", *options)
     return read_snapshot(tmp_path / "read.json")
+
+
+def test_a_copy_shows_its_bytes_and_post_copy_and_an_error_are_as_in_nova(serve):
+    nova = serve(Cloud("a", "b").guest("g", "a").snapshot())
+    outcome = ScriptedOutcome(100, error_after_rollback=True, post_copy=True, forced_seconds=100)
+    nova.sandbox.world.migrations.script = lambda *_: outcome
+    cloud = RealCloud(connect(None))
+
+    def after(request, *args):
+        request(*args)
+        nova.settle()
+        return max(cloud.migrations_of("g"), key=lambda record: record.id)
+
+    running = after(cloud.migrate, "g", "b", "live")
+    assert cloud.copy_stats(running).memory_remaining == 0.75 * 2 * 2**30
+    assert after(cloud.abort, running).status == cloud.guest("g").state == "error"
+    assert cloud.is_running("g")
+    after(cloud.reset_state, "g")
+    forced = after(cloud.force_complete, after(cloud.migrate, "g", "b", "live"))
+    assert (forced.status, cloud.copy_stats(forced)) == ("running (post-copy)", None)
+    assert cloud.migrations_in_flight() == [forced]
+    assert [each.status for each in cloud.snapshot().migrations] == ["error", forced.status]
 
 
 def odd_cloud():

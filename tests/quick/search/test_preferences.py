@@ -103,6 +103,24 @@ def test_the_guest_with_less_ram_makes_room(strategy, order, hosts):
     assert [move.instance for move in checked_plan(cloud, strategy).moves] == ["small", "g"]
 
 
+@pytest.mark.parametrize("strategy", ["workload_balance", "policy_repair"])
+@pytest.mark.parametrize(
+    ("minimize", "domain", "moved"),
+    [
+        ("moves", None, "ram"),
+        ("data", None, "ram"),
+        ("ram", None, "disk"),
+        ("data", "ceph", "disk"),
+    ],
+)
+def test_local_disks_count_in_the_cost_of_a_move(strategy, minimize, domain, moved):
+    cloud = Cloud().host("A", 8, 512, storage_domain=domain)
+    cloud.host("B", 8, 512, storage_domain=domain).group("anti-affinity", "disk", "ram")
+    cloud.guest("ram", "A", 3, gib=64, volume_backed=True).guest("disk", "A", 3, gib=8)
+    cloud.data["flavors"][-1]["disk_gb"] = 500
+    assert moves(checked_plan(cloud, strategy, minimize=minimize)) == [(moved, "B")]
+
+
 def one_large_or_two_small(cloud, host):
     cloud.guest("large", host, 4, gib=256, used_gib=128)
     return cloud.guest("small-1", host, 2).guest("small-2", host, 2)

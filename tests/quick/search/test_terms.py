@@ -44,6 +44,7 @@ CASES = [
     lambda state: likely_overload(state),
     lambda state: MigrationCost(state, "moves"),
     lambda state: MigrationCost(state, "ram"),
+    lambda state: MigrationCost(state, "data"),
     lambda state: MustLeave(state, [state.movable_from(0), state.movable_from(1)]),
     lambda state: one_way_moves(state),
     lambda state: overload(state),

@@ -13,6 +13,7 @@ from trimtab.filters.manager import FilterManager
 from trimtab.model.actions import Migrate
 from trimtab.model.cluster import Cluster
 from trimtab.model.snapshot import Instance
+from trimtab.planner.estimate import copied_disk_gb
 from trimtab.planner.tasks import Task
 from trimtab.text import counted, listed
 
@@ -132,6 +133,7 @@ class Precheck:
             last_record=last_record,
             user_id=cloud.user_id,
             ram_mb=cluster.flavors[guest.flavor].ram_mb,
+            disk_gb=copied_disk_gb(cluster, guest),
             retry_at=known_at + SYNC_INTERVAL if now < known_at + SYNC_INTERVAL else None,
         )
 

@@ -86,10 +86,10 @@ class RunningAction:
             return Outcome("failed", "Nova accepted the request, but nothing came of it")
         return Wait(self._silence)
 
-    def _overdue(self, due: float) -> Outcome | None:
+    def _overdue(self, due: float, why: str = "Nova has not finished it in time") -> Outcome | None:
         waited = self.context.now() - max(due, self.began_at)
         is_late = waited > self.context.options.max_wait
-        return self.unfinished("Nova has not finished it in time") if is_late else None
+        return self.unfinished(why) if is_late else None
 
     def _is_due(self, what: str, pause: float = PAUSE) -> bool:
         if (now := self.context.now()) < self._next_try.get(what, now):

@@ -1,5 +1,6 @@
 """The `Cloud` protocol over Nova's API."""
 
+import re
 from collections.abc import Collection
 from datetime import datetime
 from urllib.parse import quote
@@ -7,13 +8,19 @@ from urllib.parse import quote
 from keystoneauth1.identity.base import BaseIdentityPlugin
 
 from trimtab.cloud.acting.part_reader import PartReader
-from trimtab.cloud.acting.records import action_behind, failures_in, record_from
+from trimtab.cloud.acting.records import (
+    aborter_of,
+    action_behind,
+    failures_in,
+    record_from,
+    stats_from,
+)
 from trimtab.cloud.client.api import Json, Query, Version
 from trimtab.cloud.client.connection import Connection
 from trimtab.cloud.client.sender import AbsentError, CallError
 from trimtab.cloud.client.workers import Workers
 from trimtab.cloud.power.control import PowerControl
-from trimtab.cloud.protocol import MigrationRecord, PowerState, Refused, bare_host
+from trimtab.cloud.protocol import CopyStats, MigrationRecord, PowerState, Refused, bare_host
 from trimtab.cloud.reading.cells import Cells
 from trimtab.cloud.reading.nova import IN_FLIGHT_STATUSES, Nova, server_path, stamp
 from trimtab.cloud.reading.placement import PlacementClient
@@ -23,6 +30,9 @@ from trimtab.errors import CloudError
 from trimtab.model.snapshot import SNAPSHOT_VERSION, Host, Instance, MigrationType, Snapshot, in_utc
 
 _LAST_THAT_KEEPS_STATE = (2, 94)  # From 2.95, Nova leaves every evacuated guest stopped.
+
+# Nova's conflicts that can pass. Others, as for a guest with a Manila share, last for good.
+_BUSY = re.compile("while it is in|invalid state|is locked|not ready|unavailable|Conflict updating")
 
 
 class RealCloud:
@@ -127,7 +137,27 @@ class RealCloud:
             if not listing or not (request := action_behind(record, listing["instanceActions"])):
                 return None
             action = self._api.field(f"{path}/{quote(request, safe='')}", "instanceAction")
-            return failures_in(action)
+            # A move that never got a destination had nothing to abort.
+            aborter = record.destination and aborter_of(record, listing["instanceActions"])
+            return f"the user {aborter} aborted it" if aborter else failures_in(action)
+
+    def copy_stats(self, record: MigrationRecord) -> CopyStats | None:
+        path = f"{server_path(record.instance)}/migrations"
+        listing = self._api.find(path)
+        with self._api.expecting(path):
+            replies = listing["migrations"] if listing else ()
+            return next((stats_from(each) for each in replies if each["uuid"] == record.uuid), None)
+
+    def is_running(self, guest_id: str) -> bool:
+        path = f"{server_path(guest_id)}/diagnostics"
+        try:
+            reply = self._api.send("GET", path)  # Once: a host that is silent takes a minute.
+        except CallError as error:
+            if error.status == 409:  # It is paused, or has no process.
+                return False
+            raise
+        with self._api.expecting(path):
+            return bool(reply.json()["state"] == "running")
 
     def migrate(self, guest_id: str, host: str, migration_type: MigrationType) -> None:
         if migration_type == "live":
@@ -149,6 +179,9 @@ class RealCloud:
     def force_complete(self, record: MigrationRecord) -> None:
         path = f"{server_path(record.instance)}/migrations/{record.id}/action"
         self._request("POST", path, {"force_complete": None})
+
+    def reset_state(self, guest_id: str) -> None:
+        self._act(guest_id, {"os-resetState": {"state": "active"}})
 
     def stop(self, guest_id: str) -> None:
         self._act(guest_id, {"os-stop": None})
@@ -192,7 +225,12 @@ class RealCloud:
             # A 5xx may come from a proxy that gave up on a request which Nova then carried out.
             if error.status and error.status < 500:
                 by_gateway = error.status == 404 and not isinstance(error, AbsentError)
+                is_lasting = error.status == 409 and not _BUSY.search(str(error))
                 raise Refused(
-                    str(error), error.status, error.retry_after, by_gateway=by_gateway
+                    str(error),
+                    error.status,
+                    error.retry_after,
+                    by_gateway=by_gateway,
+                    is_lasting=is_lasting,
                 ) from None
             raise CloudError(str(error)) from None

@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 from typing import Literal
 
 from trimtab.cloud.client.api import Json
-from trimtab.cloud.protocol import MigrationRecord
+from trimtab.cloud.protocol import CopyStats, MigrationRecord
 from trimtab.model.snapshot import in_utc
 
 _KINDS: dict[str, Literal["live", "cold", "evacuation"]] = {
@@ -29,6 +29,23 @@ def record_from(reply: Json) -> MigrationRecord:
         created_at=_moment(reply["created_at"]),
         updated_at=_moment(reply["updated_at"]) if reply["updated_at"] else None,
     )
+
+
+def stats_from(reply: Json) -> CopyStats | None:
+    """None until the hypervisor has saved counts."""
+    names = [name for name in CopyStats.__struct_fields__ if name != "at"]
+    if reply.get("memory_total_bytes") is None:
+        return None
+    counts = (int(reply[f"{name}_bytes"] or 0) for name in names)
+    return CopyStats(_moment(reply["updated_at"] or reply["created_at"]), *counts)
+
+
+def aborter_of(record: MigrationRecord, actions: list[Json]) -> str | None:
+    """The id of the user who asked to abort a migration, if one did."""
+    began, ended = record.created_at.replace(microsecond=0), record.changed_at + _CLOCK_DIFFERENCE
+    aborts = (action for action in actions if action["action"] == "live_migration_cancel")
+    users = (each["user_id"] for each in aborts if began <= _moment(each["start_time"]) <= ended)
+    return next(map(str, users), None)
 
 
 def action_behind(record: MigrationRecord, actions: list[Json]) -> str | None:

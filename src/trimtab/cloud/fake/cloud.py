@@ -6,12 +6,13 @@ from datetime import UTC, datetime
 from msgspec.structs import replace
 
 from trimtab.cloud.fake.clock import EventQueue
+from trimtab.cloud.fake.copying import GAP, Script, by_memory, copy_stats
 from trimtab.cloud.fake.evacuations import FakeEvacuations
-from trimtab.cloud.fake.migrations import GAP, FakeMigration, FakeMigrations, Script, by_memory
+from trimtab.cloud.fake.migrations import FakeMigration, FakeMigrations
 from trimtab.cloud.fake.power import FakePower
 from trimtab.cloud.fake.scheduler import FakeScheduler
 from trimtab.cloud.fake.state import FakeState
-from trimtab.cloud.protocol import Clock, MigrationRecord, PowerState, Refused, bare_host
+from trimtab.cloud.protocol import Clock, CopyStats, MigrationRecord, PowerState, Refused, bare_host
 from trimtab.cloud.reading.relations import current_migrations, last_moves
 from trimtab.filters.placement import DISABLED_TRAIT
 from trimtab.model.snapshot import (
@@ -127,6 +128,23 @@ class FakeCloud:
         migration = self.migrations.listed.get(record.uuid)
         return migration.reason.strip() if migration and migration.reason else None
 
+    def copy_stats(self, record: MigrationRecord) -> CopyStats | None:
+        now, migration = self.now(), self.migrations.listed.get(record.uuid)
+        if not migration or not migration.running_since or migration.record.status != "running":
+            return None
+        guest, outcome = migration.guest, migration.outcome
+        if not outcome.has_counts or self.state.hosts[guest.host].state != "up":
+            return None
+        ram_mb = self.state.flavors[guest.flavor].ram_mb
+        return copy_stats(outcome, ram_mb, migration.running_since, now)
+
+    def is_running(self, guest_id: str) -> bool:
+        """A guest that a migration has put in ERROR is as it was before."""
+        guest = self._existing(guest_id)
+        if guest.state == "error" and (moves := self.migrations.of_guest.get(guest_id)):
+            guest = moves[-1].guest if moves[-1].record.kind == "live" else guest
+        return guest.state == "active" and self.state.hosts[guest.host].state == "up"
+
     # Requests
 
     def migrate(
@@ -152,6 +170,9 @@ class FakeCloud:
 
     def force_complete(self, record: MigrationRecord) -> None:
         self.migrations.force_complete(self._under_way(record, ("running",)))
+
+    def reset_state(self, guest_id: str, state: str = "active") -> None:
+        self.state.edit(self._existing(guest_id).id, state=state, task_state=None)
 
     def stop(self, guest_id: str) -> None:
         self._idle(guest_id, "stop", ("active", "error"))

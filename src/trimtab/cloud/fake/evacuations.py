@@ -6,7 +6,8 @@ from functools import partial
 from msgspec.structs import replace
 
 from trimtab.cloud.fake.clock import EventQueue
-from trimtab.cloud.fake.migrations import GAP, FakeMigration, FakeMigrations
+from trimtab.cloud.fake.copying import GAP
+from trimtab.cloud.fake.migrations import FakeMigration, FakeMigrations
 from trimtab.cloud.fake.scheduler import NO_VALID_HOST, FakeScheduler
 from trimtab.cloud.fake.state import FakeState
 from trimtab.cloud.protocol import MigrationRecord, Refused

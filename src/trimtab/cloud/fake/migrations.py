@@ -4,31 +4,17 @@ import uuid
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from datetime import datetime
+from typing import Any
 
 from msgspec.structs import replace
 
 from trimtab.cloud.fake.clock import EventQueue
+from trimtab.cloud.fake.copying import GAP, Script, ScriptedOutcome
 from trimtab.cloud.fake.scheduler import NO_VALID_HOST, FakeScheduler
 from trimtab.cloud.fake.state import FakeState
 from trimtab.cloud.protocol import MigrationRecord
-from trimtab.model.snapshot import Flavor, Instance, MigrationType
-
-GAP = 0.5  # Seconds between two of Nova's steps.
-
-
-class ScriptedOutcome(NamedTuple):
-    """How long a fake migration takes, and whether it fails."""
-
-    seconds: float  # Of copying. Infinite for one that never converges.
-    failure: Literal["precheck", "rollback", "error"] | None = None
-
-
-Script = Callable[[Instance, Flavor], ScriptedOutcome]
-
-
-def by_memory(_guest: Instance, flavor: Flavor) -> ScriptedOutcome:
-    return ScriptedOutcome(5 + 2 * flavor.ram_mb / 1024)
+from trimtab.model.snapshot import POST_COPY, Instance, MigrationType
 
 
 @dataclass(eq=False)
@@ -42,6 +28,7 @@ class FakeMigration:
     reason: str | None = None
     generation: int = 0  # Raised to call off whatever was due next.
     is_ending: bool = False
+    running_since: datetime | None = None
 
 
 class FakeMigrations:
@@ -91,7 +78,9 @@ class FakeMigrations:
 
     def force_complete(self, migration: FakeMigration) -> None:
         if not migration.is_ending and not self._source_is_down(migration):
-            self._next(migration, self._copied)
+            if migration.outcome.post_copy:
+                self._save(migration, POST_COPY)
+            self._next(migration, self._copied, migration.outcome.forced_seconds)
 
     def forget(self, guest_id: str) -> None:
         """Drop a deleted guest's records, as Nova does."""
@@ -205,6 +194,7 @@ class FakeMigrations:
 
     def _run(self, migration: FakeMigration) -> None:
         self._save(migration, "running")
+        migration.running_since = self._events.now()
         self._next(migration, self._copied, migration.outcome.seconds)
 
     def _copied(self, migration: FakeMigration) -> None:
@@ -218,6 +208,8 @@ class FakeMigrations:
         )
         if migration.outcome.failure == "error":
             self._break(migration)
+        elif migration.outcome.failure == "timeout" and is_live:
+            self._undo(migration, "cancelled")
         elif migration.outcome.failure or is_lost:
             self._undo(migration, "failed" if is_live else "error")
         elif is_live:
@@ -247,16 +239,22 @@ class FakeMigrations:
         self._state.transfer_allocation(guest.host, migration.record.uuid, guest.id)
         self._state.edit(guest.id, host=guest.host, state=guest.state, task_state=None)
         self._leave_queue(migration)
-        self._next(migration, lambda _: self._save(migration, status))
+
+        def end(_: FakeMigration) -> None:
+            self._save(migration, status)
+            if migration.running_since and migration.outcome.error_after_rollback:
+                self._next(migration, self._break)
+
+        self._next(migration, end)
 
     def _break(self, migration: FakeMigration) -> None:
-        """Fail with the guest in ERROR. Allocations leak, and the record ends first."""
+        """Fail with the guest in ERROR. Allocations stay as they are, and the record ends first."""
         self._save(migration, "error")
         self._leave_queue(migration)
         guest_id = migration.guest.id
 
         def show(_: FakeMigration) -> None:
-            if guest_id in self._state.guests:
+            if guest_id in self._state.guests and guest_id not in self.open:
                 self._state.edit(guest_id, state="error", task_state=None)
 
         self._next(migration, show)

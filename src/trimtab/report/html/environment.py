@@ -12,8 +12,8 @@ from markupsafe import Markup
 
 from trimtab.model.snapshot import in_utc
 from trimtab.report.estimate import estimate_note
-from trimtab.report.page import memory, printable
-from trimtab.text import counted, duration, listed
+from trimtab.report.page import printable
+from trimtab.text import counted, duration, listed, memory
 
 STATIC = Path(__file__).with_name("static")
 STYLESHEET, SCRIPT = "trimtab.css", "trimtab.js"

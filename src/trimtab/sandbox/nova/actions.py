@@ -38,6 +38,17 @@ class _Resize(Struct):
     flavor: str | int = field(name="flavorRef")
 
 
+class _Reset(StrictBody):
+    state: Literal["active", "error"]
+
+
+def _reset_state(call: ApiCall, server_id: str) -> None:
+    state, guest = call.body("os-resetState", _Reset).state, call.world.placed(server_id, "reset")
+    if guest.id in call.world.migrations.open:  # Nova would allow it, and lose track of the move.
+        raise Refused(f"Cannot 'reset' instance {guest.id} while it is in a migration", 409)
+    call.world.reset_state(guest.id, state)
+
+
 def _migrate_live(call: ApiCall, server_id: str) -> None:
     asked = call.body("os-migrateLive", _Live)
     if asked.force is not None and (call.since(68) or not call.since(30)):
@@ -94,6 +105,7 @@ _ACTIONS: dict[str, Callable[[ApiCall, str], None]] = {
     "evacuate": _evacuate,
     "confirmResize": lambda call, server_id: call.world.confirm(server_id),
     "revertResize": lambda call, server_id: call.world.revert(server_id),
+    "os-resetState": _reset_state,
     "os-stop": lambda call, server_id: call.world.stop(server_id),
     "os-start": lambda call, server_id: call.world.start(server_id),
     "lock": lambda call, server_id: call.world.set_locked(server_id, True),

@@ -1,6 +1,7 @@
 """Migration records, and the instance actions that say why one failed."""
 
 from trimtab.cloud.fake.migrations import FakeMigration
+from trimtab.cloud.protocol import CopyStats, Refused
 from trimtab.sandbox.nova.hosts import node_name
 from trimtab.sandbox.nova.versions import PREFIX
 from trimtab.sandbox.web import ApiCall, Json, Reply, RouteTable, absent, first, stamp
@@ -35,8 +36,19 @@ def _list(call: ApiCall) -> Json:
 
 @routes.on("GET", "/servers/{}/migrations")
 def _under_way(call: ApiCall, server_id: str) -> Json:
-    live = (p for p in _of(call, server_id) if p.record.in_flight and p.record.kind == "live")
-    return {"migrations": [_view(call.world, p) | {"server_uuid": server_id} for p in live]}
+    live = (p for p in _of(call, server_id) if p.record.kind == "live")
+    shown = (p for p in live if p.record.status in ("queued", "preparing", "running"))
+    views = (_view(call.world, p) | _counts(call.world, p) for p in shown)
+    return {"migrations": [view | {"server_uuid": server_id} for view in views]}
+
+
+@routes.on("GET", "/servers/{}/diagnostics")
+def _diagnostics(call: ApiCall, server_id: str) -> Json:
+    """Only the state, which tells whether a guest in ERROR still runs."""
+    guest = call.world.placed(server_id, "get_diagnostics")
+    if not call.world.is_running(guest.id):
+        raise Refused(f"Cannot 'get_diagnostics' instance {guest.id} while it does not run", 409)
+    return {"state": "running", "driver": "libvirt"}
 
 
 @routes.on("DELETE", "/servers/{}/migrations/{}")
@@ -110,6 +122,13 @@ def _view(world: World, migration: FakeMigration) -> Json:
         "created_at": stamp(record.created_at),
         "updated_at": stamp(record.updated_at),
     }
+
+
+def _counts(world: World, migration: FakeMigration) -> Json:
+    stats = world.copy_stats(migration.record)
+    names = (name for name in CopyStats.__struct_fields__ if name != "at")
+    counts = {f"{name}_bytes": stats and getattr(stats, name) for name in names}
+    return counts | ({"updated_at": stamp(stats.at)} if stats else {})
 
 
 def _action(world: World, migration: FakeMigration) -> Json:

@@ -66,7 +66,7 @@ class Bounds:
 
     def least_cost(self, excess: float) -> float:
         """The same, in the unit that is minimised."""
-        if self._cost.unit == "moves":
+        if self._cost.counts_moves:
             return self.fewest_moves(excess)
         if self.is_capped or excess > self.least_excess + TOLERANCE:
             return 0.0
@@ -112,7 +112,7 @@ class Bounds:
         gains = [sum(figures) for figures in zip_longest(*points, fillvalue=0.0)]
         excess = sum(max(left, 0) / t.size[host] for t, (_, left) in zip(hot, shed, strict=True))
         cost = float(len(gains))
-        if self._cost.unit == "ram":
+        if not self._cost.counts_moves:
             cost = max(self._least_ram(each, host, stays_hot) for each in hot)
         self.of_host[host] = HostBound(excess, len(gains), cost)
         return gains

@@ -87,9 +87,9 @@ class _Model:
             self._program.at_most(moves, most - len(self._state.moved))
         # What to minimise in turn, each with how much it may rise in the later solves.
         self._objectives = [(excess, 10 * TOLERANCE), (moves, 0.5)]
-        if goal.cost.unit == "ram":
-            ram = {go: float(g.request.flavor.ram_mb) for (g, _), go in self._goes.items()}
-            self._objectives.insert(1, (ram, 0.5))
+        if not goal.cost.counts_moves:
+            sizes = {go: goal.cost.megabytes.item(g.row) for (g, _), go in self._goes.items()}
+            self._objectives.insert(1, (sizes, 0.5))
 
     def solve(self, budget: Budget) -> dict[Movable, int] | None:
         """The least excess, and then the least cost."""

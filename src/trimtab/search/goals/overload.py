@@ -133,7 +133,7 @@ class Overload(Goal):
 
     def varied_departures(self, host: int, rng: Random) -> Iterator[Movable]:
         """The smallest guest that is enough, or else the busiest; now and then its neighbour."""
-        if self.cost.unit == "ram" and rng.random() < 0.7:
+        if not self.cost.counts_moves and rng.random() < 0.7:
             yield from super().varied_departures(host, rng)
         tried: set[int] = set()
         while self.excess(host):
@@ -213,7 +213,7 @@ class Overload(Goal):
         need, costs = threshold.over[host], self.cost.tie_broken
         if len(hot := [each for each in self.thresholds if each.excess(host)]) > 1:
             return self._best_for_all(hot, host, np.array([row for _, row in pool]))
-        if self.cost.unit == "moves" and pool[0][0] >= need:
+        if self.cost.counts_moves and pool[0][0] >= need:
             return self._best_single_moves(threshold, host, [e for e in pool if e[0] >= need])
         loads, rows = [load for load, _ in pool], [row for _, row in pool]
         could_clear = sum(loads) >= need and not self.bounds.of_host[host].excess
@@ -228,15 +228,15 @@ class Overload(Goal):
     def _best_single_moves(
         self, threshold: Threshold, host: int, enough: list[tuple[float, int]]
     ) -> list[int]:
-        """Those with about the least RAM are first, and of them the one that evens the load most.
+        """About the smallest guests are first, and of them the one that evens the load most.
 
         A host that ends just under the threshold soon needs another move.
         """
-        small = min(self.cost.ram.item(row) for _, row in enough) + _NEARLY_AS_SMALL
+        small = min(self.cost.sizes.item(row) for _, row in enough) + _NEARLY_AS_SMALL
         size, above_mean = threshold.size[host], threshold.percent_of(host) - threshold.mean
 
         def cost(entry: tuple[float, int]) -> tuple[float, float]:
-            points, ram = entry[0] / size, self.cost.ram.item(entry[1])
+            points, ram = entry[0] / size, self.cost.sizes.item(entry[1])
             there = threshold.coolest + points - threshold.mean
             spread = (above_mean - points) ** 2 + there**2 * (_OVERSHOOT if there > 0 else 1)
             return max(ram, small), spread + _COST_OF_A_GIB * ram / 1024

@@ -160,6 +160,6 @@ class Violations(Goal):
             relief = float(np.minimum(guest.released[self._room][short] / lack[short], 1).sum())
             if cured > 0 or (relief and cured == 0):
                 price = self._costs.item(guest.row)
-                rank = -cured / price, -relief / price, guest.request.flavor.ram_mb, guest.row
+                rank = -cured / price, -relief / price, self._tie_broken.item(guest.row), guest.row
                 ranked.append((rank, guest))
         return [guest for _, guest in sorted(ranked)]

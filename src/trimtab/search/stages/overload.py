@@ -41,7 +41,7 @@ def improve_overload(search: Search, goal: Overload, lns: RuinAndRecreate) -> No
         return  # These stages would take many times as long as the first plan, and gain little.
     if not budget.timed and goal.room_left() < _WORTH_GAINING * goal.value():
         is_tight = False  # The cloud is hot nearly everywhere, so no plan can do much better.
-    counts_moves = len(goal.thresholds) == 1 and goal.cost.unit == "moves"
+    counts_moves = len(goal.thresholds) == 1 and goal.cost.counts_moves
     is_priced = is_large and is_tight and counts_moves and has_other_room
     if is_priced:
         _plan_by_prices(search, goal, lns, budget.part(0.7, SHARE_FOR_SEARCH))

@@ -1,5 +1,6 @@
 """The actions of plans."""
 
+import msgspec
 from sqlalchemy import select
 
 from trimtab.errors import InputError
@@ -11,6 +12,7 @@ from trimtab.service.api.routes import Call, Fields, Routes, times
 from trimtab.service.api.versions import require_version
 from trimtab.service.engine.plans.shortfall import shortfall, without_shortfall
 from trimtab.service.store.database import Condition
+from trimtab.service.store.documents import get_document
 from trimtab.service.store.skips import BY_A_PERSON
 from trimtab.service.store.states import State
 from trimtab.service.store.tables import Action, ActionPlan
@@ -46,7 +48,8 @@ def _actions(call: Call) -> list[Fields]:
 def show_action(call: Call, identity: str) -> Fields:
     """Show an action."""
     with call.store.reading() as session:
-        return _fields(call, stored(session, Action, identity))
+        action = stored(session, Action, identity)
+    return _fields(call, action)
 
 
 @routes("PATCH", _ONE, "action:update", body=Patch)
@@ -79,4 +82,13 @@ def skip_action(call: Call, identity: str) -> Fields:
 def _fields(call: Call, action: Action) -> Fields:
     fields = {name: getattr(action, name) for name in (*_SORTABLE, "parents", "input_parameters")}
     fields |= {"action_plan_uuid": action.plan_uuid, "links": call.links(f"actions/{action.uuid}")}
-    return call.in_version(fields | times(action))
+    return call.in_version(fields | times(action) | _progress(call, action))
+
+
+def _progress(call: Call, action: Action) -> Fields:
+    """Only a migration whose bytes are being counted has this field, which Watcher lacks."""
+    if (action.state, action.action_type) != (State.ONGOING, "migrate"):
+        return {}
+    with call.store.reading() as session:
+        copies = msgspec.json.decode(get_document(session, action.plan_uuid, "progress") or b"{}")
+    return {"progress": copies[action.uuid]} if action.uuid in copies else {}

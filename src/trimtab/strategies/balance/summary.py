@@ -20,10 +20,11 @@ def why_no_move(*, proved: bool, ran_out: bool) -> str:
     return "the search found no move that helps"
 
 
-def memory_quality(least_mb: float, leaves_hot: bool) -> str:
+def memory_quality(least_mb: float, leaves_hot: bool, unit: str) -> str:
+    what = "RAM" if unit == "ram" else unit
     if leaves_hot or not least_mb:
-        return "The plan is not proved to copy the least RAM possible."
-    return f"No plan can copy less than {least_mb / 1024:,.1f} GiB of RAM."
+        return f"The plan is not proved to copy the least {what} possible."
+    return f"No plan can copy less than {least_mb / 1024:,.1f} GiB of {what}."
 
 
 def swap_warnings(goal: Overload, steps: list[Step]) -> list[str]:

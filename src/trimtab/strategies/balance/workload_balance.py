@@ -166,9 +166,9 @@ class WorkloadBalance(Searching[BalanceParameters]):
             proposal.optimal = found.is_optimal
             fewest = goal.bounds.fewest_moves(found.score.undone)
             proposal.lower_bound = moves if found.is_optimal else min(fewest, moves)
-            if given.minimize == "ram" and not found.is_optimal:
+            if given.minimize != "moves" and not found.is_optimal:
                 least = goal.bounds.least_cost(found.score.undone)
-                proposal.quality = memory_quality(least, bool(still_hot))
+                proposal.quality = memory_quality(least, bool(still_hot), given.minimize)
         return proposal
 
     def _loads(self, goal: Overload, hosts: list[int]) -> dict[str, list[HostLoad]]:

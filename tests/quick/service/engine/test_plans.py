@@ -4,6 +4,8 @@ from itertools import pairwise
 
 import pytest
 
+from tests.support.stored_records import Api
+from trimtab.cloud.fake.copying import ScriptedOutcome
 from trimtab.config.settings import ApplierOptions
 from trimtab.errors import CloudError
 
@@ -18,6 +20,20 @@ def test_a_started_plan_moves_its_guests(service):
     assert seen == [("ONGOING", ["ONGOING", "PENDING"])]
     assert service.states(plan) == ("SUCCEEDED", ["SUCCEEDED"] * 2)
     assert service.host_of("a1") == service.host_of("a2") == "b"
+
+
+def test_the_api_shows_how_far_a_copy_is(service):
+    service.fake_cloud.migrations.script = lambda *_: ScriptedOutcome(100)
+    plan, api, seen = service.moving(*FROM_A), Api(service.store), []
+    service.start(plan)
+    service.after(60, lambda: seen.extend(api("GET", "/v1/actions/detail")["actions"]))
+    service.tick()
+    copying, waiting = seen
+    percent, seconds = (copying["progress"][key] for key in ("percent", "seconds_left"))
+    assert 40 <= percent < 60 and seconds == pytest.approx(100 - percent, abs=2)
+    assert copying["status_message"].startswith(f"running: {percent}% copied")
+    assert "progress" not in waiting
+    assert "progress" not in api("GET", f"/v1/actions/{copying['uuid']}")
 
 
 def test_a_failed_move_fails_the_plan_and_says_why(cloud, serve):

@@ -21,11 +21,12 @@ from trimtab.applier.journal import (
     Opened,
     Result,
 )
-from trimtab.applier.outcomes import Outcome, Status
+from trimtab.applier.outcomes import CopyProgress, Outcome, Status
 from trimtab.service.engine.audits.auto_start_limits import why_automation_is_held
 from trimtab.service.engine.context import Dropped, EngineContext
 from trimtab.service.engine.plans.starting import RUNNING, take_turn
 from trimtab.service.store.database import swap
+from trimtab.service.store.documents import pack, put_document
 from trimtab.service.store.states import State
 from trimtab.service.store.tables import Action, ActionPlan, JournalEntry
 from trimtab.text import counted
@@ -60,6 +61,8 @@ class DbJournal:
             row.key: row for row in context.store.find(Action, Action.plan_uuid == uuid)
         }
         self.ended = {entry.action for entry in self._entries if isinstance(entry, Result)}
+        # None stands for whatever an earlier owner of the plan has left.
+        self._progress: dict[str, CopyProgress] | None = None if self._entries else {}
 
     def entries(self) -> list[Entry]:
         """An operator's skips come first, as if an earlier run had decided them."""
@@ -96,17 +99,30 @@ class DbJournal:
             plan = _owned(session.scalar(select(ActionPlan).where(*self._mine)))
             self._may_go_on(session, plan)
 
-    def remark(self, key: str | None, message: str | None) -> None:
+    def remark(
+        self, key: str | None, message: str | None, progress: CopyProgress | None = None
+    ) -> None:
         """What an action, or else the plan, is doing or waiting for."""
         with self.fenced() as (session, _):
             if key:
                 self._change(session, key, [State.PENDING, State.ONGOING], status_message=message)
+                self._keep_progress(session, key, progress)
             else:
                 swap(session, ActionPlan, *self._mine, status_message=message)
+
+    def _keep_progress(self, session: Session, key: str, progress: CopyProgress | None) -> None:
+        """The plan's `progress` document has that of each copy under way, by its action's uuid."""
+        before, uuid = self._progress, self.actions[key].uuid
+        others = {each: old for each, old in (before or {}).items() if each != uuid}
+        self._progress = others | ({uuid: progress} if progress else {})
+        if self._progress != before:
+            put_document(session, self._uuid, "progress", pack(self._progress))
 
     def settle(self, session: Session, key: str, outcome: Outcome) -> None:
         values = {"state": _STATES[outcome.status], "status_message": outcome.reason}
         self._change(session, key, [State.PENDING, State.ONGOING], **values)
+        if self._progress:
+            self._keep_progress(session, key, None)
 
     @contextmanager
     def fenced(self, in_turn: bool = False) -> Iterator[tuple[Session, ActionPlan]]:

@@ -34,7 +34,16 @@ from trimtab.strategies.base import MetricsWanted
 from trimtab.text import counted, no_progress
 
 LOG = logging.getLogger(__name__)
-_REQUESTS = ("migrate", "confirm", "abort", "force_complete", "stop", "set_service", "set_power")
+_REQUESTS = (
+    "migrate",
+    "confirm",
+    "abort",
+    "force_complete",
+    "reset_state",
+    "stop",
+    "set_service",
+    "set_power",
+)
 _RETRY_LOGIN = 5.0  # Seconds.
 _ONLY_FOR_THE_COMMAND = ", or insist with --allow-old"
 
@@ -189,7 +198,7 @@ class PlanRun:
         if event.event == "stopping":
             self._halted = (event.message or "").rpartition("; waiting for")[0]
         elif event.action and event.event in ("progress", "waiting"):
-            self._journal.remark(event.action, event.message)
+            self._journal.remark(event.action, event.message, event.progress)
         elif event.event == "waiting":
             self._note_waiting(event.message or "")
         elif event.action and event.status == "skipped" and event.action not in self._journal.ended:
