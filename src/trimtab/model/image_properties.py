@@ -11,6 +11,8 @@ _FOR_EVERY_GUEST = frozenset(
     {"hw_machine_type", "hw_cdrom_bus", "hw_disk_bus", "hw_video_model", "hw_vif_model"}
 )
 DRIVER_DEFAULTS = _FOR_EVERY_GUEST | {"hw_input_bus", "hw_pointer_model"}
+# It chooses no other value for these, unless libosinfo has one for the image's `os_distro`.
+_FIXED_DEFAULTS = {"hw_disk_bus": ("virtio", "lxc"), "hw_vif_model": ("virtio",)}
 
 _TEXT = """
     hw_architecture hw_emulation_architecture hw_auto_disk_config hw_cdrom_bus hw_cpu_policy
@@ -94,12 +96,16 @@ def canonical(name: str, value: str) -> str:
 
 def without_driver_defaults(copy: Mapping[str, str], own: Mapping[str, str]) -> dict[str, str]:
     """A server's copy, less what libvirt may have added. `own` is what the image itself has."""
-    return {
-        name: value
-        for name, value in copy.items()
-        if name not in DRIVER_DEFAULTS
-        or (name in own and canonical(name, own[name]) == canonical(name, value))
-    }
+
+    def is_the_images(name: str, value: str) -> bool:
+        if name not in DRIVER_DEFAULTS:
+            return True
+        if name in own and canonical(name, own[name]) == canonical(name, value):
+            return True
+        is_fixed = name in _FIXED_DEFAULTS and "os_distro" not in copy
+        return is_fixed and value not in _FIXED_DEFAULTS[name]
+
+    return {name: value for name, value in copy.items() if is_the_images(name, value)}
 
 
 def looks_like_driver_defaults(raw: Mapping[str, str]) -> bool:

@@ -54,6 +54,14 @@ def test_a_deleted_image_keeps_its_other_properties_and_gets_a_warning(canned, r
     assert "machine type and device models are unknown" in snapshot.warnings[0]
 
 
+@pytest.mark.parametrize("distro", [{}, OTHER])
+def test_a_value_that_libvirt_never_chooses_counts_without_glance(canned, read, distro):
+    chosen = {"hw_disk_bus": "scsi", "hw_vif_model": "e1000"}
+    canned.servers["a1"]["image"]["properties"] = DEFAULTS | chosen | distro
+    del canned.images["img"]
+    assert properties(read()) == (distro or chosen)
+
+
 def test_the_appliers_reading_has_no_defaults_for_the_neighbours(canned):
     canned.servers["a1"]["server_groups"] = []
     part = PartReader(connect("test"), Workers()).read(["a1"], ["a", "b"])

@@ -186,8 +186,8 @@ def test_supported_instances(kind, cpu_info, traits, expected):
 
 def test_variants_of_a_flavor_or_an_image_get_names_of_their_own(canned, read):
     canned.servers["a2"]["flavor"]["extra_specs"] = {"tier": "gold"}
-    canned.servers["b1"]["image"]["properties"] = {"hw_rescue_bus": "scsi"}
-    canned.images["img"] |= {"hw_rescue_bus": "ide", "trait:CUSTOM_X": "required", "owner": "p"}
+    canned.servers["b1"]["image"]["properties"] = {"hw_disk_bus": "scsi"}
+    canned.images["img"] |= {"hw_disk_bus": "ide", "trait:CUSTOM_X": "required", "owner": "p"}
     snapshot = read()
     check_snapshot(snapshot)
     assert [flavor.original_name for flavor in snapshot.flavors] == ["small", "small"]
@@ -195,7 +195,7 @@ def test_variants_of_a_flavor_or_an_image_get_names_of_their_own(canned, read):
     a1, a2, b1 = guests_of(snapshot).values()
     assert [guest.flavor.extra_specs for guest in (a1, a2, b1)] == [{}, {"tier": "gold"}, {}]
     assert a1.image.properties == {"trait:CUSTOM_X": "required"}
-    assert b1.image.properties == {"hw_rescue_bus": "scsi", "trait:CUSTOM_X": "required"}
+    assert b1.image.properties == {"hw_disk_bus": "scsi", "trait:CUSTOM_X": "required"}
 
     taken = snapshot.flavors[0].name
     canned.add_server("c1", "c")["flavor"]["original_name"] = taken
@@ -214,12 +214,12 @@ def test_variants_of_a_flavor_or_an_image_get_names_of_their_own(canned, read):
 )
 def test_microversions(canned, read, newest, pins, bus, warning):
     canned.newest = newest
-    canned.images["img"]["hw_rescue_bus"] = "ide"
-    canned.servers["a1"]["image"]["properties"] = {"hw_rescue_bus": "scsi"}
+    canned.images["img"]["hw_disk_bus"] = "ide"
+    canned.servers["a1"]["image"]["properties"] = {"hw_disk_bus": "scsi"}
     canned.servers["a1"].update(pinned_availability_zone="east", scheduler_hints={"query": ["q"]})
     snapshot = read()
     assert [guest.pinned_availability_zone for guest in snapshot.instances[:2]] == pins
-    assert guests_of(snapshot)["a1"].image.properties == {"hw_rescue_bus": bus}
+    assert guests_of(snapshot)["a1"].image.properties == {"hw_disk_bus": bus}
     assert snapshot.instances[0].hint("query") == ([] if warning else ["q"])
     assert [warning in text for text in snapshot.warnings] == ([True] if warning else [])
 
