@@ -13,7 +13,7 @@ import time
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import awkward, calm, dense, peers, strategies, tables, targets
+from benchmarks import awkward, calm, defragment, dense, peers, strategies, tables, targets
 from benchmarks.environments import BenchError, needs, peer_python
 from benchmarks.page import RESULTS, saved_results
 from benchmarks.workbench import HOSTS, SECONDS, Workbench, given_cloud, say
@@ -27,6 +27,7 @@ SECTIONS = {
     "dense": dense.on_generated_clouds,
     "scale": targets.scale,
     "strategies": strategies.timed,
+    "defragment": defragment.gained,
     "awkward": awkward.timed,
     "watcher": strategies.beside_watcher,
     "calm": calm.on_generated_days,

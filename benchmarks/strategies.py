@@ -2,6 +2,7 @@
 
 from benchmarks import contenders
 from benchmarks.checks import check, time_ratio
+from benchmarks.defragment import LARGE, with_large_flavor
 from benchmarks.loads import after
 from benchmarks.workbench import TRIMTAB, Cloud, quickest, say
 from trimtab.api import write_json
@@ -35,6 +36,7 @@ def parameters_for(strategy, snapshot):
         },
         "host_maintenance": {"maintenance_node": hosts[0]},
         "zone_migration": {"compute_nodes": [{"src_node": host} for host in hosts[:5]]},
+        "defragment": {"flavor": LARGE.name, "max_migrations": 100},
         "actuator": {"actions": wishes},
     }.get(strategy, {})
 
@@ -56,6 +58,7 @@ def timed(bench):
     what = "time ÷ `workload_balance`'s"
     for name in (name for name in BUILT_IN if name != "workload_balance"):
         cloud = misplaced(sound) if name == "policy_repair" else sound
+        cloud = with_large_flavor(bench, cloud) if name == "defragment" else cloud
         say(f"{cloud.label}: {name}")
         target, given = 6 if name in _CONSOLIDATING else 10, parameters_for(name, cloud.snapshot)
         # Every strategy is cut off at the same time, so that a near miss still has a figure.

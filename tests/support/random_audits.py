@@ -28,7 +28,8 @@ def random_audit(strategy, seed):
         "cross_zones": rng.random() < 0.5,
         "seed": rng.randrange(100),
     }
-    return msgspec.convert(data, Snapshot), parameters | _own_parameters(strategy, data, rng)
+    parameters |= _own_parameters(strategy, data, rng)
+    return msgspec.convert(data, Snapshot), parameters
 
 
 def random_swap(seed):
@@ -69,6 +70,9 @@ def _own_parameters(strategy, data, rng):
     if strategy == "zone_migration":
         swap = [{"src_node": a, "dst_node": b} for a, b in (hosts[:2], hosts[1::-1])]
         return {"compute_nodes": rng.choice((swap, swap[:1], [{"src_node": h} for h in hosts[1:]]))}
+    if strategy == "defragment":
+        data["flavors"].append({"name": "large", "vcpus": 2, "ram_mb": 8192, "disk_gb": 1})
+        return {"flavor": "large", "count": rng.randint(2, 40)}
     if strategy == "actuator":
         return {"actions": [_migrate(guest) for guest in rng.sample(data["instances"], 4)]}
     return {}

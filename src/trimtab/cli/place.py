@@ -44,8 +44,9 @@ def place(
     from trimtab.cli.output import new_page, print_json, progress_line
     from trimtab.queries import place as query
     from trimtab.report.place import forecast_json, write_forecast
+    from trimtab.scheduler.room import Wanted
 
-    wanted = query.Wanted(flavor, _count(count), zone, _hints(hints or []), project, image)
+    wanted = Wanted(flavor, _count(count), zone, _hints(hints or []), project, image)
     with progress_line() as progress:
         cloud = Inputs(snapshot, nova_conf=nova_conf, config=config).read(None, progress)
         progress("placing")

@@ -46,6 +46,10 @@ class Page:
             break_on_hyphens=False,
         )
 
+    def command(self, text: str) -> None:
+        """On one line however long, so that it can be pasted."""
+        self._lines.append(f"  {printable(text)}")
+
     def bullets(self, title: str, texts: Sequence[str], most: int = SHOWN_AT_MOST) -> None:
         if texts:
             self.heading(title)

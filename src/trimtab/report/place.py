@@ -1,5 +1,6 @@
 """Where new guests would land, as text and as JSON."""
 
+import shlex
 from typing import Any
 
 from trimtab.queries.place import Forecast
@@ -16,6 +17,7 @@ def forecast_json(forecast: Forecast) -> dict[str, Any]:
             {"name": each.host, "zone": each.zone, "instances": each.guests}
             for each in forecast.landings
         ],
+        "scattered": forecast.scattered,
         "tied": forecast.tied,
         "runs_out": forecast.runs_out,
         "filters": [stage._asdict() for stage in forecast.stages[1:]],
@@ -33,6 +35,12 @@ def write_forecast(page: Page, forecast: Forecast) -> None:
             for rule, hosts in forecast.runs_out.items()
         )
         page.paragraph(f"What runs out first: {', '.join(limits)}.")
+    if forecast.scattered:
+        page.paragraph(
+            f"The free room would hold up to {forecast.scattered:,} more, but it is scattered over "
+            "the hosts. To plan moves that gather it, run `trimtab plan` with these options:"
+        )
+        page.command(_defragment_options(forecast))
     if forecast.placed > 1:
         page.heading("Hosts")
         rows = [(each.host, each.zone, f"{each.guests:,}") for each in forecast.landings]
@@ -48,6 +56,14 @@ def write_forecast(page: Page, forecast: Forecast) -> None:
             if stage.left < had
         ],
     )
+
+
+def _defragment_options(forecast: Forecast) -> str:
+    wanted = forecast.wanted
+    count = min(wanted.count or forecast.placed + 1, forecast.placed + forecast.scattered)
+    given = {name: getattr(wanted, name) for name in ("flavor", "zone", "project", "image")}
+    pairs = [f"{name}={value}" for name, value in (given | {"count": count}).items() if value]
+    return shlex.join(["-s", "defragment", *(word for pair in pairs for word in ("-p", pair))])
 
 
 def _headline(forecast: Forecast) -> str:

@@ -145,6 +145,18 @@ class Goal(Term):
         """Hosts to empty whole or not at all. The search closes each one that it empties."""
         return iter(())
 
+    def hosts_to_clear(self) -> list[int]:
+        """Hosts whose `departures` help only if all of them leave."""
+        return []
+
+    def clearing_price(self, host: int) -> float:
+        """About the least cost for each unit of the goal that clearing this host could gain."""
+        raise NotImplementedError
+
+    def spare_room(self) -> Floats:
+        """By host and dimension, the room that the goal has no use for. Tight packing fills it."""
+        return self.state.free
+
     def useful_rows(self) -> Indexes | None:
         """The guests for `best_gains` to rank, or None if it cannot rank any."""
         return None

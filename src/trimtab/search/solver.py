@@ -5,6 +5,7 @@ from typing import NamedTuple
 from trimtab.search.budget import Budget
 from trimtab.search.context import Search
 from trimtab.search.goals.hosts_in_use import HostsInUse
+from trimtab.search.goals.missing_slots import MissingSlots
 from trimtab.search.goals.overload import Overload
 from trimtab.search.objective import Objective, Score
 from trimtab.search.sequencing import Step
@@ -69,10 +70,14 @@ def _improve(search: Search) -> None:
     # Most plans meet their bound at once, and need not import these.
     from trimtab.search.stages.lns import RuinAndRecreate
     from trimtab.search.stages.overload import improve_overload
+    from trimtab.search.stages.slots import improve_slots
 
     lns = RuinAndRecreate(search)
     if isinstance(search.goal, Overload):
         improve_overload(search, search.goal, lns)
+        return
+    if isinstance(search.goal, MissingSlots):
+        improve_slots(search, search.goal, lns)
         return
     lns.run()
     while search.budget.timed and not search.is_over and search.goal.improvable_hosts():

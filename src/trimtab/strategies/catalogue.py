@@ -22,6 +22,7 @@ BUILT_IN = {
     "zone_migration": ("strategies.evacuate", "ZoneMigration"),
     "policy_repair": ("strategies.repair", "PolicyRepair"),
     "saving_energy": ("strategies.power", "SavingEnergy"),
+    "defragment": ("strategies.defragment", "Defragment"),
     "actuator": ("strategies.evacuate", "Actuator"),
     "dummy": ("strategies", "Dummy"),
 }

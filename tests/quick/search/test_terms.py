@@ -22,11 +22,13 @@ from trimtab.model.snapshot import Snapshot
 from trimtab.search.goals.hosts_in_use import HostsInUse, HostsToEmpty
 from trimtab.search.goals.imbalance import BalanceTarget, Imbalance
 from trimtab.search.goals.likely_overload import LikelyOverload
+from trimtab.search.goals.missing_slots import MissingSlots
 from trimtab.search.goals.must_leave import MustLeave
 from trimtab.search.goals.overload import Overload
 from trimtab.search.goals.unkept_soft_groups import UnkeptSoftGroups
 from trimtab.search.goals.violations import Violations
 from trimtab.search.objective import Cost, Goal, Term
+from trimtab.search.slots import FlavorSlots
 from trimtab.search.terms.host_preferences import FailedRoutes, OneWayMoves, PreferredHosts
 from trimtab.search.terms.least_loaded import LeastLoaded
 from trimtab.search.terms.migration_cost import MigrationCost
@@ -45,6 +47,7 @@ CASES = [
     lambda state: MigrationCost(state, "moves"),
     lambda state: MigrationCost(state, "ram"),
     lambda state: MigrationCost(state, "data"),
+    lambda state: missing_slots(state),
     lambda state: MustLeave(state, [state.movable_from(0), state.movable_from(1)]),
     lambda state: one_way_moves(state),
     lambda state: overload(state),
@@ -86,6 +89,12 @@ def balance_targets(state):
 def overload(state):
     cost = MigrationCost(state, "moves")
     return Overload(state, cost, state.constraints.limits, state.open.copy(), 1.0)
+
+
+def missing_slots(state):
+    sizes = ({"VCPU": 1, "MEMORY_MB": 16384}, {"VCPU": 9, "MEMORY_MB": 512})
+    flavors = [FlavorSlots(state, size, state.open, 1 + at) for at, size in enumerate(sizes)]
+    return MissingSlots(state, MigrationCost(state, "moves"), flavors)
 
 
 def likely_overload(state):

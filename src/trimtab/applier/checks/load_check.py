@@ -36,7 +36,7 @@ LONGEST_QUERY = 25.0
 PAUSE_AFTER_FAILURE = 300.0
 _ROUNDING = 1e-3  # Points. A plan's loads have four decimals.
 _UNCHECKED = "Moves go on with no check of their destination's load"
-_LIMITED = ("workload_balance", "workload_stabilization", *CONSOLIDATIONS)
+_LIMITED = ("workload_balance", "workload_stabilization", "defragment", *CONSOLIDATIONS)
 
 
 class _Limit(NamedTuple):

@@ -163,6 +163,8 @@ def aim_of(plan: Plan, tasks: list[Task]) -> Aim:
         given = _given(plan.parameters)
         aim.to_enable, aim.to_release = enabled, given.disabled
         aim.must_arrive, aim.must_be_up = True, list(given.must_be_up)
+    elif plan.strategy == "defragment":
+        aim.must_arrive = True
     elif plan.strategy == "policy_repair":
         aim.unrepaired = {e.instance: e.host for e in plan.unresolved if e.instance and e.host}
         aim.to_repair = {

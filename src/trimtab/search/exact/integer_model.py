@@ -13,10 +13,13 @@ import numpy as np
 from trimtab.search.budget import Budget
 from trimtab.search.context import Search
 from trimtab.search.exact.program import Program, Weights
+from trimtab.search.goals.missing_slots import MissingSlots
 from trimtab.search.goals.overload import Overload
 from trimtab.search.objective import TOLERANCE
 from trimtab.search.sequencing import find_order
 from trimtab.search.state import Assignment, Movable
+
+Modelled = Overload | MissingSlots
 
 _MOST_ROUNDS = 30
 _NODES = 200  # For each solve, when there is no time limit.
@@ -28,7 +31,7 @@ def choices_among(state: Assignment, hosts: Sequence[int]) -> int:
     return sum(len(state.table.rows_on(host)) for host in hosts) * (len(hosts) - 1)
 
 
-def solve_exactly(search: Search, goal: Overload, hosts: Sequence[int], budget: Budget) -> bool:
+def solve_exactly(search: Search, goal: Modelled, hosts: Sequence[int], budget: Budget) -> bool:
     """Improve the moves among these hosts. True if it has proved that none are better."""
     state, inside = search.state, set(hosts)
     guests = [g for host in hosts for g in state.movable_from(host) if g.host in inside]
@@ -65,8 +68,8 @@ def _is_refused(state: Assignment, guest: Movable) -> bool:
 class _Model:
     """It must be built while the guests are on their sources."""
 
-    def __init__(self, goal: Overload, hosts: Sequence[int], guests: list[Movable]) -> None:
-        self._goal, self._state, self._program = goal, goal.state, Program()
+    def __init__(self, goal: Modelled, hosts: Sequence[int], guests: list[Movable]) -> None:
+        self._state, self._program = goal.state, Program()
         self.is_proof = True  # Until something is left out that a legal plan could use.
         self._goes: dict[tuple[Movable, int], int] = {}
         self._leaves: defaultdict[Movable, list[int]] = defaultdict(list)
@@ -80,8 +83,10 @@ class _Model:
         for host in hosts:
             own = [guest for guest in guests if guest.source == host]
             self._limit_room(host, own, [guest for guest in guests if (guest, host) in self._goes])
-            if goal.excess(host):
-                excess |= self._count_excess(host, own)
+            if isinstance(goal, Overload) and goal.excess(host):
+                excess |= self._count_excess(goal, host, own)
+        if isinstance(goal, MissingSlots):
+            excess = self._count_missing_slots(goal, hosts, guests)
         moves: Weights = dict.fromkeys(self._goes.values(), 1.0)
         if (most := self._state.constraints.max_moves) < math.inf:
             self._program.at_most(moves, most - len(self._state.moved))
@@ -167,16 +172,40 @@ class _Model:
             for guest in asking:
                 program.at_most({self._goes[guest, host]: 1.0, receives: -1.0}, 0)
 
-    def _count_excess(self, host: int, own: list[Movable]) -> Weights:
+    def _count_excess(self, goal: Overload, host: int, own: list[Movable]) -> Weights:
         """Returns a variable for what is left of the host's excess in each metric."""
         program, cleared, left = self._program, self._program.binary(), {}
-        for threshold in self._goal.thresholds:
+        for threshold in goal.thresholds:
             if excess := threshold.excess(host):
                 shed = {go: -threshold.points(g.row, host) for g in own for go in self._leaves[g]}
                 left[variable := program.continuous()] = 1.0
                 program.at_most(shed | {variable: -1.0}, -excess)
                 program.at_most(shed | {cleared: excess}, 0)
         for guest in own:
-            if not self._goal.is_worthwhile(guest.row, host):
+            if not goal.is_worthwhile(guest.row, host):
                 program.at_most(dict.fromkeys(self._leaves[guest], 1.0) | {cleared: -1.0}, 0)
+        return left
+
+    def _count_missing_slots(
+        self, goal: MissingSlots, hosts: Sequence[int], guests: list[Movable]
+    ) -> Weights:
+        """Returns a variable for the slots of each flavor that are still missing."""
+        program, free, left = self._program, self._state.free, {}
+        for flavor in goal.flavors:
+            counted: Weights = {}
+            for host in (host for host in hosts if flavor.most[host]):
+                counted[slots := program.integer(flavor.most[host])] = -1.0
+                is_used = program.binary()  # An overfull host has no slot, and may stay overfull.
+                program.at_most({slots: 1.0, is_used: -flavor.most[host]}, 0)
+                for column, need in zip(flavor.columns, flavor.needs, strict=True):
+                    row = {slots: need, is_used: max(-free[host, column], 0)}
+                    for guest in guests:
+                        if guest.source == host:
+                            row |= dict.fromkeys(self._leaves[guest], -guest.released[column])
+                        elif (guest, host) in self._goes:
+                            row[self._goes[guest, host]] = guest.demand[column]
+                    program.at_most(row, max(free[host, column], 0))
+            elsewhere = flavor.total - flavor.slots[list(hosts)].sum()
+            left[missing := program.continuous()] = flavor.weight
+            program.at_most(counted | {missing: -1.0}, elsewhere - flavor.wanted)
         return left

@@ -17,21 +17,28 @@ class ProgramSolution(NamedTuple):
 
 
 class Program:
-    """A mixed integer program with binary and non-negative variables, built row by row."""
+    """A mixed integer program with non-negative variables, built row by row."""
 
     def __init__(self) -> None:
-        self._is_binary: list[bool] = []
+        self._is_whole: list[bool] = []
+        self._most: list[float] = []
         self._rows: list[tuple[Weights, float]] = []
         self.pivots = 0  # The work of all its solves so far.
 
     def binary(self) -> int:
-        self._is_binary.append(True)
-        return len(self._is_binary) - 1
+        return self.integer(1)
+
+    def integer(self, most: float) -> int:
+        return self._variable(most, is_whole=True)
 
     def continuous(self) -> int:
         """At least zero."""
-        self._is_binary.append(False)
-        return len(self._is_binary) - 1
+        return self._variable(math.inf, is_whole=False)
+
+    def _variable(self, most: float, *, is_whole: bool) -> int:
+        self._is_whole.append(is_whole)
+        self._most.append(most)
+        return len(self._most) - 1
 
     def at_most(self, row: Weights, limit: float) -> None:
         self._rows.append((row, limit))
@@ -42,7 +49,7 @@ class Program:
         """None if nothing was found. `also` holds limits for this solve alone."""
         import highspy
 
-        count = len(self._is_binary)
+        count = len(self._most)
         if not count:
             return ProgramSolution(0.0, [], True)
         solver = highspy.Highs()  # type: ignore[no-untyped-call]
@@ -55,8 +62,8 @@ class Program:
         if nodes is not None:
             solver.setOptionValue("mip_max_nodes", nodes)
         every = np.arange(count, dtype=np.int32)
-        solver.addVars(count, np.zeros(count), np.where(self._is_binary, 1.0, math.inf))
-        solver.changeColsIntegrality(count, every, np.array(self._is_binary, dtype=np.uint8))
+        solver.addVars(count, np.zeros(count), np.array(self._most, dtype=float))
+        solver.changeColsIntegrality(count, every, np.array(self._is_whole, dtype=np.uint8))
         solver.changeColsCost(count, every, np.array([costs.get(n, 0.0) for n in range(count)]))
         for row, limit in (*self._rows, *also):
             weights = np.array(list(row.values()), dtype=float)

@@ -63,9 +63,9 @@ class SingleMove:
         hosts, _ = self._useful(guest, goal, self._candidates(guest, avoid))
         if not len(hosts):
             return iter(())
-        gaps = np.zeros(len(hosts))
+        gaps, room = np.zeros(len(hosts)), self._objective.goal.spare_room()
         for column in self._scarce:
-            gaps += state.free[:, column][hosts] / state.dimensions.scale[column]
+            gaps += room[:, column][hosts] / state.dimensions.scale[column]
         return self._confirmed(guest, hosts, [gaps])
 
     def ranked(self, guest: Movable, hosts: Indexes) -> Indexes:

@@ -10,6 +10,7 @@ from trimtab.search.moves.placement import STEP_LIMIT
 from trimtab.search.moves.pruning import prune
 from trimtab.search.objective import Goal
 from trimtab.search.stages.best_first import best_first
+from trimtab.search.stages.clearing import clear_cheapest_first
 from trimtab.search.stages.exchange import Exchange, full_column, needs_exchange
 
 _CHAINS_TRIED = 3  # For one host, after which it is left as it is.
@@ -31,6 +32,7 @@ def construct(search: Search) -> None:
     _gather(search)
     _place_required(search)
     _empty_hosts(search)
+    clear_cheapest_first(search)
     if goal.is_per_host:
         relieve_hosts(search, goal)
     else:

@@ -1,0 +1,1 @@
+"""Making room for new guests."""
