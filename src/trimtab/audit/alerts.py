@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from trimtab.load.guest_table import Floats, GuestTable
+from trimtab.load.measures import CPU, Load, dedicated_load
 from trimtab.model.cluster import Cluster
 from trimtab.model.plan import Alert, Move
 from trimtab.strategies.base import LoadLimit, Strategy
@@ -43,13 +45,9 @@ def down_notices(cluster: Cluster, chosen: Container[str]) -> list[Notice]:
 def overload_notices(strategy: Strategy[Any], moves: Sequence[Move]) -> list[Notice]:
     """By the load once the moves are made. A guest with no samples counts as idle."""
     table, hosts, notices = strategy.table, strategy.cluster.hosts, []
-    rows, sources, destinations = _trips(strategy, moves)
+    trips, dedicated = _trips(strategy, moves), dedicated_load(table)
     for limit in strategy.load_limits():
-        load = limit.load
-        totals = table.per_host_once_landed(load.low)
-        np.subtract.at(totals, sources, load.low[rows])
-        np.add.at(totals, destinations, load.low[rows])
-        percents = np.where(load.size > 0, load.percents(totals), 0.0)
+        percents = _percents_after(table, limit.load, trips)
         over = np.flatnonzero(percents > limit.percent + _ROUNDING)
         found = {
             host.name: percents.item(at)
@@ -60,7 +58,38 @@ def overload_notices(strategy: Strategy[Any], moves: Sequence[Move]) -> list[Not
         }
         if found:
             notices.append(_overload(limit, found, has_moves=bool(moves)))
+        if dedicated and limit.load.metric == CPU:
+            percents, dedicated = _percents_after(table, dedicated, trips), None
+            notices += _busy_dedicated_cores(strategy, percents, limit.percent)
     return notices
+
+
+def _percents_after(table: GuestTable, load: Load, trips: NDArray[np.intp]) -> Floats:
+    rows, sources, destinations = trips
+    totals = table.per_host_once_landed(load.low)
+    np.subtract.at(totals, sources, load.low[rows])
+    np.add.at(totals, destinations, load.low[rows])
+    return np.where(load.size > 0, load.percents(totals), 0.0)
+
+
+def _busy_dedicated_cores(strategy: Strategy[Any], percents: Floats, most: float) -> list[Notice]:
+    """No alert, since a pinned guest has its cores to itself however busy they are."""
+    each = [
+        f"{host.name} ({percent:.1f}%)"
+        for host, percent in zip(strategy.cluster.hosts, percents.tolist(), strict=True)
+        if percent > most + _ROUNDING and host.name in strategy.selection.hosts
+    ]
+    if not each:
+        return []
+    opening = f"The dedicated cores of {counted(len(each), 'host')} are over {most:g}%"
+    return [
+        Notice(
+            [],
+            f"{opening}: {listed(each, _IN_A_SUMMARY)}.",
+            f"{opening}: {listed(each, _IN_A_WARNING)}. Pinned guests do not compete for their "
+            "cores, so no move would help them.",
+        )
+    ]
 
 
 def _trips(strategy: Strategy[Any], moves: Sequence[Move]) -> NDArray[np.intp]:

@@ -4,12 +4,13 @@ Everything else follows the table `METRICS`. docs/metrics.md says how to add to 
 """
 
 from collections.abc import Callable, Container, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
 from trimtab.filters.feasible_hosts import Mask
+from trimtab.load.division import Division, cpu_division, dedicated_cpus, ram_division
 from trimtab.load.guest_table import Floats, GuestTable
 from trimtab.model.plausible import most_cpu_percent, most_ram_mb, ram_in_wrong_unit
 from trimtab.model.snapshot import Flavor, Host
@@ -37,6 +38,7 @@ class Load:
     impossible: Mask  # Those of the unknown that have a reading which cannot be true.
     field: str | None = None  # Of `Usage`, if it is measured.
     scale: Floats | float = 1.0  # From that field's unit to a load.
+    set_apart: Mask | None = None  # Guests on dedicated cores, or in huge pages, add nothing.
 
     @property
     def label(self) -> str:
@@ -73,6 +75,7 @@ class Measured(NamedTuple):
     idle_guests_to_doubt: int | None = None  # If at least so many all read under 1%, units are off.
     is_optional: bool = True  # Most clouds lack it, so only a plan that names it limits it.
     overhead_field: str | None = None  # Of `HostUsage`, in the unit of a host's size.
+    division: Callable[[GuestTable], Division | None] = lambda _table: None
 
     @property
     def lowest_field(self) -> str:
@@ -110,6 +113,7 @@ METRICS: dict[str, Measured | Allocated] = {
         most=most_cpu_percent,
         is_percent=True,
         idle_guests_to_doubt=10,
+        division=cpu_division,
         is_optional=False,
         overhead_field="overhead_cpus",
     ),
@@ -124,6 +128,7 @@ METRICS: dict[str, Measured | Allocated] = {
         most=most_ram_mb,
         digits=0,
         in_wrong_unit=ram_in_wrong_unit,
+        division=ram_division,
         idle_guests_to_doubt=1,  # A running guest always holds some memory.
         is_optional=False,
         overhead_field="overhead_ram_mb",
@@ -150,14 +155,50 @@ def measure(table: GuestTable, metric: str, *, peaks: bool = False) -> Load:
     kind = METRICS[metric]
     if isinstance(kind, Allocated):
         return table.cached(metric, lambda: _allocated(table, metric, kind))
-    return table.cached((metric, peaks), lambda: _measured(table, metric, kind, peaks))
+    return table.cached((metric, peaks), lambda: _divided(table, metric, kind, peaks))
 
 
-def _measured(table: GuestTable, metric: str, kind: Measured, peaks: bool) -> Load:
+def dedicated_load(table: GuestTable) -> Load | None:
+    """The load of the pinned vCPUs on the hosts' dedicated cores. None if no host has any."""
+    if (division := cpu_division(table)) is None:
+        return None
+    sizes = np.array([dedicated_cpus(host) for host in table.cluster.hosts], float)
+    whole = _measured(table, CPU, MEASURED[CPU], peaks=False)
+    return _part(whole, 1 - division.shares, sizes, np.zeros_like(sizes))
+
+
+def _divided(table: GuestTable, metric: str, kind: Measured, peaks: bool) -> Load:
+    if (division := kind.division(table)) is None:
+        return _measured(table, metric, kind, peaks)
+    whole = _measured(table, metric, kind, peaks, division.readings)
+    return _part(whole, division.shares, *division.of_hosts(whole.size, whole.overhead))
+
+
+def _part(whole: Load, shares: Floats, sizes: Floats, overheads: Floats) -> Load:
+    counts = shares > 0
+    return replace(
+        whole,
+        low=whole.low * shares,
+        high=whole.high * shares,
+        full=whole.full * shares,
+        size=sizes,
+        overhead=overheads,
+        unknown=whole.unknown & counts,
+        impossible=whole.impossible & counts,
+        scale=whole.scale * shares,
+        set_apart=None if counts.all() else ~counts,
+    )
+
+
+def _measured(
+    table: GuestTable, metric: str, kind: Measured, peaks: bool, stated: Floats | None = None
+) -> Load:
     guest_sizes = table.column(lambda demand: kind.guest_size(demand.flavor))
     values = table.usage(kind.field)
     if peaks:
         values = np.fmax(values, table.usage(f"{kind.field}_peak"))
+    if stated is not None:
+        values = np.where(np.isnan(stated), values, stated)
     missing = np.isnan(values)
     impossible = (values < 0) | (values > kind.most(guest_sizes))
     if kind.in_wrong_unit:

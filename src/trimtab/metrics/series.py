@@ -6,8 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
+from trimtab.load.division import Division
+from trimtab.load.guest_table import GuestTable
 from trimtab.load.measures import Measured
 from trimtab.metrics.readings import Floats, Indexes, Samples
+from trimtab.model.cluster import Cluster
 from trimtab.model.snapshot import Snapshot
 
 PEAK_SECONDS = 3600
@@ -40,16 +43,26 @@ class Series:
     def weights(self) -> Floats:
         """For each guest. A host's weighted sum of readings, over its size, is a percentage."""
         stopped = [guest.state == "stopped" for guest in self._snapshot.instances]
-        return np.where(stopped, 0.0, self.kind.weights(self._sizes))
+        shares = self._division.shares if self._division else 1.0
+        return np.where(stopped, 0.0, self.kind.weights(self._sizes) * shares)
 
     @cached_property
     def host_sizes(self) -> Floats:
-        sizes = np.array(list(map(self.kind.host_size, self._snapshot.hosts)), dtype=float)
-        return sizes.clip(min=1e-9)
+        return self._hosts[0].clip(min=1e-9)
 
     @cached_property
     def host_overheads(self) -> Floats:
-        return self.kind.overheads(self._snapshot.hosts)
+        return self._hosts[1]
+
+    @cached_property
+    def _hosts(self) -> tuple[Floats, Floats]:
+        sizes = np.array(list(map(self.kind.host_size, self._snapshot.hosts)), dtype=float)
+        overheads = self.kind.overheads(self._snapshot.hosts)
+        return self._division.of_hosts(sizes, overheads) if self._division else (sizes, overheads)
+
+    @cached_property
+    def _division(self) -> Division | None:
+        return self.kind.division(GuestTable(Cluster(self._snapshot)))
 
     def between(self, after: float, until: float) -> Samples:
         first, last = np.searchsorted(self.samples.time, (after, until), side="right")

@@ -45,9 +45,14 @@ def _place(host: HostFigures) -> str:
 
 def _figures(figures: Figures) -> tuple[str, ...]:
     loads, more = (figures.cpu_percent, figures.ram_percent), "+" if figures.unmeasured else ""
+    cpu, ram = ("?" if percent is None else f"{percent:.0f}%{more}" for percent in loads)
+    if figures.dedicated_cpu_percent is not None:
+        shared = "" if figures.cpu_percent is None else f"{cpu}, "
+        cpu = f"{shared}dedicated {figures.dedicated_cpu_percent:.0f}%{more}"
     return (
         f"{figures.instances:,}",
-        *("?" if percent is None else f"{percent:.0f}%{more}" for percent in loads),
+        cpu,
+        ram,
         f"{figures.free['VCPU']:,}",
         f"{figures.free['MEMORY_MB'] // 1024:,}",
         f"{figures.free['DISK_GB']:,}",

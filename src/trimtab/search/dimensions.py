@@ -107,8 +107,9 @@ class Dimensions:
         demand, required = self._by_demand.take(self._table.demand[rows], axis=1)
         for column, limit in enumerate(self._limits, len(self.classes) + 1):
             demand[:, column] = required[:, column] = limit.load.high[rows]
-            if limit.exempt is not None:
-                required[limit.exempt[rows], column] = -np.inf
+            for exempt in (limit.exempt, limit.load.set_apart):
+                if exempt is not None:
+                    required[exempt[rows], column] = -np.inf
         return demand, required
 
     @cached_property
