@@ -26,7 +26,7 @@ from trimtab.filters.manager import FilterManager
 from trimtab.load.guest_table import GuestTable
 from trimtab.model.actions import EVACUATE
 from trimtab.model.cluster import Cluster
-from trimtab.model.plan import Move, Plan, Rules
+from trimtab.model.plan import Move, Plan
 from trimtab.model.scope import Scope, Selection
 from trimtab.model.snapshot import Instance, PagePool, Snapshot
 from trimtab.planner.estimate import estimate
@@ -103,17 +103,7 @@ class Auditor:
         self._name = strategy if isinstance(strategy, str) else self._kind.name
         self._given = given = parse_parameters(self._kind.parameters_type, parameters, self._name)
         self.parameters: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(given))
-        policies, added = given.active_policies(), tuple(added_filters)
-        self.rules = Rules(
-            snapshot.scheduler,
-            added,
-            given.allow_unverified,
-            policies,
-            given.limits(),
-            allow_sriov_ports=given.allow_sriov_ports,
-            allow_encrypted_volumes=given.allow_encrypted_volumes,
-        )
-        self.rules = replace(self.rules, overrides=given.overrides())
+        self.rules = given.rules(snapshot.scheduler, tuple(added_filters))
         self._scope = scope if scope != Scope() else None
         self.cluster = Cluster(snapshot)
         self._manager = FilterManager(self.cluster, self.rules)

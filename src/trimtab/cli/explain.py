@@ -10,7 +10,9 @@ from trimtab.cli import options
 from trimtab.cli.options import Format
 
 EXAMPLES = options.examples(
-    "trimtab explain cloud.json web-17", "trimtab explain cloud.json web-17 node-004"
+    "trimtab explain cloud.json web-17",
+    "trimtab explain cloud.json web-17 node-004",
+    "trimtab explain cloud.json web-17 -p cross_zones=true",
 )
 
 
@@ -36,6 +38,15 @@ def explain(
         MigrationKind | None,
         Option("--migration-type", help="By default live, or cold if it is stopped."),
     ] = None,
+    parameter: Annotated[
+        list[str] | None,
+        Option(
+            "--parameter",
+            "-p",
+            metavar="NAME=VALUE",
+            help="A strategy's parameter that lifts a rule, such as cross_zones=true. Repeatable.",
+        ),
+    ] = None,
     allow_unverified: options.AllowUnverified = False,
     config: options.Config = None,
     nova_conf: options.NovaConf = None,
@@ -46,11 +57,13 @@ def explain(
     from trimtab.cli.inputs import Inputs
     from trimtab.cli.kept import snapshot_of_plan
     from trimtab.cli.output import new_page, print_json, progress_line
+    from trimtab.cli.planning import parameters_from
     from trimtab.errors import InputError
     from trimtab.queries import explain as query
     from trimtab.report.explanation import explanation_json, write_explanation
     from trimtab.text import did_you_mean
 
+    parameters = parameters_from(parameter)
     with progress_line() as progress:
         inputs = Inputs(snapshot, nova_conf=nova_conf, config=config)
         cloud = snapshot_of_plan(inputs) or inputs.read(None, progress)
@@ -66,6 +79,7 @@ def explain(
             if kind is MigrationKind.COLD
             else "live",
             allow_unverified=allow_unverified,
+            parameters=parameters,
         )
     if style is Format.JSON:
         print_json(explanation_json(found))

@@ -1,15 +1,31 @@
 """Where one guest may go, and which rule closes each of the other hosts."""
 
 from collections import Counter
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
 
 from trimtab.audit.warnings import snapshot_warnings
 from trimtab.filters.base import Refusal
 from trimtab.filters.manager import FilterManager
-from trimtab.filters.policies.defaults import POLICIES
 from trimtab.model.cluster import Cluster
-from trimtab.model.plan import Rules
 from trimtab.model.snapshot import Instance, MigrationType, Snapshot
+from trimtab.strategies.evacuate.relocating import UrgentParameters
+from trimtab.strategies.parameters import parse_values
+
+
+def _lifts_a_rule(name: str) -> bool:
+    usual = UrgentParameters()
+    if not isinstance(value := getattr(usual, name), bool):
+        return False
+    return replace(usual, **{name: not value}).rules(None) != usual.rules(None)
+
+
+RULE_PARAMETERS = tuple(filter(_lifts_a_rule, UrgentParameters.__struct_fields__))
+"""The strategies' parameters that change a verdict."""
+
+_OTHER_PARAMETERS = set(UrgentParameters.__struct_fields__).difference(RULE_PARAMETERS)
 
 
 class RuleEffect(NamedTuple):
@@ -40,11 +56,16 @@ def explain(
     *,
     migration_type: MigrationType | None = None,
     allow_unverified: bool = False,
+    parameters: Mapping[str, Any] | None = None,
 ) -> Explanation:
-    """Judge every host for one guest, given by its id or unique name. Raises InputError."""
+    """Judge every host for one guest, given by its id or unique name. Raises InputError.
+
+    `parameters` are those of a strategy that lift a rule, such as `cross_zones`.
+    """
+    values = parse_values(UrgentParameters, parameters or {}, "explain", _OTHER_PARAMETERS)
+    given = UrgentParameters(**values | ({"allow_unverified": True} if allow_unverified else {}))
     cluster = Cluster(snapshot)
-    rules = Rules(allow_unverified=allow_unverified, manners=tuple(POLICIES))
-    manager = FilterManager(cluster, rules)
+    manager = FilterManager(cluster, given.rules(snapshot.scheduler))
     request = cluster.request(cluster.find_instance(instance), migration_type)
     immovable = manager.blockers(request)
     refused = {host.name: manager.refusals(request, host) for host in cluster.hosts}

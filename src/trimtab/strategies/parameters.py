@@ -9,7 +9,8 @@ from msgspec import Meta, Struct
 
 from trimtab.errors import InputError
 from trimtab.model import msgspec_errors
-from trimtab.model.plan import Limits, Veto
+from trimtab.model.plan import Limits, Rules, Veto
+from trimtab.model.snapshot import SchedulerSettings
 from trimtab.text import did_you_mean
 
 Seconds = Annotated[int, Meta(ge=0, le=10**8)]
@@ -52,7 +53,7 @@ class Parameters(Struct, frozen=True, kw_only=True):
     ] = False
     ignore_soft_groups: Annotated[bool, about("Give soft server groups no weight.")] = False
     allow_unverified: Annotated[
-        bool, about("Move guests whose needs no API can confirm, such as pinned CPUs.")
+        bool, about("Move guests whose needs no API can confirm, such as a vGPU.")
     ] = False
     allow_sriov_ports: Annotated[
         bool, about("Move guests with SR-IOV ports, which lose that network during a live move.")
@@ -87,6 +88,19 @@ class Parameters(Struct, frozen=True, kw_only=True):
 
     def overrides(self) -> tuple[Veto, ...]:
         return ()
+
+    def rules(self, scheduler: SchedulerSettings | None, added: tuple[str, ...] = ()) -> Rules:
+        """What moves are checked under, with these settings and added filters."""
+        return Rules(
+            scheduler,
+            added,
+            self.allow_unverified,
+            self.active_policies(),
+            self.limits(),
+            overrides=self.overrides(),
+            allow_sriov_ports=self.allow_sriov_ports,
+            allow_encrypted_volumes=self.allow_encrypted_volumes,
+        )
 
     def limits(self) -> Limits:
         return Limits(self.max_leaving, self.max_arriving)

@@ -6,7 +6,7 @@ from flask import Blueprint, Response, request
 from markupsafe import Markup
 
 from trimtab.errors import InputError
-from trimtab.queries.explain import Explanation, explain
+from trimtab.queries.explain import RULE_PARAMETERS, Explanation, explain
 from trimtab.report.html.listing import Column, listing
 from trimtab.service.dashboard.page_request import page, page_request
 from trimtab.service.dashboard.plans import plan_named
@@ -35,6 +35,7 @@ def why_not(identity: str) -> Response:
             guest,
             migration_type=moves[guest].migration_type if guest in moves else None,
             allow_unverified=plan.rules.allow_unverified,
+            parameters={k: v for k, v in plan.parameters.items() if k in RULE_PARAMETERS},
         )
     except InputError as error:
         return page("why_not.html", 400, **asked, found=None, refusal=str(error))
