@@ -151,7 +151,8 @@ def _pools_from(
         in_use = max(total - free, 0) * size // 1024
         pools.append(PagePool(size, total * size // 1024, max(in_use - held[size, node], 0), node))
     sizes = {pool.size_kb for pool in pools if pool.total_mb}
-    memory = {None: host.memory_mb, **{each.node: each.memory_mb for each in usage.numa_nodes}}
+    memory: dict[int | None, int] = {each.node: each.memory_mb for each in usage.numa_nodes}
+    memory[None] = host.memory_mb
     unlisted = round(usage.other_huge_pages_mb or 0)
     for node, size_mb in memory.items():
         if all((size, node) in counts for size in sizes):

@@ -63,7 +63,9 @@ def explain(
     `parameters` are those of a strategy that lift a rule, such as `cross_zones`.
     """
     values = parse_values(UrgentParameters, parameters or {}, "explain", _OTHER_PARAMETERS)
-    given = UrgentParameters(**values | ({"allow_unverified": True} if allow_unverified else {}))
+    if allow_unverified:
+        values["allow_unverified"] = True
+    given = UrgentParameters(**values)
     cluster = Cluster(snapshot)
     manager = FilterManager(cluster, given.rules(snapshot.scheduler))
     request = cluster.request(cluster.find_instance(instance), migration_type)
