@@ -6,6 +6,7 @@
 A series is `(name, labels, [(time, value)])`.
 """
 
+import json
 import re
 import shutil
 import subprocess
@@ -29,7 +30,9 @@ def ceilometer_series(loads):
             counts = [(at, load.cpu_seconds(at - times[0]) * 1e9) for at in times]
             series.append(("ceilometer_cpu", labels, counts))
         if load.ram_mb is not None:
-            series.append(("ceilometer_memory_usage", labels, [(at, load.ram_mb) for at in times]))
+            series.append(
+                ("ceilometer_memory_resident", labels, [(at, load.ram_mb) for at in times])
+            )
     return series
 
 
@@ -50,8 +53,11 @@ def libvirt_series(loads):
 
 
 @contextmanager
-def prometheus(directory, series, *flags):
-    """Yields the server's address. Its files go into a new folder under `directory`."""
+def prometheus(directory, series, *flags, tls=None):
+    """Yields the server's address. Its files go into a new folder under `directory`.
+
+    `tls` is a certificate and its key, which the server shows and also wants from its clients.
+    """
     programs, folder = _programs(), Path(tempfile.mkdtemp(prefix="prometheus-", dir=directory))
     lines = []
     for name, labels, points in series:
@@ -63,6 +69,12 @@ def prometheus(directory, series, *flags):
     run_in(folder, programs / "promtool", *backfill)
     log = folder / "log"
     command = [programs / "prometheus", "--config.file=prometheus.yml", "--storage.tsdb.path=data"]
+    if tls:
+        files = {"cert_file": str(tls[0]), "key_file": str(tls[1]), "client_ca_file": str(tls[0])}
+        config = {"tls_server_config": files | {"client_auth_type": "RequireAndVerifyClientCert"}}
+        (folder / "web.yml").write_text(json.dumps(config))
+        command.append("--web.config.file=web.yml")
+    access = {"cert": tuple(map(str, tls)), "verify": str(tls[0])} if tls else {}
     with log.open("w") as output:
         server = subprocess.Popen(
             [*command, *flags, "--web.listen-address=127.0.0.1:0"], cwd=folder, stderr=output
@@ -71,11 +83,14 @@ def prometheus(directory, series, *flags):
     def address():
         assert server.poll() is None, log.read_text()
         match = re.search(r'"Listening on".*address=(127\.0\.0\.1:\d+)\s', log.read_text())
-        return match and f"http://{match[1]}"
+        return match and f"{'https' if tls else 'http'}://{match[1]}"
 
     try:
         url = wait_for(address, "Prometheus to listen")
-        wait_for(lambda: requests.get(f"{url}/-/ready", timeout=30).ok, "Prometheus to be ready")
+        wait_for(
+            lambda: requests.get(f"{url}/-/ready", timeout=30, **access).ok,
+            "Prometheus to be ready",
+        )
         yield url
     finally:
         server.kill()

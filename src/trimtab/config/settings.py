@@ -7,7 +7,6 @@ ValueError with a sentence for the operator.
 
 from pathlib import Path
 from typing import Annotated, Any, Literal
-from urllib.parse import urlsplit
 
 from msgspec import Meta
 
@@ -20,6 +19,7 @@ from trimtab.config.engine_settings import (
 from trimtab.config.options import OPEN_SECTION, VERBATIM, OptionGroup, Secret
 from trimtab.config.paths import as_paths
 from trimtab.config.power_settings import PowerOptions, RedfishOptions
+from trimtab.config.prometheus_settings import PrometheusOptions as PrometheusOptions
 from trimtab.config.service_settings import ApiOptions, DatabaseOptions, PolicyOptions
 from trimtab.text import did_you_mean
 
@@ -47,43 +47,6 @@ class MetricsOptions(OptionGroup, frozen=True):
     timeout: Annotated[
         float, Meta(gt=0, le=3600, description="Seconds to wait for each reply from the store.")
     ] = 120.0
-
-
-class PrometheusOptions(OptionGroup, frozen=True):
-    """The options of [prometheus]: the server, and the series to query."""
-
-    url: Annotated[str | None, Meta(description="The server's address, without /api/v1.")] = None
-    username: Annotated[str | None, Meta(description="The user, for basic authentication.")] = None
-    password: Annotated[Secret | None, VERBATIM, Meta(description="That user's password.")] = None
-    ca_file: Annotated[Path | None, Meta(description="The CA that signed the server.")] = None
-    series: Annotated[
-        Literal["ceilometer", "libvirt"], Meta(description="Whose series the server holds.")
-    ] = "ceilometer"
-    instance_label: Annotated[
-        Annotated[str, Meta(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$", title="a label's name")] | None,
-        Meta(description="The label that holds a guest's id."),
-    ] = None
-    cpu_query: Annotated[
-        str | None, VERBATIM, Meta(description="PromQL for percent of each guest's own vCPUs.")
-    ] = None
-    ram_query: Annotated[
-        str | None, VERBATIM, Meta(description="PromQL for each guest's resident memory in MB.")
-    ] = None
-
-    def __post_init__(self) -> None:
-        if (self.username is None) != (self.password is None):
-            raise ValueError("username and password go together")
-        if self.url is None:
-            return
-        if "@" in self.url:  # The address appears in errors, so it must hold no secret.
-            raise ValueError("url must not hold credentials; set username and password")
-        try:
-            parts = urlsplit(self.url)
-            usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-        except ValueError:
-            usable = False
-        if not usable or "?" in self.url or "#" in self.url:
-            raise ValueError("url must look like https://prometheus.example.org:9090")
 
 
 ACTION_WEIGHTS = {

@@ -1,5 +1,6 @@
 """CPU load from a count of the CPU time that a guest has used."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -23,30 +24,32 @@ class Counts(NamedTuple):
         series, stamp, read_at, cpu_seconds = self
         return Counts(series[chosen], stamp[chosen], read_at[chosen], cpu_seconds[chosen])
 
-    def after(self, earlier: "Counts") -> "Counts":
-        both = Counts._make(map(np.concatenate, zip(earlier, self, strict=True)))
-        return both.where(np.argsort(both.series, kind="stable"))
-
-    def newest(self) -> "Counts":
-        return self.where(np.diff(self.series, append=-1) != 0)
-
-    def without_repeats(self) -> "Counts":
-        """Even an idle guest uses some nanoseconds, so a count that stands still is an old one."""
-        starts = np.diff(self.series, prepend=-1) != 0
-        with np.errstate(invalid="ignore"):
-            return self.where(starts | (np.diff(self.cpu_seconds, prepend=np.nan) != 0))
+    @classmethod
+    def joined(cls, parts: Iterable["Counts"]) -> "Counts":
+        """The parts must be in order of time."""
+        whole = cls._make(map(np.concatenate, zip(*parts, strict=True)))
+        return whole.where(np.argsort(whole.series, kind="stable"))
 
 
-def core_percents(counts: Counts, granularity: int) -> Samples:
-    """Each series' load in each interval between two counts, in percent of one core.
+def longest_gap(granularity: int) -> float:
+    """The most seconds between two counts that give a sample. Two readings may be lost."""
+    return 3.5 * max(granularity, USUAL_POLLING)
+
+
+def intervals(counts: Counts, granularity: int) -> tuple[Indexes, Floats]:
+    """The rows that end an interval between two counts, and the load in percent of one core.
 
     A migration or a reboot restarts the count, or ends the series early, and a long gap can hide
-    either. What the guest used in such an interval is unknown, so it gives no sample.
+    either. What the guest used in such an interval is unknown, so it is left out.
     """
     with np.errstate(invalid="ignore"):
         elapsed, used = np.diff(counts.read_at), np.diff(counts.cpu_seconds)
-    longest = 3.5 * max(granularity, USUAL_POLLING)  # Two readings may be lost.
     known = (np.diff(counts.series) == 0) & (used >= 0)
-    known &= (elapsed >= 0.75 * granularity) & (elapsed <= longest)
-    percents = 100 * used[known] / elapsed[known]
-    return Samples(counts.series[1:][known], counts.stamp[1:][known], percents)
+    known &= (elapsed >= 0.5 * granularity) & (elapsed <= longest_gap(granularity))
+    return np.flatnonzero(known) + 1, 100 * used[known] / elapsed[known]
+
+
+def core_percents(counts: Counts, granularity: int) -> Samples:
+    """Each series' load in each of its `intervals`."""
+    ends, percents = intervals(counts, granularity)
+    return Samples(counts.series[ends], counts.stamp[ends], percents)

@@ -15,7 +15,14 @@ from trimtab.cloud.client.workers import Workers
 from trimtab.errors import MetricsError
 from trimtab.load.measures import BY_READING
 from trimtab.metrics.counters import Counts, core_percents
-from trimtab.metrics.readings import GranularityError, Metric, Readings, Request, Samples
+from trimtab.metrics.readings import (
+    GranularityError,
+    Metric,
+    Readings,
+    Request,
+    Samples,
+    own_view_warning,
+)
 from trimtab.metrics.store import MetricsStore, MetricsStoreError
 from trimtab.model.snapshot import in_utc
 from trimtab.text import listed
@@ -57,32 +64,36 @@ class Gnocchi:
     name: str = "Gnocchi"
 
     def read(self, request: Request) -> Readings:
-        samples = {metric: Samples.joined(self._batches(request, metric)) for metric in _METERS}
+        own_view: set[int] = set()  # The guests that have only their own view of their RAM.
+        samples = {each: Samples.joined(self._batches(request, each, own_view)) for each in _METERS}
         hints = {
             metric: f"Check that Ceilometer polls {' or '.join(meters)}, that gnocchi-metricd "
             "runs, and that the credentials may read every project."
             for metric, meters in _METERS.items()
         }
-        return Readings(samples, request.now, request.store_lag, hints=hints)
+        warnings = own_view_warning(len(own_view), *_METERS["ram"])
+        return Readings(samples, request.now, request.store_lag, warnings, hints, hosts={})
 
-    def _batches(self, request: Request, metric: Metric) -> Iterator[Samples]:
+    def _batches(self, request: Request, metric: Metric, own_view: set[int]) -> Iterator[Samples]:
         """The longer the span, the fewer guests are asked for at once."""
         if not request.stamps:
             return
         ids = list(request.positions)
         size = min(MOST_GUESTS, max(1, POINTS_PER_REPLY // len(request.stamps)))
         parts = Workers(self.parallel_requests, request.progress).each(
-            lambda start: self._batch(request, metric, ids[start : start + size]),
+            lambda start: self._batch(request, metric, ids[start : start + size], own_view),
             range(0, len(ids), size),
             f"requests for {BY_READING[metric].label} samples",
         )
         for start in list(parts):
             yield parts.pop(start)
 
-    def _batch(self, request: Request, metric: Metric, ids: list[str]) -> Samples:
+    def _batch(
+        self, request: Request, metric: Metric, ids: list[str], own_view: set[int]
+    ) -> Samples:
         found = self._measures(request, metric, ids)
         with self.store.decoding():
-            samples = Samples.joined(_means(request, metric, found))
+            samples = Samples.joined(_means(request, metric, found, own_view))
         # The interval under way holds only some of its readings.
         samples = samples.where(samples.time <= request.now)
         if metric != "cpu":  # Only that is a counter.
@@ -132,13 +143,19 @@ class Gnocchi:
         return None
 
 
-def _means(request: Request, metric: Metric, found: _Found) -> Iterator[Samples]:
+def _means(
+    request: Request, metric: Metric, found: _Found, own_view: set[int]
+) -> Iterator[Samples]:
     """Gnocchi stamps an interval by its start. Stamped by its end, it holds only the past."""
     for guest_id, meters in found.items():
         if (position := request.positions.get(guest_id)) is None:
             continue
         means = (meters.get(meter, {}).get("mean", b"[]") for meter in _METERS[metric])
-        if measures := next(filter(None, map(_MEASURES.decode, means)), None):
+        ranked = enumerate(map(_MEASURES.decode, means))
+        rank, measures = next((pair for pair in ranked if pair[1]), (0, []))
+        if rank:
+            own_view.add(position)
+        if measures:
             starts, _, values = zip(*measures, strict=True)
             ends = np.fromiter(map(_unix_time, starts), float) + request.granularity
             own = Samples(np.full(len(ends), position), ends, np.array(values))

@@ -5,7 +5,6 @@ Each query is for the whole cloud, and no guest's text is ever put into one.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -13,44 +12,22 @@ from trimtab.cloud.client.sender import one_line
 from trimtab.config.settings import PrometheusOptions
 from trimtab.errors import MetricsError
 from trimtab.load.measures import BY_READING
-from trimtab.metrics.counters import Counts, core_percents
+from trimtab.metrics.counters import Counts, longest_gap
+from trimtab.metrics.exporters import EXPORTERS
+from trimtab.metrics.guest_ids import GuestIds
+from trimtab.metrics.handover import guest_loads, split_at_restarts
+from trimtab.metrics.node_exporter import read_hosts
+from trimtab.metrics.polls import dated
 from trimtab.metrics.promql import Chunk, Evaluator, Labels
-from trimtab.metrics.readings import Indexes, Metric, Readings, Request, Samples
+from trimtab.metrics.readings import Indexes, Metric, Readings, Request, Samples, own_view_warning
 from trimtab.metrics.store import MetricsStore, MetricsStoreError
 from trimtab.text import listed
 
 _NOBODY = -1
 _CLOCK = "trimtab_clock"  # The label of a series that holds the times of another's readings.
-
-
-class _Exporter(NamedTuple):
-    id_labels: tuple[str, ...]
-    cpu: str
-    cpu_per_second: float
-    ram: tuple[str, ...]  # The first that a guest has counts.
-    ram_per_mb: float
-    repeats: bool = False  # It shows its last reading at every scrape, until it has a new one.
-    directories: tuple[str, ...] = ()  # Series that give the id of each libvirt domain.
-
-
-_EXPORTERS = {
-    "ceilometer": _Exporter(
-        id_labels=("resource",),
-        cpu="ceilometer_cpu",
-        cpu_per_second=1e9,
-        ram=("ceilometer_memory_resident", "ceilometer_memory_usage"),
-        ram_per_mb=1,
-        repeats=True,
-    ),
-    "libvirt": _Exporter(
-        id_labels=("instance_id", "uuid"),
-        cpu="libvirt_domain_info_cpu_time_seconds_total",
-        cpu_per_second=1,
-        ram=("libvirt_domain_memory_stats_rss_bytes",),
-        ram_per_mb=2**20,
-        directories=("libvirt_domain_openstack_info", "libvirt_domain_info_meta"),
-    ),
-}
+_OWN_VIEW = "trimtab_own_view"  # The label of RAM as the guest itself reports it.
+_MOST_STEAL = 105  # Percent. A vCPU cannot wait for longer than all the time.
+_CONTEXT = 3600  # Seconds of earlier counts that dating a poll and following a move may need.
 
 
 @dataclass(frozen=True)
@@ -71,24 +48,39 @@ class Prometheus:
 
 class _Reader:
     def __init__(self, source: Prometheus, request: Request) -> None:
-        options, self._request = source.options, request
+        options = self._options = source.options
+        self._request = request
         self._evaluator = Evaluator(source.store, source.takes_time)
-        self._exporter = _EXPORTERS[options.series]
+        self._exporter = EXPORTERS[options.series]
         # For each metric, the operator's own query, and what reads the exporter's series.
         self._readers: dict[Metric, tuple[str | None, Callable[[], Iterator[Samples]]]] = {
             "cpu": (options.cpu_query, self._cpu),
             "ram": (options.ram_query, self._ram),
         }
-        self._labels = (
+        self._ids = GuestIds(
             (options.instance_label,) if options.instance_label else self._exporter.id_labels
         )
         self._hints: dict[Metric, str] = {}
-        self._domains: dict[tuple[str | None, str | None], str | None] = {}
+        self._warnings: list[str] = []
 
     def readings(self) -> Readings:
+        request, options = self._request, self._options
         samples = {metric: Samples.joined(self._parts(metric)) for metric in self._readers}
-        warnings = list(self._evaluator.warnings)
-        return Readings(samples, self._request.now, self._request.store_lag, warnings, self._hints)
+        steal = None
+        if self._exporter.steal and not options.cpu_query and len(samples["cpu"].guest):
+            steal = Samples.joined(self._steal(self._series(self._exporter.steal)))
+            samples["cpu"], steal = _with_steal(samples["cpu"], steal)
+        wanted = options.node_exporter and request.hosts and request.stamps
+        hosts, notes = (
+            read_hosts(self._evaluator, request, options.matchers) if wanted else ({}, [])
+        )
+        warnings = [*self._evaluator.warnings, *self._warnings, *notes]
+        return Readings(
+            samples, request.now, request.store_lag, warnings, self._hints, steal, hosts
+        )
+
+    def _series(self, name: str) -> str:
+        return f"{name}{{{self._options.matchers}}}" if self._options.matchers else name
 
     def _parts(self, metric: Metric) -> Iterator[Samples]:
         own, read = self._readers[metric]
@@ -105,51 +97,98 @@ class _Reader:
 
     def _cpu(self) -> Iterator[Samples]:
         """Not `rate`: it needs two scrapes in its range, and extrapolates a repeated reading."""
-        exporter, request = self._exporter, self._request
-        query = (
-            f'{exporter.cpu} or label_replace(timestamp({exporter.cpu}), "{_CLOCK}", "1", "", "")'
-        )
-        counters, carried = _Counters(), None
-        for chunk, owners in self._history("cpu", query, exporter.cpu, series_each=2):
-            counts = counters.counts(chunk, exporter.cpu_per_second)
-            counts = counts.after(carried) if carried else counts
-            counts = counts.without_repeats() if exporter.repeats else counts
-            carried = counts.newest()  # An interval spans two chunks.
-            loads = _owned(core_percents(counts, request.granularity), owners)
+        exporter, series = self._exporter, self._series(self._exporter.cpu)
+        if exporter.repeats:  # Only the scrapes themselves show when a reading was new.
+            history = self._history("cpu", series, exporter.cpu, scrapes=True)
+        else:
+            query = f"{series} or {_marked(f'timestamp({series})', _CLOCK)}"
+            history = self._history("cpu", query, exporter.cpu, series_each=2)
+        return self._loads(history, exporter.cpu_per_second)
+
+    def _steal(self, series: str) -> Iterator[Samples]:
+        clock = _marked(f"max without(vcpu) (timestamp({series}))", _CLOCK)
+        query = f"sum without(vcpu) ({series}) or {clock}"
+        return self._loads(self._history("cpu", query, None, series_each=2), 1)
+
+    def _loads(
+        self, history: Iterator[tuple[Chunk, Indexes]], per_second: float
+    ) -> Iterator[Samples]:
+        """A few hours at a time, so that the scrapes of a long history are never all held."""
+        request, counters, step = self._request, _Counters(), self._request.granularity
+        parts, done = [], request.stamps.start - step
+        for chunk, owners in history:
+            parts.append(counters.counts(chunk, per_second))
+            if chunk.stamps[-1] - done < 3 * _CONTEXT and chunk.stamps[-1] != request.stamps[-1]:
+                continue
+            held = Counts.joined(parts)
+            counts, guests = split_at_restarts(held, owners, step)
+            if self._exporter.repeats:
+                counts, doubt = dated(counts, step)
+            else:  # A series can end unseen at any time up to the next step.
+                doubt = counts.stamp - counts.read_at
+            loads = guest_loads(counts, guests, doubt, step)
+            loads, done = loads.where(loads.time > done), chunk.stamps[-1]
+            parts = [held.where(held.stamp >= done - max(_CONTEXT, longest_gap(step)))]
             yield loads._replace(value=loads.value / request.vcpus[loads.guest])
 
     def _ram(self) -> Iterator[Samples]:
-        names, step = self._exporter.ram, self._request.granularity
-        query = f" or on({self._labels[0]}) ".join(f"avg_over_time({n}[{step}s])" for n in names)
-        for part in self._gauge("ram", query, " or ".join(names)):
-            yield part._replace(value=part.value / self._exporter.ram_per_mb)
+        exporter, step = self._exporter, self._request.granularity
+
+        def mean(name: str) -> str:
+            return f"avg_over_time({self._series(name)}[{step}s])"
+
+        names, query = list(exporter.ram), " or ".join(map(mean, exporter.ram))
+        if fallback := exporter.ram_seen_by_guest:
+            names.append(fallback)
+            query += f" or on({self._ids.id_labels[0]}) {_marked(mean(fallback), _OWN_VIEW)}"
+        is_own_view: list[bool] = []
+        resident, found = np.zeros((2, len(self._request.guests)), bool)
+        for chunk, owners in self._history("ram", query, " or ".join(names)):
+            is_own_view += (_OWN_VIEW in labels for labels in chunk.new_series)
+            found[owners[owners != _NOBODY]] = True
+            resident[owners[(owners != _NOBODY) & ~np.array(is_own_view, bool)]] = True
+            values = chunk.value / exporter.ram_per_mb
+            yield _owned(Samples(chunk.series, chunk.time, values), owners)
+        self._warnings += own_view_warning(int((found & ~resident).sum()), names[0], names[-1])
 
     def _gauge(self, metric: Metric, query: str, what: str) -> Iterator[Samples]:
         for chunk, owners in self._history(metric, query, what):
             yield _owned(Samples(chunk.series, chunk.time, chunk.value), owners)
 
     def _history(
-        self, metric: Metric, query: str, what: str, series_each: int = 1
+        self,
+        metric: Metric,
+        query: str,
+        what: str | None,
+        series_each: int = 1,
+        *,
+        scrapes: bool = False,
     ) -> Iterator[tuple[Chunk, Indexes]]:
-        """Each chunk, with the position of the guest that each series so far belongs to."""
+        """Each chunk, with the position of the guest that each series so far belongs to.
+
+        `what` names the series in the hint for a metric with no sample.
+        """
         request, stamps = self._request, self._request.stamps
         owners = np.empty(0, np.intp)
         nameless: dict[int, Labels] = {}
         stranger = None
         request.progress(f"{BY_READING[metric].label} samples: 0%")
-        for chunk in self._evaluator.chunks(query, stamps, series_each * len(request.guests)):
+        expected = series_each * len(request.guests)
+        for chunk in self._evaluator.chunks(query, stamps, expected, scrapes=scrapes):
             nameless |= enumerate(chunk.new_series, len(owners))
             owners = np.append(owners, np.full(len(chunk.new_series), _NOBODY))
-            if not all(map(self._id, nameless.values())):
+            if not all(map(self._ids.of, nameless.values())):
                 self._look_up_domains(chunk.stamps)
             for number, labels in list(nameless.items()):
-                if guest_id := self._id(labels):
+                if guest_id := self._ids.of(labels):
                     owners[number] = request.positions.get(guest_id, _NOBODY)
                     stranger = stranger or guest_id
                     del nameless[number]
             yield chunk, owners
             done = (stamps.index(chunk.stamps[-1]) + 1) / len(stamps)
             request.progress(f"{BY_READING[metric].label} samples: {done:.0%}")
+        if not what:
+            return
         if (owners != _NOBODY).any():
             hint = (
                 f"{what} has too few readings; "
@@ -160,10 +199,10 @@ class _Reader:
                 f"{what} names no guest of this cloud, but others such as {one_line(stranger)!r}."
             )
         elif nameless:
-            names = next(iter(nameless.values())).keys() - {"__name__", _CLOCK}
+            names = next(iter(nameless.values())).keys() - {"__name__", _CLOCK, _OWN_VIEW}
             hint = (
-                f"{what} has no label {self._labels[0]!r}; set [prometheus] instance_label to "
-                f"the one that holds the guest's id. "
+                f"{what} has no label {self._ids.id_labels[0]!r}; set [prometheus] instance_label "
+                f"to the one that holds the guest's id. "
                 f"It has: {one_line(listed(sorted(names), 12)) or 'none'}."
             )
         else:
@@ -171,16 +210,9 @@ class _Reader:
         self._hints[metric] = hint
 
     def _look_up_domains(self, stamps: range) -> None:
-        if names := self._exporter.directories:
+        if names := [self._series(name) for name in self._exporter.directories]:
             seconds = len(stamps) * stamps.step + self._request.store_lag
-            found = self._evaluator.labels(names, seconds, stamps[-1])
-            self._domains |= {_domain(labels): self._stated_id(labels) for labels in found}
-
-    def _id(self, labels: Labels) -> str | None:
-        return self._stated_id(labels) or self._domains.get(_domain(labels))
-
-    def _stated_id(self, labels: Labels) -> str | None:
-        return next((labels[name].lower() for name in self._labels if name in labels), None)
+            self._ids.add_domains(self._evaluator.labels(names, seconds, stamps[-1]))
 
 
 class _Counters:
@@ -204,7 +236,8 @@ class _Counters:
         timed = np.flatnonzero(is_clock[1:] & (np.diff(pair) == 0) & (np.diff(time) == 0))
         read_at = time.copy()
         read_at[timed] = value[timed + 1]
-        return Counts(pair, time, read_at, value / per_second).where(~is_clock)
+        stamp = np.ceil(time / chunk.stamps.step) * chunk.stamps.step
+        return Counts(pair, stamp, read_at, value / per_second).where(~is_clock)
 
 
 def _owned(by_series: Samples, owners: Indexes) -> Samples:
@@ -212,6 +245,16 @@ def _owned(by_series: Samples, owners: Indexes) -> Samples:
     return by_series._replace(guest=guest).where(guest != _NOBODY)
 
 
-def _domain(labels: Labels) -> tuple[str | None, str | None]:
-    """A domain's name is unique only within a cell, so the scraped host is part of it."""
-    return labels.get("instance"), labels.get("domain")
+def _marked(query: str, label: str) -> str:
+    return f'label_replace({query}, "{label}", "1", "", "")'
+
+
+def _with_steal(used: Samples, steal: Samples) -> tuple[Samples, Samples]:
+    """What each guest wanted, and the steal that is part of it."""
+    if not len(steal.guest):
+        return used, steal
+    steal = steal.where(np.lexsort((steal.value, steal.keys())))
+    keys = used.keys()
+    beside = steal.where(np.searchsorted(steal.keys(), keys, side="right") - 1)
+    known = (beside.keys() == keys) & (beside.value <= _MOST_STEAL)
+    return used._replace(value=used.value + np.where(known, beside.value, 0)), beside.where(known)

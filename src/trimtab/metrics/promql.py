@@ -1,11 +1,11 @@
 """Evaluate PromQL over a long time, in chunks that Prometheus and this process can hold.
 
-Aetos passes on only instant queries, so each chunk is a subquery. Its steps fall on multiples of
-the granularity, and each sees only what was scraped by then.
+Aetos passes on only instant queries, so each chunk is a range of scrapes or a subquery. A
+subquery's steps fall on multiples of the granularity, and each sees only what was scraped by then.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Literal, NamedTuple
 
@@ -19,6 +19,7 @@ from trimtab.metrics.store import MetricsStore, MetricsStoreError
 
 POINTS_PER_REPLY = 4_000_000  # About 120 MB. By default Prometheus refuses 50 million.
 MOST_STEPS = 10_000  # Stores that turn a subquery into a range query refuse 11,000.
+_USUAL_SCRAPE = 30  # Seconds. It only sizes the first chunk.
 _TOO_MUCH = re.compile("too many samples|query timed out|exceed")
 
 Labels = dict[str, str]
@@ -60,28 +61,43 @@ class Evaluator:
         self._store, self._takes_time = store, takes_time
         self.warnings: dict[str, None] = {}
 
-    def chunks(self, query: str, stamps: range, expected_series: int) -> Iterator[Chunk]:
-        """Oldest first. A chunk that the store finds too large is asked for in halves."""
+    def chunks(
+        self, query: str, stamps: range, expected_series: int, *, scrapes: bool = False
+    ) -> Iterator[Chunk]:
+        """Oldest first. A chunk that the store finds too large is asked for in halves.
+
+        With `scrapes`, the query is a selector, and gives every scrape of the stamps' intervals.
+        """
+        each_step = expected_series * (max(stamps.step // _USUAL_SCRAPE, 1) if scrapes else 1)
         numbers: dict[bytes, int] = {}
         most = MOST_STEPS
         while stamps:
-            part = stamps[: min(most, max(1, POINTS_PER_REPLY // max(expected_series, 1)))]
+            part = stamps[: min(most, max(1, POINTS_PER_REPLY // max(each_step, 1)))]
+            seconds = len(part) * part.step
+            ranged = f"{query}[{seconds}s]" if scrapes else f"({query})[{seconds}s:{part.step}s]"
             try:
-                found = self._ask(f"({query})[{len(part) * part.step}s:{part.step}s]", part[-1])
+                found = self._ask(ranged, part[-1])
             except MetricsStoreError as error:
                 too_much = error.status in (422, 503) and _TOO_MUCH.search(str(error))
                 if len(part) == 1 or not too_much:
                     raise
                 most = len(part) // 2
                 continue
-            stamps, expected_series = stamps[len(part) :], max(expected_series, len(found))
             with self._store.decoding():
                 chunk = _chunk(part, found, numbers)
+            stamps = stamps[len(part) :]
+            each_step = max(each_step, len(found), len(chunk.time) // len(part))
             del found  # It holds the whole reply.
             yield chunk
 
-    def labels(self, names: tuple[str, ...], seconds: int, end: int) -> list[Labels]:
-        """Of the series with these names that have a reading in the seconds before `end`."""
+    def at(self, query: str, time: int) -> list[tuple[Labels, float]]:
+        """Each series of the query, with its value at one time."""
+        (chunk,) = self.chunks(query, range(time, time + 1), 1)
+        labels = [chunk.new_series[number] for number in chunk.series.tolist()]
+        return list(zip(labels, chunk.value.tolist(), strict=True))
+
+    def labels(self, names: Iterable[str], seconds: int, end: int) -> list[Labels]:
+        """Of the series with these selectors that have a reading in the seconds before `end`."""
         at = "" if self._takes_time else f" @ {end}"
         query = " or ".join(f"last_over_time({name}[{seconds}s]{at})" for name in names)
         with self._store.decoding():
@@ -113,5 +129,5 @@ def _chunk(stamps: range, found: list[_Series], numbers: dict[bytes, int]) -> Ch
     time, value = np.fromiter(chain.from_iterable(map(points, found)), float).reshape(-1, 2).T
     series = np.repeat(np.array(own_numbers, np.intp), lengths)
     # Before version 3, Prometheus also gives the step at the very start of a range.
-    asked = (time >= stamps[0]) & (time <= stamps[-1])
+    asked = (time > stamps[0] - stamps.step) & (time <= stamps[-1])
     return Chunk(stamps, new_series, series[asked], time[asked], value[asked])

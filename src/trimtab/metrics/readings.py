@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from trimtab.errors import MetricsError
 from trimtab.load.measures import BY_READING, ReadingName
-from trimtab.text import Progress, no_progress
+from trimtab.model.snapshot import Host, HostUsage
+from trimtab.text import Progress, counted, no_progress
 
 Metric = ReadingName
 METRICS = tuple(BY_READING)
@@ -40,6 +41,8 @@ class Request:
     granularity: int  # The spacing wanted between samples.
     needs: tuple[Metric, ...] = ()
     progress: Progress = no_progress
+    hosts: Sequence[Host] = ()  # Those whose own readings are wanted.
+    period: float = USUAL_POLLING  # The time that those readings are the mean of.
 
     @cached_property
     def positions(self) -> dict[str, int]:
@@ -91,6 +94,18 @@ class Samples(NamedTuple):
     def where(self, chosen: NDArray[np.bool_] | Indexes) -> "Samples":
         return Samples(self.guest[chosen], self.time[chosen], self.value[chosen])
 
+    def keys(self) -> NDArray[np.int64]:
+        """A number for each sample that sorts by guest, and then by its time in whole seconds."""
+        return self.guest.astype(np.int64) * 2**36 + self.time.astype(np.int64)
+
+
+class HostReading(NamedTuple):
+    """What a host reports of itself."""
+
+    usage: HostUsage = HostUsage()  # With no overhead, which takes the guests' usage too.
+    cpus: float = 0
+    cpus_in_guests: float = 0.0  # The busy CPUs that ran guests' own code.
+
 
 class Readings(NamedTuple):
     """A source's answer: the samples of each metric."""
@@ -100,6 +115,17 @@ class Readings(NamedTuple):
     lag: float = 0.0  # A guest's period may end this much earlier, at its own newest sample.
     warnings: Sequence[str] = ()
     hints: Mapping[Metric, str] = {}  # The likely cause, should a metric have no sample.
+    steal: Samples | None = None  # The part of each CPU sample that the guest spent waiting.
+    hosts: Mapping[str, HostReading] | None = None  # By name. With None, hosts stay as they are.
+
+
+def own_view_warning(guests: int, lacking: str, taken: str) -> list[str]:
+    """For guests whose RAM is what they report themselves, and not what the host holds."""
+    sentence = (
+        f"{lacking} is missing for {counted(guests, 'guest')}, so {taken} was read. That leaves "
+        "out a guest's cache, which its host still holds. Have Ceilometer poll memory.resident."
+    )
+    return [sentence] if guests else []
 
 
 class GranularityError(MetricsError):

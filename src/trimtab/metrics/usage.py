@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from trimtab.errors import InputError, NoSamplesError
 from trimtab.load.measures import BY_READING
+from trimtab.metrics.overhead import with_overhead
 from trimtab.metrics.readings import (
     Floats,
     Guest,
@@ -38,6 +39,7 @@ def with_usage(
 ) -> Snapshot:
     """Replace every guest's usage with its mean over `period` seconds, and its last hour in brief.
 
+    From a store, each host gets its own usage too.
     With `sustained`, each host gets its lowest load over that many seconds.
     Raises NoSamplesError if no guest has a sample of a metric in `needs`, or of any metric.
     """
@@ -47,17 +49,24 @@ def with_usage(
     if not snapshot.instances:
         return snapshot
     guests, span = guests_of(snapshot), history_for(sustained, period)
-    readings = source.read(Request(guests, time.time(), span, round(granularity), needs, progress))
-    found = {}
-    for metric, kind in BY_READING.items():
-        series = Series(kind, readings.samples.get(metric), snapshot)
+    step, hosts = round(granularity), [host for host in snapshot.hosts if host.memory_mb]
+    readings = source.read(Request(guests, time.time(), span, step, needs, progress, hosts, period))
+
+    def moment(metric: Metric, samples: Samples | None) -> Moment:
+        series = Series(BY_READING[metric], samples, snapshot)
         ahead = max(0.0, series.samples.time.max(initial=readings.end) - readings.end)
-        found[metric] = Moment(series, readings.end + ahead, readings.lag + ahead, period)
+        return Moment(series, readings.end + ahead, readings.lag + ahead, period)
+
+    found = {metric: moment(metric, readings.samples.get(metric)) for metric in BY_READING}
     notes = [_MARK + note for note in remarks(source, readings, found, guests, needs)]
 
-    columns = (usage_column(field, found.values()) for field in Usage.__struct_fields__)
-    usages = map(Usage, *map(_known, columns))
-    return replace(
+    columns = {field: usage_column(field, found.values()) for field in Usage.__struct_fields__}
+    if readings.steal:
+        columns["cpu_steal_percent"] = np.minimum(
+            moment("cpu", readings.steal).mean, columns["cpu_percent"]
+        )
+    usages = map(Usage, *map(_known, columns.values()))
+    snapshot = replace(
         snapshot,
         hosts=_with_lowest_loads(snapshot, found, sustained),
         instances=[
@@ -67,6 +76,10 @@ def with_usage(
         ],
         warnings=[*without_remarks(snapshot.warnings), *notes],
     )
+    if readings.hosts is None:
+        return snapshot
+    since = readings.end - readings.lag - period
+    return replace(snapshot, hosts=with_overhead(snapshot, readings.hosts, since))
 
 
 def guests_of(snapshot: Snapshot) -> list[Guest]:

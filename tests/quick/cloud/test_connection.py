@@ -1,16 +1,12 @@
 """clouds.yaml, the OS_* variables, regions, application credentials and private CAs."""
 
-import ipaddress
 import ssl
 from contextlib import closing
-from datetime import UTC, datetime
 
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 
 from tests.quick.cloud.canned import CannedCloud, refusing
+from tests.support.certificates import self_signed
 from trimtab.cloud.client.connection import connect
 from trimtab.cloud.reading.reader import read_cloud
 from trimtab.errors import CloudError, InputError
@@ -62,16 +58,7 @@ def test_regions(canned, clouds_yaml, read, monkeypatch):
 
 
 def test_a_private_ca(clouds_yaml, tmp_path, monkeypatch):
-    key, pem = ec.generate_private_key(ec.SECP256R1()), serialization.Encoding.PEM
-    name = x509.Name.from_rfc4514_string("CN=test")
-    years = (datetime(year, 1, 1, tzinfo=UTC) for year in (2020, 2099))
-    loopback = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address("127.0.0.1"))])
-    certificate = x509.CertificateBuilder(name, name, key.public_key(), 1, *years)
-    certificate = certificate.add_extension(loopback, False).sign(key, hashes.SHA256())
-    ca, key_file = tmp_path / "ca.pem", tmp_path / "key.pem"
-    ca.write_bytes(certificate.public_bytes(pem))
-    plain = (serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    key_file.write_bytes(key.private_bytes(pem, *plain))
+    ca, key_file = self_signed(tmp_path)
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(ca, key_file)
     with closing(CannedCloud(tls)) as cloud:

@@ -1,6 +1,7 @@
 """Choosing a source, and stores that fail. tests/lab/test_metrics.py has the real ones."""
 
 import json
+import re
 import time
 from dataclasses import replace
 from types import SimpleNamespace
@@ -10,13 +11,17 @@ import pytest
 import requests
 from keystoneauth1.session import Session
 from keystoneauth1.token_endpoint import Token
+from msgspec import structs
 
 from tests.support.loads import cloud_of, means
+from trimtab.config.conf_file import read_settings
+from trimtab.config.options import Secret
 from trimtab.config.settings import MetricsOptions, PrometheusOptions, Settings
 from trimtab.errors import InputError, MetricsError
 from trimtab.metrics.readings import Guest, Request
 from trimtab.metrics.sources import open_source
 from trimtab.metrics.usage import with_usage
+from trimtab.model.snapshot import HostUsage, Reserved
 
 URL = "http://127.0.0.1/store"
 CLOUD = cloud_of({"a": 2})
@@ -173,7 +178,7 @@ def test_a_query_that_times_out_is_halved_and_not_repeated(wire):
         open_source(settings(url=URL)).read(request)
     asked = [parse_qs(urlsplit(each.url).query)["query"][0] for each in wire.requests]
     assert [query.rpartition("[")[2] for query in asked] == [
-        f"{steps * 300}s:300s]" for steps in (16, 8, 4, 2, 1)
+        f"{steps * 300}s]" for steps in (16, 8, 4, 2, 1)
     ]
 
 
@@ -226,3 +231,58 @@ def test_gnocchi_is_asked_again_when_its_validator_refuses_a_sound_request(wire)
     source.read(Request([Guest("A", None, 2, 4096)], NOW, 300, 300))
     assert wire.requests[0].body == wire.requests[1].body
     assert len(wire.waits) == 1
+
+
+def test_thanos_and_mimir_get_their_headers_and_are_asked_for_whole_replies(wire):
+    wire.replies = [matrix(), matrix([NOW, "5"])]
+    headers = Secret("X-Scope-OrgID: north|south\n  X-Key:k3y")
+    source = open_source(given := settings(url=URL, token=Secret("t0ken"), headers=headers))
+    assert not re.search("t0ken|k3y", repr((given, source, read(source))))
+    for request in wire.requests:
+        sent = [request.headers[name] for name in ("Authorization", "X-Scope-OrgID", "X-Key")]
+        assert sent == ["Bearer t0ken", "north|south", "k3y"]
+        assert parse_qs(urlsplit(request.url).query)["partial_response"] == ["false"]
+
+
+@pytest.mark.parametrize(
+    ("reply", "message"),
+    [
+        ((400, {"error": "the token t0ken has expired"}), r"the token \*\*\* has expired"),
+        ((401, "no org id"), "needs a tenant; set .* X-Scope-OrgID"),
+    ],
+)
+def test_a_refusal_names_the_cause_and_no_secret(wire, reply, message):
+    wire.replies = [reply]
+    with pytest.raises(MetricsError, match=message):
+        read(open_source(settings(url=URL, token="t0ken")))
+
+
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [
+        ("headers = s3cret", "line 1 of headers must look like"),
+        ("headers = A: s3cret\n  a: s3cret", "headers has a twice"),
+        ("headers = A: s3cr\u00e9t", "line 1 of headers"),
+        ("token = s3cret\n  more", "token must be one word"),
+        ("token = s3cret\nusername = me\npassword = s3cret", "only one of"),
+        ("selector = site=north", "selector must look like"),
+        ("key_file = trimtab.conf", "key_file needs cert_file"),
+        ("cert_file = absent.pem", "cert_file: there is no"),
+        ("cert_file = trimtab.conf", "must be a PEM certificate"),
+    ],
+)
+def test_options_for_access_that_cannot_be_used(tmp_path, lines, message):
+    (path := tmp_path / "trimtab.conf").write_text(f"[prometheus]\nurl = {URL}\n{lines}\n")
+    with pytest.raises(InputError, match=message) as raised:
+        open_source(read_settings(path))
+    assert "s3cr" not in str(raised.value)
+
+
+def test_gnocchi_warns_of_a_guests_own_view_and_counts_the_reserve(wire):
+    points = [[time.strftime("%FT%T+00:00", time.gmtime(NOW - 300)), 300, 1000]]
+    wire.replies = [(200, {"measures": {"a": {"memory.usage": {"mean": points}}}})]
+    host = structs.replace(CLOUD.hosts[0], reserved=Reserved(vcpus=8, memory_mb=512))
+    source = open_source(settings(), connection=cloud_with("metric"))
+    result = read(source, structs.replace(CLOUD, hosts=[host]))
+    assert "memory.resident is missing for 1 guest, so memory.usage" in result.warnings[0]
+    assert result.hosts[0].usage == HostUsage(overhead_cpus=8, overhead_ram_mb=512)
