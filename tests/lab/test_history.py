@@ -50,15 +50,21 @@ def times(points, factor):
     return [(at, value * factor) for at, value in points]
 
 
-def expected(metric, stamps):
-    """A first count gives no load: neither the oldest that is read, nor one after a restart."""
+def expected(metric, stamps, at_steps=False):
+    """A first count gives no load: neither the oldest that is read, nor one after a restart.
+
+    Counts that are read only `at_steps` leave the new host's first sample in doubt too.
+    """
     stamps = [at for at in stamps if at in STAMPS][metric == "cpu" :]
-    return {
+    found = {
         (position, at): load[at]
         for position, load in enumerate(LOADS[metric])
         for at in stamps
         if (metric, position, at) != ("cpu", 0, MOVED_AT)
     }
+    if at_steps and metric == "cpu" and (first := (0, MOVED_AT + STEP)) in found:
+        found[first] = max(found[first], found[0, MOVED_AT - STEP])
+    return found
 
 
 @pytest.fixture(scope="module")
@@ -120,7 +126,8 @@ def test_every_store_gives_the_history_that_it_holds(
             rows = [
                 ((g, at), value) for g, at, value in zip(*readings.samples[metric], strict=True)
             ]
-            assert sorted(rows) == sorted(expected(metric, stamps).items()), (name, metric)
+            wanted = expected(metric, stamps, at_steps=name in ("libvirt", "as through Aetos"))
+            assert sorted(rows) == sorted(wanted.items()), (name, metric)
 
 
 @pytest.mark.usefixtures("sources")

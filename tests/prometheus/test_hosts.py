@@ -8,7 +8,7 @@ from tests.support.prometheus import prometheus
 from trimtab.audit.pipeline import make_plan
 from trimtab.load.cloud_load import cloud_load
 from trimtab.load.measures import CPU, RAM
-from trimtab.model.snapshot import HostUsage, HugePages
+from trimtab.model.snapshot import HostNode, HostUsage, HugePages
 
 NOW = 1_700_003_000
 TIMES = range(NOW - 1800, NOW, 60)
@@ -47,8 +47,10 @@ def url(tmp_path_factory):
         *node("rebooted", "192.0.2.3:9100", 2, 0, 2, times=TIMES[-6:]),
         *node("twin", "192.0.2.4:9100", 1, 0, 2, site="north"),
         *node("twin", "192.0.2.4:9100", 6, 0, 2, site="south"),
-        *node("paged", "paged:9100", 0, 0, 19),
+        *node("paged", "paged:9100", 0, 0, 21),
         ("node_memory_Hugepagesize_bytes", paged, gauge(2**30)),
+        ("node_memory_Hugetlb_bytes", paged, gauge(18 << 30)),
+        *(("node_memory_numa_MemTotal", paged | {"node": n}, gauge(32 << 30)) for n in (0, 1)),
         ("node_memory_HugePages_Total", paged, gauge(16)),
         ("node_memory_HugePages_Free", paged, gauge(10)),
         *(("node_memory_numa_HugePages_Total", paged | {"node": n}, gauge(8)) for n in (0, 1)),
@@ -114,7 +116,8 @@ def test_a_host_that_was_scraped_for_part_of_the_period(read):
 
 def test_huge_pages_and_pressure(read):
     pools = [HugePages(2**20, *each) for each in ((16, 10, None), (8, 2, 0), (8, 8, 1))]
-    expected = HostUsage(0, 19 * GIB, 0, 3 * GIB, 25, 1, 0, tuple(pools))
+    nodes = HostNode(0, 32 * GIB), HostNode(1, 32 * GIB)
+    expected = HostUsage(0, 21 * GIB, 0, 3 * GIB, 25, 1, 0, tuple(pools), 2 * GIB, nodes)
     assert usage_of(read(cloud().host("paged", 8).snapshot(), NOW), "paged") == expected
 
 

@@ -89,7 +89,7 @@ def cloud_of(snapshot):
     return {
         "scheduler": snapshot.scheduler,
         "hosts": {
-            host.name: replace(host, allocated={}, traits=tuple(sorted(host.traits)))
+            host.name: replace(host, allocated={}, usage=None, traits=tuple(sorted(host.traits)))
             for host in snapshot.hosts
         },
         "aggregates": {a.name: (set(a.hosts), a.metadata) for a in snapshot.aggregates},

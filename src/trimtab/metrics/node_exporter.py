@@ -1,13 +1,14 @@
 """The hosts' own readings, from node_exporter."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from urllib.parse import urlsplit
 
 from trimtab.metrics.promql import Evaluator, Labels
 from trimtab.metrics.readings import HostReading, Request
-from trimtab.model.snapshot import Host, HostUsage, HugePages
+from trimtab.model.snapshot import Host, HostNode, HostUsage, HugePages
 from trimtab.text import counted, listed
 
 _FIGURE = "trimtab_figure"  # The label that tells the parts of a query apart.
@@ -33,6 +34,8 @@ _GAUGES = {
     "page_bytes": "node_memory_Hugepagesize_bytes{@}",
     "pages": "node_memory_HugePages_Total{@}",
     "free_pages": "node_memory_HugePages_Free{@}",
+    "all_pools": "node_memory_Hugetlb_bytes{@}",
+    "node_bytes": "node_memory_numa_MemTotal{@}",
     "node_pages": "node_memory_numa_HugePages_Total{@}",
     "node_free_pages": "node_memory_numa_HugePages_Free{@}",
 }
@@ -56,7 +59,7 @@ def read_hosts(
             name = labels.pop(_FIGURE, "")
             if name.startswith("node_"):
                 name += f" {labels.pop('node', '')}"
-            if 0 <= value < 2**60:
+            if 0 <= value < 2**50:
                 figures[_target(labels)][name] = value
     readings = {name: _reading(figures[target]) for name, target in targets.items()}
     return readings, warnings
@@ -138,8 +141,21 @@ def _reading(figures: _Figures) -> HostReading:
         ram_pressure_percent=share("ram_pressure"),
         io_pressure_percent=share("io_pressure"),
         huge_pages=tuple(_pools(figures)),
+        other_huge_pages_mb=known(
+            lambda: (figures["all_pools"] - figures["pages"] * figures["page_bytes"]) / 2**20, 0
+        ),
+        numa_nodes=tuple(
+            HostNode(node, int(figures[f"node_bytes {node}"]) >> 20)
+            for node in _nodes(figures, "node_bytes")
+        ),
     )
     return HostReading(usage, figures.get("cpus", 0), known(lambda: rate("in_guests"), 4) or 0.0)
+
+
+def _nodes(figures: _Figures, figure: str) -> list[int]:
+    """The NUMA nodes that have this figure."""
+    matches = (re.fullmatch(f"{figure} (0|[1-9][0-9]{{0,5}})", name) for name in figures)
+    return sorted(int(match[1]) for match in matches if match)
 
 
 def _pools(figures: _Figures) -> Iterator[HugePages]:
@@ -147,8 +163,7 @@ def _pools(figures: _Figures) -> Iterator[HugePages]:
     if not (size_kb := math.floor(figures.get("page_bytes", 0) / 1024)):
         return
     pools: dict[int | None, tuple[str, str]] = {None: ("pages", "free_pages")}
-    numbers = (name.removeprefix("node_pages ") for name in figures)
-    for node in sorted(int(each) for each in numbers if each.isdecimal()):
+    for node in _nodes(figures, "node_pages"):
         pools[node] = f"node_pages {node}", f"node_free_pages {node}"
     for place, (total, free) in pools.items():
         if total in figures and free in figures:

@@ -66,6 +66,7 @@ def _ram_mb(
         for each in guests
     )
     pool = sum(each.size_kb * each.total for each in usage.huge_pages if each.node is None) / 1024
+    pool += usage.other_huge_pages_mb or 0
     return round(max(usage.ram_mb - pool - of_guests, 0.0), 0)
 
 

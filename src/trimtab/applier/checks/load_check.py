@@ -76,7 +76,7 @@ class LoadCheck:
         if not (self._limits and self._wanted) or now < self._retry_at:
             return
         self._usage = {k: v for k, v in self._usage.items() if now - v[0] < SAMPLE_LASTS}
-        whole = {host.name for host in reading.hosts if host.vcpus and self._plan.counts_overhead}
+        whole = {h.name for h in reading.hosts if h.memory_mb and self._plan.counts_overhead}
         unread = whole.difference(self._host_usage)
         if not unread and all(guest.id in self._usage for guest in reading.instances):
             return
