@@ -9,6 +9,7 @@ from trimtab.applier.checks.precheck import Precheck, Slots
 from trimtab.applier.context import Context
 from trimtab.applier.journal import Intent
 from trimtab.applier.outcomes import Outcome, Wait
+from trimtab.applier.running.actions import PAUSE
 from trimtab.failover.evacuation_rules import arrival_refusals, departure_refusals, is_moving
 from trimtab.filters.manager import FilterManager
 from trimtab.model.actions import Evacuate
@@ -69,7 +70,7 @@ class EvacuationCheck(Precheck):
         if len(self._heard_at[host]) >= _SIGNS_OF_LIFE:
             reason = f"{host} is forced down, but its nova-compute still reports, so it is not dead"
             return Outcome("skipped", reason)
-        return Wait(f"{host} must first be silent for {silence:g} s", left)
+        return Wait(f"{host} must first be silent for {silence:g} s", min(left, PAUSE))
 
 
 def judge_evacuation(
