@@ -188,6 +188,8 @@ class Processes:
         }
         if service == "placement":
             headers["OpenStack-API-Version"] = "placement latest"
+        elif service == "nova-api":
+            headers["OpenStack-API-Version"] = "compute 2.27"  # The first shows no forced_down.
         data = body if raw or body is None else json.dumps(body).encode()
         request = urllib.request.Request(self.url(service) + path, data, headers, method=method)
         with HTTP.open(request, timeout=120) as reply:
