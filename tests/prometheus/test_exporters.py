@@ -1,12 +1,16 @@
 """The series of each exporter, the guests' steal, and several sites in one store."""
 
+import uuid
+
 import pytest
 
 from tests.support.loads import cloud_of, means
 from tests.support.prometheus import prometheus
+from trimtab.metrics.promql import Evaluator
 
 NOW = 1_700_003_000
 TIMES = range(NOW - 1800, NOW, 60)
+UUIDS = [str(uuid.UUID(int=0xABC << 100 | number)) for number in range(200)]
 CPU_SECONDS = "libvirt_domain_info_cpu_time_seconds_total"
 
 
@@ -49,6 +53,7 @@ def url(tmp_path_factory):
         ("memory_usage", {"resource_id": "pushed"}, gauge(300)),
         ("cpu", {"resource_id": "ballooned"}, counter(1e9)),
         ("memory_usage", {"resource_id": "ballooned"}, gauge(300)),
+        *(("ceilometer_cpu", {"resource": each.upper()}, counter(1e9)) for each in UUIDS),
         *domain("starved", 1.2, delays=(0.3, 0.2)),
         *domain("served", 1.2, delays=(0, 0)),
         *domain("on-ceph", 1.6),
@@ -97,3 +102,16 @@ def test_sites_with_the_same_addresses_stay_apart(read):
     assert means(read(cloud, NOW, series="libvirt")) == [(10, 1000), (90, 1000)]
     one_site = read(cloud, NOW, series="libvirt", selector='{site=~"^s.*$"}')
     assert means(one_site) == [(None, None), (90, 1000)]
+
+
+@pytest.mark.parametrize(("asked", "sent"), [(1, 1), (150, 150), (151, 200)])
+def test_only_the_scrapes_of_a_few_guests_are_fetched(read, monkeypatch, asked, sent):
+    lengths, send = [], Evaluator._send
+
+    def counting(*args):
+        lengths.append(len(found := send(*args)))
+        return found
+
+    monkeypatch.setattr(Evaluator, "_send", counting)
+    result = read(cloud_of(dict.fromkeys(UUIDS[:asked], 2)), NOW, selector='site=""')
+    assert (means(result), max(lengths)) == ([(50, None)] * asked, sent)

@@ -24,7 +24,7 @@ def saturation_warnings(table: GuestTable, chosen: Container[str]) -> list[str]:
 def _unknown_steal(table: GuestTable, chosen: Container[str]) -> list[str]:
     load, hosts = measure(table, CPU), table.cluster.hosts
     summed = load.percents(table.per_host_once_landed(load.low)).tolist()
-    lacking = table.per_host((load.low > 0) * np.isnan(table.usage("cpu_steal_percent")) * 1.0)
+    lacking = table.per_host(np.where(np.isnan(table.usage("cpu_steal_percent")), load.low, 0.0))
     found = []
     for at in np.flatnonzero(lacking).tolist():
         own = hosts[at].record.usage

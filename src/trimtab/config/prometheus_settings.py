@@ -56,7 +56,7 @@ class PrometheusOptions(OptionGroup, frozen=True):
 
     def http_headers(self) -> dict[str, str]:
         """Raises ValueError, which never shows a value."""
-        found = {}
+        found: dict[str, str] = {}
         for number, line in enumerate(filter(str.strip, (self.headers or "").splitlines()), 1):
             if not (header := _HEADER.fullmatch(line.strip())):
                 raise ValueError(f"line {number} of headers must look like X-Scope-OrgID: name")

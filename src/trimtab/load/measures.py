@@ -86,7 +86,7 @@ class Measured(NamedTuple):
         """Each host's own load. Where the snapshot states none, only the guests count."""
         field = self.overhead_field
         stated = (field and host.usage and getattr(host.usage, field) for host in hosts)
-        return 100 * np.array([each or 0.0 for each in stated], float)
+        return np.array([100 * (each or 0.0) for each in stated], float)
 
     def weights(self, guest_sizes: Floats) -> Floats | float:
         """What turns readings into loads, whose sum over a host's size is a percentage."""

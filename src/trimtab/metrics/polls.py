@@ -21,18 +21,18 @@ _MOST_POLLS = 60  # In one scrape.
 
 
 class _Gaps(NamedTuple):
-    """The times between new readings, as the scrapes saw them. `count` is of the series."""
+    """The times between new readings, as the scrapes saw them."""
 
     series: Indexes
     seconds: Floats
     growth: Floats
-    count: int
+    series_count: int
 
     def sum(self, values: Floats | Mask) -> Floats:
-        return np.bincount(self.series, values, self.count).astype(float)
+        return np.bincount(self.series, values, self.series_count).astype(float)
 
     def extremes(self, values: Floats) -> tuple[Floats, Floats]:
-        low, high = np.full(self.count, np.inf), np.full(self.count, -np.inf)
+        low, high = np.full(self.series_count, np.inf), np.full(self.series_count, -np.inf)
         np.minimum.at(low, self.series, values)
         np.maximum.at(high, self.series, values)
         return low, high
@@ -44,7 +44,10 @@ class _Gaps(NamedTuple):
     def median(self, values: Floats, chosen: Mask) -> Floats:
         """NaN for a series with none chosen."""
         series, values = self.series[chosen], values[chosen]
-        lengths, found = np.bincount(series, minlength=self.count), np.full(self.count, np.nan)
+        lengths, found = (
+            np.bincount(series, minlength=self.series_count),
+            np.full(self.series_count, np.nan),
+        )
         middles = np.cumsum(lengths) - lengths + (lengths - 1) // 2
         found[lengths > 0] = values[np.lexsort((values, series))][middles[lengths > 0]]
         return found
@@ -88,7 +91,7 @@ def _young(gaps: _Gaps, scrape: Floats, repeats: Mask) -> Mask:
     tally = gaps.sum(np.ones(len(gaps.series)))
     means = (gaps.sum(gaps.seconds) / tally)[repeats & (2 * tally > tally.max(initial=0))]
     if not len(means):
-        return np.zeros(gaps.count, bool)
+        return np.zeros(gaps.series_count, bool)
     gained = np.median(means) - scrape  # By the scrapes, on each poll.
     found: Mask = (gained > _JITTER) & (tally * gained <= 4 * scrape)
     return found
@@ -103,7 +106,7 @@ def _by_time(gaps: _Gaps, scrape: Floats, is_first: Mask, unseen: Floats, repeat
     is_double = is_one_poll & (seconds > 1.75 * usual)
     is_rare = (gaps.sum(is_double) < 0.1 * gaps.sum(is_one_poll))[series]
     is_one_poll &= repeats[series] & ~(is_double & is_rare & (growth > 1.5 * np.roll(growth, 1)))
-    interval = _interval(gaps, is_one_poll * 1.0, scrape)[series]
+    interval = _interval(gaps, is_one_poll.astype(float), scrape)[series]
     polls = np.where(is_one_poll | is_first, 1, np.maximum(np.rint(seconds / interval), 1))
     fits = is_one_poll | (np.abs(seconds - polls * interval) <= unseen + _JITTER)
     elapsed = np.where(fits, polls * interval, seconds)
@@ -132,7 +135,7 @@ def _interval(gaps: _Gaps, polls: Floats, delay: Floats) -> Floats:
     """Each series' polling interval, by the gaps with `polls`. A scrape is up to `delay` late."""
     tally = gaps.sum(polls > 0)
     if not tally.any():
-        return np.full(gaps.count, np.nan)
+        return np.full(gaps.series_count, np.nan)
 
     def fits(candidate: Floats) -> Mask:
         return (candidate > 0) & (_spread(gaps, polls, candidate) <= delay + _JITTER)
@@ -146,9 +149,9 @@ def _interval(gaps: _Gaps, polls: Floats, delay: Floats) -> Floats:
     common = np.quantile(np.repeat(slope[known], tally[known].astype(int)), 0.5, method="lower")
     for multiple in _USUAL_MULTIPLES:
         found = preferring(np.rint(slope / multiple) * multiple, found)
-    shared = np.full(gaps.count, common)
+    shared = np.full(gaps.series_count, common)
     for multiple in _USUAL_MULTIPLES:
-        rounded = np.full(gaps.count, np.rint(common / multiple) * multiple)
+        rounded = np.full(gaps.series_count, np.rint(common / multiple) * multiple)
         if tally[fits(rounded)].sum() > _NEARLY_ALL * tally[fits(shared)].sum():
             shared = rounded
     return preferring(shared, found)

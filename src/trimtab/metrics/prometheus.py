@@ -1,8 +1,10 @@
 """Series from Prometheus, or from Aetos, which is its API behind Keystone.
 
-Each query is for the whole cloud, and no guest's text is ever put into one.
+A query is for the whole cloud, or for a few guests by their UUIDs. No other text of a guest is ever
+put into one.
 """
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -26,6 +28,8 @@ from trimtab.text import listed
 _NOBODY = -1
 _CLOCK = "trimtab_clock"  # The label of a series that holds the times of another's readings.
 _OWN_VIEW = "trimtab_own_view"  # The label of RAM as the guest itself reports it.
+_MOST_IDS = 150  # In one query, whose address must stay under 8 kB.
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _MOST_STEAL = 105  # Percent. A vCPU cannot wait for longer than all the time.
 _CONTEXT = 3600  # Seconds of earlier counts that dating a poll and following a move may need.
 
@@ -82,6 +86,13 @@ class _Reader:
     def _series(self, name: str) -> str:
         return f"{name}{{{self._options.matchers}}}" if self._options.matchers else name
 
+    def _few(self, name: str) -> str | None:
+        """A selector of just the guests asked for, as the applier asks before each move."""
+        ids = self._request.positions
+        if len(ids) > _MOST_IDS or not all(map(_UUID.fullmatch, ids)):
+            return None
+        return f'{name}{{{self._ids.id_labels[0]}=~"(?i){"|".join(ids)}",{self._options.matchers}}}'
+
     def _parts(self, metric: Metric) -> Iterator[Samples]:
         own, read = self._readers[metric]
         return self._own_query(metric, own) if own else read()
@@ -97,13 +108,20 @@ class _Reader:
 
     def _cpu(self) -> Iterator[Samples]:
         """Not `rate`: it needs two scrapes in its range, and extrapolates a repeated reading."""
-        exporter, series = self._exporter, self._series(self._exporter.cpu)
-        if exporter.repeats:  # Only the scrapes themselves show when a reading was new.
-            history = self._history("cpu", series, exporter.cpu, scrapes=True)
-        else:
+        name, per_second = self._exporter.cpu, self._exporter.cpu_per_second
+        series = self._series(name)
+        if not self._exporter.repeats:
             query = f"{series} or {_marked(f'timestamp({series})', _CLOCK)}"
-            history = self._history("cpu", query, exporter.cpu, series_each=2)
-        return self._loads(history, exporter.cpu_per_second)
+            yield from self._loads(self._history("cpu", query, name, series_each=2), per_second)
+            return
+        # Only the scrapes show when a reading was new. If the few have none, the rest say why.
+        for query in filter(None, (self._few(name), series)):
+            is_found = False
+            for part in self._loads(self._history("cpu", query, name, scrapes=True), per_second):
+                is_found = is_found or len(part.guest) > 0
+                yield part
+            if is_found:
+                return
 
     def _steal(self, series: str) -> Iterator[Samples]:
         clock = _marked(f"max without(vcpu) (timestamp({series}))", _CLOCK)
