@@ -36,8 +36,8 @@ class TextOutput:
 
     def report(self, report: Report, folder: Path) -> None:
         page = new_page(self._everything)
-        write_report(page, report, folder)
-        emit(f"\n{page}")
+        write_report(page, report)
+        emit(f"\nThe output of the hooks is in {printable(str(folder))}\n\n{page}")
 
     def _intentions(self, order: Order, warnings: list[str], cloud: CloudIdentity | None) -> Page:
         page, hosts = new_page(self._everything), order.hosts

@@ -1,6 +1,5 @@
 """The forecast and the report of `maintain`, as text and as JSON."""
 
-from pathlib import Path
 from typing import Any
 
 from trimtab.maintenance.forecast import Forecast
@@ -80,7 +79,7 @@ def _warnings(planned: Forecast) -> list[str]:
     return [warning for warning in dict.fromkeys(found) if warning not in planned.known_warnings]
 
 
-def write_report(page: Page, report: Report, folder: Path) -> None:
+def write_report(page: Page, report: Report) -> None:
     """The verdict comes last, where the operator looks."""
     if report.patched:
         page.paragraph(f"Patched: {listed(report.patched, len(page.first(report.patched, 100)))}.")
@@ -94,7 +93,6 @@ def write_report(page: Page, report: Report, folder: Path) -> None:
         ("Guests that stay locked (`openstack server unlock`)", report.left_locked),
     ):
         page.bullets(title, items, len(items))
-    page.heading(f"The output of the hooks is in {folder}")
     total = counted(len(report.patched) + len(report.not_patched), "host")
     moves = counted(report.moves, "move")
     page.heading(f"Patched {len(report.patched):,} of {total}. This run made {moves}.")

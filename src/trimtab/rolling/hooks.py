@@ -45,7 +45,7 @@ class ShellHooks:
     def __init__(self, folder: Path, timeout: float) -> None:
         self._folder, self._timeout = folder, timeout
         self._children: dict[str, subprocess.Popen[bytes]] = {}
-        self._unattended_since: dict[str, float] = {}
+        self._first_seen: dict[str, float] = {}
 
     def log(self, attempt: str) -> str:
         return str(self._folder / f"{attempt}.log")
@@ -71,16 +71,20 @@ class ShellHooks:
             with suppress(subprocess.TimeoutExpired):
                 child.wait(_GLANCE)
             if child.returncode is None:
-                return None
+                return self._if_overdue(attempt)
         try:
             is_running = self._is_locked(attempt)  # First, since the result comes before the end.
             if ending := self._ending(attempt):
                 return ending
         except OSError as error:
             raise InputError(f"{error.filename}: cannot be read: {error.strerror}") from None
-        if not is_running:
-            return Ending("lost", "ended, and left no result")
-        since = self._unattended_since.setdefault(attempt, time.monotonic())
+        if is_running:
+            return self._if_overdue(attempt)
+        return Ending("lost", "ended, and left no result")
+
+    def _if_overdue(self, attempt: str) -> Ending | None:
+        """A hook may outlive its timeout if its runner was killed, or if it has become root's."""
+        since = self._first_seen.setdefault(attempt, time.monotonic())
         if time.monotonic() - since > self._timeout + _MARGIN:
             return Ending("overdue", "is still running past its timeout; end it by hand")
         return None

@@ -87,7 +87,17 @@ class HostSteps:
         self._tell(f"running the hook; its output goes to {context.hooks.log(attempt)}")
         yield from self._await_hook(may_repeat=False)
         yield from self._await_return()
+        yield from self._note_arrivals()
         yield from self._finish()
+
+    def _note_arrivals(self) -> Step[None]:
+        """An administrator can enable the host, or start a guest on it, during the hook."""
+        host = yield from self._wait.read(partial(read_host, self._cloud, self._name))
+        if host and (running := [g.label for g in host.guests.values() if g.state != "stopped"]):
+            self._context.note(
+                f"Someone brought {listed(running)} to {self._name}, or started it there, after "
+                "the hook began. Check that it runs."
+            )
 
     def _ready_host(
         self, staying: Collection[str], running: Collection[str] = ()

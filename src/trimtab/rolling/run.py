@@ -193,7 +193,16 @@ class MaintenanceRun:
     ) -> dict[str, HostSteps]:
         steps = {name: HostSteps(self._context, name) for name in names}
         try:
-            self._context.wait.run(together(map(step, steps.values())))
+            self._context.wait.run(self._heeding_interrupts(together(map(step, steps.values()))))
         finally:
             self._causes |= {name: each.failure for name, each in steps.items() if each.failure}
         return steps
+
+    def _heeding_interrupts(self, step: Step[None]) -> Step[None]:
+        """Say that an interrupt was heard, which a signal handler cannot do safely."""
+        heard = self._interrupts
+        for _ in step:
+            if self._interrupts > heard:
+                heard = self._interrupts
+                self._context.tell(None, "stopping once these hosts are back; Ctrl-C again leaves")
+            yield

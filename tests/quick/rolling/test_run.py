@@ -78,6 +78,13 @@ def test_a_host_that_may_not_be_empty_is_left_for_a_person(fields, cause):
     assert cause in report.unresolved[0].reason
 
 
+def test_a_guest_that_an_administrator_brings_after_the_hook_began_is_named():
+    night = Night(three())
+    night.inspect = lambda: None
+    at_step(night, "started", lambda: night.state.add(Instance("forced", "D", "flavor-a")))
+    assert "Someone brought forced to D" in night.run("D").notes[0]
+
+
 def test_a_leak_can_be_allowed():
     night = Night(three().host("E", allocated={"MEMORY_MB": 512}))
     assert night.run("E", allow_leaks=True).succeeded

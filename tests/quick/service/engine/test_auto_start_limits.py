@@ -177,3 +177,13 @@ def test_the_cap_is_not_blamed_for_an_audits_own_limit(serve, strategy, paramete
     service = serve(automation=AutomationOptions(max_moves=3))
     message = service.planned(strategy, parameters, auto_trigger=True).status_message
     assert "Unresolved" in message and "max_moves" not in message
+
+
+@pytest.mark.parametrize(("auto_trigger", "sources"), [(True, {"c"}), (False, {"a", "c"})])
+def test_automation_keeps_off_a_host_under_maintenance(cloud, serve, auto_trigger, sources):
+    cloud.group("anti-affinity", "a1", "a2").group("anti-affinity", "c1", "c2")
+    service = serve()
+    service.fake_cloud.set_service("a", False, "CHG-1042")
+    plan = service.planned("policy_repair", auto_trigger=auto_trigger)
+    assert {each.input_parameters["source_node"] for each in service.actions(plan)} == sources
+    assert ("disabled for maintenance: a." in plan.status_message) == auto_trigger
