@@ -30,7 +30,7 @@ class MissingSlots(Goal):
     ) -> None:
         super().__init__(state)
         self.cost, self.flavors = cost, flavors
-        self._least_cost = float(cost.amounts.min(initial=1.0 if cost.unit == "moves" else np.inf))
+        self._least_cost = float(cost.amounts.min(initial=1.0 if cost.counts_moves else np.inf))
         self._spare = state.free.copy(order="F")
         self._set_aside(slice(None))
         cap = state.constraints.max_moves
@@ -103,7 +103,7 @@ class MissingSlots(Goal):
     def is_optimal(self, score: Score) -> bool:
         if score.undone > self._least_value + TOLERANCE:
             return False
-        return score.cost <= (self.fewest_moves() if self.cost.unit == "moves" else 0)
+        return score.cost <= (self.fewest_moves() if self.cost.counts_moves else 0)
 
     def _price(self, flavor: FlavorSlots, host: int) -> float:
         return flavor.moves_for_a_slot(host) / flavor.weight if flavor.missing else math.inf
