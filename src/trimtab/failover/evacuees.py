@@ -17,8 +17,9 @@ from trimtab.filters.placement import Capacity
 from trimtab.limits import GROUP_MEMBERS
 from trimtab.model.demand import COMMON_CLASSES, Demand
 from trimtab.model.host_state import HostState
+from trimtab.model.plan import Rules
 from trimtab.model.request import Request
-from trimtab.model.snapshot import Instance
+from trimtab.model.snapshot import Instance, SchedulerSettings
 
 Amounts = tuple[float, ...]  # vCPUs, MB, GB and guests.
 
@@ -28,6 +29,16 @@ _STOP_AN_EVACUATION = frozenset(
 )
 _COUNTING = (NumInstancesFilter, AggregateNumInstancesFilter)
 _BUILT_IN = {*ALWAYS, *BUILT_IN.values(), NumaFit, OrdinaryMemory}
+
+
+def restart_rules(allow_unverified: bool, scheduler: SchedulerSettings | None = None) -> Rules:
+    """For a restart, the one opt-in also covers SR-IOV ports and encrypted volumes."""
+    return Rules(
+        scheduler,
+        allow_unverified=allow_unverified,
+        allow_sriov_ports=allow_unverified,
+        allow_encrypted_volumes=allow_unverified,
+    )
 
 
 def restart_blockers(manager: FilterManager, request: Request) -> list[Refusal]:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from trimtab.failover.evacuees import Amounts, Evacuee, Evacuees, Kind
+from trimtab.failover.evacuees import Amounts, Evacuee, Evacuees, Kind, restart_rules
 from trimtab.failover.order import Order, hardest_first, with_followers
 from trimtab.filters.base import Refusal
 from trimtab.filters.counts import guest_limits
@@ -23,7 +23,6 @@ from trimtab.filters.manager import FilterManager, judge
 from trimtab.model.cluster import Cluster
 from trimtab.model.demand import COMMON_CLASSES
 from trimtab.model.host_state import HostState
-from trimtab.model.plan import Rules
 from trimtab.model.snapshot import Instance
 
 _NEAR_MISSES_WEIGHED = 3
@@ -63,14 +62,7 @@ class Failover:
         """
         self._staying, self._spread = staying, spread
         self._cluster, self._hosts, self._free = cluster, cluster.hosts, free
-        self._manager = FilterManager(
-            cluster,
-            Rules(
-                allow_unverified=allow_unverified,
-                allow_sriov_ports=allow_unverified,
-                allow_encrypted_volumes=allow_unverified,
-            ),
-        )
+        self._manager = FilterManager(cluster, restart_rules(allow_unverified))
         self._in_service = np.array([host.record.in_service for host in self._hosts], dtype=bool)
         self._evacuees = Evacuees(self._manager, self._in_service)
         self._limits = guest_limits(self._manager.filters, self._hosts)

@@ -3,6 +3,7 @@
 from collections.abc import Container, Hashable, Iterator
 
 from trimtab.filters.base import MEMBERSHIP, Filter, Refusal
+from trimtab.filters.migration_checks import has_local_disk
 from trimtab.filters.request_keys import SEGMENTS, decided_by
 from trimtab.model.host_state import HostState
 from trimtab.model.plan import Rules
@@ -83,7 +84,5 @@ def _needed_segments(request: Request) -> frozenset[str]:
 
 
 def _has_disk_and_volume(request: Request) -> bool:
-    guest, flavor = request.instance, request.flavor
-    if guest.volume_backed:
-        return bool(flavor.ephemeral_gb or flavor.swap_mb or guest.config_drive)
-    return bool(guest.has_volumes)
+    guest = request.instance
+    return bool(guest.has_volumes or guest.volume_backed) and has_local_disk(request)

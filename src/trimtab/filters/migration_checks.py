@@ -18,7 +18,7 @@ def dotted_version(host: HostState) -> str:
     return ".".join(reversed(parts)) or "0"
 
 
-def _has_local_disk(request: Request) -> bool:
+def has_local_disk(request: Request) -> bool:
     """Whether it has a disk in its host's store. A config drive is one."""
     flavor, guest = request.flavor, request.instance
     extras = flavor.ephemeral_gb or flavor.swap_mb or guest.config_drive
@@ -55,11 +55,11 @@ class SameStorage(MigrationCheck):
 
     @decided_by(DEMAND_AND_POOL)
     def request_key(self, request: Request) -> Hashable | None:
-        return (request.source.record.storage_domain,) if _has_local_disk(request) else None
+        return (request.source.record.storage_domain,) if has_local_disk(request) else None
 
     def refuses(self, request: Request, host: HostState) -> str | None:
         own, other = request.source.record.storage_domain, host.record.storage_domain
-        if own == other or not _has_local_disk(request):
+        if own == other or not has_local_disk(request):
             return None
         return f"its storage is {own or 'local'}, and the host's is {other or 'local'}"
 

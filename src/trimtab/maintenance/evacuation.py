@@ -18,6 +18,7 @@ from trimtab.failover.evacuation_rules import (
     rejected_evacuations,
     state_refusal,
 )
+from trimtab.failover.evacuees import restart_rules
 from trimtab.failover.local_disks import disk_fate, loss_warnings
 from trimtab.failover.restarts import Failover
 from trimtab.filters.base import Refusal
@@ -26,7 +27,7 @@ from trimtab.model.actions import EVACUATE, Evacuate
 from trimtab.model.cluster import Cluster
 from trimtab.model.disk_stores import disk_stores
 from trimtab.model.host_selector import select_hosts
-from trimtab.model.plan import Action, Outcome, Plan, Rules, Unresolved
+from trimtab.model.plan import Action, Outcome, Plan, Unresolved
 from trimtab.model.scope import Scope, Selection
 from trimtab.model.snapshot import Instance, Snapshot
 from trimtab.planner.effects import evacuation_as_move
@@ -44,6 +45,8 @@ _NEXT_STEPS = {
     "--include-error.",
     "task_state": "That task can end only when its host is back.",
     "unverified": "To leave that to Nova's scheduler, plan again with --allow-unverified.",
+    "sriov_port": "To leave that to Nova's scheduler, plan again with --allow-unverified.",
+    "encrypted_volume": "If trimtab's user may read the key, plan again with --allow-unverified.",
     "vtpm": "Bring its host back.",
     "ServerGroupAffinityFilter": "Bring its host back. Or delete its server group, which frees "
     "the members for good, and plan again.",
@@ -84,7 +87,7 @@ def plan_evacuation(
         snapshot_taken_at=snapshot.taken_at,
         parameters={"dead_hosts": hosts, "include_error": include_error},
         scope=scope if scope != Scope() else None,
-        rules=Rules(snapshot.scheduler, allow_unverified=allow_unverified),
+        rules=restart_rules(allow_unverified, snapshot.scheduler),
         moves=[],
         actions=_actions(cluster, evacuations),
         unresolved=unresolved,

@@ -11,8 +11,9 @@ from trimtab.model.snapshot import Instance
 
 _NOVAS_BLOCKERS = {
     *("pci_passthrough", "memory_encryption", "vtpm", "accelerator", "bad_request"),
-    *("group_filter_not_enabled", "group_weigher_not_enabled"),
+    *("group_filter_not_enabled", "group_weigher_not_enabled", "tunnelled_block_migration"),
 }
+_OPT_INS = {"unverified", "sriov_port", "encrypted_volume"}
 _OUT_OF_SERVICE = {"disabled", "down", "ComputeFilter"}
 
 
@@ -22,7 +23,7 @@ def may_stay(manager: FilterManager, selection: Selection, guest: Instance) -> b
     A lack of room is no such cause, and neither is a policy that a parameter would lift.
     """
     request = manager.cluster.request(guest)
-    rules = {each.rule for each in manager.blockers(request)} - {"unverified"}
+    rules = {each.rule for each in manager.blockers(request)} - _OPT_INS
     if guest.state not in ("active", "stopped") or selection.excludes(guest):
         return False
     return rules <= _NOVAS_BLOCKERS and (bool(rules) or not _has_any_host(manager, request))

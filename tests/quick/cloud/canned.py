@@ -28,7 +28,7 @@ class CannedCloud:
         self.services, self.nodes, self.providers, self.servers = {}, [], {}, {}
         self.aggregates, self.groups, self.migrations, self.volumes = [], [], [], {}
         self.images = {"img": {"id": "img", "disk_format": "raw", "os_hidden": False}}
-        self.ports, self.subnets, self.scope = [], [], {"project": {"id": "p"}}
+        self.ports, self.subnets = [], []
         self.calls, self.logins, self.listed = [], [], []
         self.before = lambda call: None
         self._http = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
@@ -132,7 +132,7 @@ class CannedCloud:
             for kind in self.service_types
         ]
         token = {"expires_at": "2999-01-01T00:00:00Z", "methods": [], "catalog": catalog}
-        return {"token": token | self.scope}
+        return {"token": token | {"user": {"id": "u"}, "project": {"id": "p"}}}
 
     def get(self, path, query, minor):
         match path.strip("/").split("/")[1:]:

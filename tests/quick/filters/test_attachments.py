@@ -13,7 +13,8 @@ from tests.support.planning import OFF_A, checked_plan, moves
 from trimtab.anonymize.comparison import differences
 from trimtab.anonymize.names import Renamer
 from trimtab.anonymize.records import renamed
-from trimtab.api import check_failover, make_plan
+from trimtab.api import check_failover, explain, make_plan
+from trimtab.maintenance.evacuation import plan_evacuation
 from trimtab.maintenance.undo import plan_undo
 
 HELD = [
@@ -77,6 +78,21 @@ def test_failover_does_not_count_on_such_a_guest(facts, code, opt_in):
     cloud = Cloud("a", "b").guest("plain", "a").guest("vm", "a", flavor="flavor-plain", **facts)
     assert [each.host for each in check_failover(cloud.snapshot())] == ["a"]
     assert check_failover(cloud.snapshot(), allow_unverified=True) == []
+
+
+@pytest.mark.parametrize(("facts", "code", "opt_in"), HELD)
+def test_an_evacuation_takes_such_a_guest_only_on_trust(facts, code, opt_in):
+    cloud = Cloud("b").host("a", state="down", forced_down=True).guest("vm", "a", **facts)
+    (entry,) = plan_evacuation(cloud.snapshot(), ["a"]).unresolved
+    assert "--allow-unverified" in entry.next_step
+    assert plan_evacuation(cloud.snapshot(), ["a"], allow_unverified=True).outcome == "solved"
+
+
+@pytest.mark.parametrize(("facts", "code", "opt_in"), HELD)
+def test_explain_takes_the_opt_in(facts, code, opt_in):
+    cloud = Cloud("a", "b").guest("vm", "a", **facts).snapshot()
+    assert [each.rule for each in explain(cloud, "vm").immovable] == [code]
+    assert explain(cloud, "vm", parameters={opt_in: True}).accepted == ["b"]
 
 
 def test_a_stock_nova_conf_does_not_freeze_a_cloud_with_no_routed_network(tmp_path):

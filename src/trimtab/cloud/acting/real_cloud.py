@@ -14,6 +14,7 @@ from trimtab.cloud.acting.records import (
     failures_in,
     record_from,
     stats_from,
+    with_likely_cause,
 )
 from trimtab.cloud.client.api import Json, Query, Version
 from trimtab.cloud.client.connection import Connection
@@ -227,7 +228,7 @@ class RealCloud:
                 by_gateway = error.status == 404 and not isinstance(error, AbsentError)
                 is_lasting = error.status == 409 and not _BUSY.search(str(error))
                 raise Refused(
-                    str(error),
+                    with_likely_cause(str(error)),
                     error.status,
                     error.retry_after,
                     by_gateway=by_gateway,

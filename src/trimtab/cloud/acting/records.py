@@ -1,5 +1,6 @@
 """Turn Nova's migration records and instance actions into what the applier reads. No calls."""
 
+import re
 from datetime import datetime, timedelta
 from typing import Literal
 
@@ -71,6 +72,13 @@ def failures_in(action: Json) -> str | None:
     # Events have details from microversion 2.84.
     causes = (event.get("details") or f"{event['event']} failed" for event in failed)
     return "; ".join(dict.fromkeys(" ".join(cause.split())[:500] for cause in causes)) or None
+
+
+def with_likely_cause(refusal: str) -> str:
+    """Nova looks for a named destination only in the guest's own cell."""
+    if not re.search(r"Compute host \S+ could not be found", refusal):
+        return refusal
+    return f"{refusal} The host may be in another cell than the guest; list the cells in [cells]"
 
 
 def _moment(text: str) -> datetime:
