@@ -19,16 +19,21 @@ class RefereeError(Exception):
     """The referee cannot judge this input, or has died."""
 
 
-@cache
 def nova_python():
-    """A Python that can import Nova. It is installed on first use, once for lab and referee."""
+    """A Python that can import Nova, the same for lab and referee."""
+    return python_with("requirements.txt")
+
+
+@cache
+def python_with(requirements):
+    """A Python with the packages of this file in tools/lab. It is installed on first use."""
     lab = runpy.run_path(str(TOOLS / "lab/lab_install.py"))
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ.get('PATH', os.defpath)}"
     lab["CACHE"].mkdir(parents=True, exist_ok=True)
     with open(lab["CACHE"] / "install.lock", "w") as lock, mock.patch.dict(os.environ, PATH=path):
         fcntl.flock(lock, fcntl.LOCK_EX)
-        lab["install_venv"]("requirements.txt")
-    return lab["venv_path"]("requirements.txt") / "bin/python"
+        lab["install_venv"](requirements)
+    return lab["venv_path"](requirements) / "bin/python"
 
 
 class Referee:

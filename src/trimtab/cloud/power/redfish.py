@@ -24,8 +24,7 @@ _STATES: dict[str, PowerState] = {
 _ROOT = "/redfish/v1"
 
 # The library logs the BMC's replies, which can repeat a credential.
-logging.getLogger("sushy").addHandler(logging.NullHandler())
-logging.getLogger("sushy").propagate = False
+logging.getLogger("sushy").setLevel(logging.CRITICAL + 1)
 
 
 class _Address(NamedTuple):
