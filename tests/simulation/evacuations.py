@@ -12,7 +12,7 @@ from tests.simulation.schedule import LONGEST, Schedule, _Journal
 from trimtab.applier.journal import Intent
 from trimtab.cloud.fake.clock import FakeClock
 from trimtab.cloud.fake.cloud import FakeCloud
-from trimtab.cloud.fake.migrations import ScriptedOutcome
+from trimtab.cloud.fake.copying import ScriptedOutcome
 from trimtab.cloud.protocol import Refused
 from trimtab.config.settings import ApplierOptions
 from trimtab.maintenance.evacuation import plan_evacuation
