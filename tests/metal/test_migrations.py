@@ -161,7 +161,7 @@ def test_a_force_complete_pauses_the_guest_and_says_so(metal, boot, apply):
 
 def test_post_copy_is_left_to_end_even_past_the_deadline(metal, boot, apply):
     guest = boot({"live_migration_permit_post_copy": True}, memory=24, dirty=20)
-    run = apply(guest, deadline=20, deadline_per_gib=0, stall_timeout=10)
+    run = apply(guest, deadline=1, deadline_per_gib=0, stall_timeout=10)
     run.until("% copied")
     metal.virsh(SLOW, "migrate-setspeed", guest, 1, "--postcopy")
     path = f"/servers/{guest}/migrations/{metal.migrations(guest)[0]['id']}/action"
@@ -175,7 +175,7 @@ def test_post_copy_is_left_to_end_even_past_the_deadline(metal, boot, apply):
 
 def test_a_power_cut_of_the_source_is_never_reported_as_done(metal, boot, apply):
     guest = boot({"live_migration_permit_post_copy": True}, **BUSY)  # It saves a restart.
-    run = apply(guest, to=OTHER, max_wait=15)
+    run = apply(guest, to=OTHER, max_wait=25)
     run.until("% copied")
     metal.cut_power(SLOW)
     try:

@@ -27,7 +27,7 @@ from trimtab.planner.tasks import Task
 SETTLING = 30.0  # Seconds for which a guest may disagree with a record that has ended.
 REASON_LAG = 5.0  # Nova writes why a migration failed just after it ends the record.
 ERROR_LAG = 10.0  # Nova 34.0.0 puts a guest in ERROR just after its rollback has ended the record.
-HOST_PAUSE = 30.0  # Between two looks at the source's service, while a record does not change.
+QUIET_RECORD = 30.0  # Seconds without a change, after which the source's service is looked up.
 RUNNING = "running"
 _ARRIVED = ("completed", "confirmed")
 _OUR_ABORTS = {
@@ -147,9 +147,9 @@ class RunningMigration(RunningAction):
     def _source_down_since(self, record: MigrationRecord) -> float | None:
         """A live source saves the record every few seconds, so only a quiet one is looked up."""
         now = self.context.now()
-        if now - record.changed_at.timestamp() < HOST_PAUSE:
+        if now - record.changed_at.timestamp() < QUIET_RECORD:
             self._down_since = None
-        elif self._is_due("source", HOST_PAUSE):
+        elif self._is_due("source", 15 * self.context.options.poll_interval):
             source = self.cloud.service(self.move.source_node)
             is_down = source is not None and source.state == "down"
             self._down_since = (self._down_since or now) if is_down else None
