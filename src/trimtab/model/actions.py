@@ -8,7 +8,8 @@ from msgspec import Meta, Struct
 from trimtab.errors import InputError
 from trimtab.model import msgspec_errors
 from trimtab.model.plan import Action, Plan
-from trimtab.model.snapshot import MigrationType, Name
+from trimtab.model.power import gives_way_to
+from trimtab.model.snapshot import Host, MigrationType, Name
 from trimtab.text import did_you_mean, listed
 
 EVACUATE = "evacuate"
@@ -74,6 +75,10 @@ class ServiceState(_Inputs, frozen=True, kw_only=True):
     @property
     def host(self) -> str:
         return self.resource_name or self.resource_id or ""
+
+    def holds_for(self, host: Host) -> bool:
+        """Whether the host needs no change. Its reason may be someone else's, and stays."""
+        return host.status == self.state and not gives_way_to(host, self.disabled_reason)
 
     def __str__(self) -> str:
         return f"{self.state.removesuffix('d')} {self.host}"

@@ -9,7 +9,7 @@ from trimtab.filters.placement import DISABLED_TRAIT
 from trimtab.model.actions import Evacuate, evacuations_of
 from trimtab.model.cluster import Cluster
 from trimtab.model.plan import Action, Move, Plan
-from trimtab.model.power import FREED, SWITCHED_OFF, WAKE_FAILED, is_disabled_for
+from trimtab.model.power import FREED, SWITCHED_OFF, WAKE_FAILED, gives_way_to, is_disabled_for
 from trimtab.model.snapshot import Host, Instance, Snapshot
 
 SERVICE_STATE, STOP = "change_nova_service_state", "stop"
@@ -78,7 +78,7 @@ def host_after(host: Host, action: Action) -> Host:
     reason = action.input_parameters.get("disabled_reason")
     if action.input_parameters["state"] == "enabled":
         return enabled(host) if reason in (None, host.disabled_reason) else host
-    if host.status == "disabled":
+    if host.status == "disabled" and not gives_way_to(host, reason):
         return host
     return replace(host, status="disabled", disabled_reason=str(reason) if reason else None)
 

@@ -100,6 +100,16 @@ def test_a_bmc_that_fails_leaves_a_freed_host_as_it_is_and_marks_one_that_should
     assert service(bench, "z") == ("down", WAKE_FAILED)
 
 
+def test_a_drained_host_is_neither_switched_nor_enabled_by_an_earlier_plan():
+    bench = Bench(quiet_cloud())
+    snapshot = bench.fake_cloud.snapshot()
+    waking = make_plan(snapshot, "saving_energy", {"min_free_hosts_num": 2})
+    assert bench.succeeds(make_plan(snapshot, "host_maintenance", {"maintenance_node": "f,z"}))
+    assert {service(bench, host)[1] for host in "fz"} == {"watcher_maintaining"}
+    assert not bench.succeeds(waking) and not bench.succeeds(switching("off", "f"))
+    assert (bench.disabled(), bench.requests("set_power")) == ({"f", "z"}, [])
+
+
 def balance(bench):
     return make_plan(bench.fake_cloud.snapshot(), parameters={"threshold": 50})
 

@@ -120,7 +120,7 @@ def judge_service(host: Host | None, change: ServiceState) -> Outcome | None:
         return Outcome("skipped", f"there is no host {change.host}")
     if change.state == "enabled" and host.state == "down":
         return Outcome("skipped", f"{host.name} is down")
-    if host.status == change.state:  # Its reason may be someone else's, and stays.
+    if change.holds_for(host):
         return Outcome("already", f"{host.name} is {host.status}")
     if change.state == "enabled" and change.disabled_reason not in (None, host.disabled_reason):
         return Outcome("skipped", f"someone else has disabled {host.name}: {host.disabled_reason}")

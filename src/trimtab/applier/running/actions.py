@@ -167,7 +167,7 @@ class RunningServiceChange(RunningAction):
         if not self._is_due("poll", self.context.options.poll_interval):
             return None
         host = self.cloud.service(change.host)
-        return Outcome("done") if host and host.status == change.state else self._without_trace()
+        return Outcome("done") if host and change.holds_for(host) else self._without_trace()
 
 
 class RunningSleep(RunningAction):

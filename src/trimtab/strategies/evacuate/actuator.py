@@ -124,7 +124,7 @@ class Actuator(Relocating[ActuatorParameters]):
         host = self.cluster.find_host(change.host)
         if host.name not in self.selection.hosts:
             self._refuse(f"Cannot {change}: the scope leaves it out.", host.name)
-        elif host.record.status == change.state:
+        elif change.holds_for(host.record):
             self._proposal.warnings.append(f"{host.name} is {change.state} already.")
         else:
             self.cluster.amend(host, host_after(host.record, action))

@@ -11,6 +11,7 @@ from trimtab.errors import InputError
 from trimtab.filters.base import Refusal
 from trimtab.model.host_state import HostState
 from trimtab.model.plan import Action, Unresolved
+from trimtab.model.power import gives_way_to
 from trimtab.model.request import Request
 from trimtab.planner.effects import service_action, stop_action
 from trimtab.search.goals.must_leave import MustLeave
@@ -207,9 +208,9 @@ class HostMaintenance(Relocating[MaintenanceParameters]):
         return host
 
     def _disabling(self) -> dict[str, Action]:
-        """A host that is disabled already keeps its reason, and is not this plan's to enable."""
-        names = [host.name for host in self.draining if host.record.status == "enabled"]
-        reason = self.parameters.disabled_reason
+        """A host that someone else disabled keeps its reason, and is not this plan's to enable."""
+        reason, records = self.parameters.disabled_reason, (host.record for host in self.draining)
+        names = [h.name for h in records if h.status == "enabled" or gives_way_to(h, reason)]
         return {name: service_action(name, "disabled", reason) for name in names}
 
     def _stop_everything(self) -> Proposal:
