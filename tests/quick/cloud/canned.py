@@ -164,7 +164,8 @@ class CannedCloud:
             case []:
                 return {"version": {"version": self.newest}}
             case ["os-services"]:
-                return {"services": list(self.services.values())}
+                own = [s for s in self.services.values() if query.get("host") in (None, s["host"])]
+                return {"services": own}
             case ["os-hypervisors", "detail"]:
                 assert minor <= 87
                 pattern = query.get("hypervisor_hostname_pattern", "")
