@@ -4,10 +4,12 @@ import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
+from msgspec.structs import replace
+
 from trimtab.errors import InputError
 from trimtab.model.cluster import Cluster
-from trimtab.model.snapshot import Snapshot
-from trimtab.text import did_you_mean
+from trimtab.model.snapshot import Host, Snapshot
+from trimtab.text import did_you_mean, listed
 
 GROUP_PREFIXES = ("aggregate:", "zone:")
 _COMMA_OUTSIDE_BRACKETS = re.compile(r",(?![^\[]*\])")
@@ -23,11 +25,15 @@ def split_selectors(words: Iterable[str]) -> list[str]:
 def select_hosts(snapshot: Snapshot, words: Iterable[str]) -> list[str]:
     """The names of the hosts, each once, in the order of the words and then by name.
 
-    Raises InputError if any selector matches no host.
+    Raises InputError if any selector matches no host, or matches one that could not be read.
     """
-    cluster = Cluster(snapshot)
+    unread = [Host(name, 0, 0, 0) for name in snapshot.unread_hosts]
+    cluster = Cluster(replace(snapshot, hosts=snapshot.hosts + unread))
     found = (name for selector in split_selectors(words) for name in _select(cluster, selector))
-    return list(dict.fromkeys(found))
+    names = list(dict.fromkeys(found))
+    if missed := sorted(set(names).intersection(snapshot.unread_hosts)):
+        raise InputError(f"{listed(missed)} could not be read, because a cell of Nova is down")
+    return names
 
 
 def _select(cluster: Cluster, selector: str) -> list[str]:

@@ -9,7 +9,8 @@ from trimtab.cloud.acting.real_cloud import RealCloud
 from trimtab.cloud.client.connection import connect
 from trimtab.config.overlay import configured
 from trimtab.config.settings import Settings
-from trimtab.errors import CloudError
+from trimtab.errors import CloudError, InputError
+from trimtab.model.host_selector import select_hosts
 
 CELLS = Settings(cells={name: (name,) for name in "abc"})
 
@@ -36,6 +37,16 @@ def test_the_cells_after_it_are_left_out_too_and_the_lists_still_match(canned, r
     assert snapshot.unread_hosts == ("b", "c")
     down, hidden = snapshot.warnings
     assert "cell of 1 host: b" in down and "no hypervisor for 1 host: c" in hidden
+
+
+@pytest.mark.parametrize("selector", ["c", "*", "aggregate:rack", "zone:nova"])
+def test_no_drain_passes_over_a_host_that_is_left_out(canned, read, selector):
+    canned.aggregates.append({"id": 1, "name": "rack", "hosts": ["a", "c"], "metadata": {}})
+    take_down(canned, "c")
+    snapshot = read(leave_out_down_cells=True)
+    assert select_hosts(snapshot, ["[ab]"]) == ["a", "b"]
+    with pytest.raises(InputError, match="c could not be read, because a cell"):
+        select_hosts(snapshot, [selector])
 
 
 def test_with_the_first_cell_down_nothing_can_be_read(canned, read):
