@@ -36,6 +36,20 @@ test-referee: $(READY)
 test-lab: $(READY)
 	$(BIN)/pytest -q --durations=10 tests/lab
 
+.PHONY: test-metal test-network-lab test-prometheus test-power
+
+test-metal: $(READY)
+	$(BIN)/pytest -q --durations=10 tests/metal
+
+test-network-lab: $(READY)
+	$(BIN)/pytest -q tests/network_lab
+
+test-prometheus: $(READY)
+	$(BIN)/pytest -q tests/prometheus
+
+test-power: $(READY)
+	$(BIN)/pytest -q tests/power
+
 .PHONY: dist freeze test-packaging
 
 dist: $(READY)
