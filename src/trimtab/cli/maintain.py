@@ -89,6 +89,7 @@ def maintain(
     from trimtab.cli.planning import parameters_from, scope_from
     from trimtab.maintenance.batches import BatchRules
     from trimtab.rolling.context import Order
+    from trimtab.rolling.resuming import Earlier
     from trimtab.strategies.evacuate.batch import BatchDrain, BatchParameters
     from trimtab.strategies.parameters import parse_values
 
@@ -106,7 +107,7 @@ def maintain(
         batch, on_blocked == "stop", allow_leaks, given, within, added(BatchDrain.name)
     )
     order = Order(selectors, hook or "", rules, check, settle, return_timeout)
-    earlier = "resume" if resume else "start_over" if start_over else None
+    earlier: Earlier = "resume" if resume else "start_over" if start_over else None
     flags = Flags(yes, dry_run, hook_timeout, harmless_hook, earlier)
     output = (JsonOutput if style is Format.JSON else TextOutput)(everything)
     raise Exit(0 if maintain_hosts(order, inputs, flags, output) else 1)

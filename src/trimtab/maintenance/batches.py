@@ -203,7 +203,7 @@ class BatchPlanner:
 
     def _with_staying(self, hosts: list[str], size: int, keep_failover: bool) -> Batch | None:
         """A batch whose hosts each keep some guests."""
-        batch = None
+        batch: Batch | None = None
         for name in hosts:
             chosen, staying = (batch.hosts, batch.staying) if batch else ([], [])
             if len(chosen) == size:
