@@ -19,6 +19,7 @@ REQUIRED = {
     "host_maintenance": {"maintenance_node": "a"},
     "actuator": {"actions": [{"action_type": "nop", "input_parameters": {"message": "hi"}}]},
     "zone_migration": {"compute_nodes": [{"src_node": "a"}]},
+    "defragment": {"flavor": "large", "count": 1},
 }
 
 
