@@ -26,6 +26,8 @@ class HostHistory(Struct, frozen=True, kw_only=True):
     hot_hosts: list[int]
     hottest: list[float]  # In percent.
     other_hottest: dict[str, list[float]] = {}  # The same, in each further metric.
+    # The points over the thresholds, summed over hosts, samples and metrics. Older files lack it.
+    excess: float | None = None
 
 
 class Run(Struct, frozen=True, kw_only=True):

@@ -169,8 +169,11 @@ class Player:
     def _history(self, percents: list[Floats]) -> HostHistory:
         hot = [int(self._is_hot(each).sum()) for each in percents]
         first, *others = np.round([each.max(axis=1) for each in percents], 2).T.tolist()
+        limits = np.array(list(self.thresholds.values()))[:, None]
+        excess = sum(np.maximum(each - limits, 0).sum() for each in percents)
         return HostHistory(
             overload=sum(hot),
+            excess=round(float(excess), 2),
             hot_hosts=hot,
             hottest=first,
             other_hottest=dict(zip(list(self.thresholds)[1:], others, strict=True)),

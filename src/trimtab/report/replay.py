@@ -1,11 +1,12 @@
 """A replay as text."""
 
 from trimtab.load.thresholds import metric_label, thresholds_text
-from trimtab.model.replay import Replay, Run
+from trimtab.model.replay import HostHistory, Replay, Run
 from trimtab.report.page import Page
 from trimtab.text import counted
 
 _HEADER = ("threshold", "overload", "doing nothing", "moves", "RAM copied", "moved again")
+_EXCESS_HEADER = ("threshold", "excess", "doing nothing")
 
 
 def limits(replay: Replay, run: Run) -> str:
@@ -17,6 +18,12 @@ def limits(replay: Replay, run: Run) -> str:
 def brief_limits(replay: Replay, run: Run) -> str:
     """The same, but a lone metric is not named."""
     return limits(replay, run) if run.other_thresholds else f"{run.threshold:g}%"
+
+
+def excess_figure(history: HostHistory) -> str:
+    if history.excess is None:
+        return "unknown"
+    return f"{history.excess:,.{0 if history.excess >= 10 else 1}f}"
 
 
 def write_replay(page: Page, replay: Replay) -> None:
@@ -44,6 +51,12 @@ def write_replay(page: Page, replay: Replay) -> None:
         f"Overload counts each host at each sample at which it is over {which} threshold. "
         '"Moved again" counts moves within an hour of the guest\'s last.'
     )
+    excesses = [
+        (brief_limits(replay, run), excess_figure(run.balanced), excess_figure(run.untouched))
+        for run in replay.runs
+    ]
+    page.heading(f"Excess adds up the points over {which} threshold, for all hosts and samples:")
+    page.table(_EXCESS_HEADER, excesses)
     stuck = [
         f"At {brief_limits(replay, run)}: {run.beyond_help:,} of the {run.balanced.overload:,}."
         for run in replay.runs

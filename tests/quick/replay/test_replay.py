@@ -102,6 +102,12 @@ def played(made, history, parameters=None, **options):
     return replay_history(snapshot, curves(snapshot, **history), given, **options)
 
 
+def test_excess_adds_up_the_points_over_the_threshold():
+    history = {"x": [60, 60, 60], "y": [46, 50, 30], "z": [0, 0, 0]}  # a is at 53, 55 and 45%.
+    (run,) = played(pair(), history).runs
+    assert (run.untouched.excess, run.balanced.excess) == (8, 3)
+
+
 def minutes(replay):
     return [round(move.at.timestamp() - START) // 60 for move in replay.moves]
 
