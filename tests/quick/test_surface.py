@@ -24,6 +24,10 @@ def test_nothing_is_removed_or_changed():
         ("strategy s.n: int ge=1", "strategy s.m: int ge=0", False),
         ("command c --f: path", "command c --f: path, repeatable", True),
         ("command c --f: path, repeatable", "command c --f: path", False),
+        ("command c requires: --f, an argument", "command c requires: --f", True),
+        ("command c requires: an argument", "command c requires: nothing", True),
+        ("command c requires: --f", "command c requires: --f, an argument", False),
+        ("command c requires: nothing", "command c requires: an argument", False),
     ],
 )
 def test_an_input_may_only_accept_more(before, after, is_kept):

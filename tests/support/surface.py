@@ -57,8 +57,11 @@ def recorded():
 
 
 def broken(promised, facts):
-    """A strategy may widen a range, and a flag may become repeatable."""
+    """A strategy may widen a range, a flag may become repeatable, and an argument optional."""
     kept = facts | {fact.replace(", repeatable", "") for fact in facts}
+    for fact in facts:
+        if re.fullmatch(r"command .* requires: .*", fact):
+            kept.update(old for old in promised if old.startswith(fact.removesuffix("nothing")))
     ranges = {found[0]: found[1:] for found in map(_range, facts) if found}
 
     def is_widened(fact):

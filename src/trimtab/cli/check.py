@@ -11,18 +11,21 @@ from trimtab.cli.options import Format
 EXAMPLES = options.examples(
     "trimtab check cloud.json plan.json",
     "trimtab check cloud.json",
+    "trimtab check --os-cloud prod plan.json",
     "trimtab check cloud.json --failover",
 )
 
 
 def check(
-    snapshot: options.SnapshotFile,
+    snapshot: options.OptionalSnapshotFile = None,
     plan: Annotated[Path | None, Argument(metavar="PLAN", help="A plan, or a replay.")] = None,
     allow_unverified: options.AllowUnverified = False,
     failover: Annotated[
         bool,
         Option("--failover", help="List the hosts whose guests could not all restart elsewhere."),
     ] = False,
+    os_cloud: options.OsCloud = None,
+    region: options.OsRegion = None,
     config: options.Config = None,
     nova_conf: options.NovaConf = None,
     style: options.OutputFormat = Format.TEXT,
@@ -46,9 +49,12 @@ def check(
     from trimtab.report import findings
     from trimtab.report.failover import down_hosts, failover_json, write_failover
 
+    if os_cloud and snapshot and not plan:
+        read_moves(snapshot)  # Reading a cloud can take minutes, so a wrong file is found first.
+        snapshot, plan = None, snapshot
     page = new_page(everything)
     with progress_line() as progress:
-        cloud = Inputs(snapshot, nova_conf=nova_conf, config=config).read(None, progress)
+        cloud = Inputs(snapshot, os_cloud, region, nova_conf, config).read(None, progress)
         warnings = snapshot_warnings(cloud)
         progress("checking")
         document, noun, result, faulty = Plan(moves=[]), "plan", {}, False

@@ -1,17 +1,22 @@
 """`trimtab explain`."""
 
+import os
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from trimtab.cli import options
 from trimtab.cli.options import Format
 
+if TYPE_CHECKING:
+    from trimtab.cli.inputs import Inputs
+
 EXAMPLES = options.examples(
     "trimtab explain cloud.json web-17",
     "trimtab explain cloud.json web-17 node-004",
+    "trimtab explain --os-cloud prod web-17 node-004",
     "trimtab explain cloud.json web-17 -p cross_zones=true",
 )
 
@@ -25,12 +30,14 @@ class MigrationKind(StrEnum):
 
 def explain(
     snapshot: Annotated[
-        Path,
+        Path | None,
         Argument(
             metavar="SNAPSHOT", help="A snapshot file, or the uuid of one of the service's plans."
         ),
-    ],
-    instance: Annotated[str, Argument(metavar="INSTANCE", help="A guest's id or unique name.")],
+    ] = None,
+    instance: Annotated[
+        str | None, Argument(metavar="INSTANCE", help="A guest's id or unique name.")
+    ] = None,
     host: Annotated[
         str | None, Argument(metavar="HOST", help="Say why it may or may not go there.")
     ] = None,
@@ -48,12 +55,17 @@ def explain(
         ),
     ] = None,
     allow_unverified: options.AllowUnverified = False,
+    os_cloud: options.OsCloud = None,
+    region: options.OsRegion = None,
     config: options.Config = None,
     nova_conf: options.NovaConf = None,
     style: options.OutputFormat = Format.TEXT,
     everything: options.Everything = False,
 ) -> None:
-    """Say where a guest may go, and why not elsewhere."""
+    """Say where a guest may go, and why not elsewhere.
+
+    With a cloud, leave out SNAPSHOT.
+    """
     from trimtab.cli.inputs import Inputs
     from trimtab.cli.kept import snapshot_of_plan
     from trimtab.cli.output import new_page, print_json, progress_line
@@ -64,8 +76,12 @@ def explain(
     from trimtab.text import did_you_mean
 
     parameters = parameters_from(parameter)
+    inputs = Inputs(snapshot, os_cloud, region, nova_conf, config)
+    if snapshot and host is None and _starts_with_a_guest(inputs, is_alone=instance is None):
+        inputs.snapshot_file, instance, host = None, str(snapshot), instance
+    if instance is None:
+        raise InputError("name a guest, as in `trimtab explain cloud.json web-17`")
     with progress_line() as progress:
-        inputs = Inputs(snapshot, nova_conf=nova_conf, config=config)
         cloud = snapshot_of_plan(inputs) or inputs.read(None, progress)
         names = [each.name for each in cloud.hosts]
         if host is not None and host not in names:
@@ -87,3 +103,15 @@ def explain(
     page = new_page(everything)
     write_explanation(page, found, host)
     print(page)
+
+
+def _starts_with_a_guest(inputs: "Inputs", *, is_alone: bool) -> bool:
+    """With OS_* variables alone, the first word is a guest unless it can be a file or a plan."""
+    from trimtab.cli.inputs import is_cloud_in_environment
+    from trimtab.cli.kept import may_name_a_plan
+
+    first = str(inputs.snapshot_file)
+    if inputs.cloud:
+        return not (first.endswith(".json") and os.path.exists(first))
+    is_file = first.endswith(".json") or os.sep in first or os.path.exists(first)
+    return is_cloud_in_environment() and not is_file and (is_alone or not may_name_a_plan(inputs))

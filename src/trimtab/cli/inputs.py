@@ -76,7 +76,7 @@ class Inputs:
         return self._read_cloud(connection, progress, None), source
 
     def connect(self, progress: Progress) -> "Connection":
-        if not self.cloud and not _is_cloud_in_environment():
+        if not self.cloud and not is_cloud_in_environment():
             raise InputError(
                 "no cloud is named: give --os-cloud NAME or set OS_* variables, or give a "
                 "snapshot file where the command takes one. `trimtab demo` needs neither."
@@ -145,7 +145,7 @@ class Inputs:
         return measured(snapshot, wanted, self.settings, self.metrics, connection, progress)
 
 
-def _is_cloud_in_environment() -> bool:
+def is_cloud_in_environment() -> bool:
     return any(os.environ.get(name) for name in ("OS_CLOUD", "OS_AUTH_URL"))
 
 
@@ -153,7 +153,7 @@ def _ways_to_history(is_connected: bool) -> str:
     others = "--metrics FILE.csv or a --config that names Prometheus"
     if is_connected:
         return f"the cloud's catalogue has neither Gnocchi nor Aetos, so give {others}"
-    if _is_cloud_in_environment():
+    if is_cloud_in_environment():
         name = os.environ.get("OS_CLOUD") or "envvars"
         return (
             "beside a snapshot file, OS_* variables alone are not used. To read the cloud's "

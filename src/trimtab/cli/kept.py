@@ -12,10 +12,14 @@ from trimtab.model.snapshot import Snapshot
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.I)
 
 
+def may_name_a_plan(inputs: Inputs) -> bool:
+    return bool(_UUID.fullmatch(str(inputs.snapshot_file)) and inputs.settings.database.connection)
+
+
 def snapshot_of_plan(inputs: Inputs) -> Snapshot | None:
     """None if a file is meant. The rules are those of that time, and not today's."""
     name = str(inputs.snapshot_file)
-    if not _UUID.fullmatch(name) or os.path.exists(name):
+    if not _UUID.fullmatch(name) or os.path.exists(name) or inputs.cloud:
         return None
     if not (url := inputs.settings.database.connection):
         raise InputError(f"{name}: no such file; for a plan, give the service's --config")

@@ -11,13 +11,13 @@ from trimtab.errors import InputError
 
 EXAMPLES = options.examples(
     "trimtab place cloud.json --flavor m1.large --hint brand=Huawei",
-    "trimtab place cloud.json --flavor m1.large --zone east --count max",
+    "trimtab place --os-cloud prod --flavor m1.large --zone east --count max",
 )
 
 
 def place(
-    snapshot: options.SnapshotFile,
     flavor: Annotated[str, Option(metavar="NAME", help="The new guests' flavor.")],
+    snapshot: options.OptionalSnapshotFile = None,
     zone: Annotated[str | None, Option(metavar="NAME", help="The zone that they ask for.")] = None,
     hints: Annotated[
         list[str] | None,
@@ -30,6 +30,8 @@ def place(
     image: Annotated[
         str | None, Option(metavar="ID", help="By default, one with no properties.")
     ] = None,
+    os_cloud: options.OsCloud = None,
+    region: options.OsRegion = None,
     config: options.Config = None,
     nova_conf: options.NovaConf = None,
     style: options.OutputFormat = Format.TEXT,
@@ -48,7 +50,7 @@ def place(
 
     wanted = Wanted(flavor, _count(count), zone, _hints(hints or []), project, image)
     with progress_line() as progress:
-        cloud = Inputs(snapshot, nova_conf=nova_conf, config=config).read(None, progress)
+        cloud = Inputs(snapshot, os_cloud, region, nova_conf, config).read(None, progress)
         progress("placing")
         forecast = query.place(cloud, wanted)
     warnings = forecast.warnings + snapshot_warnings(cloud)

@@ -3,11 +3,13 @@
 from trimtab.cli import options
 from trimtab.cli.options import Format
 
-EXAMPLES = options.examples("trimtab topology cloud.json")
+EXAMPLES = options.examples("trimtab topology cloud.json", "trimtab topology --os-cloud prod")
 
 
 def topology(
-    snapshot: options.SnapshotFile,
+    snapshot: options.OptionalSnapshotFile = None,
+    os_cloud: options.OsCloud = None,
+    region: options.OsRegion = None,
     config: options.Config = None,
     nova_conf: options.NovaConf = None,
     style: options.OutputFormat = Format.TEXT,
@@ -23,7 +25,7 @@ def topology(
     from trimtab.report.topology import write_topology
 
     with progress_line() as progress:
-        cloud = Inputs(snapshot, nova_conf=nova_conf, config=config).read(None, progress)
+        cloud = Inputs(snapshot, os_cloud, region, nova_conf, config).read(None, progress)
         progress("trying each flavor")
         found, warnings = audit.topology(cloud), snapshot_warnings(cloud)
     if style is Format.JSON:
