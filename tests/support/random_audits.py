@@ -10,7 +10,8 @@ from trimtab.load.measures import ALLOCATED_RAM, ALLOCATED_VCPUS, CPU, RAM
 from trimtab.model.snapshot import Snapshot
 from trimtab.strategies.catalogue import BUILT_IN
 
-STRATEGIES = [name for name in BUILT_IN if name != "dummy"]
+_MOVE_NO_GUEST = ("dummy", "saving_energy")
+STRATEGIES = [name for name in BUILT_IN if name not in _MOVE_NO_GUEST]
 _THRESHOLDS = {CPU: (15, 30), RAM: (20, 60), ALLOCATED_VCPUS: (12, 25), ALLOCATED_RAM: (45, 95)}
 
 

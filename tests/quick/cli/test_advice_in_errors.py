@@ -134,5 +134,6 @@ def test_drain_names_no_parameter_that_it_refuses(tmp_path, mode):
     offered = trimtab(*drain, "A", "-p", "x=1").err.partition("It has ")[2].strip(".\n").split(", ")
     assert len(offered) > 10
     for name in offered:
-        error = trimtab(*drain, "A", "-p", f"{name}=?").err
-        assert "expected" in error or "no host '?'" in error, name
+        done = trimtab(*drain, "A", "-p", f"{name}=?")
+        takes_any_text = done.status == 0
+        assert takes_any_text or "expected" in done.err or "no host '?'" in done.err, name

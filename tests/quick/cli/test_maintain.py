@@ -1,9 +1,8 @@
-"""`trimtab maintain` against the sandbox, with real hooks."""
+"""`trimtab maintain` with real hooks, against the cloud in memory or the sandbox."""
 
 import io
 import json
 import sys
-from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -12,9 +11,10 @@ from msgspec.structs import replace
 from tests.support.clouds import Cloud
 from tests.support.command import only_cloud, trimtab
 from trimtab.applier import journal_file
-from trimtab.cli import apply_run
-from trimtab.cloud.client.connection import connect
+from trimtab.cli import apply_run, maintain_run
+from trimtab.cli.inputs import Inputs
 from trimtab.cloud.fake.clock import FakeClock
+from trimtab.cloud.fake.cloud import FakeCloud
 from trimtab.model.snapshot import CloudIdentity
 from trimtab.sandbox.server import Sandbox
 
@@ -31,8 +31,8 @@ def cloud():
     return made.group("affinity", "one", "two")
 
 
-@pytest.fixture
-def serve(tmp_path, monkeypatch):
+@pytest.fixture(autouse=True)
+def clock(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     clock = Hurried()
     monkeypatch.setattr(apply_run, "SystemClock", lambda: clock)
@@ -40,18 +40,19 @@ def serve(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO()))
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
     only_cloud(monkeypatch, {})
-
-    def start(snapshot=None):
-        sandbox = stack.enter_context(Sandbox(snapshot or cloud().snapshot(), clock=clock))
-        only_cloud(monkeypatch, sandbox.environment)
-        return sandbox.world
-
-    with ExitStack() as stack:
-        yield start
+    return clock
 
 
-def test_a_blocked_host_gives_status_1_and_a_second_run_patches_only_that(serve):
-    world = serve()
+@pytest.fixture
+def world(clock, monkeypatch):
+    """Without HTTP, since a run makes hundreds of calls."""
+    fake = FakeCloud(cloud().snapshot(), clock)
+    monkeypatch.setattr(maintain_run, "open_cloud", lambda _inputs: (fake, clock))
+    monkeypatch.setattr(Inputs, "read", lambda *_: fake.snapshot())
+    return fake
+
+
+def test_a_blocked_host_gives_status_1_and_a_second_run_patches_only_that(world):
     first = trimtab("maintain", "zone:east", "--hook", HOOK, "--yes")
     assert (first.status, sorted(Path("patched").read_text().split())) == (1, ["A", "C"])
     assert "Patched 2 of 3 hosts" in first.out
@@ -63,16 +64,14 @@ def test_a_blocked_host_gives_status_1_and_a_second_run_patches_only_that(serve)
     assert all(host.in_service for host in world.state.hosts.values())
 
 
-def test_a_failed_hook_leaves_its_host_disabled_with_the_reason_and_keeps_its_output(serve):
-    world = serve()
+def test_a_failed_hook_leaves_its_host_disabled_with_the_reason_and_keeps_its_output(world):
     done = trimtab("maintain", "C", "--hook", "echo no mirror; exit 7", "--reason", "CHG-1", "-y")
     assert (done.status, world.state.hosts["C"].disabled_reason) == (1, "CHG-1")
     assert "ended with status 7" in done.out
     assert [path.read_text() for path in Path().rglob("*.log")] == ["no mirror\n"]
 
 
-def test_nothing_changes_in_a_dry_run_or_with_nobody_to_ask(serve):
-    world = serve()
+def test_nothing_changes_in_a_dry_run_or_with_nobody_to_ask(world):
     before = dict(world.state.hosts), dict(world.state.guests)
     dry = trimtab("maintain", "*", "--hook", HOOK, "--dry-run")
     assert dry.status == 1
@@ -85,22 +84,23 @@ def test_nothing_changes_in_a_dry_run_or_with_nobody_to_ask(serve):
     assert not Path("trimtab").exists()
 
 
-def test_a_second_run_is_refused_while_the_first_holds_the_cloud(serve):
-    serve()
-    with journal_file.cloud_lock(connect(None).identity):
+def test_a_second_run_is_refused_while_the_first_holds_the_cloud(world):
+    with journal_file.cloud_lock(world.identity):
         done = trimtab("maintain", "C", "--hook", HOOK, "--yes")
     assert (done.status, "is running for this cloud" in done.err) == (2, True)
 
 
-def test_a_copy_of_a_real_cloud_runs_only_a_hook_that_is_declared_harmless(serve):
-    serve(replace(cloud().snapshot(), cloud=CloudIdentity("1", "prod")))
+def test_a_copy_of_a_real_cloud_runs_only_a_hook_that_is_declared_harmless(clock, monkeypatch):
+    copy = replace(Cloud("C").snapshot(), cloud=CloudIdentity("1", "prod"))
     words = ("maintain", "C", "--hook", HOOK, "--yes")
-    assert "could reboot a real host" in trimtab(*words).err
-    assert not Path("patched").exists()
-    assert trimtab(*words, "--harmless-hook").status == 0
+    with Sandbox(copy, clock=clock) as sandbox:
+        only_cloud(monkeypatch, sandbox.environment)
+        assert "could reboot a real host" in trimtab(*words).err
+        assert not Path("patched").exists()
+        assert trimtab(*words, "--harmless-hook").status == 0
 
 
-def test_a_dry_run_takes_a_snapshot_and_leaves_out_excluded_hosts(serve, tmp_path):
+def test_a_dry_run_takes_a_snapshot_and_leaves_out_excluded_hosts(tmp_path):
     cloud().write(tmp_path / "c.json")
     done = trimtab(
         "maintain", "c.json", "*", "--exclude", "host=B", "--dry-run", "--format", "json"
@@ -122,6 +122,6 @@ def test_a_dry_run_takes_a_snapshot_and_leaves_out_excluded_hosts(serve, tmp_pat
         (["A", "--dry-run", "--resume", "--start-over"], "not both"),
     ],
 )
-def test_bad_input_is_refused_before_any_login(serve, words, message):
+def test_bad_input_is_refused_before_any_login(words, message):
     done = trimtab("maintain", *words)
     assert (done.status, message in done.err) == (2, True), done.err
