@@ -1,32 +1,21 @@
 """The second try at starting the lab, with a stand-in for its script."""
 
-import pytest
-
-from tests.support import lab as support
-
-SCRIPT = """
-import sys
 from pathlib import Path
 
-folder = Path(sys.argv[3])
-with open(folder / "calls", "a") as calls:
-    print(sys.argv[1], *sys.argv[4:], file=calls)
-number = len((folder / "calls").read_text().splitlines())
-(folder / "log").mkdir(exist_ok=True)
-(folder / "log/nova.log").write_text(f"try {number}")
-if number <= int((folder / "failures").read_text()):
-    sys.exit(f"nova exited in try {number}")
-"""
+import pytest
+
+from tests.support.lab import Lab
+
+
+class FailingLab(Lab):
+    script = Path(__file__).parents[1] / "support/failing_lab_script.py"
 
 
 @pytest.fixture
-def failing(tmp_path, monkeypatch):
-    monkeypatch.setattr(support.Lab, "script", tmp_path / "script.py")
-    (tmp_path / "script.py").write_text(SCRIPT)
-
+def failing(tmp_path):
     def failing(times):
         (tmp_path / "failures").write_text(str(times))
-        return support.Lab(tmp_path, port=0)
+        return FailingLab(tmp_path, port=0)
 
     return failing
 
