@@ -64,7 +64,8 @@ def test_a_value_that_libvirt_never_chooses_counts_without_glance(canned, read, 
 
 def test_the_appliers_reading_has_no_defaults_for_the_neighbours(canned):
     canned.servers["a1"]["server_groups"] = []
-    part = PartReader(connect("test"), Workers()).read(["a1"], ["a", "b"])
+    reader = PartReader(connect("test"), Workers(), leave_out_down_cells=False)
+    part = reader.read(["a1"], ["a", "b"])
     assert properties(part) == properties(part, "b1") == OTHER
 
 
