@@ -4,7 +4,8 @@ import msgspec
 
 from trimtab.config.overlay import ASSUMED_EXTRA_FILTERS
 from trimtab.formats.integrity import check_snapshot
-from trimtab.model.snapshot import NOVA_DEFAULT_FILTERS, Snapshot
+from trimtab.model.scheduler_settings import NOVA_DEFAULT_FILTERS
+from trimtab.model.snapshot import Snapshot
 
 USUAL_FILTERS = [*NOVA_DEFAULT_FILTERS, *ASSUMED_EXTRA_FILTERS]
 GIB = 1024

@@ -14,20 +14,19 @@ from trimtab.filters.catalogue import BUILT_IN
 from trimtab.model.cluster import Cluster
 from trimtab.model.image_properties import parse_properties
 from trimtab.model.ports import SEGMENT_AGGREGATE, SRIOV_TYPES
+from trimtab.model.record import Record
+from trimtab.model.scheduler_settings import ComputeOptions, SchedulerSettings
 from trimtab.model.snapshot import (
     Aggregate,
     Capabilities,
     ChildProvider,
     CloudIdentity,
-    ComputeOptions,
     Flavor,
     Host,
     Image,
     Instance,
     Migration,
     NumaLayout,
-    Record,
-    SchedulerSettings,
     ServerGroup,
     Snapshot,
 )

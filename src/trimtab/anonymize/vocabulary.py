@@ -10,7 +10,8 @@ from trimtab.filters.catalogue import BUILT_IN
 from trimtab.filters.implied_traits import DEVICE_PREFIXES
 from trimtab.filters.service import TRUSTED_TRAIT
 from trimtab.model.demand import SPEC_CHOICES
-from trimtab.model.snapshot import ENDED_STATUSES, POST_COPY, Host, SchedulerSettings
+from trimtab.model.scheduler_settings import SchedulerSettings
+from trimtab.model.snapshot import ENDED_STATUSES, POST_COPY, Host
 from trimtab.scheduler.metadata_keys import declared_keys
 from trimtab.scheduler.weighers import WEIGHERS
 

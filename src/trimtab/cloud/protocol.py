@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import Literal, Protocol
 
 from trimtab.errors import CloudError
+from trimtab.model.record import Record
 from trimtab.model.snapshot import (
     ENDED_STATUSES,
     CloudIdentity,
@@ -14,7 +15,6 @@ from trimtab.model.snapshot import (
     Instance,
     Migration,
     MigrationType,
-    Record,
     Snapshot,
 )
 

@@ -12,7 +12,7 @@ from trimtab.config.ini import Entry, read_ini
 from trimtab.config.nova_conf import field_kinds, stated_fields
 from trimtab.config.paths import conf_files
 from trimtab.errors import InputError
-from trimtab.model.snapshot import ComputeOptions
+from trimtab.model.scheduler_settings import ComputeOptions
 from trimtab.text import counted, listed
 
 _HOST = "{host}"

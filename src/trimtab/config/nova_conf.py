@@ -15,7 +15,8 @@ from trimtab.config.paths import Paths, conf_files
 from trimtab.config.settings import FilterName
 from trimtab.config.values import bare, value_of
 from trimtab.errors import InputError
-from trimtab.model.snapshot import Record, SchedulerSettings
+from trimtab.model.record import Record
+from trimtab.model.scheduler_settings import SchedulerSettings
 from trimtab.text import listed
 
 Option = tuple[str, str]  # Section and name.

@@ -8,7 +8,8 @@ from msgspec.structs import replace
 from trimtab.config.paths import Paths
 from trimtab.config.settings import Settings
 from trimtab.errors import InputError
-from trimtab.model.snapshot import NOVA_DEFAULT_FILTERS, UNSTATED, Host, Snapshot
+from trimtab.model.scheduler_settings import NOVA_DEFAULT_FILTERS, UNSTATED
+from trimtab.model.snapshot import Host, Snapshot
 from trimtab.text import did_you_mean
 
 ASSUMED_EXTRA_FILTERS = (

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from random import Random
 
+from trimtab.model.scheduler_settings import NOVA_DEFAULT_FILTERS, SchedulerSettings
 from trimtab.model.snapshot import (
-    NOVA_DEFAULT_FILTERS,
     SNAPSHOT_VERSION,
     Aggregate,
     Capabilities,
@@ -18,7 +18,6 @@ from trimtab.model.snapshot import (
     Instance,
     Policy,
     Reserved,
-    SchedulerSettings,
     ServerGroup,
     Snapshot,
     Usage,

@@ -19,7 +19,8 @@ from trimtab.model.demand import COMMON_CLASSES, Demand
 from trimtab.model.host_state import HostState
 from trimtab.model.plan import Rules
 from trimtab.model.request import Request
-from trimtab.model.snapshot import Instance, SchedulerSettings
+from trimtab.model.scheduler_settings import SchedulerSettings
+from trimtab.model.snapshot import Instance
 
 Amounts = tuple[float, ...]  # vCPUs, MB, GB and guests.
 

@@ -9,7 +9,8 @@ from trimtab.model.host_state import HostState
 from trimtab.model.plan import Rules
 from trimtab.model.ports import ACCELERATOR_TYPES, SEGMENT_AGGREGATE, UNPLUGGED_TYPES
 from trimtab.model.request import Request
-from trimtab.model.snapshot import ComputeOptions, Snapshot
+from trimtab.model.scheduler_settings import ComputeOptions
+from trimtab.model.snapshot import Snapshot
 from trimtab.text import listed
 
 

@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 
 from trimtab.model.demand import Demand
-from trimtab.model.snapshot import Host, SchedulerSettings
+from trimtab.model.scheduler_settings import SchedulerSettings
+from trimtab.model.snapshot import Host
 
 DEVICE_PREFIXES = {
     "hw_cdrom_bus": "COMPUTE_STORAGE_BUS",

@@ -9,7 +9,8 @@ from trimtab.errors import InputError
 from trimtab.model import msgspec_errors
 from trimtab.model.plan import Action, Plan
 from trimtab.model.power import gives_way_to
-from trimtab.model.snapshot import Host, MigrationType, Name
+from trimtab.model.record import Name
+from trimtab.model.snapshot import Host, MigrationType
 from trimtab.text import did_you_mean, listed
 
 EVACUATE = "evacuate"

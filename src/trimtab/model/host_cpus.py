@@ -7,7 +7,8 @@ import msgspec
 from msgspec.structs import replace
 
 from trimtab.model.host_facts import Cpu
-from trimtab.model.snapshot import ComputeOptions, Host, SchedulerSettings
+from trimtab.model.scheduler_settings import ComputeOptions, SchedulerSettings
+from trimtab.model.snapshot import Host
 
 _NOT_OF_A_MODEL = ("HW_CPU_X86_AMD_SEV", "HW_CPU_X86_INTEL_TDX")
 

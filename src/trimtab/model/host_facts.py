@@ -9,7 +9,8 @@ from functools import cached_property
 from typing import Any
 
 from trimtab.model.ports import SEGMENT_AGGREGATE
-from trimtab.model.snapshot import Aggregate, ComputeOptions, Host, Inventory
+from trimtab.model.scheduler_settings import ComputeOptions
+from trimtab.model.snapshot import Aggregate, Host, Inventory
 
 _NO_OPTIONS = ComputeOptions()
 

@@ -5,15 +5,10 @@ from typing import Any, Literal
 
 from msgspec import UNSET, Struct, UnsetType
 
+from trimtab.model.record import Count, Positive
+from trimtab.model.scheduler_settings import SchedulerSettings
 from trimtab.model.scope import Scope
-from trimtab.model.snapshot import (
-    CloudIdentity,
-    Count,
-    MigrationType,
-    PagePool,
-    Positive,
-    SchedulerSettings,
-)
+from trimtab.model.snapshot import CloudIdentity, MigrationType, PagePool
 
 PLAN_VERSION = 1
 

@@ -1,30 +1,19 @@
-"""A cloud at one moment. docs/formats.md describes the file; `files.py` reads and writes it."""
+"""A cloud at one moment. docs/formats.md describes the file."""
 
 from datetime import UTC, datetime
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
-from msgspec import Meta, Struct, field
+from msgspec import field
+
+from trimtab.model.record import Count, Load, Name, Positive, Ratio, Record
+from trimtab.model.scheduler_settings import UNSTATED, SchedulerSettings
 
 SNAPSHOT_VERSION = 1
 
-# The upper bounds keep sums exact in 64 bits, and keep out infinities.
-Count = Annotated[int, Meta(ge=0, le=2**40)]
-Positive = Annotated[int, Meta(ge=1, le=2**40)]
-Ratio = Annotated[float, Meta(ge=0, le=2**40)]
-Load = Annotated[float, Meta(ge=0, le=2**40)]
-Multiplier = Annotated[float, Meta(ge=-1e100, le=1e100)]
-Name = Annotated[str, Meta(min_length=1)]
 Policy = Literal["affinity", "anti-affinity", "soft-affinity", "soft-anti-affinity"]
 MigrationType = Literal["live", "cold"]
 TenantField = Literal["scheduler_hints", "metadata"]
 
-NOVA_DEFAULT_FILTERS = (
-    "ComputeFilter",
-    "ComputeCapabilitiesFilter",
-    "ImagePropertiesFilter",
-    "ServerGroupAntiAffinityFilter",
-    "ServerGroupAffinityFilter",
-)
 POST_COPY = "running (post-copy)"  # The guest runs on the destination, which fetches its RAM.
 FAILED_STATUSES = frozenset({"error", "failed", "cancelled"})
 ENDED_STATUSES = FAILED_STATUSES | {"completed", "confirmed", "reverted", "done"}
@@ -35,74 +24,12 @@ def in_utc(moment: datetime) -> datetime:
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
-class Record(Struct, frozen=True, omit_defaults=True, gc=False):
-    """Records never change; `msgspec.structs.replace` makes an edited copy."""
-
-
 class CloudIdentity(Record, frozen=True):
     """The id, name and region of a cloud."""
 
     id: str | None = None  # Tells one cloud and region from another.
     name: str | None = None
     region: str | None = None
-
-
-class ComputeOptions(Record, frozen=True):
-    """What the nova.conf of some compute hosts says. An absent option is not stated."""
-
-    hosts: tuple[str, ...] = ()
-    cpu_mode: str | None = None
-    cpu_models: tuple[str, ...] = ()
-    cpu_model_extra_flags: tuple[str, ...] = ()
-    cpu_shared_set: str | None = None
-    skip_cpu_compare_on_dest: bool | None = None
-    live_migration_tunnelled: bool | None = None
-    images_type: str | None = None
-
-
-class SchedulerSettings(Record, frozen=True):
-    """What the cloud's nova.conf says. Names are Nova's unless a comment says otherwise."""
-
-    enabled_filters: tuple[str, ...] = NOVA_DEFAULT_FILTERS
-    default_availability_zone: str = "nova"
-    max_instances_per_host: Count = 50
-    max_io_ops_per_host: Count = 8
-    isolated_hosts: tuple[str, ...] = ()
-    isolated_images: tuple[str, ...] = ()
-    restrict_isolated_hosts_to_isolated_images: bool = True
-    enable_isolated_aggregate_filtering: bool = False
-    limit_tenants_to_placement_aggregate: bool = False
-    placement_aggregate_required_for_tenants: bool = False
-    image_metadata_prefilter: bool = False
-    query_placement_for_image_type_support: bool = False
-    query_placement_for_routed_network_aggregates: bool = False
-    skip_hypervisor_version_check_on_lm: bool = False
-    skip_cpu_compare_on_dest: bool = False
-    cpu_mode: str | None = None  # [libvirt]; with "custom", guests do not get the host's CPU.
-    image_properties_default_architecture: str | None = None
-    aggregate_image_properties_isolation_namespace: str | None = None
-    aggregate_image_properties_isolation_separator: str = "."
-    weight_classes: tuple[str, ...] = ("nova.scheduler.weights.all_weighers",)
-    metrics_weight_setting: tuple[str, ...] = ()  # [metrics] weight_setting
-    ignored_filters: tuple[str, ...] = ()  # trimtab's: enabled in Nova, knowingly not checked.
-    aggregate_hint_keys: tuple[str, ...] = ("brand",)  # The hints that AggregateHintFilter reads.
-    ram_weight_multiplier: Multiplier = 1.0
-    cpu_weight_multiplier: Multiplier = 1.0
-    disk_weight_multiplier: Multiplier = 1.0
-    io_ops_weight_multiplier: Multiplier = -1.0
-    num_instances_weight_multiplier: Multiplier = 0.0
-    hypervisor_version_weight_multiplier: Multiplier = 1.0
-    soft_affinity_weight_multiplier: Multiplier = 1.0
-    soft_anti_affinity_weight_multiplier: Multiplier = 1.0
-    build_failure_weight_multiplier: Multiplier = 1_000_000.0
-    live_migration_tunnelled: bool = False  # [libvirt]
-    images_type: str | None = None  # [libvirt]
-    cross_az_attach: bool | None = None  # [cinder]
-    compute_hosts: tuple[ComputeOptions, ...] = ()  # trimtab's. These win over the options above.
-
-
-UNSTATED = SchedulerSettings()
-"""A snapshot that says nothing of the scheduler has this very object. An equal one was stated."""
 
 
 class Reserved(Record, frozen=True):

@@ -6,7 +6,8 @@ import uuid
 from msgspec.structs import replace
 
 from trimtab.cloud.reading.guests import fingerprint
-from trimtab.model.snapshot import Flavor, Instance, Record
+from trimtab.model.record import Record
+from trimtab.model.snapshot import Flavor, Instance
 
 
 class Listing(Record, frozen=True):

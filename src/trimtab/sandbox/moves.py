@@ -11,7 +11,8 @@ from trimtab.cloud.fake.scheduler import NO_VALID_HOST
 from trimtab.cloud.fake.state import FakeState
 from trimtab.cloud.protocol import MigrationRecord
 from trimtab.model.cluster import Cluster
-from trimtab.model.snapshot import Flavor, Instance, MigrationType, Record, Snapshot, Usage
+from trimtab.model.record import Record
+from trimtab.model.snapshot import Flavor, Instance, MigrationType, Snapshot, Usage
 from trimtab.scheduler.selection import Scheduler, Shortlist, Target
 
 TieBreak = Callable[[list[str]], str]

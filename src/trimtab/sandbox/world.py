@@ -10,7 +10,8 @@ from msgspec.structs import replace
 from trimtab.cloud.fake.cloud import MOVABLE_STATES, FakeCloud
 from trimtab.cloud.fake.copying import ScriptedOutcome
 from trimtab.cloud.protocol import Clock, Refused
-from trimtab.model.snapshot import Aggregate, Image, Instance, Migration, Record, Snapshot, in_utc
+from trimtab.model.record import Record
+from trimtab.model.snapshot import Aggregate, Image, Instance, Migration, Snapshot, in_utc
 from trimtab.sandbox.flavor_store import FlavorStore, Listing
 from trimtab.sandbox.moves import (
     EndedMove,

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from trimtab.errors import InputError
 from trimtab.filters.catalogue import BUILT_IN, filter_named
-from trimtab.model.snapshot import SchedulerSettings
+from trimtab.model.scheduler_settings import SchedulerSettings
 
 
 def declared_keys(settings: SchedulerSettings) -> dict[str, tuple[str, ...]]:

@@ -10,7 +10,7 @@ from trimtab.filters.affinity import present
 from trimtab.filters.counts import least_in_aggregates
 from trimtab.model.host_state import HostState
 from trimtab.model.request import Request
-from trimtab.model.snapshot import SchedulerSettings
+from trimtab.model.scheduler_settings import SchedulerSettings
 
 Measure = Callable[[Request, HostState], float]
 _SAME_SCORE = 1e-9

@@ -10,7 +10,7 @@ from msgspec import Meta, Struct
 from trimtab.errors import InputError
 from trimtab.model import msgspec_errors
 from trimtab.model.plan import Limits, Rules, Veto
-from trimtab.model.snapshot import SchedulerSettings
+from trimtab.model.scheduler_settings import SchedulerSettings
 from trimtab.text import did_you_mean
 
 Seconds = Annotated[int, Meta(ge=0, le=10**8)]

@@ -16,7 +16,8 @@ from trimtab.anonymize import records, vocabulary
 from trimtab.anonymize.snapshot import anonymized
 from trimtab.api import Snapshot, read_snapshot
 from trimtab.demo.generate import generate_cloud
-from trimtab.model.snapshot import Instance, SchedulerSettings
+from trimtab.model.scheduler_settings import SchedulerSettings
+from trimtab.model.snapshot import Instance
 from trimtab.sandbox.server import Sandbox
 
 

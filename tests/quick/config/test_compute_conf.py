@@ -8,7 +8,7 @@ from trimtab.config.conf_file import read_settings
 from trimtab.config.overlay import carried_over, configured
 from trimtab.config.settings import Settings
 from trimtab.errors import InputError
-from trimtab.model.snapshot import ComputeOptions
+from trimtab.model.scheduler_settings import ComputeOptions
 
 KOLLA = """\
 [DEFAULT]

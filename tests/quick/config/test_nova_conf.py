@@ -2,7 +2,7 @@ import pytest
 
 from trimtab.config.nova_conf import CURRENT_OPTIONS, read_nova_conf
 from trimtab.errors import InputError
-from trimtab.model.snapshot import SchedulerSettings
+from trimtab.model.scheduler_settings import SchedulerSettings
 
 
 @pytest.fixture

@@ -5,13 +5,8 @@ from trimtab.audit.warnings import snapshot_warnings
 from trimtab.config.overlay import ASSUMED_EXTRA_FILTERS, configured
 from trimtab.config.settings import Settings
 from trimtab.errors import InputError
-from trimtab.model.snapshot import (
-    NOVA_DEFAULT_FILTERS,
-    Aggregate,
-    Host,
-    SchedulerSettings,
-    Snapshot,
-)
+from trimtab.model.scheduler_settings import NOVA_DEFAULT_FILTERS, SchedulerSettings
+from trimtab.model.snapshot import Aggregate, Host, Snapshot
 
 CLOUD = Snapshot(
     version=1,

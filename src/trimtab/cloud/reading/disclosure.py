@@ -7,14 +7,9 @@ import msgspec
 from msgspec.structs import replace
 
 from trimtab.errors import CloudError
-from trimtab.model.snapshot import (
-    ChildProvider,
-    Host,
-    Instance,
-    Record,
-    SchedulerSettings,
-    Snapshot,
-)
+from trimtab.model.record import Record
+from trimtab.model.scheduler_settings import SchedulerSettings
+from trimtab.model.snapshot import ChildProvider, Host, Instance, Snapshot
 
 if TYPE_CHECKING:
     from trimtab.cloud.client.connection import Connection

@@ -3,7 +3,8 @@
 import uuid
 
 from trimtab.cloud.protocol import Refused
-from trimtab.model.snapshot import GroupRules, Policy, Positive, ServerGroup
+from trimtab.model.record import Positive
+from trimtab.model.snapshot import GroupRules, Policy, ServerGroup
 from trimtab.sandbox.nova.versions import PREFIX
 from trimtab.sandbox.web import PAGE_SIZE, ApiCall, Json, Name, Reply, RouteTable, StrictBody
 from trimtab.sandbox.world import USER

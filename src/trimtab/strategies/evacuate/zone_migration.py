@@ -12,8 +12,8 @@ from trimtab.filters.base import Refusal
 from trimtab.filters.feasible_hosts import Mask
 from trimtab.model.host_state import HostState
 from trimtab.model.plan import Limits
+from trimtab.model.record import Name
 from trimtab.model.request import Request
-from trimtab.model.snapshot import Name
 from trimtab.search.goals.must_leave import MustLeave
 from trimtab.search.objective import Objective
 from trimtab.search.state import Movable
