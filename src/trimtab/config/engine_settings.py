@@ -30,6 +30,9 @@ class EngineOptions(OptionGroup, frozen=True):
     keep_records: Annotated[
         Span, Meta(description="Seconds for which ended audits and plans are kept.")
     ] = 30 * 86400
+    keep_history: Annotated[
+        Span, Meta(description="Seconds for which moves, and who did what, are kept.")
+    ] = 365 * 86400
 
 
 class AutomationOptions(OptionGroup, frozen=True):

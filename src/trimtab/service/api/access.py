@@ -18,6 +18,7 @@ from trimtab.errors import InputError
 from trimtab.formats.files import read_bytes
 from trimtab.service.api.errors import ApiError
 from trimtab.service.api.routes import ApiRoute
+from trimtab.service.store.history import ANONYMOUS, LOCAL_USER, Actor
 from trimtab.text import did_you_mean
 
 _WEBHOOK = "webhook:trigger"
@@ -55,7 +56,7 @@ class LoopbackOnly:
     def wrap(self, app: WSGIApplication) -> WSGIApplication:
         return app
 
-    def check(self, route: ApiRoute | None, environ: WSGIEnvironment) -> None:
+    def check(self, route: ApiRoute | None, environ: WSGIEnvironment) -> Actor:
         # A page in a local browser gives itself away by its Origin, or by the name it asked for.
         try:
             asked_for = urlsplit(f"//{environ.get('HTTP_HOST', 'localhost')}").hostname or ""
@@ -64,6 +65,7 @@ class LoopbackOnly:
         local = is_loopback(environ.get("REMOTE_ADDR", "")) and is_loopback(asked_for)
         if not local or {"HTTP_ORIGIN", "HTTP_X_FORWARDED_FOR", "HTTP_FORWARDED"} & environ.keys():
             raise ApiError(403, "Without Keystone, only programs on this machine are served.")
+        return LOCAL_USER
 
 
 class Keystone:
@@ -89,9 +91,9 @@ class Keystone:
 
         return choose
 
-    def check(self, route: ApiRoute, environ: WSGIEnvironment) -> None:
+    def check(self, route: ApiRoute, environ: WSGIEnvironment) -> Actor:
         if route.rule in self._open_rules:
-            return
+            return ANONYMOUS
         # From the checked token, and never from headers, which a caller could have written.
         token = getattr(environ.get("keystone.token_auth"), "user", None)
         if token is None or environ.get("HTTP_X_IDENTITY_STATUS") != "Confirmed":
@@ -101,6 +103,7 @@ class Keystone:
         caller = Caller(token.user_id, tuple(token.role_names), token.project_id, project, system)
         if not self.allows(route.rule, caller):
             raise ApiError(403, f"Policy doesn't allow {route.rule} to be performed.")
+        return Actor(token.username or token.user_id, token.user_id)
 
     def allows(self, rule: str | None, caller: Caller) -> bool:
         # Keystone's own is_admin_project is true of every project until it is configured.

@@ -13,6 +13,7 @@ from trimtab.service.api.versions import require_version
 from trimtab.service.engine.plans.shortfall import shortfall, without_shortfall
 from trimtab.service.store.database import Condition
 from trimtab.service.store.documents import get_document
+from trimtab.service.store.history import record_event
 from trimtab.service.store.skips import BY_A_PERSON
 from trimtab.service.store.states import State
 from trimtab.service.store.tables import Action, ActionPlan
@@ -68,11 +69,14 @@ def skip_action(call: Call, identity: str) -> Fields:
             raise refused_transition(action.state, state, 409, hint)
         if plan.state not in UNSTARTED:
             raise ApiError(409, f"The plan is {plan.state}, so its actions cannot be changed.")
+        before = action.state, action.status_message
         if reason := changes.get("status_message"):
             action.status_message = f"{BY_A_PERSON} Reason: {reason}"
         elif action.state != state or "status_message" in changes:
             action.status_message = BY_A_PERSON
         action.state = state
+        if (action.state, action.status_message) != before:
+            record_event(session, call.actor, "skipped", action, reason)
         session.flush()
         if caveat := shortfall(session, plan):  # Until it starts, its status has its summary.
             plan.status_message = f"{caveat} {without_shortfall(plan.status_message)}".rstrip()

@@ -33,6 +33,7 @@ from trimtab.service.api.versions import HEADER, asked_version, version_headers
 from trimtab.service.goals import strategies
 from trimtab.service.logs import request_id
 from trimtab.service.store.database import Store
+from trimtab.service.store.history import Actor
 
 LOG = logging.getLogger(__name__)
 _MODULES = discovery, catalogue, templates, audits, plans, actions, services, data_model, monitoring
@@ -62,8 +63,8 @@ def create_app(settings: Settings, store: Store) -> WSGIApplication:
 
     def answer(route: ApiRoute, **arguments: str) -> Response:
         request.environ[monitoring.ROUTE_KEY] = f"{route.method} {route.path}"
-        access.check(route, request.environ)
-        return _reply(route, route.handler(_call(route, settings, store), **arguments))
+        actor = access.check(route, request.environ)
+        return _reply(route, route.handler(_call(route, settings, store, actor), **arguments))
 
     app = Flask(__name__, static_folder=None)
     app.url_map.strict_slashes = app.url_map.merge_slashes = False
@@ -84,7 +85,7 @@ def create_app(settings: Settings, store: Store) -> WSGIApplication:
     return monitoring.observed(access.wrap(app))
 
 
-def _call(route: ApiRoute, settings: Settings, store: Store) -> Call:
+def _call(route: ApiRoute, settings: Settings, store: Store, actor: Actor) -> Call:
     g.version = asked_version(request.headers.get(HEADER, ""))
     query = request.args.to_dict() if route.rule else {}
     for name in query:
@@ -93,7 +94,7 @@ def _call(route: ApiRoute, settings: Settings, store: Store) -> Call:
             raise InputError(f"Unknown query parameter {shown(name)}. {known}")
     body = route.body and read_body(request.stream, request.content_length, route.body)
     base_url = (settings.api.public_endpoint or request.url_root).rstrip("/")
-    return Call(store, settings, base_url, route.path, g.version, query, body)
+    return Call(store, settings, base_url, route.path, g.version, query, body, actor)
 
 
 def _reply(route: ApiRoute, content: Any) -> Response:

@@ -16,6 +16,7 @@ from trimtab.service.api.versions import FIELD_SINCE, require_version
 from trimtab.service.engine.audits.schedule import check_interval
 from trimtab.service.goals import strategies, strategy_for
 from trimtab.service.store.columns import now
+from trimtab.service.store.history import Verb, record_event
 from trimtab.service.store.states import ACTIVE, AuditType, State
 from trimtab.service.store.tables import Audit, AuditTemplate
 from trimtab.strategies.balance.workload_balance import WorkloadBalance
@@ -30,6 +31,12 @@ _NEXT_STATES: dict[str, tuple[State, ...]] = {
     State.PENDING: (State.ONGOING, State.CANCELLED),
     State.ONGOING: (State.SUCCEEDED, State.FAILED, State.CANCELLED, State.SUSPENDED),
     State.SUSPENDED: (State.ONGOING, State.CANCELLED),
+}
+_BEGUN = State.PENDING, State.ONGOING
+_VERBS: dict[str, Verb] = {
+    State.CANCELLED: "cancelled",
+    State.SUSPENDED: "paused",
+    State.ONGOING: "resumed",
 }
 
 
@@ -98,6 +105,7 @@ def create_audit(call: Call) -> Fields:
         definitions.revise(audit, {"name": f"{(audit.strategy or label)[:36]}-{stamp}"})
     with call.store.writing() as session:
         definitions.save(session, audit)
+        record_event(session, call.actor, "created", audit, _gist(audit))
     return _fields(call, audit)
 
 
@@ -110,9 +118,14 @@ def update_audit(call: Call, identity: str) -> Fields:
         if (state := changes.get("state", audit.state)) != audit.state:
             if state not in _NEXT_STATES.get(audit.state, ()):
                 raise refused_transition(audit.state, state)
+            detail = f"{audit.state} -> {state}"
+            verb = "started" if (audit.state, state) == _BEGUN else _VERBS.get(state, "changed")
+            record_event(session, call.actor, verb, audit, detail)
             audit.state, audit.next_run_time = state, None
+        before = definitions.settings_of(audit)
         _revise(call, audit, changes)
         definitions.save(session, audit)
+        definitions.record_changes(session, call, audit, before)
     return _fields(call, audit)
 
 
@@ -123,6 +136,7 @@ def delete_audit(call: Call, identity: str) -> None:
         audit = stored(session, Audit, identity, lock=True)
         if audit.state in ACTIVE:
             raise undeletable(audit.state)
+        record_event(session, call.actor, "deleted", audit)
         session.delete(audit)
 
 
@@ -135,7 +149,14 @@ def trigger_audit(call: Call, identity: str) -> None:
             raise InputError(f"A webhook runs an EVENT audit, and this is {audit.audit_type}.")
         if audit.state in (State.CANCELLED, State.SUSPENDED):
             raise InputError(f"The audit is {audit.state}, so a webhook cannot run it.")
+        if audit.triggered_at is None:  # Triggers that wait together make one run, and one event.
+            record_event(session, call.actor, "triggered", audit)
         audit.triggered_at = now()
+
+
+def _gist(audit: Audit) -> str:
+    starts = "; its plans start by themselves" if audit.auto_trigger else ""
+    return f"{audit.audit_type}, {audit.strategy or audit.goal}{starts}"
 
 
 def _template(call: Call, identity: str) -> AuditTemplate:

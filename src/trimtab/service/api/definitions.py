@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+import msgspec
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
@@ -13,10 +14,16 @@ from trimtab.service.api.names import name_of, offered, reference, sort_keys_of
 from trimtab.service.api.routes import Call, Fields, times
 from trimtab.service.goals import strategies
 from trimtab.service.store.database import Condition
+from trimtab.service.store.history import record_event
 from trimtab.service.store.tables import AuditDefinition, name_key
 
 BRIEF = ("uuid", "name", "goal_uuid", "goal_name", "strategy_uuid", "strategy_name", "scope")
 FILTERS = ("goal", "strategy")
+_SETTINGS = (
+    *("name", "description", "goal", "strategy", "parameters", "scope"),
+    *("interval", "start_time", "end_time", "auto_trigger", "force"),
+)
+_LONGEST_VALUE = 500  # Characters of a value that the history keeps.
 
 
 def definition_fields(call: Call, definition: AuditDefinition) -> Fields:
@@ -73,6 +80,35 @@ def revise(definition: AuditDefinition, changes: Mapping[str, Any]) -> None:
 def require_strategy_for(parameters: Mapping[str, Any], definition: AuditDefinition) -> None:
     if parameters and not definition.strategy:
         raise InputError("Parameters belong to a strategy, so name one.")
+
+
+def settings_of(definition: AuditDefinition) -> Fields:
+    """What a user can set, apart from an audit's state."""
+    return {name: getattr(definition, name) for name in _SETTINGS if hasattr(definition, name)}
+
+
+def record_changes(
+    session: Session, call: Call, definition: AuditDefinition, before: Fields
+) -> None:
+    """Record which settings differ from those of `before`, with the old and the new values."""
+    old, new = _flat(before), _flat(settings_of(definition))
+    changes = [
+        f"{name}: {_json(old.get(name))} -> {_json(new.get(name))}"
+        for name in old | new
+        if old.get(name) != new.get(name)
+    ]
+    if changes:
+        record_event(session, call.actor, "changed", definition, "; ".join(changes))
+
+
+def _flat(settings: Fields) -> Fields:
+    own = {name: value for name, value in settings.items() if name != "parameters"}
+    return own | {f"parameters.{name}": value for name, value in settings["parameters"].items()}
+
+
+def _json(value: object) -> str:
+    text = msgspec.json.encode(value).decode()
+    return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}..."
 
 
 def save(session: Session, definition: AuditDefinition) -> None:

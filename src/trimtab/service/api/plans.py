@@ -10,6 +10,7 @@ from trimtab.service.api.listing import lists, stored, stored_page
 from trimtab.service.api.names import name_of, reference, sort_keys_of
 from trimtab.service.api.routes import Call, Fields, Routes, times
 from trimtab.service.store import changes
+from trimtab.service.store.history import record_event, record_start
 from trimtab.service.store.states import State
 from trimtab.service.store.tables import ActionPlan
 
@@ -65,19 +66,24 @@ def delete_plan(call: Call, identity: str) -> None:
         plan = stored(session, ActionPlan, identity, lock=True)
         if not changes.delete_plan(session, plan.uuid):
             raise undeletable(plan.state)
+        record_event(session, call.actor, "deleted", plan)
 
 
 def _set_state(call: Call, identity: str, state: str) -> Fields:
     with call.store.writing() as session:
         plan = stored(session, ActionPlan, identity, lock=True)
         if state == State.PENDING and plan.state in UNSTARTED:
+            if plan.state != state or plan.automatic:  # Or someone else has started it already.
+                record_start(session, call.actor, plan)
             plan.state, plan.automatic = state, False
         elif state == State.CANCELLED and plan.state in UNSTARTED:
             message = "Cancelled by a user before it started."
             changes.end_unstarted_plan(session, plan.uuid, UNSTARTED, State.CANCELLED, message)
             session.refresh(plan)
+            record_event(session, call.actor, "cancelled", plan, "before it started")
         elif state == State.CANCELLING and plan.state == State.ONGOING:
             plan.state = state
+            record_event(session, call.actor, "cancelled", plan, "while it ran")
         elif state != plan.state:
             raise refused_transition(plan.state, state)
     return _fields(call, plan)

@@ -8,6 +8,7 @@ from typing import Any
 from trimtab.config.settings import Settings
 from trimtab.service.api.versions import FIELD_SINCE
 from trimtab.service.store.database import Store
+from trimtab.service.store.history import LOCAL_USER, Actor
 from trimtab.service.store.tables import UuidRow
 
 Fields = dict[str, Any]
@@ -25,6 +26,7 @@ class Call:
     version: int
     query: Mapping[str, str]
     body: Any
+    actor: Actor = LOCAL_USER
 
     def links(self, path: str) -> list[dict[str, str]]:
         return [

@@ -8,6 +8,7 @@ from trimtab.service.api.routes import Call, Fields, Routes, times, timestamp
 from trimtab.service.store.changes import automation
 from trimtab.service.store.columns import now
 from trimtab.service.store.down_hosts import too_many_down
+from trimtab.service.store.history import Verb, record_event
 from trimtab.service.store.tables import Member, Switch
 
 routes = Routes()
@@ -47,6 +48,9 @@ def set_automation(call: Call) -> Fields:
     """Pause or resume all automation, on every instance."""
     with call.store.writing() as session:
         switch = automation(session)
+        if (switch.paused, switch.reason) != (call.body.paused, call.body.reason):
+            verb: Verb = "paused" if call.body.paused else "resumed"
+            record_event(session, call.actor, verb, None, call.body.reason)
         switch.paused, switch.reason = call.body.paused, call.body.reason
         outage = too_many_down(session)
     return _switch_fields(switch, outage)

@@ -12,6 +12,7 @@ from trimtab.service.api.names import offered
 from trimtab.service.api.routes import Call, Fields, Routes
 from trimtab.service.api.versions import FIELD_SINCE, require_version
 from trimtab.service.goals import strategies
+from trimtab.service.store.history import record_event
 from trimtab.service.store.tables import AuditTemplate
 from trimtab.strategies.parameters import parse_values
 
@@ -53,6 +54,7 @@ def create_template(call: Call) -> Fields:
     _revise(call, template, asdict(call.body))
     with call.store.writing() as session:
         definitions.save(session, template)
+        record_event(session, call.actor, "created", template)
     return _fields(call, template)
 
 
@@ -62,8 +64,10 @@ def update_template(call: Call, identity: str) -> Fields:
     changes = patched(call.body, NewTemplate, required=("name", "goal"))
     with call.store.writing() as session:
         template = stored(session, AuditTemplate, identity, lock=True)
+        before = definitions.settings_of(template)
         _revise(call, template, changes)
         definitions.save(session, template)
+        definitions.record_changes(session, call, template, before)
     return _fields(call, template)
 
 
@@ -71,7 +75,9 @@ def update_template(call: Call, identity: str) -> Fields:
 def delete_template(call: Call, identity: str) -> None:
     """Delete an audit template. Its audits stay."""
     with call.store.writing() as session:
-        session.delete(stored(session, AuditTemplate, identity, lock=True))
+        template = stored(session, AuditTemplate, identity, lock=True)
+        record_event(session, call.actor, "deleted", template)
+        session.delete(template)
 
 
 def _revise(call: Call, template: AuditTemplate, changes: Fields) -> None:

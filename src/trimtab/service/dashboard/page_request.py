@@ -20,6 +20,7 @@ from trimtab.service.api.versions import NEWEST
 from trimtab.service.dashboard.identity import Identity, Token
 from trimtab.service.dashboard.logins import Cookie
 from trimtab.service.store.database import Store
+from trimtab.service.store.history import LOCAL_USER, Actor
 
 _TEMPLATES = Path(__file__).with_name("templates")
 _ROUTE_OF = {route.handler: route for route in ROUTES}
@@ -44,6 +45,10 @@ class PageRequest:
     token: Token | None = None
     is_admitted: bool = False
 
+    @property
+    def actor(self) -> Actor:
+        return Actor(self.token.user.name, self.token.user.id) if self.token else LOCAL_USER
+
     def may(self, rule: str | None) -> bool:
         if self.access_control is None:
             return self.is_admitted
@@ -59,7 +64,7 @@ class PageRequest:
         route = _ROUTE_OF[handler]
         self.require(route.rule)
         given = route.body and converted(body, route.body, "The form")
-        call = Call(self.store, self.settings, "", route.path, NEWEST, {}, given)
+        call = Call(self.store, self.settings, "", route.path, NEWEST, {}, given, self.actor)
         return cast(Fields, handler(call, **arguments))
 
 

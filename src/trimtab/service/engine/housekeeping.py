@@ -9,9 +9,19 @@ from trimtab.service.store.changes import delete_plan, end_unstarted_plan
 from trimtab.service.store.database import Condition
 from trimtab.service.store.skips import heeded_skips
 from trimtab.service.store.states import ACTIVE, AuditType, State
-from trimtab.service.store.tables import Action, ActionPlan, Audit, DocumentPart, Login, Member
+from trimtab.service.store.tables import (
+    Action,
+    ActionPlan,
+    Audit,
+    DocumentPart,
+    Event,
+    Login,
+    Member,
+    MoveRecord,
+)
 
 _AT_A_TIME = 200  # Each in a transaction of its own, so that the API never waits long.
+_HISTORY_AT_A_TIME = 2000
 _ENDED = ActionPlan.state.not_in((*ACTIVE, State.RECOMMENDED))
 
 
@@ -19,6 +29,7 @@ def keep_house(context: EngineContext) -> None:
     _supersede(context)
     _purge_snapshots(context)
     _purge_records(context)
+    _purge_history(context)
 
 
 def _supersede(context: EngineContext) -> None:
@@ -57,6 +68,15 @@ def _purge_records(context: EngineContext) -> None:
         session.connection().execute(delete(Audit).where(*spent))
         session.connection().execute(delete(Member).where(Member.last_seen_up < limit))
         session.connection().execute(delete(Login).where(Login.expires_at < context.now()))
+
+
+def _purge_history(context: EngineContext) -> None:
+    limit = context.now() - timedelta(seconds=context.settings.engine.keep_history)
+    ended = MoveRecord.started_at < limit, MoveRecord.result != "running"
+    for table, old in ((MoveRecord, ended), (Event, (Event.created_at < limit,))):
+        with context.store.writing() as session:
+            ids = session.scalars(select(table.id).where(*old).limit(_HISTORY_AT_A_TIME)).all()
+            session.connection().execute(delete(table).where(table.id.in_(ids)))
 
 
 def _plans(context: EngineContext, *conditions: Condition) -> list[str]:

@@ -106,6 +106,8 @@ class Audit(AuditDefinition):
     hostname: Mapped[str | None]
     owner: Mapped[str | None] = mapped_column(String(36))  # The uuid of a `Member`.
     crashes: Mapped[int] = mapped_column(default=0, server_default="0")  # Engines lost to this run.
+    succeeded_at: Mapped[datetime | None]  # When a run last did.
+    failed_runs: Mapped[int] = mapped_column(default=0, server_default="0")  # Since then.
 
 
 class ActionPlan(UuidRow):
@@ -120,6 +122,8 @@ class ActionPlan(UuidRow):
     efficacy: Mapped[dict[str, Any]] = mapped_column(default=dict)  # `Plan.efficacy`.
     hosts: Mapped[list[Any]] = mapped_column(default=list, deferred=True)  # Those it touches.
     automatic: Mapped[bool] = mapped_column(default=False)  # It started by itself.
+    started_by: Mapped[str | None]  # The name of a user, or of the audit.
+    started_by_id: Mapped[str | None]
     hostname: Mapped[str | None]
     owner: Mapped[str | None] = mapped_column(String(36))
 
@@ -147,6 +151,10 @@ class Action(UuidRow):
     state: Mapped[str] = mapped_column(String(20), default=State.PENDING, index=True)
     status_message: Mapped[str | None] = mapped_column(LongText)
     owner: Mapped[str | None] = mapped_column(String(36))  # Who claimed it.
+    # For the history of a move:
+    instance_name: Mapped[str | None]
+    project_id: Mapped[str | None]
+    reason: Mapped[str | None] = mapped_column(LongText)
 
 
 class JournalEntry(Row):
@@ -172,6 +180,72 @@ class Measurement(Row):
     measured_at: Mapped[datetime | None]
     hosts: Mapped[list[Any]] = mapped_column(default=list)
     fault: Mapped[str | None] = mapped_column(LongText)  # Why the last try failed.
+
+
+class MoveRecord(Row):
+    """One move of a guest that a plan made or tried. It stays when the plan is purged."""
+
+    __tablename__ = "moves"
+
+    uuid: Mapped[str] = mapped_column(String(36), unique=True)  # Its action's.
+    instance: Mapped[str] = mapped_column(index=True)
+    instance_name: Mapped[str | None] = mapped_column(index=True)
+    project_id: Mapped[str | None] = mapped_column(index=True)
+    source: Mapped[str] = mapped_column(index=True)
+    destination: Mapped[str | None] = mapped_column(index=True)
+    migration_type: Mapped[str] = mapped_column(String(20))  # live, cold or evacuate.
+    started_at: Mapped[datetime] = mapped_column(index=True)
+    ended_at: Mapped[datetime | None]
+    # running, done, already, skipped, failed or unknown.
+    result: Mapped[str] = mapped_column(String(20))
+    reason: Mapped[str | None] = mapped_column(LongText)  # Why it was planned.
+    message: Mapped[str | None] = mapped_column(LongText)  # Why it ended as it did.
+    migration_uuid: Mapped[str | None]  # Of Nova's record.
+    plan_uuid: Mapped[str] = mapped_column(String(36), index=True)
+    audit_uuid: Mapped[str] = mapped_column(String(36))
+    strategy: Mapped[str]
+    requested_by: Mapped[str | None]  # Unknown for a user of a release that kept no history.
+    requested_by_id: Mapped[str | None]
+    requested_by_type: Mapped[str] = mapped_column(String(20))  # user or audit.
+
+
+class Event(Row):
+    """One thing that a user or an audit did. It stays when its subject is purged."""
+
+    __tablename__ = "events"
+
+    uuid: Mapped[str] = mapped_column(String(36), unique=True, default=new_uuid)
+    created_at: Mapped[datetime] = mapped_column(default=now, index=True)
+    requested_by: Mapped[str]
+    requested_by_id: Mapped[str | None]
+    requested_by_type: Mapped[str] = mapped_column(String(20))
+    verb: Mapped[str] = mapped_column(String(20))
+    # audit_template, audit, action_plan, action or automation.
+    subject_type: Mapped[str] = mapped_column(String(20))
+    subject_uuid: Mapped[str | None] = mapped_column(String(36))
+    subject_name: Mapped[str | None]
+    audit_uuid: Mapped[str | None] = mapped_column(String(36), index=True)
+    plan_uuid: Mapped[str | None] = mapped_column(String(36), index=True)
+    detail: Mapped[str | None] = mapped_column(LongText)
+
+
+class Total(Row):
+    """A family of counts that only grow."""
+
+    __tablename__ = "totals"
+
+    name: Mapped[str] = mapped_column(String(20), unique=True)
+    counts: Mapped[dict[str, Any]]
+
+
+class OutboxMessage(Row):
+    """A notification that waits to be sent to one receiver."""
+
+    __tablename__ = "outbox"
+
+    receiver: Mapped[str] = mapped_column(String(20), index=True)  # bus or webhook.
+    created_at: Mapped[datetime] = mapped_column(default=now)
+    message: Mapped[dict[str, Any]]
 
 
 class DocumentPart(Row):

@@ -29,6 +29,7 @@ from trimtab.service.store.database import swap
 from trimtab.service.store.down_hosts import record_down_hosts
 from trimtab.service.store.states import AuditType, State
 from trimtab.service.store.tables import Audit
+from trimtab.service.store.totals import count_audit_run
 from trimtab.strategies.catalogue import strategy_named
 from trimtab.strategies.dummy import Dummy
 from trimtab.strategies.parameters import parse_parameters
@@ -118,4 +119,7 @@ class AuditRun:
             due = run_after(audit.interval or "", self._began)
             values = {"next_run_time": due if due > now else run_after(audit.interval or "", now)}
             failure = failure and f"The run at {self._began:%Y-%m-%d %H:%M} UTC failed: {failure}"
+        values["failed_runs"] = audit.failed_runs + 1 if failure else 0
+        values["succeeded_at"] = audit.succeeded_at if failure else now
         swap(session, Audit, *self._mine, **values, status_message=failure, owner=None, crashes=0)
+        count_audit_run(session, "failed" if failure else "succeeded")

@@ -14,7 +14,7 @@ from trimtab.filters.manager import FilterManager
 from trimtab.model.actions import Migrate, PowerChange, ServiceState, Stop
 from trimtab.model.cluster import Cluster
 from trimtab.model.plan import Plan
-from trimtab.model.snapshot import Snapshot
+from trimtab.model.snapshot import Instance, Snapshot
 from trimtab.planner.tasks import Task, tasks_of
 from trimtab.service.engine.audits.auto_start_limits import (
     why_automation_is_held,
@@ -24,6 +24,7 @@ from trimtab.service.engine.context import EngineContext
 from trimtab.service.engine.plans.measurement import doubt_documents
 from trimtab.service.store.changes import end_unstarted_plan
 from trimtab.service.store.documents import pack, put_document
+from trimtab.service.store.history import audit_actor, record_start
 from trimtab.service.store.states import State
 from trimtab.service.store.tables import Action, ActionPlan, Audit, new_uuid
 from trimtab.text import counted
@@ -50,7 +51,7 @@ class PlanDraft:
         """Raises InputError if the applier would refuse the plan."""
         self._context, self._plan, self._read_at, self._uuid = context, plan, read_at, new_uuid()
         tasks = tasks_of(plan, context.settings.applier.weight)
-        self._actions, self._hosts = self._rows(tasks), _hosts(tasks, snapshot)
+        self._actions, self._hosts = self._rows(tasks, snapshot), _hosts(tasks, snapshot)
         self._why_held = why_operator_is_needed(audit, tasks, snapshot, context.settings.automation)
         self._review = Review() if tasks else _review_without_actions(plan, snapshot)
         self._definition = _definition(audit)
@@ -82,6 +83,8 @@ class PlanDraft:
         )
         session.add(row)
         session.flush()
+        if row.automatic:
+            record_start(session, audit_actor(audit.uuid, audit.name), row)
         if self._actions:
             session.execute(insert(Action), self._actions)
         put_document(session, self._uuid, "plan", self._packed_plan)
@@ -102,9 +105,10 @@ class PlanDraft:
         lines = [" ".join(self._review.faults), *self._review.remarks(), summary]
         return "\n".join([*filter(None, lines), *undone(self._plan)])
 
-    def _rows(self, tasks: list[Task]) -> list[dict[str, Any]]:
+    def _rows(self, tasks: list[Task], snapshot: Snapshot) -> list[dict[str, Any]]:
         uuids = {task.id: new_uuid() for task in tasks}
-        reasons = {move.id: f" ({move.reason})" for move in self._plan.moves if move.reason}
+        reasons = {move.id: move.reason for move in self._plan.moves if move.reason}
+        guests = {guest.id: guest for guest in snapshot.instances}
         return [
             {
                 "uuid": uuids[task.id],
@@ -117,10 +121,19 @@ class PlanDraft:
                     if value is not None and value is not False
                 },
                 "parents": [uuids[parent] for parent in task.parents],
-                "description": f"{task.inputs}{reasons.get(task.id, '')}",
+                "description": f"{task.inputs} ({reasons[task.id]})"
+                if task.id in reasons
+                else str(task.inputs),
+                "reason": reasons.get(task.id, self._plan.summary),
+                **_guest_columns(guests.get(task.inputs.resource_id or "")),
             }
             for task in tasks
         ]
+
+
+def _guest_columns(guest: Instance | None) -> dict[str, str | None]:
+    name, project = (guest.name, guest.project_id) if guest else (None, None)
+    return {"instance_name": name and name[:255], "project_id": project and project[:255]}
 
 
 def undone(plan: Plan) -> list[str]:

@@ -24,6 +24,7 @@ from trimtab.applier.journal import (
 from trimtab.applier.outcomes import CopyProgress, Outcome, Status
 from trimtab.service.engine.audits.auto_start_limits import why_automation_is_held
 from trimtab.service.engine.context import Dropped, EngineContext
+from trimtab.service.engine.plans.move_recorder import MoveRecorder
 from trimtab.service.engine.plans.starting import RUNNING, take_turn
 from trimtab.service.store.database import swap
 from trimtab.service.store.documents import pack, put_document
@@ -60,6 +61,7 @@ class DbJournal:
         self.actions = {
             row.key: row for row in context.store.find(Action, Action.plan_uuid == uuid)
         }
+        self._moves = MoveRecorder(context)
         self.ended = {entry.action for entry in self._entries if isinstance(entry, Result)}
         # None stands for whatever an earlier owner of the plan has left.
         self._progress: dict[str, CopyProgress] | None = None if self._entries else {}
@@ -83,10 +85,12 @@ class DbJournal:
         with self.fenced(in_turn=isinstance(entry, Intent)) as (session, plan):
             if isinstance(entry, Intent):
                 self._claim(session, plan, entry.action)
+                self._moves.begin(session, self.actions[entry.action], entry.destination)
             elif isinstance(entry, Result):
                 self.settle(session, entry.action, entry.outcome)
             elif isinstance(entry, Note) and entry.step == WITHDRAWN:
                 self._change(session, entry.action, [State.ONGOING], state=State.PENDING)
+                self._moves.withdraw(session, self.actions[entry.action])
             position = len(self._entries)
             session.add(JournalEntry(plan_uuid=self._uuid, position=position, entry=entry))
         self._entries.append(entry)
@@ -120,7 +124,8 @@ class DbJournal:
 
     def settle(self, session: Session, key: str, outcome: Outcome) -> None:
         values = {"state": _STATES[outcome.status], "status_message": outcome.reason}
-        self._change(session, key, [State.PENDING, State.ONGOING], **values)
+        if self._change(session, key, [State.PENDING, State.ONGOING], **values):
+            self._moves.end(session, self.actions[key], outcome)
         if self._progress:
             self._keep_progress(session, key, None)
 
