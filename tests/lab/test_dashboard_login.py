@@ -8,8 +8,8 @@ from sqlalchemy import create_engine, text
 from tests.support.dashboards import Visitor
 from tests.support.served import login_options, mariadb_database, mariadb_server
 from trimtab.config.conf_file import read_settings
+from trimtab.service.dashboard.access.logins import Cookie, token_of
 from trimtab.service.dashboard.app import create_service
-from trimtab.service.dashboard.logins import Cookie, token_of
 from trimtab.service.store.database import Store
 from trimtab.service.store.schema import upgrade
 

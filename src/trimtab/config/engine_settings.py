@@ -53,6 +53,14 @@ class AutomationOptions(OptionGroup, frozen=True):
         tuple[str, ...], Meta(description="When plans may start by themselves. Always, if empty.")
     ] = ()
     timezone: Annotated[str, Meta(description="The windows' zone, such as Europe/Oslo.")] = "UTC"
+    hot_cpu_percent: Annotated[
+        Annotated[float, Meta(ge=1, le=100)] | None,
+        Meta(description="A host over this CPU load is shown as hot. Unset, the audits decide."),
+    ] = None
+    hot_ram_percent: Annotated[
+        Annotated[float, Meta(ge=1, le=100)] | None,
+        Meta(description="A host over this RAM load is shown as hot. Unset, the audits decide."),
+    ] = None
 
     def __post_init__(self) -> None:
         self._zone()

@@ -131,6 +131,9 @@ class CloudLoad:
         serving = [host for host in hosts if getattr(host, side).state == "in service"]
         own: list[Reading] = [getattr(host, side) for host in serving]
         hottest = max((each.percent for each in own if each.percent is not None), default=None)
+        occupied = [each for each in own if each.guests != 0]
+        if occupied and all(each.percent is None for each in occupied):
+            hottest = None  # An empty host says nothing of how busy the others are.
         return Tally(
             len(serving),
             sum(self.is_over(host, side) for host in serving),

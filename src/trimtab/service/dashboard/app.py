@@ -14,10 +14,13 @@ from trimtab.service.api import monitoring
 from trimtab.service.api.access import Keystone
 from trimtab.service.api.app import ROUTES, create_app, explained
 from trimtab.service.api.bodies import LARGEST_BODY
-from trimtab.service.dashboard import audits, authentication, cloud, plans, why_not
-from trimtab.service.dashboard.authentication import ROOT
-from trimtab.service.dashboard.identity import Identity
+from trimtab.service.dashboard.access import authentication
+from trimtab.service.dashboard.access.authentication import ROOT
+from trimtab.service.dashboard.access.identity import Identity
+from trimtab.service.dashboard.audits import lists
+from trimtab.service.dashboard.cloud import overview
 from trimtab.service.dashboard.page_request import AccessControl, PageRequest, page
+from trimtab.service.dashboard.plans import review, why_not
 from trimtab.service.store.database import Store
 
 _OWN_STATIC = Path(__file__).with_name("static")
@@ -77,7 +80,7 @@ def _dashboard(settings: Settings, store: Store, access_control: AccessControl |
     app.config["MAX_CONTENT_LENGTH"] = LARGEST_BODY
     app.url_map.strict_slashes = app.url_map.merge_slashes = False
     app.add_url_rule(f"{ROOT}/static/<filename>", "static", _static)
-    for module in (authentication, cloud, audits, plans, why_not):
+    for module in (authentication, overview, lists, review, why_not):
         app.register_blueprint(module.pages, url_prefix=ROOT)
     app.before_request(begin)
     app.after_request(authentication.give_cookie)

@@ -17,8 +17,8 @@ from trimtab.service.api.errors import ApiError
 from trimtab.service.api.routes import Call, Fields, Handler
 from trimtab.service.api.services import show_automation
 from trimtab.service.api.versions import NEWEST
-from trimtab.service.dashboard.identity import Identity, Token
-from trimtab.service.dashboard.logins import Cookie
+from trimtab.service.dashboard.access.identity import Identity, Token
+from trimtab.service.dashboard.access.logins import Cookie
 from trimtab.service.store.database import Store
 from trimtab.service.store.history import LOCAL_USER, Actor
 

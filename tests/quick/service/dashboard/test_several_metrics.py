@@ -13,6 +13,7 @@ def test_the_form_takes_thresholds_and_the_heat_map_goes_by_all(admin, service):
     form = {"strategy": "workload_balance", "parameters": TYPED}
     assert admin.post("/new-audit", form).status == 303
     assert service.store.find(Audit)[0].parameters["thresholds"] == BOTH
+    service.audit(parameters={"thresholds": BOTH}, audit_type="EVENT")
     service.tick()
     for query, limits in (
         ("", "60% CPU or 85% RAM"),

@@ -1,8 +1,7 @@
 """The first page: the cloud's heat map, what needs an operator, and the pause switch."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 from flask import Blueprint, Response, request, url_for
 from sqlalchemy import func, select
@@ -10,7 +9,7 @@ from sqlalchemy import func, select
 from trimtab.errors import InputError
 from trimtab.load.host_loads import CloudLoad, HostLoads, combined
 from trimtab.load.measures import ALLOCATED_RAM, CPU, METRICS
-from trimtab.load.thresholds import given_thresholds, metric_label, other_metrics
+from trimtab.load.thresholds import metric_label, other_metrics
 from trimtab.report.html.faults import USUAL_LIMIT, load_faults, with_faults
 from trimtab.report.html.heat_map import heat_map
 from trimtab.report.html.load_tables import groups_table, hosts_table
@@ -19,10 +18,11 @@ from trimtab.service.api.services import SILENT_AFTER, set_automation
 from trimtab.service.dashboard.page_request import go_to, page, page_request
 from trimtab.service.dashboard.search import cloud_matches, query
 from trimtab.service.engine.data_model.load_sample import LoadSample, last_load_sample
+from trimtab.service.engine.hot import hot_thresholds
 from trimtab.service.engine.queries import data_model, last_condition
 from trimtab.service.store.columns import now
 from trimtab.service.store.states import ACTIVE, State
-from trimtab.service.store.tables import ActionPlan, Audit, Member
+from trimtab.service.store.tables import ActionPlan, Member
 
 pages = Blueprint("cloud", __name__)
 _MAP_BYTES = 2_000_000  # A host has a mark in each of its aggregates.
@@ -38,10 +38,10 @@ def overview() -> Response:
         raise InputError(f"metric must be one of {', '.join(METRICS)}; not {shown(metric)}.")
     if by not in ("zone", "aggregate"):
         raise InputError(f"by must be zone or aggregate, not {shown(by)}.")
-    usual = _newest_parameters(metric)
-    thresholds = {metric: None, **given_thresholds(usual), **_typed_threshold(metric)}
+    usual = hot_thresholds(page_request.store, page_request.settings).percents
+    thresholds = {metric: None, **(usual if metric in usual else {}), **_typed_threshold(metric)}
     load = combined([_load(sample, *each) for each in thresholds.items()])
-    limit = usual.get("other_threshold", USUAL_LIMIT)
+    limit = USUAL_LIMIT
     faults = load_faults(load, [_load(sample, name, limit) for name in other_metrics(thresholds)])
     model = data_model(page_request.store) if query() else None
     may_list = page_request.may("action_plan:get_all")
@@ -95,14 +95,6 @@ def _typed_threshold(metric: str) -> dict[str, float]:
             pass
         raise InputError(f"threshold must be a percentage from 1 to 100, not {shown(typed)}.")
     return {}
-
-
-def _newest_parameters(metric: str) -> Mapping[str, Any]:
-    """Of the newest audit to balance this metric."""
-    balancing = select(Audit.parameters).where(Audit.strategy == "workload_balance")
-    with page_request.store.reading() as session:
-        recent = session.scalars(balancing.order_by(Audit.id.desc()).limit(50)).all()
-    return next((each for each in recent if metric in given_thresholds(each)), {})
 
 
 def _load(sample: LoadSample | None, metric: str, threshold: float | None) -> CloudLoad:

@@ -19,10 +19,10 @@ from trimtab.service.api.actions import skip_action
 from trimtab.service.api.errors import ApiError
 from trimtab.service.api.listing import stored
 from trimtab.service.api.plans import UNSTARTED, start_plan, update_plan
-from trimtab.service.dashboard.comparison import comparison
-from trimtab.service.dashboard.kept_cloud import kept_facts, kept_matches
 from trimtab.service.dashboard.page_request import go_to, page, page_request
 from trimtab.service.dashboard.paging import PAGE_ROWS, filters, slice_of
+from trimtab.service.dashboard.plans.comparison import comparison
+from trimtab.service.dashboard.plans.kept_cloud import kept_facts, kept_matches
 from trimtab.service.dashboard.search import action_search, plan_search, query
 from trimtab.service.engine.audits.plan_records import undone
 from trimtab.service.engine.plans.shortfall import (

@@ -9,7 +9,7 @@ from trimtab.errors import InputError
 from trimtab.queries.explain import RULE_PARAMETERS, Explanation, explain
 from trimtab.report.html.listing import Column, listing
 from trimtab.service.dashboard.page_request import page, page_request
-from trimtab.service.dashboard.plans import plan_named
+from trimtab.service.dashboard.plans.review import plan_named
 from trimtab.service.engine.queries import kept_snapshot
 from trimtab.text import did_you_mean
 

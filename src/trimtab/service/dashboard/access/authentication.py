@@ -9,8 +9,8 @@ from flask import Blueprint, Response, request, url_for
 from trimtab.service.api.access import LoopbackOnly
 from trimtab.service.api.errors import ApiError
 from trimtab.service.api.monitoring import USER_KEY
-from trimtab.service.dashboard.identity import Account
-from trimtab.service.dashboard.logins import Cookie, begin_login, end_login, token_of
+from trimtab.service.dashboard.access.identity import Account
+from trimtab.service.dashboard.access.logins import Cookie, begin_login, end_login, token_of
 from trimtab.service.dashboard.page_request import AccessControl, go_to, page, page_request
 
 LOG = logging.getLogger(__name__)

@@ -1,0 +1,1 @@
+"""Who is asking: logging in, sessions and Keystone."""
