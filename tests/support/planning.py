@@ -1,6 +1,8 @@
 """Plan for a hand-written cloud with any strategy."""
 
 from trimtab.api import check_plan, make_plan
+from trimtab.audit.pipeline import Auditor
+from trimtab.search.budget import Budget
 
 CONSOLIDATIONS = ("basic", "vm_workload_consolidation", "node_resource_consolidation")
 NEEDS_TRAIT = {"specs": {"trait:CUSTOM_NEW": "required"}}
@@ -24,6 +26,12 @@ def checked_plan(cloud, strategy, **parameters):
     plan = make_plan(snapshot, strategy, OFF_A.get(strategy, {}) | parameters, suggest=False)
     assert check_plan(snapshot, plan) == []
     return plan
+
+
+def first_plan(snapshot, strategy, **parameters):
+    """The search's first solution, for tests that need many plans but not good ones."""
+    auditor = Auditor(snapshot, strategy, parameters, None, ())
+    return auditor.audit(Budget(first_solution=True, advises=False))[0]
 
 
 def moves(plan):

@@ -12,6 +12,7 @@ from trimtab.anonymize.names import Rename, Renamer
 from trimtab.config.overlay import ASSUMED_FILTERS_WARNING
 from trimtab.filters.catalogue import BUILT_IN
 from trimtab.model.cluster import Cluster
+from trimtab.model.domains import ZONE_KEYS
 from trimtab.model.image_properties import parse_properties
 from trimtab.model.ports import SEGMENT_AGGREGATE, SRIOV_TYPES
 from trimtab.model.record import Record
@@ -30,6 +31,7 @@ from trimtab.model.snapshot import (
     ServerGroup,
     Snapshot,
 )
+from trimtab.model.tenants import Spread
 
 Kind = TypeVar("Kind", bound=Record)
 
@@ -88,6 +90,7 @@ def renamed(snapshot: Snapshot, names: Renamer) -> Snapshot:
         # Audits warn of a scheduler that was never stated, which they know by its identity.
         scheduler=snapshot.scheduler if scheduler == snapshot.scheduler else scheduler,
         warnings=[each for each in snapshot.warnings if each == ASSUMED_FILTERS_WARNING],
+        spread=snapshot.spread and _spread(snapshot.spread, names),
         hosts=hosts,
         unread_hosts=_all(names.host, snapshot.unread_hosts),
         aggregates=aggregates,
@@ -118,6 +121,11 @@ def _optional(rename: Rename, text: str | None) -> str | None:
 
 def _all(rename: Rename, texts: Iterable[str]) -> tuple[str, ...]:
     return tuple(map(rename, texts))
+
+
+def _spread(old: Spread, names: Renamer) -> Spread:
+    domain = old.domain if old.domain in ZONE_KEYS else names.key(old.domain)
+    return Spread(domain, _all(names.project, old.projects), old.soft_groups)
 
 
 def _cloud(cloud: CloudIdentity, names: Renamer) -> CloudIdentity:

@@ -1,7 +1,7 @@
 """Hold any strategy to `keep_failover`: plan, find the moves that do harm, forbid them, repeat."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Container, Hashable
 from functools import cache
 
 from trimtab.failover.check import cluster_after
@@ -60,17 +60,21 @@ class _FailoverPolicy(Filter):
 
 
 def keeping_failover(
-    manager: FilterManager, proposal: Proposal, plan_again: Callable[[], Proposal], budget: Budget
+    manager: FilterManager,
+    proposal: Proposal,
+    plan_again: Callable[[], Proposal],
+    budget: Budget,
+    domain: str | None = None,
 ) -> Proposal:
     """The proposal, or another that does no harm. `plan_again` must go through the manager."""
     cluster, policy = manager.cluster, _FailoverPolicy(manager.cluster)
     if not proposal.moves and not proposal.actions:
         return proposal
-    before = cache(Failover(Cluster(cluster.snapshot)).evacuate_all().restart)
+    before = cache(Failover(Cluster(cluster.snapshot), domain=domain).evacuate_all().restart)
     manager.policies.append(policy)
     try:
         for rounds_left in reversed(range(_MOST_ROUNDS)):
-            trial = _Trial(cluster, proposal, before)
+            trial = _Trial(cluster, proposal, before, domain)
             if not trial.worse:
                 return proposal
             known = (dict(policy.too_large), set(policy.harmless))
@@ -86,14 +90,18 @@ def keeping_failover(
             proposal = plan_again()
     finally:
         manager.policies.remove(policy)
-    return _withheld(proposal, [cluster.hosts[host].name for host in trial.worse])
+    return _withheld(proposal, [trial.names[loss] for loss in trial.worse], cluster.host_named)
 
 
 class _Trial:
     """The cloud as a proposal would leave it."""
 
     def __init__(
-        self, original: Cluster, proposal: Proposal, before: Callable[[int], Restart]
+        self,
+        original: Cluster,
+        proposal: Proposal,
+        before: Callable[[int], Restart],
+        domain: str | None,
     ) -> None:
         self._moves, self._before = proposal.moves, before
         self._cluster = cluster_after(original.snapshot, proposal.actions)
@@ -101,43 +109,49 @@ class _Trial:
         for position, (request, host, *_) in enumerate(self._moves):
             self._cluster.move(request.instance, self._cluster.hosts[host.index])
             self._arrivals[host.index].append(position)
-        self._after = Failover(self._cluster).evacuate_all()
-        self.worse = [host for host in range(len(original.hosts)) if self._stranded(host)]
+        self._after = Failover(self._cluster, domain=domain).evacuate_all()
+        self.names = self._after.names
+        self.worse = [loss for loss in range(len(self.names)) if self._stranded(loss)]
 
     def harmful_moves(self) -> set[int]:
-        """Take moves back until each host is as safe as it was. Returns their positions."""
+        """Take moves back until each loss is as safe as it was. Returns their positions."""
         harmful: set[int] = set()
-        for host in self.worse:
-            while (position := self._suspect(host)) is not None:
+        for loss in self.worse:
+            while (position := self._suspect(loss)) is not None:
                 request, destination, *_ = self._moves[position]
                 self._arrivals[destination.index].remove(position)
                 now = self._cluster.host_of(request.instance)
                 self._cluster.move(request.instance, self._cluster.hosts[request.source.index])
                 self._after.look([now.index, request.source.index])
-                if host in self._after.down:
+                if loss in self._after.down:
                     self._after.evacuate_all()
                 harmful.add(position)
         return harmful
 
-    def _stranded(self, host: int) -> list[Instance]:
-        return newly_stranded(self._after, self._before, host)
+    def _stranded(self, loss: int) -> list[Instance]:
+        return newly_stranded(self._after, self._before, loss)
 
-    def _suspect(self, host: int) -> int | None:
-        """The latest move that may be to blame, if the host is less safe than it was."""
-        if not (stranded := self._stranded(host)):
+    def _suspect(self, loss: int) -> int | None:
+        """The latest move that may be to blame, if the host or domain is less safe than it was."""
+        if not (stranded := self._stranded(loss)):
             return None
-        moves, before = self._moves, self._before(host)
+        moves, before, lost = self._moves, self._before(loss), self._after.losses[loss]
         found = suspects(
-            host, stranded, before, self._arrivals, lambda at: moves[at].request.instance
+            lost, stranded, before, self._arrivals, lambda at: moves[at].request.instance
         )
         return max(found, default=None)
 
 
-def _withheld(proposal: Proposal, exposed: list[str]) -> Proposal:
+def _withheld(proposal: Proposal, exposed: list[str], hosts: Container[str]) -> Proposal:
+    exposed = list(dict.fromkeys(exposed))  # A host without the key is also a domain.
+    noun = "host" if all(name in hosts for name in exposed) else "failure domain"
     reason = "The plan would leave {} with more guests that could not restart if it failed."
     return Proposal(
-        f"No plan was found that keeps failover: {counted(len(exposed), 'host')} "
+        f"No plan was found that keeps failover: {counted(len(exposed), noun)} "
         f"({listed(exposed, 3)}) would be less safe. keep_failover=false would allow it.",
-        unresolved=[Unresolved(host=name, reason=reason.format(name)) for name in exposed],
+        unresolved=[
+            Unresolved(host=name if name in hosts else None, reason=reason.format(name))
+            for name in exposed
+        ],
         warnings=proposal.warnings,
     )

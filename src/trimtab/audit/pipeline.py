@@ -13,6 +13,7 @@ from trimtab.audit.alerts import Notice, down_notices, overload_notices
 from trimtab.audit.move_warnings import move_warnings
 from trimtab.audit.outcome import outcome_of, quality_of, summary_of, within_the_cap
 from trimtab.audit.saturation import saturation_warnings
+from trimtab.audit.spreading import spread_of, spread_warnings
 from trimtab.audit.warnings import (
     attachment_warnings,
     snapshot_warnings,
@@ -26,6 +27,7 @@ from trimtab.filters.manager import FilterManager
 from trimtab.load.guest_table import GuestTable
 from trimtab.model.actions import EVACUATE
 from trimtab.model.cluster import Cluster
+from trimtab.model.domains import Domains, require_domain_key
 from trimtab.model.plan import Move, Plan
 from trimtab.model.scope import Scope, Selection
 from trimtab.model.snapshot import Instance, PagePool, Snapshot
@@ -103,7 +105,10 @@ class Auditor:
         self._name = strategy if isinstance(strategy, str) else self._kind.name
         self._given = given = parse_parameters(self._kind.parameters_type, parameters, self._name)
         self.parameters: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(given))
-        self.rules = given.rules(snapshot.scheduler, tuple(added_filters))
+        rules = given.rules(snapshot.scheduler, tuple(added_filters))
+        self.rules = replace(rules, spread=spread_of(snapshot, given))
+        if given.failover_domain:
+            require_domain_key(snapshot, given.failover_domain, "failover_domain")
         self._scope = scope if scope != Scope() else None
         self.cluster = Cluster(snapshot)
         self._manager = FilterManager(self.cluster, self.rules)
@@ -111,6 +116,10 @@ class Auditor:
         self.table = GuestTable(self.cluster)
         self._unverified = unverified_guests(self.table, self.selection)
         self.caveats = [*snapshot_warnings(snapshot), *self.selection.warnings]
+        self.caveats += spread_warnings(snapshot, self.rules.spread)
+        keys = (given.failover_domain, self.rules.spread.domain if self.rules.spread else None)
+        for key in dict.fromkeys(filter(None, keys)):
+            self.caveats += Domains(self.cluster.hosts, key).warnings()
         self.down = down_notices(self.cluster, self.selection.hosts)
         self._feasibility: FeasibilityIndex | None = None
 
@@ -138,6 +147,7 @@ class Auditor:
                 proposal,
                 lambda: self._new_strategy(one_search(), progress).propose(),
                 budget,
+                self._given.failover_domain,
             )
         if any(action.action_type == EVACUATE for action in proposal.actions):
             raise PlanningError(

@@ -10,6 +10,7 @@ from trimtab.config.settings import Settings
 from trimtab.errors import InputError
 from trimtab.model.scheduler_settings import NOVA_DEFAULT_FILTERS, UNSTATED
 from trimtab.model.snapshot import Host, Snapshot
+from trimtab.model.tenants import Spread
 from trimtab.text import did_you_mean
 
 ASSUMED_EXTRA_FILTERS = (
@@ -44,6 +45,7 @@ def configured(
     `nova_conf` stands in for the files that the settings name. If nothing changes, the result is
     `snapshot` itself. Raises InputError.
     """
+    snapshot = _with_promises(snapshot, settings)
     stated, notes = _stated_scheduler(settings, nova_conf or settings.nova_paths)
     if settings.compute_conf:
         from trimtab.config.compute_conf import read_compute_conf  # Imports oslo.config.
@@ -114,7 +116,15 @@ def carried_over(
         for host in snapshot.hosts
     ]
     kept = replace(snapshot, scheduler=scheduler, warnings=warnings, hosts=hosts)
+    kept = replace(kept, spread=previous.spread)
     return configured(kept, settings, nova_conf, fresh=stated_anew)
+
+
+def _with_promises(snapshot: Snapshot, settings: Settings) -> Snapshot:
+    """What the settings promise to tenants replaces what the snapshot has."""
+    if domain := settings.spread.domain:
+        snapshot = replace(snapshot, spread=Spread(domain, settings.spread.projects))
+    return snapshot
 
 
 def _union(first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str, ...]:

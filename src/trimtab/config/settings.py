@@ -138,6 +138,24 @@ class ApplierOptions(OptionGroup, frozen=True):
         return self.parallelization.get(kind, PARALLELIZATION[kind])
 
 
+class SpreadOptions(OptionGroup, frozen=True):
+    """The options of [spread]: the failure domains over which guests are kept apart."""
+
+    domain: Annotated[
+        str | None,
+        Meta(
+            description="zone, or an aggregates' key, over which anti-affinity groups are spread."
+        ),
+    ] = None
+    projects: Annotated[
+        tuple[str, ...], Meta(description="The ids of projects whose guests are spread too.")
+    ] = ()
+
+    def __post_init__(self) -> None:
+        if self.projects and not self.domain:
+            raise ValueError("projects needs a domain, such as `domain = rack`")
+
+
 class Settings(OptionGroup, frozen=True):
     """All that trimtab.conf says. A field that is not a section is an option of [DEFAULT]."""
 
@@ -170,6 +188,7 @@ class Settings(OptionGroup, frozen=True):
     coordination: CoordinationOptions = CoordinationOptions()
     notifications: NotificationOptions = NotificationOptions()
     applier: ApplierOptions = ApplierOptions()
+    spread: SpreadOptions = SpreadOptions()
     cloud: CloudOptions = CloudOptions()
     metrics: MetricsOptions = MetricsOptions()
     prometheus: PrometheusOptions = PrometheusOptions()

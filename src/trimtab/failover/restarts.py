@@ -1,12 +1,14 @@
-"""N+1: if one host failed, where could its guests restart?
+"""N+1: if one host or one failure domain failed, where could its guests restart?
 
 A restart is an evacuation. The scheduler's rules hold; locks, policies and the limits of a live
 migration do not. A guest counts as safe only when a place was found for it beside all the others.
 """
 
 import math
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Collection, Container, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import islice
 from operator import ge
 from random import Random
 from typing import NamedTuple
@@ -16,12 +18,14 @@ from numpy.typing import NDArray
 
 from trimtab.failover.evacuees import Amounts, Evacuee, Evacuees, Kind, restart_rules
 from trimtab.failover.order import Order, hardest_first, with_followers
+from trimtab.failover.prospects import NeverRestarts, Prospects
 from trimtab.filters.base import Refusal
 from trimtab.filters.counts import guest_limits
 from trimtab.filters.feasible_hosts import HostSet, Indexes, Mask
 from trimtab.filters.manager import FilterManager, judge
 from trimtab.model.cluster import Cluster
 from trimtab.model.demand import COMMON_CLASSES
+from trimtab.model.domains import Domains
 from trimtab.model.host_state import HostState
 from trimtab.model.snapshot import Instance
 
@@ -31,7 +35,7 @@ _MOST_STRANDED_TO_RETRY = 4  # With more, another order seldom saves them all.
 
 
 class Restart(NamedTuple):
-    """What would become of one host's guests."""
+    """What would become of the guests of one host, or of one domain."""
 
     placed: list[tuple[Instance, int]]  # With a host's index, in an order that is legal.
     stranded: list[Instance]
@@ -44,7 +48,11 @@ class _Attempt:
 
 
 class Failover:
-    """Tries restarts in the cluster as it stood at the last `look`, whatever moves led there."""
+    """Tries restarts in the cluster as it stood at the last `look`, whatever moves led there.
+
+    A loss is a set of hosts that fail together, given by its position in `losses`. The first ones
+    are the single hosts, so a host's index is also its loss.
+    """
 
     def __init__(
         self,
@@ -54,14 +62,22 @@ class Failover:
         free: NDArray[np.float64] | None = None,
         staying: Container[str] = (),
         spread: bool = False,
+        domain: str | None = None,
     ) -> None:
         """`free` is by host and `COMMON_CLASSES`, from a caller that keeps it up to date.
 
         The guests in `staying` are left out. With `spread`, the first try is to put each guest on
-        the host that has the most RAM left, which is slower.
+        the host that has the most RAM left, which is slower. `domain` is a key whose domains are
+        losses too.
         """
         self._staying, self._spread = staying, spread
         self._cluster, self._hosts, self._free = cluster, cluster.hosts, free
+        self.losses: list[tuple[int, ...]] = [(host.index,) for host in self._hosts]
+        self.names = [host.name for host in self._hosts]  # Of each loss.
+        if domain:
+            domains = Domains(self._hosts, domain)
+            self.losses += domains.hosts
+            self.names += domains.names
         self._manager = FilterManager(cluster, restart_rules(allow_unverified))
         self._in_service = np.array([host.record.in_service for host in self._hosts], dtype=bool)
         self._evacuees = Evacuees(self._manager, self._in_service)
@@ -124,12 +140,19 @@ class Failover:
         for kind in self._evacuees.kinds.values():
             kind.fitting = kind.choices = None
 
-    def restart(self, host: int) -> Restart:
+    def guests_of(self, loss: int) -> Collection[Instance]:
+        """A domain leaves out the guests of its hosts that are down already."""
+        if loss < len(self._hosts):
+            return self._hosts[loss].guests.values()
+        hosts = (self._hosts[at] for at in self.losses[loss])
+        return {i: g for h in hosts if h.record.state == "up" for i, g in h.guests.items()}.values()
+
+    def restart(self, loss: int) -> Restart:
         """The hardest guests first. If some find no place, again with those at the front."""
-        if host in self._settled:
-            return self._settled[host]
-        hopeful, hopeless = self._sorted_guests(host)
-        best = last = self._attempt(host, with_followers(hopeful), tightly=False)
+        if loss in self._settled:
+            return self._settled[loss]
+        hopeful, hopeless = self._sorted_guests(loss)
+        best = last = self._attempt(loss, with_followers(hopeful), tightly=False)
         for retry in range(3 + _PLACEMENTS_RETRIED // (len(hopeful) + 1)):
             if not 0 < len(best.stranded) <= _MOST_STRANDED_TO_RETRY:
                 break
@@ -138,70 +161,93 @@ class Failover:
                 if retry > 2:  # Or the same few orders would come round again and again.
                     Random(retry).shuffle(others)
                 hopeful = last.stranded + others
-            last = self._attempt(host, with_followers(hopeful), tightly=retry % 3 != 1)
+            last = self._attempt(loss, with_followers(hopeful), tightly=retry % 3 != 1)
             best = min(best, last, key=lambda attempt: len(attempt.stranded))
         return Restart(
             [(evacuee.request.instance, at) for evacuee, at in best.placed],
             [evacuee.request.instance for evacuee in hopeless + best.stranded],
         )
 
-    def stranded(self, host: int) -> list[Instance]:
+    def stranded(self, loss: int) -> list[Instance]:
         """The `stranded` of `restart`, without placing the guests that are sure of a place."""
-        if host in self._settled:
-            return self._settled[host].stranded
-        hopeful, hopeless = self._sorted_guests(host)
-        order = with_followers(hopeful)
+        if loss in self._settled:
+            return self._settled[loss].stranded
+        hopeful, hopeless = self._sorted_guests(loss)
+        order, lost = with_followers(hopeful), len(self.losses[loss])
         while order:
-            # The failed host and the guests before it take at most one fitting host each.
+            # The failed hosts and the guests before it take at most one fitting host each.
             last = order[-1][0]
-            if (last.kind.choices or 0) <= len(order) + last.most_refusals():
+            if (last.kind.choices or 0) < lost + len(order) + last.most_refusals():
                 break
             order.pop()
-        if self._attempt(host, order, tightly=False).stranded:
-            return self.restart(host).stranded
+        if self._attempt(loss, order, tightly=False).stranded:
+            return self.restart(loss).stranded
         return [evacuee.request.instance for evacuee in hopeless]
 
-    def allowed_hosts(self, guest: Instance) -> Mask | None:
-        """The hosts that the rules allow it, given room. None if room cannot help."""
+    def allowed_hosts(self, guest: Instance, loss: int) -> Mask | None:
+        """The other hosts that the rules allow it, given room. None if room cannot help."""
         evacuee = self._evacuees.of(guest)
-        return None if evacuee.barred else evacuee.kind.hosts.mask
+        return None if evacuee.barred else evacuee.kind.hosts.mask & self._surviving(loss)
 
-    def why_stranded(self, guest: Instance) -> Refusal:
+    def why_stranded(self, guest: Instance, loss: int | None = None) -> Refusal:
+        """It is a `NeverRestarts` if more room would not help. The loss is its host by default."""
         evacuee = self._evacuees.of(guest)
         if evacuee.barred:
-            return evacuee.barred[0]
-        allowed = self._others(guest, self._ranked_hosts(evacuee.kind.hosts).tolist())
-        usable = allowed or self._others(guest, self._by_room[self._open[self._by_room]].tolist())
+            return NeverRestarts(*evacuee.barred[0])
+        loss = evacuee.request.source.index if loss is None else loss
+        why = self._nearest_miss(evacuee, self._surviving(loss))
+        lacks_room = self._prospects.could_room_help(evacuee.request, self.losses[loss])
+        return why if lacks_room else NeverRestarts(*why)
+
+    @cached_property
+    def _prospects(self) -> Prospects:
+        return Prospects(self._manager)
+
+    def _surviving(self, loss: int) -> Mask:
+        mask = np.ones(len(self._hosts), dtype=bool)
+        mask[list(self.losses[loss])] = False
+        return mask
+
+    def _nearest_miss(self, evacuee: Evacuee, surviving: Mask) -> Refusal:
+        guest, ranked = evacuee.request.instance, self._ranked_hosts(evacuee.kind.hosts)
+
+        def first_few(hosts: Indexes) -> list[HostState]:
+            states = (self._hosts[at] for at in hosts[surviving[hosts]])
+            others = (host for host in states if guest.id not in host.guests)
+            return list(islice(others, _NEAR_MISSES_WEIGHED))
+
+        allowed = first_few(ranked)
+        usable = allowed or first_few(self._by_room[self._open[self._by_room]])
         if not usable:
             return Refusal("no_other_host", "no other host is in service")
-        near = (self._others(guest, self._fitting(evacuee.kind)) or usable)[:_NEAR_MISSES_WEIGHED]
+        near = first_few(ranked[self._have_room(evacuee.kind)]) or usable
         verdicts = ((self._manager.refusals(evacuee.request, host), host) for host in near)
         refusals, nearest = min(verdicts, key=lambda verdict: len(verdict[0]))
         if not refusals:
-            return Refusal("crowded", "no place was found for it beside the host's other guests")
+            whose = "host's" if np.count_nonzero(~surviving) == 1 else "domain's"
+            return Refusal("crowded", f"no place was found for it beside the {whose} other guests")
         lead = "no allowed host takes it" if allowed else "the rules allow no other host"
         return Refusal(refusals[0].rule, f"{lead}; on {nearest.name}, {refusals[0].reason}")
 
-    def _sorted_guests(self, host: int) -> tuple[list[Evacuee], list[Evacuee]]:
+    def _sorted_guests(self, loss: int) -> tuple[list[Evacuee], list[Evacuee]]:
         """Those that some other host has room for, and the rest. Both have the hardest first."""
-        hopeful, hopeless = [], []
-        for evacuee in map(self._evacuees.of, self._hosts[host].guests.values()):
+        hopeful, hopeless, lost = [], [], set(self.losses[loss])
+        for evacuee in map(self._evacuees.of, self.guests_of(loss)):
             if evacuee.request.instance.id in self._staying:
                 continue
             if (kind := evacuee.kind).choices is None:
                 kind.choices = int(np.count_nonzero(self._have_room(kind)))
-            if evacuee.barred or (kind.choices < 2 and self._fitting(kind) in ([], [host])):
+            if evacuee.barred or (
+                kind.choices <= len(lost) and lost.issuperset(self._fitting(kind))
+            ):
                 hopeless.append(evacuee)
             else:
                 hopeful.append(evacuee)
         return sorted(hopeful, key=hardest_first), sorted(hopeless, key=hardest_first)
 
-    def _others(self, guest: Instance, hosts: list[int]) -> list[HostState]:
-        return [host for at in hosts if guest.id not in (host := self._hosts[at]).guests]
-
-    def _attempt(self, failed: int, order: Order, *, tightly: bool) -> _Attempt:
+    def _attempt(self, loss: int, order: Order, *, tightly: bool) -> _Attempt:
         attempt = _Attempt()
-        left: dict[int, Amounts] = {failed: (0, 0, 0, -1)}
+        left: dict[int, Amounts] = dict.fromkeys(self.losses[loss], (0, 0, 0, -1))
         passed: dict[Kind, int] = {}  # How many of a kind's hosts have no more room for it.
         shown = 0  # Moving guests in the cluster is slow, so it waits until a rule looks there.
         for evacuee, followers in order:

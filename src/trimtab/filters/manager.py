@@ -10,6 +10,7 @@ from trimtab.filters.huge_pages import OrdinaryMemory
 from trimtab.filters.movability import Movability
 from trimtab.filters.numa import NumaFit
 from trimtab.filters.policies.defaults import POLICIES
+from trimtab.filters.policies.spreading import KeepSpread
 from trimtab.model.cluster import Cluster
 from trimtab.model.host_state import HostState
 from trimtab.model.plan import Rules
@@ -45,6 +46,9 @@ class FilterManager:
             if name not in POLICIES:
                 raise InputError(f"rules.manners: unknown {name!r}.{did_you_mean(name, POLICIES)}")
             self.policies += [kind(cluster) for kind in POLICIES[name]]
+        self.spread = KeepSpread(cluster, rules.spread) if rules.spread else None
+        if self.spread:
+            self.policies.append(self.spread)
         self._reading_guests = [each for each in self.filters if each.reads_guests]
 
     def blockers(self, request: Request) -> list[Refusal]:
@@ -87,7 +91,7 @@ class FilterManager:
     def minds_order(self, request: Request) -> bool:
         """Whether other moves to or from its destination could change the verdict."""
         for each in (*self._reading_guests, *self.policies):
-            if each.monotone or each.reads is not None:
+            if each.monotone or each.reads is not None or each is self.spread:
                 continue
             if applies(each, request) and each.host_facts(request) is None:
                 return True

@@ -97,7 +97,7 @@ class BatchPlanner:
         """
         if "keep_failover" in self._rules.parameters and not self._given.keep_failover:
             return self.batch_among(self._ready)
-        guard = FailoverGuard(self._snapshot, self._standing.draining)
+        guard = FailoverGuard(self._snapshot, self._standing.draining, self._given.failover_domain)
         must_keep = self._given.keep_failover or guard.has_failover
         first = [name for name in self._ready if name not in put_off]
         last = [name for name in self._ready if name in put_off and must_keep]

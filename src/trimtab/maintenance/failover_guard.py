@@ -16,21 +16,23 @@ from trimtab.planner.effects import enabled, snapshot_after
 class FailoverGuard:
     """Compares the cloud during a batch with the cloud as it would be with no batch."""
 
-    def __init__(self, snapshot: Snapshot, draining: Container[str]) -> None:
+    def __init__(
+        self, snapshot: Snapshot, draining: Container[str], domain: str | None = None
+    ) -> None:
         """`draining` has the hosts that are disabled only for a batch, and could be enabled."""
-        self._snapshot = snapshot
-        self._before = cache(_failover(with_enabled(snapshot, draining)).restart)
+        self._snapshot, self._domain = snapshot, domain
+        before = _failover(with_enabled(snapshot, draining), domain)
+        self._before, self._losses = cache(before.restart), range(len(before.losses))
 
     @cached_property
     def has_failover(self) -> bool:
-        """Whether the guests of every host could restart elsewhere."""
-        return not any(self._before(at).stranded for at in range(len(self._snapshot.hosts)))
+        """Whether the guests of every host and domain could restart elsewhere."""
+        return not any(self._before(at).stranded for at in self._losses)
 
     def allows(self, plan: Plan) -> bool:
-        """Whether the plan leaves no host with more guests that could not restart."""
-        after = _failover(snapshot_after(self._snapshot, plan))
-        hosts = range(len(self._snapshot.hosts))
-        return not any(newly_stranded(after, self._before, host) for host in hosts)
+        """Whether the plan leaves no host or domain with more guests that could not restart."""
+        after = _failover(snapshot_after(self._snapshot, plan), self._domain)
+        return not any(newly_stranded(after, self._before, loss) for loss in self._losses)
 
 
 def with_enabled(snapshot: Snapshot, names: Container[str]) -> Snapshot:
@@ -38,5 +40,5 @@ def with_enabled(snapshot: Snapshot, names: Container[str]) -> Snapshot:
     return replace(snapshot, hosts=hosts)
 
 
-def _failover(snapshot: Snapshot) -> Failover:
-    return Failover(Cluster(snapshot)).evacuate_all()
+def _failover(snapshot: Snapshot, domain: str | None) -> Failover:
+    return Failover(Cluster(snapshot), domain=domain).evacuate_all()

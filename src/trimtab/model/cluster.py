@@ -1,7 +1,7 @@
 """A snapshot, indexed, with the guests where the moves so far have left them."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 
 from trimtab.errors import InputError
@@ -37,6 +37,8 @@ class Cluster:
         }
         self._moved_to: dict[str, HostState] = {}
         self._headcounts: dict[str, Counter[HostState]] = {}  # By group, once asked for.
+        # Each is told of a guest that moves, with the host that it leaves and its new one.
+        self.watchers: list[Callable[[Instance, HostState, HostState], None]] = []
         self._amended: set[HostState] = set()
         self._restated: dict[str, Instance] = {}
         self.in_flight: dict[str, Migration] = {}
@@ -168,6 +170,8 @@ class Cluster:
             counts[left := self.host_of(guest)] -= 1
             if not counts[left]:
                 del counts[left]
+        for watcher in self.watchers:
+            watcher(guest, self.host_of(guest), host)
         self._moved_to[guest.id] = host
 
     def _ends(self, migration: Migration) -> set[HostState]:

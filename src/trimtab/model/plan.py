@@ -9,6 +9,7 @@ from trimtab.model.record import Count, Positive
 from trimtab.model.scheduler_settings import SchedulerSettings
 from trimtab.model.scope import Scope
 from trimtab.model.snapshot import CloudIdentity, MigrationType, PagePool
+from trimtab.model.tenants import Spread
 
 PLAN_VERSION = 1
 
@@ -95,6 +96,7 @@ class Rules(Struct, frozen=True):
     page_pools: dict[str, tuple[PagePool, ...]] = {}  # Of the hosts that the moves touch.
     allow_sriov_ports: bool = False
     allow_encrypted_volumes: bool = False
+    spread: Spread | None = None
 
 
 class HostLoad(Struct, frozen=True):

@@ -7,6 +7,7 @@ from msgspec import field
 
 from trimtab.model.record import Count, Load, Name, Positive, Ratio, Record
 from trimtab.model.scheduler_settings import UNSTATED, SchedulerSettings
+from trimtab.model.tenants import Spread
 
 SNAPSHOT_VERSION = 1
 
@@ -289,6 +290,7 @@ class Snapshot(Record, frozen=True, kw_only=True):
     cloud: CloudIdentity | None = None
     microversion: str | None = None  # Nova's, when it was read. A refresh needs the same.
     scheduler: SchedulerSettings = UNSTATED
+    spread: Spread | None = None
     warnings: list[str] = []
     hosts: list[Host]
     unread_hosts: tuple[str, ...] = ()  # Left out with their guests, because a cell was down.

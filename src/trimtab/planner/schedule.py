@@ -1,7 +1,7 @@
 """Turn moves that are legal one after another into moves that run side by side."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 from trimtab.filters.manager import FilterManager
@@ -87,7 +87,7 @@ def _move(relocation: Relocation, step: int, ident: str, parents: tuple[str, ...
 
 def _parents(manager: FilterManager, sequence: Sequence[Relocation]) -> list[set[int]]:
     last_of_guest: dict[str, int] = {}
-    last_of_group: dict[str, int] = {}
+    last_of_group: dict[Hashable, int] = {}
     left: defaultdict[HostState, list[int]] = defaultdict(list)
     came: defaultdict[HostState, list[int]] = defaultdict(list)
     exclusive: dict[HostState, int] = {}  # The last arrival that needed the host to itself.
@@ -102,10 +102,13 @@ def _parents(manager: FilterManager, sequence: Sequence[Relocation]) -> list[set
         for ident in (guest.id, *manager.cluster.partners(guest)):
             if ident in last_of_guest:
                 own.add(last_of_guest[ident])
-        if request.group:
-            if request.group.id in last_of_group:
-                own.add(last_of_group[request.group.id])
-            last_of_group[request.group.id] = position
+        groups: list[Hashable] = [request.group.id] if request.group else []
+        if manager.spread:
+            groups += manager.spread.crossing(request, destination)
+        for group in groups:
+            if group in last_of_group:
+                own.add(last_of_group[group])
+            last_of_group[group] = position
         if request.migration_type == "cold":  # It is an I/O operation on its source.
             own.update(came[source])
         if manager.minds_order(request):

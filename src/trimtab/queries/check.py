@@ -3,14 +3,19 @@
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
+import numpy as np
 from msgspec.structs import replace
 
 from trimtab.failover.evacuation_rules import rejected_evacuations
+from trimtab.failover.shared_domains import Sharing, sharing
 from trimtab.filters.base import Refusal
+from trimtab.filters.feasible_hosts import FeasibilityIndex
 from trimtab.filters.manager import FilterManager
+from trimtab.filters.policies.spreading import KeepSpread
 from trimtab.model.cluster import Cluster
 from trimtab.model.plan import Plan
 from trimtab.model.snapshot import SNAPSHOT_VERSION, Instance, ServerGroup, Snapshot
+from trimtab.model.tenants import Spread
 from trimtab.planner.tasks import tasks_of
 from trimtab.planner.verify import Rejection, rejections
 from trimtab.text import listed
@@ -47,7 +52,7 @@ def check_plan(
     It goes by the snapshot's filters, with the plan's added filters and opt-ins.
     """
     opted_in = allow_unverified or plan.rules.allow_unverified
-    rules = replace(plan.rules, manners=(), allow_unverified=opted_in)
+    rules = replace(plan.rules, manners=(), spread=None, allow_unverified=opted_in)
     if rules.scheduler and rules.scheduler.ignored_filters:
         ignored = snapshot.scheduler.ignored_filters + rules.scheduler.ignored_filters
         snapshot = replace(snapshot, scheduler=replace(snapshot.scheduler, ignored_filters=ignored))
@@ -90,6 +95,15 @@ def check_cloud(snapshot: Snapshot) -> Findings:
         if (rest := Counter(host.unaccounted) - owned[host.name])
     ]
     return Findings(violations, leaks)
+
+
+def check_spread(snapshot: Snapshot, domain: str) -> list[Sharing]:
+    """Find the anti-affinity groups, and the projects of [spread], that share a domain."""
+    stated, cluster = snapshot.spread, Cluster(snapshot)
+    projects = stated.projects if stated and stated.domain == domain else ()
+    in_service = np.array([host.in_service for host in snapshot.hosts], dtype=bool)
+    index = FeasibilityIndex(FilterManager(cluster), in_service)
+    return sharing(KeepSpread(cluster, Spread(domain, projects)), index)
 
 
 def _split(cluster: Cluster, group: ServerGroup) -> list[Refusal]:

@@ -3,7 +3,10 @@
 from typing import Any
 
 from trimtab.failover.check import Exposure
-from trimtab.model.snapshot import Snapshot
+from trimtab.failover.prospects import NeverRestarts
+from trimtab.filters.base import Refusal
+from trimtab.model.domains import Domains
+from trimtab.model.snapshot import Instance, Snapshot
 from trimtab.report.page import Page
 from trimtab.strategies.wording.refusals import identified
 from trimtab.text import counted, listed
@@ -17,26 +20,43 @@ def down_hosts(snapshot: Snapshot) -> list[str]:
     return sorted(down.intersection(guest.host for guest in snapshot.instances)) if down else []
 
 
-def failover_json(hosts: int, down: list[str], exposures: list[Exposure]) -> dict[str, Any]:
+def failover_json(
+    hosts: int, down: list[str], exposures: list[Exposure], domains: Domains | None = None
+) -> dict[str, Any]:
+    alone = {*down, *(host.name for host in domains.unlabelled)} if domains else set()
     return {
         "hosts": hosts,
+        **({"domain_key": domains.key, "domains": len(domains.names)} if domains else {}),
         "down": down,
         "exposed": len(exposures),
+        "lacking_room": sum(bool(each.lacking_room) for each in exposures),
         "exposures": [
             {
-                "host": host,
+                "domain" if domains and name not in alone else "host": name,
                 "instances": guests,
                 "stranded": [
-                    {"instance": guest.id, "reason": why.rule, "detail": why.reason}
+                    {
+                        "instance": guest.id,
+                        "reason": why.rule,
+                        "detail": why.reason,
+                        "lacks_room": not isinstance(why, NeverRestarts),
+                    }
                     for guest, why in stranded
                 ],
             }
-            for host, guests, stranded in exposures
+            for name, guests, stranded in exposures
         ],
     }
 
 
-def write_failover(page: Page, hosts: int, down: list[str], exposures: list[Exposure]) -> None:
+def write_failover(
+    page: Page,
+    hosts: int,
+    down: list[str],
+    exposures: list[Exposure],
+    domains: Domains | None = None,
+) -> None:
+    noun, total = ("domain", len(domains.names)) if domains else ("host", hosts)
     page.gap()
     if down:
         page.paragraph(
@@ -45,25 +65,38 @@ def write_failover(page: Page, hosts: int, down: list[str], exposures: list[Expo
         )
     if not exposures:
         page.paragraph(
-            "Those guests can all restart, and so can the guests of any one other host."
+            f"Those guests can all restart, and so can the guests of any one other {noun}."
             if down
-            else "Whichever one host fails, its guests can all restart elsewhere."
+            else f"Whichever one {noun} fails, its guests can all restart elsewhere."
         )
         return
-    page.paragraph(
-        f"For {len(exposures):,} of {counted(hosts, 'host')}, no way was found to restart "
+    short = sorted((e for e in exposures if e.lacking_room), key=lambda e: -len(e.lacking_room))
+    exposed = [each for each in exposures if not (domains and each.host in down)]
+    verdict = (
+        f"For {len(exposed):,} of {counted(total, noun)}, no way was found to restart "
         "every guest elsewhere."
     )
-    page.bullets("Exposed hosts", [_described(each, each.host in down) for each in exposures])
+    cause = f"Room is lacking for {len(short):,}." if short else "No guest lacks room."
+    page.paragraph(f"{verdict} {cause}" if exposed else "Some of those guests cannot restart.")
+    page.bullets(
+        f"Exposed {noun}s whose guests lack room",
+        [_described(each, each.lacking_room, down) for each in short],
+    )
+    page.bullets(
+        "Guests that could never restart, however much room there is",
+        [_described(e, e.never_restarting, down) for e in exposures if e.never_restarting],
+    )
 
 
-def _described(exposure: Exposure, is_down: bool) -> str:
+def _described(
+    exposure: Exposure, stranded: list[tuple[Instance, Refusal]], down: list[str]
+) -> str:
     by_cause: dict[str, list[str]] = {}
-    for guest, why in exposure.stranded:
+    for guest, why in stranded:
         by_cause.setdefault(str(why), []).append(identified(guest))
     clauses = [f"{listed(labels, 3)}: {cause}" for cause, labels in by_cause.items()]
     if (more := len(clauses) - _CAUSES_SHOWN) > 0:
         clauses[_CAUSES_SHOWN:] = [f"and {counted(more, 'other cause')}"]
-    share = f"{len(exposure.stranded):,} of {counted(exposure.guests, 'guest')}"
-    verb = "is down, and strands" if is_down else "strands"
+    share = f"{len(stranded):,} of {counted(exposure.guests, 'guest')}"
+    verb = "is down, and strands" if exposure.host in down else "strands"
     return f"{exposure.host} {verb} {share}. {'; '.join(clauses)}."

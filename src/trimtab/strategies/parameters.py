@@ -11,6 +11,7 @@ from trimtab.errors import InputError
 from trimtab.model import msgspec_errors
 from trimtab.model.plan import Limits, Rules, Veto
 from trimtab.model.scheduler_settings import SchedulerSettings
+from trimtab.model.tenants import Word
 from trimtab.text import did_you_mean
 
 Seconds = Annotated[int, Meta(ge=0, le=10**8)]
@@ -64,6 +65,16 @@ class Parameters(Struct, frozen=True, kw_only=True):
     keep_failover: Annotated[
         bool, about("Leave no host with more guests that could not restart if it failed.")
     ] = False
+    failover_domain: Annotated[
+        Word | None, about("zone, or an aggregates' key: keep failover for each such domain too.")
+    ] = None
+    spread_domain: Annotated[
+        Word | None, about("zone, or an aggregates' key, over which anti-affinity groups spread.")
+    ] = None
+    spread_projects: Annotated[
+        str | tuple[str, ...], about("The ids of projects whose guests spread over it too.")
+    ] = ()
+    ignore_spread: Annotated[bool, about("Let a move undo the spreading over domains.")] = False
     cooldown: Annotated[Seconds, about("Seconds for which a guest that moved stays put.")] = 3600
     failure_cooldown: Annotated[
         Seconds, about("Seconds for which a failed move's guest and pair of hosts are avoided.")
@@ -85,6 +96,12 @@ class Parameters(Struct, frozen=True, kw_only=True):
     def policies_of_a_named_move(self) -> tuple[str, ...]:
         """An operator who names the destination has chosen its zone, pool, hypervisor and CPU."""
         return () if self.ignore_hints else ("keep_hints",)
+
+    def projects_to_spread(self) -> list[str]:
+        given = self.spread_projects
+        # Text that was typed as a JSON list is a valid string too, and arrives as one.
+        ids = [each.strip(' []"') for each in given.split(",")] if isinstance(given, str) else given
+        return [each for each in ids if each]
 
     def overrides(self) -> tuple[Veto, ...]:
         return ()
@@ -138,6 +155,8 @@ def parse_values(
 def parse_parameters(kind: type[Own], given: Mapping[str, Any], strategy: str) -> Own:
     """Text is also tried as JSON, since a command line has only text. Raises InputError."""
     values = parse_values(kind, given, strategy)
+    if values.get("failover_domain"):
+        values.setdefault("keep_failover", True)
     for field in msgspec.structs.fields(kind):
         if field.required and field.encode_name not in given:
             raise InputError(f"{strategy} needs the parameter {field.encode_name}")

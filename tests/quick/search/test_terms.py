@@ -15,16 +15,19 @@ import pytest
 import trimtab.search
 from tests.support import random_clouds
 from tests.support.search_states import state_of
+from trimtab.filters.policies.spreading import KeepSpread
 from trimtab.load.history import load_stats
 from trimtab.load.measures import CPU, RAM
-from trimtab.model.host_facts import Cpu
-from trimtab.model.snapshot import Snapshot
+from trimtab.model.host_facts import Cpu, Membership
+from trimtab.model.snapshot import Aggregate, Snapshot
+from trimtab.model.tenants import Spread
 from trimtab.search.goals.hosts_in_use import HostsInUse, HostsToEmpty
 from trimtab.search.goals.imbalance import BalanceTarget, Imbalance
 from trimtab.search.goals.likely_overload import LikelyOverload
 from trimtab.search.goals.missing_slots import MissingSlots
 from trimtab.search.goals.must_leave import MustLeave
 from trimtab.search.goals.overload import Overload
+from trimtab.search.goals.shared_domains import SharedDomains
 from trimtab.search.goals.unkept_soft_groups import UnkeptSoftGroups
 from trimtab.search.goals.violations import Violations
 from trimtab.search.objective import Cost, Goal, Term
@@ -53,6 +56,7 @@ CASES = [
     lambda state: overload(state),
     lambda state: PeakRisk(state, cpu(state), cpu_stats(state)),
     lambda state: PreferredHosts(state, np.arange(len(state.hosts)) % 3.0),
+    lambda state: shared_domains(state),
     lambda state: SoftGroups(state),
     lambda state: Strain(state, cpu(state).load, 3 * cpu(state).load.high, peaks=False),
     lambda state: UnkeptSoftGroups(state, groups(state), [cpu(state)]),
@@ -66,6 +70,15 @@ def one_way_moves(state):
     for host in state.hosts:
         host.cpu = Cpu({"features": ["sse", "avx", "amx"][: 1 + host.index % 3]})
     return OneWayMoves(state)
+
+
+def shared_domains(state):
+    """Three racks. The first host is in two of them, and the last in none."""
+    for host in state.hosts[:-1]:
+        rack = Aggregate("rack", metadata={"rack": str(host.index % 3) if host.index else "0,1"})
+        host.membership = Membership((*host.membership.aggregates, rack), host.zone)
+    projects = {guest.project_id for guest in state.table.guests} - {None}
+    return SharedDomains(state, KeepSpread(state.cluster, Spread("rack", tuple(sorted(projects)))))
 
 
 def cpu(state):

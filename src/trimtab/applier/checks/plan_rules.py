@@ -27,6 +27,8 @@ class PlanRules:
         outline = replace(outline, scheduler=rules.scheduler or outline.scheduler)
         outline = configured(outline, settings, fresh=rules.scheduler is None)
         self.warnings = outline.warnings
+        if rules.spread:  # A reading has all of a group, but only some of a project's guests.
+            rules = replace(rules, spread=replace(rules.spread, projects=()))
         self._scheduler, self._rules = outline.scheduler, rules
         self._places = {host.name: (host.cell, host.storage_domain) for host in outline.hosts}
         # Where an operator names no rules and no destination, trimtab picks as a strategy would.

@@ -90,7 +90,8 @@ class Replanner:
     def _subcluster(self, entry: Unresolved, fix: CandidateFix) -> frozenset[HostState] | None:
         """The hosts to plan again. None stands for the whole cloud."""
         cluster, source = self._cluster, self._cluster.host_named.get(entry.host or "")
-        if self.is_small or source is None or self._plan.parameters.get("keep_failover"):
+        looks_further = self._plan.parameters.get("keep_failover") or self._plan.rules.spread
+        if self.is_small or source is None or looks_further:
             return None
         named = {cluster.host_named[change.host] for change in fix.changes if change.host}
         hosts = {source, *named, *fix.hosts[:_HOSTS_OF_A_SUBCLUSTER]}

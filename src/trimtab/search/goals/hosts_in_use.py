@@ -89,9 +89,11 @@ class HostsInUse(HostsToEmpty):
     open that no host is less safe than before.
     """
 
-    def __init__(self, state: Assignment, usable: Mask, *, keep_failover: bool) -> None:
+    def __init__(
+        self, state: Assignment, usable: Mask, *, keep_failover: bool, domain: str | None = None
+    ) -> None:
         super().__init__(state, np.flatnonzero(usable).tolist())
-        self.keep_failover = keep_failover
+        self.keep_failover, self.failover_domain = keep_failover, domain
         self.kept_for_failover: set[int] = set()
         self.guests_at_first = np.array([host.guest_count for host in state.hosts])
 

@@ -8,6 +8,7 @@ from trimtab.filters.feasible_hosts import Indexes
 from trimtab.load.guest_table import Floats
 from trimtab.model.snapshot import ServerGroup
 from trimtab.search.constraints import Limit
+from trimtab.search.goals.gentle_limits import GentleLimits
 from trimtab.search.objective import Goal
 from trimtab.search.state import Assignment, Movable
 from trimtab.search.terms.soft_groups import SOFT_POLICIES, SoftGroups, misplaced_pairs
@@ -23,9 +24,7 @@ class UnkeptSoftGroups(SoftGroups, Goal):
     ) -> None:
         super().__init__(state)
         self._groups = {group.id: group for group in groups if group.policy in SOFT_POLICIES}
-        self._limits = [(f"{each.dimension} if unknown", each, each.per_host) for each in limits]
-        for name, limit, _ in self._limits:
-            state.track(name, limit.load.high)
+        self._limits = GentleLimits(state, limits)
         self.reasons: dict[Movable, ServerGroup] = {}  # For each move, the group that it helps.
 
     def unkept(self) -> list[ServerGroup]:
@@ -42,12 +41,7 @@ class UnkeptSoftGroups(SoftGroups, Goal):
         return sorted(ranks, key=lambda host: (ranks[host], host))
 
     def gains(self, guest: Movable, hosts: Indexes) -> Floats:
-        gains = -self.delta(guest, hosts)
-        if guest.request.instance.state != "stopped":
-            for name, limit, per_host in self._limits:
-                gains *= (
-                    self.state.used(name)[hosts] + limit.load.high[guest.row] <= per_host[hosts]
-                )
+        gains: Floats = -self.delta(guest, hosts) * self._limits.allow(guest, hosts)
         return gains
 
     def departures(self, host: int) -> Iterator[Movable]:

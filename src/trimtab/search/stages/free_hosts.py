@@ -1,6 +1,6 @@
 """The first plan for `HostsInUse`: pack in a few ways, keep failover, and take the best."""
 
-from functools import cache
+from functools import cache, partial
 from itertools import cycle
 from typing import NamedTuple
 
@@ -80,8 +80,9 @@ class _SpareHosts:
     def __init__(self, search: Search, goal: HostsInUse, packing: BinPacking) -> None:
         self._search, self._state, self._goal, self._packing = search, search.state, goal, packing
         cluster, common = search.state.cluster, slice(len(COMMON_CLASSES))
-        self._failover = Failover(cluster, free=search.state.free[:, common])
-        at_first = Failover(Cluster(cluster.snapshot), free=packing.free_at_first[:, common])
+        made = partial(Failover, domain=goal.failover_domain)
+        self._failover = made(cluster, free=search.state.free[:, common])
+        at_first = made(Cluster(cluster.snapshot), free=packing.free_at_first[:, common])
         self._before = cache(at_first.evacuate_all().restart)
 
     def reopen(self) -> set[int]:
@@ -105,15 +106,15 @@ class _SpareHosts:
     def _open_until_safe(self) -> set[int] | None:
         """The hosts that it opened, or None if the time ran out."""
         goal, failover, opened = self._goal, self._failover, set[int]()
-        hosts = range(len(self._state.hosts))
-        unchecked = len(hosts)
-        for host in cycle(hosts):
+        losses = range(len(failover.losses))
+        unchecked = len(losses)
+        for loss in cycle(losses):
             if not unchecked:
                 break
             if self._is_too_late():
                 return None
             counts: list[int] = []
-            while stranded := newly_stranded(failover, self._before, host):
+            while stranded := newly_stranded(failover, self._before, loss):
                 if self._is_too_late():
                     return None
                 counts.append(len(stranded))
@@ -121,14 +122,14 @@ class _SpareHosts:
                 # If more room has not helped, the guests need some host in particular.
                 if counts.count(len(stranded)) > _FAILOVER_HOSTS_TRIED:
                     finders.reverse()
-                found = (each for find in finders if (each := find(host, stranded)) is not None)
+                found = (each for find in finders if (each := find(loss, stranded)) is not None)
                 if (chosen := next(found, self._packing.best_of(goal.usable))) is None:
                     return opened  # With every host open, the cloud is as it was.
                 opened.add(chosen)
                 failover.look(goal.reopen(chosen), closed=goal.closed)
-                if host in failover.down:
+                if loss in failover.down:
                     failover.evacuate_all()
-                unchecked = len(hosts)  # The guests that went back change every other trial.
+                unchecked = len(losses)  # The guests that went back change every other trial.
             unchecked -= 1
         return opened
 
@@ -143,17 +144,17 @@ class _SpareHosts:
             self._goal.reopen(host)
         return set()
 
-    def _with_room_for(self, _host: int, stranded: list[Instance]) -> int | None:
+    def _with_room_for(self, loss: int, stranded: list[Instance]) -> int | None:
         """A closed host that could restart the first of the guests."""
-        if (allowed := self._failover.allowed_hosts(stranded[0])) is None:
+        if (allowed := self._failover.allowed_hosts(stranded[0], loss)) is None:
             return None
         flavor = self._state.cluster.flavors[stranded[0].flavor]
         columns = [self._state.dimensions.column[name] for name in ("VCPU", "MEMORY_MB")]
         free = self._packing.free_at_first[:, columns]
         return self._packing.best_of(allowed & np.all(free >= (flavor.vcpus, flavor.ram_mb), 1))
 
-    def _source_of_a_suspect(self, host: int, stranded: list[Instance]) -> int | None:
-        arrivals = self._state.arrivals
-        found = suspects(host, stranded, self._before(host), arrivals, lambda g: g.request.instance)
+    def _source_of_a_suspect(self, loss: int, stranded: list[Instance]) -> int | None:
+        arrivals, lost = self._state.arrivals, self._failover.losses[loss]
+        found = suspects(lost, stranded, self._before(loss), arrivals, lambda g: g.request.instance)
         guest = max(found, key=lambda guest: guest.request.flavor.ram_mb, default=None)
         return guest.source if guest else None

@@ -58,7 +58,9 @@ class Consolidating(Searching[Own]):
         given = self.parameters
         ceilings, warnings = self._ceilings()
         state = self.new_state(ceilings, may_displace=False)
-        goal = HostsInUse(state, self.in_service, keep_failover=given.keep_failover)
+        goal = HostsInUse(
+            state, self.in_service, keep_failover=given.keep_failover, domain=given.failover_domain
+        )
         found = self.solve(Objective(goal, self.cost(state), self.preferences(state)))
         closed = np.flatnonzero(goal.closed).tolist()
         freed = [host for host in closed if self.disables or goal.guests_at_first[host]]

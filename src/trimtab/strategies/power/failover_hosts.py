@@ -11,14 +11,16 @@ from trimtab.model.host_state import HostState
 from trimtab.planner.power import into_service
 
 
-def needed_for_failover(cluster: Cluster, reserve: list[HostState]) -> list[HostState]:
-    """Some of the reserve, with which every host is as safe as with all of it.
+def needed_for_failover(
+    cluster: Cluster, reserve: list[HostState], domain: str | None = None
+) -> list[HostState]:
+    """Some of the reserve, with which every host and domain is as safe as with all of it.
 
     Hosts that are earlier in `reserve` are preferred.
     """
     actions = [action for host in reserve for action in into_service(host.record)]
-    failover = Failover(cluster_after(cluster.snapshot, actions))
-    busy = [host.index for host in cluster.hosts if host.guest_count]
+    failover = Failover(cluster_after(cluster.snapshot, actions), domain=domain)
+    busy = [loss for loss in range(len(failover.losses)) if failover.guests_of(loss)]
 
     def open_only(hosts: list[HostState]) -> None:
         closed = np.zeros(len(cluster.hosts), dtype=bool)

@@ -51,7 +51,9 @@ class SavingEnergy(Strategy[SavingEnergyParameters]):
         for_failover = []
         if self.parameters.keep_failover and reserve:
             self.progress("checking failover")
-            for_failover = needed_for_failover(self.cluster, reserve)
+            for_failover = needed_for_failover(
+                self.cluster, reserve, self.parameters.failover_domain
+            )
         wanted = self._spares_wanted(hosts)
         others = [host for host in reserve if host not in for_failover]
         kept = for_failover + others[: max(wanted - len(spare) - len(for_failover), 0)]

@@ -13,6 +13,7 @@ from trimtab.model.plan import Unresolved
 from trimtab.model.snapshot import ServerGroup
 from trimtab.planner.schedule import Relocation
 from trimtab.search.constraints import Limit
+from trimtab.search.goals.shared_domains import SharedDomains
 from trimtab.search.goals.unkept_soft_groups import UnkeptSoftGroups
 from trimtab.search.goals.violations import Violations
 from trimtab.search.objective import Objective
@@ -21,6 +22,7 @@ from trimtab.strategies.base import Proposal
 from trimtab.strategies.evacuate.blockers import Blockers
 from trimtab.strategies.evacuate.relocating import Relocating, UrgentParameters, tally
 from trimtab.strategies.repair.left_alone import left_alone
+from trimtab.strategies.repair.spreading import add_spreading
 from trimtab.text import counted, listed
 
 _CPU_FOR_A_SOFT_GROUP = 80.0  # The percentage that a destination may reach.
@@ -51,9 +53,18 @@ class PolicyRepair(Relocating[UrgentParameters]):
         cost = self.cost(state)
         goal = Violations(state, cost, in_scope, groups)
         soft_groups = [] if self.parameters.ignore_soft_groups else groups
-        soft = UnkeptSoftGroups(state, soft_groups, self._limits_for_soft_groups())
-        found = self.solve(Objective(goal, cost, self.relocating_preferences(state), [soft]))
-        proposal = self.proposal_for(state, found, lambda guest: _purpose(goal, soft, guest))
+        limits, spread = self._limits_for_soft_groups(), self.filter_manager.spread
+        soft = UnkeptSoftGroups(state, soft_groups, limits)
+        shared = [SharedDomains(state, spread, limits)] if spread else []
+        preferences = [shared, *self.relocating_preferences(state)]
+        found = self.solve(Objective(goal, cost, preferences, [*shared, soft]))
+
+        def purpose(guest: Movable) -> str | None:
+            if spread and (among := shared[0].reasons.get(guest)):
+                return f"Spreads {among.label} by {spread.domains.key}"
+            return _purpose(goal, soft, guest)
+
+        proposal = self.proposal_for(state, found, purpose)
         wrong, blockers = goal.faults.remaining(), self.blockers(state)
         unresolved = [
             self._unmended(blockers, row, each, state.open) for row, each in wrong.items()
@@ -69,6 +80,8 @@ class PolicyRepair(Relocating[UrgentParameters]):
             self._summary(proposal.moves, unresolved),
             unresolved,
         )
+        if spread:
+            add_spreading(self, spread, proposal)
         return proposal
 
     def _limits_for_soft_groups(self) -> list[Limit]:

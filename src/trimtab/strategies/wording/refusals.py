@@ -11,6 +11,7 @@ SWITCHES = {
     "newer_cpu": "allow_newer_cpu",
     "different_host_hint": "ignore_hints",
     "same_host_hint": "ignore_hints",
+    "spread": "ignore_spread",
     "unverified": "allow_unverified",
     "sriov_port": "allow_sriov_ports",
     "encrypted_volume": "allow_encrypted_volumes",
