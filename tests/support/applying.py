@@ -18,6 +18,7 @@ REQUESTS = (
     "force_complete",
     "reset_state",
     "stop",
+    "keep_in_place",
     "set_service",
     "set_power",
 )

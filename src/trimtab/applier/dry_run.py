@@ -10,6 +10,7 @@ from trimtab.applier.checks.plan_rules import (
     PlanRules,
     judge_arrival,
     judge_departure,
+    judge_keeping,
     judge_nop,
     judge_service,
     judge_stop,
@@ -22,7 +23,15 @@ from trimtab.applier.verification.aim import Aim
 from trimtab.applier.verification.review import Review, review_of
 from trimtab.cloud.protocol import Cloud
 from trimtab.errors import CloudError
-from trimtab.model.actions import Evacuate, Migrate, Nop, PowerChange, ServiceState, Stop
+from trimtab.model.actions import (
+    Evacuate,
+    KeepInPlace,
+    Migrate,
+    Nop,
+    PowerChange,
+    ServiceState,
+    Stop,
+)
 from trimtab.model.power import SWITCHED_OFF, WAKE_FAILED, is_disabled_for
 from trimtab.model.snapshot import Snapshot
 from trimtab.planner.effects import host_after, power_action, service_action
@@ -102,6 +111,9 @@ class _SimulatedCloud:
                 if guest and not verdict:
                     self._cluster.instances[guest.id] = replace(guest, state="stopped")
                 return verdict or Outcome("done")
+            case KeepInPlace():
+                guest = self._cloud.guest(inputs.resource_id)
+                return judge_keeping(guest, inputs) or Outcome("done")
             case Nop():
                 return judge_nop(inputs)
         return Outcome("done")

@@ -119,6 +119,11 @@ class Job:
             for task in self.tasks
         )
 
+    @property
+    def cloud_fault(self) -> str | None:
+        """Why the last poll of the cloud failed. None if it answered."""
+        return self._runner.cloud_fault
+
     def interrupt(self) -> None:
         """Start nothing new. Safe in a signal handler, or from another thread."""
         self._runner.interrupt()

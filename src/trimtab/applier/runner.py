@@ -21,6 +21,7 @@ from trimtab.applier.journal import (
 from trimtab.applier.outcomes import Outcome, Status, Wait
 from trimtab.applier.running.actions import (
     RunningAction,
+    RunningKeepInPlace,
     RunningServiceChange,
     RunningSleep,
     RunningStop,
@@ -39,6 +40,7 @@ _RUNNING_TYPES: dict[str, Callable[..., RunningAction]] = {
     "change_nova_service_state": RunningServiceChange,
     "change_node_power_state": running_power_change,
     "stop": RunningStop,
+    "keep_in_place": RunningKeepInPlace,
     "sleep": RunningSleep,
 }
 
@@ -85,6 +87,11 @@ class Runner:
         context = self._context
         since = max(context.tracker.refreshed_at, self._began_at)
         return max(context.now() - since if self._poll_error else 0.0, self._lost_in_checks)
+
+    @property
+    def cloud_fault(self) -> str | None:
+        """Why the last poll of the cloud failed. None if it answered."""
+        return self._poll_error
 
     def halt(self, reason: str) -> None:
         if not self._halted:

@@ -201,6 +201,9 @@ class Cloud(Protocol):
     def set_locked(self, guest_id: str, locked: bool) -> None:
         """An administrator's lock, which the guest's owner cannot lift."""
 
+    def keep_in_place(self, guest_id: str, is_kept: bool) -> None:
+        """Set the guest's metadata `optimize=false`, or remove that key. Other keys stay."""
+
     def set_service(self, host: str, enabled: bool, reason: str | None = None) -> None: ...
 
     def power(self, host: str) -> PowerState:

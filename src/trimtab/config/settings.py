@@ -57,6 +57,7 @@ ACTION_WEIGHTS = {
     "migrate": 30,
     "change_node_power_state": 9,
     "evacuate": 30,
+    "keep_in_place": 60,
 }
 PARALLELIZATION = {
     "nop": 1,
@@ -66,6 +67,7 @@ PARALLELIZATION = {
     "migrate": 10,
     "change_node_power_state": 2,
     "evacuate": 10,
+    "keep_in_place": 1,
 }
 # So that Watcher's values can be pasted whole.
 _OTHER_ACTIONS = (

@@ -96,7 +96,7 @@ def _by_state(cluster: Cluster, request: Request) -> list[Refusal]:
         found.append(already_moving(guest))
     if guest.locked:
         found.append(Refusal("locked", "it is locked"))
-    if guest.metadata and guest.metadata.get("optimize", "").strip().lower() == "false":
+    if guest.metadata and guest.is_kept_in_place:
         found.append(Refusal("optimize", "its metadata says optimize=false"))
     if request.source.record.state != "up":
         found.append(Refusal("source_down", f"its host, {request.source.name}, is down"))

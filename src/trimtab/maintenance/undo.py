@@ -4,7 +4,7 @@ from typing import Any
 
 from trimtab.audit.pipeline import make_plan
 from trimtab.errors import InputError
-from trimtab.model.actions import evacuations_of
+from trimtab.model.actions import KEEP_IN_PLACE, evacuations_of
 from trimtab.model.plan import Plan
 from trimtab.model.snapshot import Snapshot
 from trimtab.planner.effects import (
@@ -17,7 +17,7 @@ from trimtab.planner.effects import (
 from trimtab.strategies.evacuate.undo import Undo
 from trimtab.text import Progress, no_progress
 
-_CHANGES_THE_CLOUD = (SERVICE_STATE, POWER_STATE, STOP, "migrate")
+_CHANGES_THE_CLOUD = (SERVICE_STATE, POWER_STATE, STOP, KEEP_IN_PLACE, "migrate")
 
 
 def plan_undo(snapshot: Snapshot, plan: Plan, progress: Progress = no_progress) -> Plan:
@@ -26,8 +26,24 @@ def plan_undo(snapshot: Snapshot, plan: Plan, progress: Progress = no_progress) 
         raise InputError(
             f"the plan is for another cloud: {plan.cloud.name!r}, not {snapshot.cloud.name!r}"
         )
+    made = make_plan(
+        snapshot,
+        Undo,
+        undo_parameters(plan),
+        added_filters=plan.rules.added_filters,
+        progress=progress,
+    )
+    made.warnings.extend(lasting_effects(plan))
+    taken, before = snapshot.taken_at, plan.snapshot_taken_at
+    if taken and taken == before and not made.moves and not made.actions:
+        made.warnings.append("This is the snapshot that the plan was made from. Take a new one.")
+    return made
+
+
+def undo_parameters(plan: Plan) -> dict[str, Any]:
+    """The parameters with which `Undo` plans the way back."""
     rules = plan.rules
-    parameters = {
+    return {
         "trips": _trips(with_evacuations_as_moves(plan)),
         "disabled": disabled_by(plan),
         "allow_unverified": rules.allow_unverified,
@@ -41,9 +57,11 @@ def plan_undo(snapshot: Snapshot, plan: Plan, progress: Progress = no_progress) 
         "max_arriving": rules.limits.arriving,
         "parallel_total": rules.limits.total,
     }
-    made = make_plan(
-        snapshot, Undo, parameters, added_filters=rules.added_filters, progress=progress
-    )
+
+
+def lasting_effects(plan: Plan) -> list[str]:
+    """A warning for each kind of change that the way back does not undo."""
+    warnings = []
     lasting = [
         action
         for action in plan.actions
@@ -53,16 +71,13 @@ def plan_undo(snapshot: Snapshot, plan: Plan, progress: Progress = no_progress) 
     if kinds := sorted(
         {"enable" if each.action_type == SERVICE_STATE else each.action_type for each in lasting}
     ):
-        made.warnings.append(f"These actions of the plan are not undone: {', '.join(kinds)}.")
+        warnings.append(f"These actions of the plan are not undone: {', '.join(kinds)}.")
     if evacuations_of(plan):
-        made.warnings.append(
+        warnings.append(
             "Evacuated guests return by migration, once their old host is back in service. "
             "That does not bring back what was on their local disks."
         )
-    taken, before = snapshot.taken_at, plan.snapshot_taken_at
-    if taken and taken == before and not made.moves and not made.actions:
-        made.warnings.append("This is the snapshot that the plan was made from. Take a new one.")
-    return made
+    return warnings
 
 
 def _trips(plan: Plan) -> dict[str, dict[str, Any]]:

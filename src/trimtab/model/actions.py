@@ -10,10 +10,10 @@ from trimtab.model import msgspec_errors
 from trimtab.model.plan import Action, Plan
 from trimtab.model.power import gives_way_to
 from trimtab.model.record import Name
-from trimtab.model.snapshot import Host, MigrationType
+from trimtab.model.snapshot import Host, Instance, MigrationType
 from trimtab.text import did_you_mean, listed
 
-EVACUATE = "evacuate"
+EVACUATE, KEEP_IN_PLACE = "evacuate", "keep_in_place"
 DiskFate = Literal["kept", "lost", "unknown"]
 
 
@@ -111,6 +111,22 @@ class Stop(_Inputs, frozen=True, kw_only=True):
         return f"stop {self.resource_name or self.resource_id}"
 
 
+class KeepInPlace(_Inputs, frozen=True, kw_only=True):
+    """The inputs of an action that gives a guest the metadata `optimize=false`, or removes it."""
+
+    resource_id: Name
+    state: Literal["on", "off"] = "on"
+
+    def holds_for(self, guest: Instance) -> bool:
+        return guest.is_kept_in_place == (self.state == "on")
+
+    def __str__(self) -> str:
+        name = self.resource_name or self.resource_id
+        if self.state == "on":
+            return f"keep {name} in place: set optimize=false"
+        return f"let {name} move again: remove optimize=false"
+
+
 class Nop(_Inputs, frozen=True, kw_only=True):
     """The inputs of an action that changes nothing."""
 
@@ -133,13 +149,14 @@ class Sleep(_Inputs, frozen=True, kw_only=True):
         return f"sleep for {self.duration:g} s"
 
 
-Inputs = Migrate | Evacuate | ServiceState | PowerChange | Stop | Nop | Sleep
+Inputs = Migrate | Evacuate | ServiceState | PowerChange | Stop | KeepInPlace | Nop | Sleep
 KINDS: dict[str, type[Inputs]] = {
     "migrate": Migrate,
     EVACUATE: Evacuate,
     "change_nova_service_state": ServiceState,
     "change_node_power_state": PowerChange,
     "stop": Stop,
+    KEEP_IN_PLACE: KeepInPlace,
     "nop": Nop,
     "sleep": Sleep,
 }

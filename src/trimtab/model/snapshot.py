@@ -262,6 +262,10 @@ class Instance(Record, frozen=True):
     def label(self) -> str:
         return self.name or self.id
 
+    @property
+    def is_kept_in_place(self) -> bool:
+        return self.metadata.get("optimize", "").strip().lower() == "false"
+
     def hint(self, name: str) -> list[str]:
         values = self.scheduler_hints.get(name, [])
         return [values] if isinstance(values, str) else values

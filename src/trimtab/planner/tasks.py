@@ -10,6 +10,7 @@ from trimtab.errors import InputError
 from trimtab.model.actions import (
     Evacuate,
     Inputs,
+    KeepInPlace,
     Migrate,
     PowerChange,
     ServiceState,
@@ -38,7 +39,7 @@ class Task(Struct, frozen=True):
 
     @property
     def subject(self) -> tuple[str, str] | None:
-        if isinstance(self.inputs, Migrate | Evacuate | Stop):
+        if isinstance(self.inputs, Migrate | Evacuate | Stop | KeepInPlace):
             return "guest", self.inputs.resource_id
         if isinstance(self.inputs, ServiceState | PowerChange):
             return "host", self.inputs.host

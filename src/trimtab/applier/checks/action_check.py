@@ -4,14 +4,29 @@ from collections.abc import Callable, Iterable
 
 from trimtab.applier.checks.evacuation_check import EvacuationCheck
 from trimtab.applier.checks.load_check import LoadCheck
-from trimtab.applier.checks.plan_rules import PlanRules, judge_nop, judge_service, judge_stop
+from trimtab.applier.checks.plan_rules import (
+    PlanRules,
+    judge_keeping,
+    judge_nop,
+    judge_service,
+    judge_stop,
+)
 from trimtab.applier.checks.power_check import check_power
 from trimtab.applier.checks.precheck import Precheck
 from trimtab.applier.context import Context
 from trimtab.applier.journal import Intent
 from trimtab.applier.outcomes import Outcome, Wait
 from trimtab.applier.verification.allocations import LeakCheck
-from trimtab.model.actions import Evacuate, Migrate, Nop, PowerChange, ServiceState, Sleep, Stop
+from trimtab.model.actions import (
+    Evacuate,
+    KeepInPlace,
+    Migrate,
+    Nop,
+    PowerChange,
+    ServiceState,
+    Sleep,
+    Stop,
+)
 from trimtab.model.snapshot import Host
 from trimtab.planner.tasks import Task
 from trimtab.text import listed
@@ -63,6 +78,8 @@ class ActionCheck:
                 verdict = check_power(cloud, inputs)
             case Stop():
                 verdict = judge_stop(cloud.guest(inputs.resource_id))
+            case KeepInPlace():
+                verdict = judge_keeping(cloud.guest(inputs.resource_id), inputs)
             case Nop():
                 verdict = judge_nop(inputs)
             case Sleep():

@@ -10,7 +10,7 @@ from trimtab.config.overlay import configured
 from trimtab.config.settings import Settings
 from trimtab.filters.manager import FilterManager, judge
 from trimtab.filters.policies.defaults import POLICIES
-from trimtab.model.actions import Migrate, Nop, ServiceState
+from trimtab.model.actions import KeepInPlace, Migrate, Nop, ServiceState
 from trimtab.model.cluster import Cluster
 from trimtab.model.plan import Rules
 from trimtab.model.snapshot import Host, Instance, Migration, Snapshot
@@ -115,6 +115,14 @@ def judge_stop(guest: Instance | None) -> Outcome | Wait | None:
     if guest.state != "active":
         return Outcome("skipped", f"the guest's state is {guest.state}")
     return None
+
+
+def judge_keeping(guest: Instance | None, change: KeepInPlace) -> Outcome | Wait | None:
+    if not guest:
+        return GONE
+    if change.holds_for(guest):
+        return Outcome("already", "the guest's metadata says so already")
+    return _busy(guest) if is_busy(guest) else None
 
 
 def judge_service(host: Host | None, change: ServiceState) -> Outcome | None:

@@ -7,7 +7,7 @@ from trimtab.applier.journal import Intent, Note
 from trimtab.applier.outcomes import Outcome, Wait
 from trimtab.cloud.protocol import Refused
 from trimtab.errors import CloudError
-from trimtab.model.actions import ServiceState, Sleep, Stop
+from trimtab.model.actions import KeepInPlace, ServiceState, Sleep, Stop
 from trimtab.planner.tasks import Task
 
 LOST_AFTER = 60.0  # A request that has left no trace this many seconds later never arrived.
@@ -151,6 +151,22 @@ class RunningStop(RunningAction):
             self._report(guest.task_state)
             return self._overdue(self.intent.at)
         return self._without_trace()
+
+
+class RunningKeepInPlace(RunningAction):
+    """A running action that marks a guest to stay where it is, or removes the mark."""
+
+    def _request(self) -> None:
+        assert isinstance(self.task.inputs, KeepInPlace)
+        self.cloud.keep_in_place(self.task.inputs.resource_id, self.task.inputs.state == "on")
+
+    def _follow(self) -> Outcome | Wait | None:
+        assert isinstance(self.task.inputs, KeepInPlace)
+        if not self._is_due("poll", self.context.options.poll_interval):
+            return None
+        if not (guest := self.cloud.guest(self.task.inputs.resource_id)):
+            return DELETED
+        return Outcome("done") if self.task.inputs.holds_for(guest) else self._without_trace()
 
 
 class RunningServiceChange(RunningAction):

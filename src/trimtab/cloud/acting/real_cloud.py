@@ -194,6 +194,13 @@ class RealCloud:
         reason = {"locked_reason": "Its host is under maintenance."}
         self._act(guest_id, {"lock": reason} if locked else {"unlock": None})
 
+    def keep_in_place(self, guest_id: str, is_kept: bool) -> None:
+        path = f"{server_path(guest_id)}/metadata"
+        if is_kept:
+            self._request("POST", path, {"metadata": {"optimize": "false"}})
+        else:
+            self._request("DELETE", f"{path}/optimize")
+
     def set_service(self, host: str, enabled: bool, reason: str | None = None) -> None:
         query = {"binary": "nova-compute", "host": host}
         with self._api.expecting("/os-services"):

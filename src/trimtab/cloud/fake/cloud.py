@@ -185,6 +185,10 @@ class FakeCloud:
     def set_locked(self, guest_id: str, locked: bool) -> None:
         self.state.edit(self._existing(guest_id).id, locked=locked)
 
+    def keep_in_place(self, guest_id: str, is_kept: bool) -> None:
+        metadata = {k: v for k, v in self._existing(guest_id).metadata.items() if k != "optimize"}
+        self.state.edit(guest_id, metadata=metadata | ({"optimize": "false"} if is_kept else {}))
+
     def set_service(self, host: str, enabled: bool, reason: str | None = None) -> None:
         if not self.service(host):
             raise Refused(f"Compute host {host} could not be found.", 404)

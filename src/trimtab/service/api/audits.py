@@ -37,6 +37,7 @@ _VERBS: dict[str, Verb] = {
     State.CANCELLED: "cancelled",
     State.SUSPENDED: "paused",
     State.ONGOING: "resumed",
+    State.PENDING: "resumed",
 }
 
 
@@ -116,7 +117,7 @@ def update_audit(call: Call, identity: str) -> Fields:
     with call.store.writing() as session:
         audit = stored(session, Audit, identity, lock=True)
         if (state := changes.get("state", audit.state)) != audit.state:
-            if state not in _NEXT_STATES.get(audit.state, ()):
+            if state not in next_states(audit):
                 raise refused_transition(audit.state, state)
             detail = f"{audit.state} -> {state}"
             verb = "started" if (audit.state, state) == _BEGUN else _VERBS.get(state, "changed")
@@ -157,6 +158,18 @@ def trigger_audit(call: Call, identity: str) -> None:
 def _gist(audit: Audit) -> str:
     starts = "; its plans start by themselves" if audit.auto_trigger else ""
     return f"{audit.audit_type}, {audit.strategy or audit.goal}{starts}"
+
+
+def next_states(audit: Audit) -> tuple[State, ...]:
+    """Watcher's, and those by which an audit that repeats is paused or stopped between runs."""
+    usual, is_event = _NEXT_STATES.get(audit.state, ()), audit.audit_type == AuditType.EVENT
+    if audit.audit_type != AuditType.ONESHOT and audit.state == State.PENDING:
+        return *usual, State.SUSPENDED
+    if is_event and audit.state in (State.SUCCEEDED, State.FAILED):
+        return State.SUSPENDED, State.CANCELLED
+    if is_event and audit.state == State.SUSPENDED:
+        return *usual, State.PENDING  # ONGOING would run it at once.
+    return usual
 
 
 def _template(call: Call, identity: str) -> AuditTemplate:

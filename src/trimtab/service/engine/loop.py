@@ -18,7 +18,7 @@ from trimtab.service.engine.housekeeping import keep_house
 from trimtab.service.engine.membership.registry import EngineRegistry, Members
 from trimtab.service.engine.plans.measurement import PostPlanMeasurement
 from trimtab.service.engine.plans.plan_run import PlanRun
-from trimtab.service.engine.plans.starting import claimed_plans
+from trimtab.service.engine.plans.starting import claimed_plans, supersede_overtaken
 from trimtab.service.store.tables import ActionPlan, Audit
 
 LOG = logging.getLogger(__name__)
@@ -40,8 +40,8 @@ class Engine:
         self, context: EngineContext, members: Members, spawn: Callable[[Work], None] = in_a_thread
     ) -> None:
         self._context, self._spawn = context, spawn
-        self._registry, self.keeper = EngineRegistry(context, members), ModelKeeper(context)
-        self._sampler = LoadSampler(context)
+        self._registry, self._sampler = EngineRegistry(context, members), LoadSampler(context)
+        self.keeper = ModelKeeper(context, self._sampler.note_change)
         self._audits: set[str] = set()  # Those with a thread here.
         self._plans: set[str] = set()
         self._chores: set[str] = set()
@@ -64,16 +64,22 @@ class Engine:
             self._begin(self._plans, uuid, partial(self._run_plan, uuid))
         room = context.settings.engine.parallel_audits - len(self._audits)
         for uuid in islice(claimed_audits(context, registry, set(self._audits)), room):
-            self._begin(self._audits, uuid, AuditRun(context, uuid).run)
+            self._begin(self._audits, uuid, partial(self._run_audit, uuid))
         if registry.is_leader:
             self._do_chores()
         elif "the data model" not in self._chores:
             self.keeper.resign()
 
+    def _run_audit(self, uuid: str) -> None:
+        AuditRun(self._context, uuid).run()
+        supersede_overtaken(self._context.store)  # A plan may have run while this one was made.
+
     def _run_plan(self, uuid: str) -> None:
+        supersede_overtaken(self._context.store)
         PlanRun(self._context, uuid).run()
         self.keeper.note_change()
         self._sampler.note_change()
+        supersede_overtaken(self._context.store)
 
     def _do_chores(self) -> None:
         self.keeper.attend()

@@ -13,7 +13,15 @@ from trimtab.service.store.database import Condition
 from trimtab.service.store.tables import DocumentPart
 
 Kind = Literal[
-    "plan", "snapshot", "condition", "survey", "doubts", "other_doubts", "down_hosts", "progress"
+    "plan",
+    "snapshot",
+    "condition",
+    "survey",
+    "usage",
+    "doubts",
+    "other_doubts",
+    "down_hosts",
+    "progress",
 ]
 CLOUD = "cloud"
 """The subject whose snapshot is the current data model."""

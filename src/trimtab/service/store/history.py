@@ -24,6 +24,7 @@ Verb = Literal[
     "triggered",
     "started",
     "skipped",
+    "restored",
     "cancelled",
     "paused",
     "resumed",

@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import Any, ClassVar
 from uuid import uuid4
 
-from sqlalchemy import ForeignKey, Index, MetaData, String, UniqueConstraint
+from sqlalchemy import Double, ForeignKey, Index, MetaData, String, UniqueConstraint
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 from trimtab.service.store.columns import (
@@ -246,6 +246,18 @@ class OutboxMessage(Row):
     receiver: Mapped[str] = mapped_column(String(20), index=True)  # bus or webhook.
     created_at: Mapped[datetime] = mapped_column(default=now)
     message: Mapped[dict[str, Any]]
+
+
+class HostLoadRecord(Row):
+    """One host's measured load at one moment."""
+
+    __tablename__ = "host_loads"
+
+    host: Mapped[str] = mapped_column(index=True)
+    taken_at: Mapped[datetime] = mapped_column(index=True)
+    cpu_percent: Mapped[float | None] = mapped_column(Double)  # None is unknown.
+    ram_percent: Mapped[float | None] = mapped_column(Double)
+    unmeasured: Mapped[int]  # Guests. With any, the true load may be higher.
 
 
 class DocumentPart(Row):

@@ -9,6 +9,7 @@ from trimtab.model.actions import (
     EVACUATE,
     KINDS,
     Inputs,
+    KeepInPlace,
     Migrate,
     PowerChange,
     ServiceState,
@@ -104,6 +105,8 @@ class Actuator(Relocating[ActuatorParameters]):
                     self._set_power(inputs, action)
                 elif isinstance(inputs, Stop):
                     self._stop(inputs, action)
+                elif isinstance(inputs, KeepInPlace):
+                    self._keep(inputs, action)
                 else:
                     self._add(action)
             except InputError as error:
@@ -156,6 +159,17 @@ class Actuator(Relocating[ActuatorParameters]):
         else:
             self.cluster.restate(stopped(guest))
             inputs = action.input_parameters | {"resource_id": guest.id}
+            self._add(Action(action.action_type, inputs, action.id, action.parents))
+
+    def _keep(self, change: KeepInPlace, action: Action) -> None:
+        guest = self.cluster.instances[self.cluster.find_instance(change.resource_id).id]
+        if guest.host not in self.selection.hosts or self.selection.excludes(guest):
+            self._refuse(f"Cannot {change}: the scope leaves it out.", guest.host, guest.id)
+        elif change.holds_for(guest):
+            self._proposal.warnings.append(f"The metadata of {guest.label} needs no change.")
+        else:
+            named = {"resource_id": guest.id, "resource_name": guest.label}
+            inputs = action.input_parameters | named
             self._add(Action(action.action_type, inputs, action.id, action.parents))
 
     def _migrate(self, move: Migrate) -> None:

@@ -164,3 +164,42 @@ def test_what_a_plan_leaves_undone_is_still_said_after_its_run(cloud, serve):
     service.tick()
     assert service.states(plan)[0] == "FAILED"
     assert "held stays on a" in service.fresh(plan).status_message
+
+
+def test_a_recommended_plan_is_superseded_as_soon_as_another_starts_on_its_hosts(service):
+    overtaken, dictated = service.planned(), service.moving(("a1", "a", "d"))
+    service.start(winner := service.planned())
+    seen = []
+    service.after(1, lambda: seen.append(service.fresh(overtaken)))
+    service.tick()
+    assert seen[0].state == "SUPERSEDED" and winner.uuid in seen[0].status_message
+    assert service.fresh(dictated).state == "RECOMMENDED"
+
+
+def test_a_running_plan_says_that_the_cloud_is_away_for_just_as_long_as_it_is(service):
+    service.start(plan := service.moving(("a1", "a", "b")))
+    seen, away = [], CloudError("Nova is away")
+    service.after(1, lambda: service.fail("migrations_changed", away, times=3, effect=True))
+    service.after(5, lambda: seen.append(service.fresh(plan)))
+    service.after(11, lambda: seen.append(service.fresh(plan)))
+    service.tick()
+    assert [(each.state, each.status_message) for each in seen] == [
+        ("ONGOING", "Waiting for the cloud: Nova is away"),
+        ("ONGOING", None),
+    ]
+
+
+def test_a_guest_is_kept_in_place_and_let_go_with_its_other_metadata(cloud, serve):
+    cloud.guest("db", "b", metadata={"team": "x"})
+    service = serve()
+    for state, expected in (("on", {"team": "x", "optimize": "false"}), ("off", {"team": "x"})):
+        action = {"action_type": "keep_in_place", "resource_id": "db"}
+        asked = {"actions": [action | {"input_parameters": {"state": state}}]}
+        first, second = service.planned("actuator", asked), service.planned("actuator", asked)
+        for plan in (first, second):
+            service.start(plan)
+            service.tick()
+            assert service.states(plan) == ("SUCCEEDED", ["SUCCEEDED"])
+        assert service.fake_cloud.guest("db").metadata == expected
+        assert not service.actions(service.planned("actuator", asked))
+    assert len(service.requests("keep_in_place")) == 2

@@ -32,6 +32,7 @@ from trimtab.service.store.tables import Audit
 from trimtab.service.store.totals import count_audit_run
 from trimtab.strategies.catalogue import strategy_named
 from trimtab.strategies.dummy import Dummy
+from trimtab.strategies.evacuate.undo import Undo
 from trimtab.strategies.parameters import parse_parameters
 
 LOG = logging.getLogger(__name__)
@@ -70,7 +71,8 @@ class AuditRun:
     def _draft(self, audit: Audit) -> PlanDraft:
         context, settings = self._context, self._context.settings
         name = strategy_for(audit.goal, audit.strategy)
-        kind, scope = strategy_named(name), parse_scope(audit.scope)
+        is_undo = name == Undo.name  # Only the dashboard makes such an audit.
+        kind, scope = Undo if is_undo else strategy_named(name), parse_scope(audit.scope)
         given = parse_parameters(kind.parameters_type, audit.parameters, name)
         if kind is Dummy:  # It tries out the service alone.
             snapshot, scope = no_cloud(context.now()), Scope()
@@ -85,7 +87,7 @@ class AuditRun:
         warnings += more
         plan = make_plan(
             snapshot,
-            name,
+            Undo if is_undo else name,
             audit.parameters | auto_trigger_parameters(audit, kind, given, settings.automation),
             scope=scope,
             added_filters=settings.filters_for(name),

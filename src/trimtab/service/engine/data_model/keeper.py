@@ -1,6 +1,7 @@
 """Keep the data model in the database current."""
 
 import logging
+from collections.abc import Callable
 from datetime import datetime
 
 from msgspec.structs import replace
@@ -24,8 +25,9 @@ _PROBED_GUESTS = 50
 class ModelKeeper:
     """Keeps the stored data model up to date. One thread at a time may `update`."""
 
-    def __init__(self, context: EngineContext) -> None:
-        self._context, self.inbox = context, Inbox()
+    def __init__(self, context: EngineContext, on_host_change: Callable[[], None]) -> None:
+        """`on_host_change` is told when a host has come, gone or changed its state."""
+        self._context, self.inbox, self._on_host_change = context, Inbox(), on_host_change
         self._listeners: list[Listener] = []
         self._joined = 0
         self._access: CloudAccess | None = None
@@ -94,6 +96,8 @@ class ModelKeeper:
         if model != before:
             self._put("snapshot", model)
             self._own_edition = self._written_at()
+            if before and _host_states(before) != _host_states(model):
+                self._on_host_change()
         self._model, now = model, context.clock.seconds()
         self._rest_until = now + 10 * (now - writing_from)  # A large cloud is written less often.
         if is_whole:
@@ -113,6 +117,10 @@ class ModelKeeper:
         packed = pack(document)
         with self._context.store.writing() as session:
             put_document(session, CLOUD, kind, packed)
+
+
+def _host_states(model: Snapshot) -> set[tuple[str | None, ...]]:
+    return {(host.name, host.state, host.status, host.disabled_reason) for host in model.hosts}
 
 
 def _probed(access: CloudAccess, model: Snapshot) -> Condition:

@@ -41,9 +41,11 @@ _REQUESTS = (
     "force_complete",
     "reset_state",
     "stop",
+    "keep_in_place",
     "set_service",
     "set_power",
 )
+WAITING_FOR_THE_CLOUD = "Waiting for the cloud: "  # How its `status_message` then starts.
 _RETRY_LOGIN = 5.0  # Seconds.
 _ONLY_FOR_THE_COMMAND = ", or insist with --allow-old"
 
@@ -79,6 +81,8 @@ class PlanRun:
         return self._context.clock.seconds()
 
     def sleep(self, seconds: float) -> None:
+        if self._job and not self._job.cloud_fault:
+            self._note_progress()
         while seconds > 0:
             self._context.drop_if_stopping()
             self._context.clock.sleep(min(seconds, 1.0))
@@ -182,7 +186,7 @@ class PlanRun:
             self._job.interrupt()
 
     def _note_waiting(self, why: str) -> None:
-        self._journal.remark(None, f"Waiting for the cloud: {why}")
+        self._journal.remark(None, f"{WAITING_FOR_THE_CLOUD}{why}")
         self._is_waiting = True
 
     def _note_progress(self) -> None:
@@ -193,7 +197,7 @@ class PlanRun:
     def _hear(self, event: Event) -> None:
         words = (event.action, event.event, event.status, event.message)
         LOG.info("The plan %s: %s", self._uuid, " ".join(filter(None, words)))
-        if event.event != "waiting":
+        if event.event != "waiting" and not (self._job and self._job.cloud_fault):
             self._note_progress()
         if event.event == "stopping":
             self._halted = (event.message or "").rpartition("; waiting for")[0]

@@ -11,7 +11,7 @@ from trimtab.service.engine.audits.plan_records import ANY_HOST
 from trimtab.service.engine.context import EngineContext
 from trimtab.service.engine.membership.registry import EngineRegistry
 from trimtab.service.store.changes import AUTOMATION, end_unstarted_plan
-from trimtab.service.store.database import Condition, swap
+from trimtab.service.store.database import Condition, Store, swap
 from trimtab.service.store.states import ACTIVE, State
 from trimtab.service.store.tables import ActionPlan, Switch
 
@@ -62,8 +62,7 @@ def _admit(context: EngineContext, session: Session) -> Iterator[str]:
         is_dictated = plan.strategy == "actuator" and not plan.automatic
         winner = rival if rival and plan.automatic else _overtaker(session, plan)
         if winner and not is_dictated:
-            message = f"The plan {winner.uuid} changes the same hosts, so this one is out of date."
-            end_unstarted_plan(session, plan.uuid, [State.PENDING], State.SUPERSEDED, message)
+            _supersede(session, plan, winner)
             continue
         ahead.append(plan)
         claim = {"state": State.ONGOING, "owner": context.me, "hostname": context.host}
@@ -74,6 +73,22 @@ def _admit(context: EngineContext, session: Session) -> Iterator[str]:
         elif swap(session, ActionPlan, *pending, **claim, status_message=None):
             LOG.info("Starting the plan %s", plan.uuid)
             yield plan.uuid
+
+
+def supersede_overtaken(store: Store) -> None:
+    """End the recommended plans that could no longer start, so that nobody reviews them."""
+    waiting = ActionPlan.state == State.RECOMMENDED, ActionPlan.strategy != "actuator"
+    with store.reading() as session:
+        pairs = [(plan, _overtaker(session, plan)) for plan in _with_hosts(session, *waiting)]
+    for plan, winner in pairs:
+        if winner:
+            with store.writing() as session:
+                _supersede(session, plan, winner)
+
+
+def _supersede(session: Session, plan: ActionPlan, winner: ActionPlan) -> None:
+    message = f"The plan {winner.uuid} changes the same hosts, so this one is out of date."
+    end_unstarted_plan(session, plan.uuid, [plan.state], State.SUPERSEDED, message)
 
 
 def _overtaker(session: Session, plan: ActionPlan) -> ActionPlan | None:
