@@ -1,13 +1,17 @@
 """What the store must do on every database. A subclass gives the fixture `url`, of an empty one."""
 
 import random
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import UTC, datetime, timedelta, timezone
+from pathlib import Path
 
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
-from sqlalchemy import text
+from sqlalchemy import MetaData, column, text
+from sqlalchemy import table as table_clause
 from sqlalchemy.exc import IntegrityError
 
 from tests.support.stored_records import Api, add_plan, replacing
@@ -17,6 +21,9 @@ from trimtab.service.store.changes import delete_plan
 from trimtab.service.store.database import Store
 from trimtab.service.store.documents import get_document, pack, put_document
 from trimtab.service.store.tables import Action, ActionPlan, Audit, JournalEntry, Row
+from trimtab.service.store.totals import count_move, totals
+
+RELEASED = Path(__file__).parents[1] / "quick/service/databases/0002.db"
 
 
 class StoreContract:
@@ -41,6 +48,48 @@ class StoreContract:
             options = {"version_table": schema.VERSION_TABLE}
             context = MigrationContext.configure(connection, opts=options)
             assert compare_metadata(context, Row.metadata) == []
+
+    def test_a_database_of_the_release_is_upgraded_whole_and_gains_its_history(self, empty):
+        with closing(sqlite3.connect(f"file:{RELEASED}?immutable=1", uri=True)) as released:
+            schema.upgrade(empty, "0002")
+            tables = MetaData()
+            tables.reflect(empty.engine)
+            tables = [each for each in tables.sorted_tables if each.name != schema.VERSION_TABLE]
+            with empty.writing() as session:
+                session.execute(text("DELETE FROM switches"))
+                for table in tables:
+                    rows = released.execute(f"SELECT * FROM {table.name}")
+                    names = [each[0] for each in rows.description]
+                    untyped = table_clause(table.name, *map(column, names))
+                    for row in rows:
+                        session.execute(untyped.insert().values(row))
+
+        def contents():
+            with empty.reading() as session:
+                return {t.name: session.execute(t.select().order_by(t.c.id)).all() for t in tables}
+
+        before = contents()
+        schema.upgrade(empty)
+        assert contents() == before and len(before["actions"]) == 5
+        api = Api(empty)
+        moves = api("GET", "/v1/history?host=a")["history"]
+        trips = [(each["instance"], each["destination"], each["result"]) for each in moves]
+        assert trips == [("a2", "c", "done"), ("a1", "b", "done")]
+        assert moves[0]["requested_by"] == "audit once"
+        assert moves[0]["reason"].startswith("Takes 12.5 points off a")
+        api("PUT", "/v1/automation", {"paused": False, "reason": "née 🚀"})
+        assert api("GET", "/v1/history/events?since=1h")["events"][0]["detail"] == "née 🚀"
+
+    def test_no_count_is_lost_among_many_writers(self, store):
+        def count(number):
+            with store.writing() as session:
+                for result in ("done", "failed")[:: 1 if number % 2 else -1]:
+                    count_move(session, "live", result, None)
+
+        with ThreadPoolExecutor(8) as pool:
+            list(pool.map(count, range(16)))
+        with store.reading() as session:
+            assert totals(session, "moves") == {"done": 16, "failed": 16}
 
     def test_a_newer_database_is_refused(self, store):
         with store.writing() as session:

@@ -8,7 +8,8 @@ from werkzeug.test import Client
 from trimtab.config.service_settings import ApiOptions
 from trimtab.config.settings import Settings
 from trimtab.service.api.app import create_app
-from trimtab.service.store.tables import Action, ActionPlan, new_uuid
+from trimtab.service.store.columns import now
+from trimtab.service.store.tables import Action, ActionPlan, MoveRecord, new_uuid
 
 NOAUTH = Settings(api=ApiOptions(auth_strategy="noauth"))
 
@@ -23,6 +24,14 @@ def add_plan(store, state="RECOMMENDED", actions=2, audit_uuid=None, **fields):
     with store.writing() as session:
         session.execute(insert(Action), rows)
     return plan.uuid
+
+
+def add_move(store, **fields):
+    """A record in the history, of a move that has just been done."""
+    usual = {"instance": "g", "source": "a", "destination": "b", "migration_type": "live"}
+    usual |= {"started_at": now(), "ended_at": now(), "result": "done", "strategy": "actuator"}
+    usual |= {name: new_uuid() for name in ("uuid", "plan_uuid", "audit_uuid")}
+    return store.add(MoveRecord(**usual | {"requested_by_type": "user"} | fields))
 
 
 class Api:

@@ -11,6 +11,9 @@ from typing import Protocol
 from msgspec import Struct
 
 from trimtab.applier.outcomes import Outcome
+from trimtab.model.actions import Evacuate, Migrate
+from trimtab.model.snapshot import Instance
+from trimtab.planner.tasks import Task
 
 JOURNAL_VERSION = 1
 
@@ -19,10 +22,41 @@ class _Entry(Struct, frozen=True, omit_defaults=True, tag_field="entry", tag=str
     at: float
 
 
+class MoveFacts(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """The guest, hosts and reason of a move, so that the history needs no plan."""
+
+    instance: str
+    instance_name: str | None = None
+    project_id: str | None = None
+    source: str
+    destination: str | None = None
+    migration_type: str
+    reason: str | None = None
+
+
+def move_facts(task: Task, guest: Instance | None = None) -> MoveFacts | None:
+    """None if the task is not a move."""
+    if not isinstance(inputs := task.inputs, Migrate | Evacuate):
+        return None
+    return MoveFacts(
+        instance=inputs.resource_id,
+        instance_name=(guest and guest.name) or inputs.resource_name,
+        project_id=guest.project_id if guest else None,
+        source=inputs.source_node,
+        destination=inputs.destination_node,
+        migration_type=inputs.migration_type if isinstance(inputs, Migrate) else task.kind,
+        reason=task.reason,
+    )
+
+
 class Opened(_Entry, frozen=True):
     """A journal entry that says that a run begins or resumes."""
 
     version: int
+    login: str | None = None  # Who ran the command, as `name@machine`.
+    user: str | None = None  # The name of the Keystone user.
+    plan: str | None = None  # Its file.
+    strategy: str | None = None
 
 
 class Intent(_Entry, frozen=True):
@@ -35,6 +69,7 @@ class Intent(_Entry, frozen=True):
     ram_mb: int = 0
     retry_at: float | None = None  # Until then, a refusal may come from a stale scheduler.
     disk_gb: int = 0  # The local disks that the move may copy.
+    move: MoveFacts | None = None
 
 
 class Note(_Entry, frozen=True):
@@ -52,6 +87,7 @@ class Result(_Entry, frozen=True):
 
     action: str
     outcome: Outcome
+    move: MoveFacts | None = None  # Only if the move had no intent.
 
 
 class Closed(_Entry, frozen=True):

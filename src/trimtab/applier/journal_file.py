@@ -1,13 +1,16 @@
 """A journal as a file of JSON lines, and the lock that keeps two runs off one cloud."""
 
 import fcntl
+import getpass
 import hashlib
 import os
+import socket
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from trimtab.applier.journal import JOURNAL_VERSION, Entry, Opened, unfinished
 from trimtab.errors import InputError
@@ -22,8 +25,9 @@ LOCK_DIR = Path("/tmp")  # Not $TMPDIR, which differs between users.
 class FileJournal:
     """A journal that is kept in a file, with one JSON entry on each line."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, **origin: str | None) -> None:
+        """`origin` has the `user`, `plan` and `strategy` that each run's first entry names."""
+        self.path, self._origin = path, origin
 
     def entries(self) -> Iterator[Entry]:
         """Read the entries. A last line with no end was never wholly written, and is ignored."""
@@ -47,6 +51,8 @@ class FileJournal:
                 yield entry
 
     def append(self, entry: Entry) -> None:
+        if isinstance(entry, Opened) and self._origin:
+            entry = replace(entry, login=local_login(), **self._origin)
         try:
             self._append(msgspec.json.encode(entry) + b"\n")
         except OSError as error:
@@ -64,6 +70,32 @@ class FileJournal:
             sync_folder(self.path.parent)
 
 
+def local_login() -> str:
+    """Who runs this command, as `name@machine`. Under sudo it is the user who ran sudo."""
+    try:
+        name = os.environ.get("SUDO_USER") or getpass.getuser()
+    except (KeyError, OSError):  # A container's user may have no name.
+        name = f"uid {os.getuid()}"
+    return utf8(f"{name}@{socket.gethostname()}")
+
+
+def utf8(name: str) -> str:
+    """A name from the operating system may hold bytes that JSON cannot."""
+    return os.fsencode(name).decode(errors="replace")
+
+
+def journals_in(place: Path, cloud: CloudIdentity | None) -> list[Path]:
+    """The file itself, or a folder's journals of `apply` and `maintain`. Raises InputError."""
+    if not os.path.isdir(place):
+        return [place] if os.path.exists(place) else []
+    if not os.access(place, os.R_OK | os.X_OK):
+        raise InputError(f"{place}: the folder of journals cannot be read")
+    if not cloud:
+        return [*place.glob("*.jsonl"), *place.glob("maintain-*/*.jsonl")]
+    digest = _digest(cloud.id)
+    return [*place.glob(f"{digest}-*.jsonl"), *place.glob(f"maintain-{digest}/*.jsonl")]
+
+
 def sync_folder(path: Path) -> None:
     folder = os.open(path, os.O_RDONLY)
     try:
@@ -74,17 +106,17 @@ def sync_folder(path: Path) -> None:
 
 def maintenance_folder(folder: Path | None, cloud: CloudIdentity) -> Path:
     """Where `maintain` keeps its record of a cloud, and the output of its hooks."""
-    return (folder or _default_folder()) / f"maintain-{_digest(cloud.id)}"
+    return (folder or default_folder()) / f"maintain-{_digest(cloud.id)}"
 
 
-def _default_folder() -> Path:
+def default_folder() -> Path:
     state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
     return Path(state) / "trimtab"
 
 
 def journal_path(folder: Path | None, cloud: CloudIdentity, plan: Plan) -> Path:
     """The journal's file, named after what the plan does, so a copy finds the same one."""
-    folder = folder or _default_folder()
+    folder = folder or default_folder()
     # Later versions must compute the same name, whatever fields plans gain.
     moves = [(m.id, m.instance, m.source, m.destination, m.migration_type) for m in plan.moves]
     actions = [(a.id, a.action_type, a.input_parameters) for a in plan.actions]

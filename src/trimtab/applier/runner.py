@@ -17,6 +17,7 @@ from trimtab.applier.journal import (
     Opened,
     Result,
     Unfinished,
+    move_facts,
 )
 from trimtab.applier.outcomes import Outcome, Status, Wait
 from trimtab.applier.running.actions import (
@@ -260,7 +261,7 @@ class Runner:
             self._backoff.delay(task.id, verdict)
         elif isinstance(verdict, Outcome):
             if verdict.status != "skipped":  # A later run checks those again.
-                context.write(Result(context.now(), task.id, verdict))
+                context.write(Result(context.now(), task.id, verdict, move_facts(task)))
             self._end(task.id, verdict)
         elif self._may_start() and self._claim(verdict):  # The check took a while.
             action = self._track(task, verdict)

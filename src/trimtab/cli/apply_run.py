@@ -8,7 +8,7 @@ from pathlib import Path
 
 from trimtab.applier.checks.load_check import Measure
 from trimtab.applier.job import Job
-from trimtab.applier.journal_file import FileJournal, cloud_lock, journal_path, left_in_flight
+from trimtab.applier.journal_file import FileJournal, cloud_lock, journal_path, left_in_flight, utf8
 from trimtab.cli.apply_output import TextOutput
 from trimtab.cli.inputs import Inputs
 from trimtab.cli.output import note, progress_line
@@ -34,9 +34,14 @@ def apply_plan(
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     cloud, clock = open_cloud(inputs)
-    journal = FileJournal(journal_path(settings.applier.journal_dir, cloud.identity, plan))
+    connection = cloud.connection if isinstance(cloud, RealCloud) else None
+    journal = FileJournal(
+        journal_path(settings.applier.journal_dir, cloud.identity, plan),
+        user=connection.user_name if connection else None,
+        plan=utf8(str(path.absolute())),
+        strategy=plan.strategy,
+    )
     with nullcontext() if dry_run else cloud_lock(cloud.identity):
-        connection = cloud.connection if isinstance(cloud, RealCloud) else None
         measure, watchdog = (
             _measure(inputs, connection),
             connection.watchdog if connection else None,

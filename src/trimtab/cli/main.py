@@ -19,8 +19,10 @@ from trimtab.cli import (
     drain,
     evacuate,
     explain,
+    history,
     maintain,
     options,
+    pause,
     place,
     plan,
     replay,
@@ -56,11 +58,14 @@ _command(epilog=check.EXAMPLES)(check.check)
 _command(epilog=report.EXAMPLES)(report.report)
 _command(epilog=replay.EXAMPLES)(replay.replay)
 _command(epilog=apply.EXAMPLES)(apply.apply)
+_command(epilog=history.EXAMPLES)(history.history)
 _command(epilog=topology.EXAMPLES)(topology.topology)
 _command(epilog=place.EXAMPLES)(place.place)
 _command(epilog=sandbox.EXAMPLES)(sandbox.sandbox)
 _command(epilog=strategies.EXAMPLES)(strategies.strategies)
 _command(epilog=serve.EXAMPLES)(serve.serve)
+_command(epilog=pause.PAUSE_EXAMPLES)(pause.pause)
+_command(epilog=pause.RESUME_EXAMPLES)(pause.resume)
 app.add_typer(db.db, name="db")
 
 

@@ -31,6 +31,7 @@ class Task(Struct, frozen=True):
     after: str | None = None  # The task before it on the same guest or host, which must end first.
     was_stopped: bool = False  # The guest was, when the move was planned.
     later_hosts: tuple[str, ...] = ()  # Where the plan takes the guest afterwards.
+    reason: str | None = None  # Why it was planned: a move's own, or else the plan's summary.
 
     @property
     def interrupts_guest(self) -> bool:
@@ -65,7 +66,8 @@ def _actions(plan: Plan) -> Iterator[tuple[str, Task]]:
     ids = _ids([action.id for action in plan.actions], "action", plan)
     for at, action in enumerate(plan.actions):
         place, parents = f"actions[{at}]", tuple(dict.fromkeys(action.parents))
-        yield place, Task(ids[at], action.action_type, inputs_of(place, action), parents)
+        inputs = inputs_of(place, action)
+        yield place, Task(ids[at], action.action_type, inputs, parents, reason=plan.summary)
 
 
 def _moves(plan: Plan) -> Iterator[tuple[str, Task]]:
@@ -89,7 +91,8 @@ def _moves(plan: Plan) -> Iterator[tuple[str, Task]]:
                 raise InputError(f"{place}: {error}") from None
             parents = step_before if by_steps else tuple(dict.fromkeys(move.parents or ()))
             was_stopped = move.instance_state == "stopped"
-            yield place, Task(ids[at], "migrate", inputs, parents, was_stopped=was_stopped)
+            task = Task(ids[at], "migrate", inputs, parents, was_stopped=was_stopped)
+            yield place, replace(task, reason=move.reason or plan.summary)
         step_before = tuple(ids[at] for at in positions)
 
 

@@ -3,6 +3,7 @@
 Each change to the cloud is written here before it is asked for.
 """
 
+import time
 from datetime import datetime
 from pathlib import Path
 from typing import Literal, Protocol
@@ -70,7 +71,8 @@ class FileStore:
     """A store in a folder."""
 
     def __init__(self, folder: Path) -> None:
-        self.path, self.journal = folder / "state.json", FileJournal(folder / "moves.jsonl")
+        self.path = folder / "state.json"
+        self.journal = FileJournal(folder / "moves.jsonl", plan="trimtab maintain")
 
     def load(self) -> State:
         if not self.path.exists():
@@ -96,7 +98,10 @@ class FileStore:
             raise InputError(f"{self.path}: cannot be written: {error.strerror}") from None
 
     def clear_journal(self) -> None:
+        """The old journal gets another name, so that `trimtab history` still finds its moves."""
+        path = self.journal.path
         try:
-            self.journal.path.unlink(missing_ok=True)
+            if path.exists():
+                path.rename(path.with_stem(f"moves-{time.time_ns()}"))
         except OSError as error:
-            raise InputError(f"{self.journal.path}: cannot be removed: {error.strerror}") from None
+            raise InputError(f"{path}: cannot be renamed: {error.strerror}") from None

@@ -7,7 +7,7 @@ from trimtab.applier.checks.load_check import LoadCheck
 from trimtab.applier.checks.plan_rules import GONE, PlanRules
 from trimtab.applier.checks.precheck import Precheck, Slots
 from trimtab.applier.context import Context
-from trimtab.applier.journal import Intent
+from trimtab.applier.journal import Intent, move_facts
 from trimtab.applier.outcomes import Outcome, Wait
 from trimtab.applier.running.actions import PAUSE
 from trimtab.failover.evacuation_rules import arrival_refusals, departure_refusals, is_moving
@@ -55,7 +55,12 @@ class EvacuationCheck(Precheck):
             return Wait("Nova's scheduler may not know yet that its partner moved", lag)
         last_record = max((record.id for record in tracker.of(ident)), default=0)
         return self._still_reporting(evacuation.source_node) or Intent(
-            context.now(), task.id, destination, last_record, cloud.user_id
+            context.now(),
+            task.id,
+            destination,
+            last_record,
+            cloud.user_id,
+            move=move_facts(task, guest),
         )
 
     def _still_reporting(self, host: str) -> Outcome | Wait | None:

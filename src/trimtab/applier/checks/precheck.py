@@ -7,7 +7,7 @@ from trimtab.applier.checks.load_check import LoadCheck
 from trimtab.applier.checks.picker import pick
 from trimtab.applier.checks.plan_rules import PlanRules, judge_arrival, judge_departure
 from trimtab.applier.context import SYNC_INTERVAL, Context
-from trimtab.applier.journal import Intent
+from trimtab.applier.journal import Intent, move_facts
 from trimtab.applier.outcomes import Outcome, Wait
 from trimtab.filters.manager import FilterManager
 from trimtab.model.actions import Migrate
@@ -132,6 +132,7 @@ class Precheck:
             destination=destination,
             last_record=last_record,
             user_id=cloud.user_id,
+            move=move_facts(task, guest),
             ram_mb=cluster.flavors[guest.flavor].ram_mb,
             disk_gb=copied_disk_gb(cluster, guest),
             retry_at=known_at + SYNC_INTERVAL if now < known_at + SYNC_INTERVAL else None,

@@ -62,6 +62,7 @@ class Connection:
         self.watchdog = Watchdog()
         access = retrying(lambda: self.watchdog.call("Keystone", self._log_in), retry_waits)
         self._catalog = access.service_catalog if access else None
+        self.user_name = access.username if access else None
         self._wrong_scope = _wrong_scope(access) if access else None
         # With no region named, every service must still come from the same one: Nova's.
         self._region = settings.get_region_name("compute") or None

@@ -19,6 +19,7 @@ from trimtab.service.api import (
     catalogue,
     data_model,
     discovery,
+    history,
     monitoring,
     plans,
     services,
@@ -36,7 +37,18 @@ from trimtab.service.store.database import Store
 from trimtab.service.store.history import Actor
 
 LOG = logging.getLogger(__name__)
-_MODULES = discovery, catalogue, templates, audits, plans, actions, services, data_model, monitoring
+_MODULES = (
+    discovery,
+    catalogue,
+    templates,
+    audits,
+    plans,
+    actions,
+    services,
+    data_model,
+    history,
+    monitoring,
+)
 
 
 class _AnyName(PathConverter):

@@ -29,10 +29,10 @@ def lists(
     def register(page: Lister) -> Lister:
         def short(call: Call) -> Fields:
             items = [{key: item[key] for key in item if key in kept} for item in page(call)]
-            return _envelope(call, resource, items)
+            return envelope(call, resource, items)
 
         def detail(call: Call) -> Fields:
-            return _envelope(call, resource, page(call))
+            return envelope(call, resource, page(call))
 
         short.__doc__ = f"List {resource.replace('_', ' ')}."
         detail.__doc__ = f"List {resource.replace('_', ' ')} in detail."
@@ -56,7 +56,7 @@ def stored_page(
     name, falling = _order(call, keys)
     column = keys[name]
     order = [table.id] if column is table.id else [column, table.id]
-    query = select(table).where(*conditions).limit(_limit(call))
+    query = select(table).where(*conditions).limit(page_size(call))
     query = query.order_by(*(each.desc() if falling else each for each in order))
     with call.store.reading() as session:
         if (marker := call.query.get("marker")) is not None:
@@ -92,7 +92,7 @@ def page_of(call: Call, items: list[Fields], sort_keys: Collection[str]) -> list
         if marker.lower() not in identities:
             raise not_found("The marker", marker)
         start = identities.index(marker.lower()) + 1
-    return items[start : start + _limit(call)]
+    return items[start : start + page_size(call)]
 
 
 def one_of(items: list[Fields], noun: str, identity: str) -> Fields:
@@ -121,7 +121,7 @@ def _identity(item: Fields) -> str:
     return str(item.get("uuid") or item["id"])
 
 
-def _limit(call: Call) -> int:
+def page_size(call: Call) -> int:
     text = call.query.get("limit", str(LONGEST_PAGE))
     if not re.fullmatch(r"[0-9]{1,18}", text) or not int(text):
         raise InputError(f"limit must be a whole number above 0, not {shown(text)}.")
@@ -137,9 +137,9 @@ def _order(call: Call, keys: Collection[str]) -> tuple[str, bool]:
     return name, direction == "desc"
 
 
-def _envelope(call: Call, resource: str, items: list[Fields]) -> Fields:
+def envelope(call: Call, resource: str, items: list[Fields]) -> Fields:
     reply: Fields = {resource: items}
-    if len(items) == _limit(call):
+    if len(items) == page_size(call):
         query = {**call.query, "limit": len(items), "marker": _identity(items[-1])}
         reply["next"] = f"{call.base_url}{call.path}?{urlencode(query)}"
     return reply

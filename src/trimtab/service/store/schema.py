@@ -48,14 +48,14 @@ def require_current(store: Store) -> None:
         raise InputError(f"{_named(store)} {state}. Run `trimtab db upgrade`.")
 
 
-def upgrade(store: Store) -> None:
+def upgrade(store: Store, revision: str = "head") -> None:
     """Safe to repeat."""
     revision_of(store)
     config = Config()
     config.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
     with _explained(store), store.writer.begin() as connection:
         config.attributes["connection"] = connection
-        command.upgrade(config, "head")
+        command.upgrade(config, revision)
 
 
 def _named(store: Store) -> str:

@@ -124,7 +124,7 @@ class PlanDraft:
                 "description": f"{task.inputs} ({reasons[task.id]})"
                 if task.id in reasons
                 else str(task.inputs),
-                "reason": reasons.get(task.id, self._plan.summary),
+                "reason": task.reason,
                 **_guest_columns(guests.get(task.inputs.resource_id or "")),
             }
             for task in tasks
