@@ -74,9 +74,29 @@ def _own_parameters(strategy, data, rng):
     if strategy == "defragment":
         data["flavors"].append({"name": "large", "vcpus": 2, "ram_mb": 8192, "disk_gb": 1})
         return {"flavor": "large", "count": rng.randint(2, 40)}
+    if strategy == "noisy_neighbor":
+        _add_steal(data, hosts[:2], rng)
+        return {"steal_threshold": rng.choice((2, 10)), "ceiling": rng.choice((60, 90))}
     if strategy == "actuator":
         return {"actions": [_migrate(guest) for guest in rng.sample(data["instances"], 4)]}
     return {}
+
+
+def _add_steal(data, hosts, rng):
+    """These hosts shrink until their guests want more CPU than there is."""
+    vcpus = {flavor["name"]: flavor["vcpus"] for flavor in data["flavors"]}
+    for host in data["hosts"]:
+        guests = [guest for guest in data["instances"] if guest["host"] == host["name"]]
+        for guest in guests if host["name"] in hosts else ():
+            guest["usage"]["cpu_percent"] = rng.uniform(40, 100)
+        wanted = sum(g["usage"]["cpu_percent"] * vcpus[g["flavor"]] for g in guests) / 100
+        if host["name"] in hosts:
+            host["vcpus"] = max(1, int(wanted / rng.uniform(1.1, 1.6)))
+        waiting = max(1 - host["vcpus"] / max(wanted, 1e-9), 0)
+        for guest in guests:
+            guest["usage"]["cpu_steal_percent"] = waiting * guest["usage"]["cpu_percent"]
+            if rng.random() < 0.3:
+                guest.setdefault("metadata", {})["watcher-priority"] = str(rng.randint(1, 9))
 
 
 def _migrate(guest):

@@ -40,6 +40,7 @@ class Renamer:
         self.storage = Aliases("anon-storage-")
         self.cloud = Aliases("anon-cloud-")
         self.plugin = Aliases("AnonPlugin")
+        self.metric = Aliases("custom_anon_")
         self.state = Aliases("anon-state-", keeps=vocabulary.STATES.__contains__)
         self.word = Aliases("anon-value-", keeps=lambda word: word.lower() in vocabulary.VALUES)
         self.address = Addresses(self.word)

@@ -12,9 +12,11 @@ from trimtab.anonymize.names import Rename, Renamer
 from trimtab.config.overlay import ASSUMED_FILTERS_WARNING
 from trimtab.filters.catalogue import BUILT_IN
 from trimtab.model.cluster import Cluster
+from trimtab.model.custom_metrics import metric_of
 from trimtab.model.domains import ZONE_KEYS
 from trimtab.model.image_properties import parse_properties
 from trimtab.model.ports import SEGMENT_AGGREGATE, SRIOV_TYPES
+from trimtab.model.priority import PRIORITY_KEY, is_priority
 from trimtab.model.record import Record
 from trimtab.model.scheduler_settings import ComputeOptions, SchedulerSettings
 from trimtab.model.snapshot import (
@@ -63,7 +65,7 @@ _KEPT: dict[type[Record], str] = {
     NumaLayout: "nodes page_size_kb",
     Migration: "at migration_type",
     Instance: """
-        locked config_drive volume_backed usage last_moved_at last_move_seconds unreadable
+        locked config_drive volume_backed last_moved_at last_move_seconds unreadable
         has_volumes has_encrypted_volume
     """,
 }
@@ -213,7 +215,15 @@ def _host(host: Host, names: Renamer) -> Host:
         capabilities=_capabilities(host.capabilities, names),
         cell=_optional(names.cell, host.cell),
         storage_domain=_optional(names.storage, host.storage_domain),
+        capacities=_by_metric(host.capacities, names),
     )
+
+
+def _by_metric(figures: dict[str, float] | None, names: Renamer) -> dict[str, float] | None:
+    return figures and {
+        names.metric(metric_of(key)) + key.removeprefix(metric_of(key)): value
+        for key, value in figures.items()
+    }
 
 
 def _child_provider(old: ChildProvider, names: Renamer) -> ChildProvider:
@@ -286,7 +296,11 @@ def _migration(migration: Migration, names: Renamer) -> Migration:
 
 
 def _guest(guest: Instance, names: Renamer, conditions: Conditions) -> Instance:
-    ident = names.guest(guest.id)
+    def value(key: str, text: str) -> str:
+        """Scopes compare these without regard to case."""
+        return text if key == PRIORITY_KEY and is_priority(text) else names.word(text.lower())
+
+    ident, usage = names.guest(guest.id), guest.usage
     return _rebuilt(
         guest,
         id=ident,
@@ -299,8 +313,8 @@ def _guest(guest: Instance, names: Renamer, conditions: Conditions) -> Instance:
         task_state=_optional(names.state, guest.task_state),
         pinned_availability_zone=_optional(names.zone, guest.pinned_availability_zone),
         scheduler_hints=conditions.hints(guest) if guest.scheduler_hints else {},
-        # Scopes compare these values without regard to case.
-        metadata=_metadata(guest.metadata, names, lambda _, text: names.word(text.lower())),
+        metadata=_metadata(guest.metadata, names, value),
+        usage=replace(usage, custom=_by_metric(usage.custom, names)) if usage.custom else usage,
         unverified=_all(names.word, guest.unverified),
         allocated_on=_all(names.host, guest.allocated_on),
         numa=guest.numa and _rebuilt(guest.numa, host=names.host(guest.numa.host)),

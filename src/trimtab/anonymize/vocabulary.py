@@ -78,7 +78,7 @@ NUMERIC_KEYS = (_FILTERS_KEYS & _NUMERIC_FIELDS).union(
     (f"{name}_weight_multiplier" for name in _OTHER_WEIGHERS.values()),
 )
 KEYS = NUMERIC_KEYS | _words("""
-    group_policy optimize brand
+    group_policy optimize brand watcher-priority
     same_host different_host group query build_near_host_ip cidr
     traits_required hw_numa_mem hw_numa_cpus io_workload binary disabled forced_down
     arch model vendor features topology cells sockets cores threads maxphysaddr mode bits

@@ -127,16 +127,21 @@ def _hosts_as_arguments() -> Iterator[None]:
 def snapshot_and_hosts(
     words: list[str], cloud: str | None, command: str = "drain"
 ) -> tuple[Path | None, list[str]]:
+    """Raises InputError if the words name no host."""
+    file, hosts = snapshot_and_any_hosts(words, cloud)
+    if not hosts:
+        raise InputError(f"name the hosts to empty, as in `trimtab {command} cloud.json node-4`")
+    return file, hosts
+
+
+def snapshot_and_any_hosts(words: list[str], cloud: str | None) -> tuple[Path | None, list[str]]:
     """With OS_* variables set, the first word is a host unless it looks like a file."""
     from trimtab.model.host_selector import GROUP_PREFIXES, split_selectors
 
-    first = words[0]
+    first = words[0] if words else ""
     is_file = first.endswith(".json") or os.sep in first or (not cloud and os.path.isfile(first))
     is_file = is_file and not first.startswith(GROUP_PREFIXES)
-    hosts = split_selectors(words[is_file:])
-    if not hosts:
-        raise InputError(f"name the hosts to empty, as in `trimtab {command} cloud.json node-4`")
-    return Path(first) if is_file else None, hosts
+    return Path(first) if is_file else None, split_selectors(words[is_file:])
 
 
 def _plan_waves(

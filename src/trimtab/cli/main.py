@@ -31,6 +31,7 @@ from trimtab.cli import (
     serve,
     snapshot,
     strategies,
+    top,
     topology,
     undo,
 )
@@ -48,6 +49,7 @@ app = typer.Typer(
 _command = partial(app.command, cls=StrictCommand)
 _command(epilog=demo.EXAMPLES)(demo.demo)
 _command(epilog=snapshot.EXAMPLES)(snapshot.snapshot)
+_command(epilog=top.EXAMPLES)(top.top)
 _command(epilog=plan.EXAMPLES)(plan.plan)
 _command(epilog=drain.EXAMPLES)(drain.drain)
 _command(epilog=evacuate.EXAMPLES)(evacuate.evacuate)

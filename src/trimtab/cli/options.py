@@ -39,6 +39,10 @@ Metrics = Annotated[
     list[Path] | None,
     Option("--metrics", metavar="FILE", help="Take the guests' load from a CSV file. Repeatable."),
 ]
+Period = Annotated[int, Option(min=1, max=10**8, metavar="SECONDS", help="Samples to average.")]
+Granularity = Annotated[
+    int, Option(min=1, max=10**8, metavar="SECONDS", help="Time between two samples.")
+]
 OutputFormat = Annotated[
     Format, Option("--format", help="With json, nothing else goes to standard output.")
 ]

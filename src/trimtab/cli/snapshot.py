@@ -34,12 +34,8 @@ def snapshot(
     config: options.Config = None,
     metrics: options.Metrics = None,
     no_metrics: Annotated[bool, Option("--no-metrics", help="Leave the load unknown.")] = False,
-    period: Annotated[
-        int, Option(min=1, max=10**8, metavar="SECONDS", help="Samples to average.")
-    ] = 300,
-    granularity: Annotated[
-        int, Option(min=1, max=10**8, metavar="SECONDS", help="Time between two samples.")
-    ] = 300,
+    period: options.Period = 300,
+    granularity: options.Granularity = 300,
     anonymize: Annotated[
         bool, Option("--anonymize", help="Replace every name and id, and keep every verdict.")
     ] = False,

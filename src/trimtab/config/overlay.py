@@ -1,10 +1,11 @@
-"""Add to a snapshot what no API shows: the scheduler's settings, cells and storage domains."""
+"""Add to a snapshot what no API shows: the scheduler's settings, cells, storage and capacities."""
 
 from fnmatch import fnmatchcase
 from typing import Any
 
 from msgspec.structs import replace
 
+from trimtab.config.custom_metrics import capacities_in
 from trimtab.config.paths import Paths
 from trimtab.config.settings import Settings
 from trimtab.errors import InputError
@@ -70,7 +71,7 @@ def configured(
     if result != scheduler or (stated and scheduler is UNSTATED):
         scheduler = result
     warnings = warnings + [note for note in notes if note not in warnings]
-    hosts = _placed(snapshot, settings)
+    hosts = _with_capacities(replace(snapshot, hosts=_placed(snapshot, settings)), settings)
     is_same = scheduler is snapshot.scheduler and hosts is snapshot.hosts
     if is_same and warnings == snapshot.warnings:
         return snapshot
@@ -158,6 +159,22 @@ def _placed(snapshot: Snapshot, settings: Settings) -> list[Host]:
         for host in snapshot.hosts
     ]
     return snapshot.hosts if hosts == snapshot.hosts else hosts
+
+
+def _with_capacities(snapshot: Snapshot, settings: Settings) -> list[Host]:
+    """For one metric, a later entry wins, and what the snapshot has stated is dropped."""
+    if not (stated := settings.metric_capacities):
+        return snapshot.hosts
+    found = {
+        host.name: {k: v for k, v in (host.capacities or {}).items() if k not in stated}
+        for host in snapshot.hosts
+    }
+    for name, text in stated.items():
+        for capacity, pattern in capacities_in(name, text):
+            hosts = _owners(snapshot, "metric_capacities", {name: (pattern,)}) if pattern else found
+            for host in found.keys() & hosts:
+                found[host][name] = capacity
+    return [replace(host, capacities=found[host.name] or None) for host in snapshot.hosts]
 
 
 def _owners(snapshot: Snapshot, section: str, sets: dict[str, tuple[str, ...]]) -> dict[str, str]:

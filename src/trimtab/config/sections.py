@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec import inspect
 
+from trimtab.config.custom_metrics import check_custom_metrics
 from trimtab.config.ini import Entry, IniFile
 from trimtab.config.nova_conf import CURRENT_OPTIONS, NOVA_OPTIONS, is_novas, stated_scheduler
 from trimtab.config.settings import ACTION_WEIGHTS, NOT_OPTIONS, Settings
@@ -55,6 +56,7 @@ def settings_from(files: Sequence[IniFile]) -> Settings:
                 )
                 place = " and ".join(places) or watcher_conf
                 raise InputError(f"{place}: [{section}] {error}") from None
+    check_custom_metrics(stated.get("metric_queries", {}), stated.get("metric_capacities", {}))
     return Settings(**fields, stated_scheduler=stated_scheduler(entries))
 
 

@@ -101,10 +101,7 @@ def plan_load(plan: Plan) -> CloudLoad:
 
 def _hosts_of_guests(table: GuestTable, plan: Plan) -> tuple[Indexes, Indexes]:
     """Each guest's host before the plan and after it. One in flight counts where it is going."""
-    cluster, before = table.cluster, table.host.copy()
-    for ident, row in table.in_flight.items():
-        if bound := cluster.host_named.get(cluster.in_flight[ident].destination or ""):
-            before[row] = bound.index
+    cluster, before = table.cluster, table.hosts_once_landed()
     after, rows = before.copy(), table.row_of if plan.moves else {}
     for move in (plan.moves[at] for step in plan.steps() for at in step):
         source, end = map(cluster.host_named.get, (move.source, move.destination))

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from trimtab.filters.feasible_hosts import Indexes, Mask
 from trimtab.model.cluster import Cluster
+from trimtab.model.custom_metrics import PREFIX
 from trimtab.model.demand import Demand
 from trimtab.model.snapshot import Instance, Usage
 
@@ -49,9 +50,12 @@ class GuestTable:
         self.in_flight = {self.guests[row].id: row for row in moving}
 
     def usage(self, field: str) -> Floats:
-        """A field of each guest's `usage`. NaN is unknown."""
+        """A field of each guest's `usage`, or a key of its `custom`. NaN is unknown."""
         if self._measured is not None:
             return self._measured[field]
+        if field.startswith(PREFIX):
+            found = ((guest.usage.custom or {}).get(field) for guest in self.guests)
+            return self.cached(("usage", field), lambda: np.array([*found], float))
         return self.cached("usage", self._usages)[field]
 
     @cached_property
@@ -106,17 +110,22 @@ class GuestTable:
 
     def per_host_once_landed(self, values: Floats) -> Floats:
         """A guest in flight counts where it is going, if that is known."""
+        return self._sums(self.hosts_once_landed(), values)
+
+    def hosts_once_landed(self) -> Indexes:
         hosts = self.host.copy()
         for ident, row in self.in_flight.items():
             if host := self.cluster.host_named.get(self.cluster.in_flight[ident].destination or ""):
                 hosts[row] = host.index
-        return self._sums(hosts, values)
+        return hosts
 
     def _usages(self) -> dict[str, Floats]:
         """All the fields in one pass, which takes a third of the time of a pass for each."""
         figures = list(chain.from_iterable(map(astuple, [guest.usage for guest in self.guests])))
         fields, count, columns = Usage.__struct_fields__, len(self.guests), {}
         for position, field in enumerate(fields):
+            if field == "custom":
+                continue
             values = figures[position :: len(fields)]
             if values[:1] == [None] and values.count(None) == count:  # None converts slowly.
                 columns[field] = np.full(count, np.nan)

@@ -1,25 +1,26 @@
 """The metrics that a plan can go by: how much each guest uses, and how much each host has.
 
-Everything else follows the table `METRICS`. docs/metrics.md says how to add to it.
+Everything else follows the table `METRICS`. docs/metrics.md says how to add to `_BUILT_IN`.
 """
 
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
 from trimtab.filters.feasible_hosts import Mask
 from trimtab.load.division import Division, cpu_division, dedicated_cpus, ram_division
 from trimtab.load.guest_table import Floats, GuestTable
+from trimtab.model.custom_metrics import PREFIX, is_custom
 from trimtab.model.plausible import most_cpu_percent, most_ram_mb, ram_in_wrong_unit
-from trimtab.model.snapshot import Flavor, Host
+from trimtab.model.snapshot import Flavor, Host, Snapshot
 
 CPU, RAM = "instance_cpu_usage", "instance_ram_usage"
 ALLOCATED_VCPUS, ALLOCATED_RAM = "allocated_vcpus", "allocated_ram"
 STRAINED = 90.0  # Percent of a measured metric, over which a host is overloaded by any standard.
 
-ReadingName = Literal["cpu", "ram"]  # What a source of metrics calls each measured metric.
+ReadingName = str  # What a source calls a measured metric: "cpu", "ram" or a custom one's name.
 
 _USES_NOTHING = frozenset({"stopped", "suspended", "shelved", "shelved_offloaded"})
 
@@ -62,7 +63,7 @@ class Measured(NamedTuple):
     """A metric that comes from samples."""
 
     label: str
-    other: str  # The metric that `other_threshold` limits while this one is balanced.
+    others: tuple[str, ...]  # What `other_threshold` limits while this one is balanced.
     reading: ReadingName
     field: str  # Of `Usage`, which also has FIELD_peak and FIELD_deviation.
     unit: str  # Of a reading, in words.
@@ -97,14 +98,50 @@ class Allocated(NamedTuple):
     """A metric in percent of what Placement may hand out, so after the reserve and the ratio."""
 
     label: str
-    other: str
+    others: tuple[str, ...]
     classes: tuple[str, ...]
 
 
-METRICS: dict[str, Measured | Allocated] = {
+Kind = TypeVar("Kind", bound=Measured | Allocated)
+
+
+class MetricTable(Mapping[str, Kind | Measured]):
+    """Metrics by name. It lists the built-in ones, and also finds any custom metric."""
+
+    def __init__(self, built_in: dict[str, Kind]) -> None:
+        self._built_in = built_in
+
+    def __getitem__(self, name: str) -> Kind | Measured:
+        return self._built_in.get(name) or _custom(name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._built_in)
+
+    def __len__(self) -> int:
+        return len(self._built_in)
+
+
+def _custom(name: str) -> Measured:
+    """Its name is all that a plan needs, since the snapshot has the readings and capacities."""
+    if not is_custom(name):
+        raise KeyError(name)
+    return Measured(
+        label=name.removeprefix(PREFIX),
+        others=(CPU, RAM),
+        reading=name,
+        field=name,
+        unit="the unit of [metric_capacities]",
+        guest_size=lambda _flavor: 0,
+        host_size=lambda host: (host.capacities or {}).get(name, 0),
+        most=lambda _sizes: 2**40,
+        digits=6,
+    )
+
+
+_BUILT_IN: dict[str, Measured | Allocated] = {
     CPU: Measured(
         label="CPU",
-        other=RAM,
+        others=(RAM,),
         reading="cpu",
         field="cpu_percent",
         unit="percent of the guest's own vCPUs",
@@ -119,7 +156,7 @@ METRICS: dict[str, Measured | Allocated] = {
     ),
     RAM: Measured(
         label="RAM",
-        other=CPU,
+        others=(CPU,),
         reading="ram",
         field="ram_mb",
         unit="MB",
@@ -133,11 +170,12 @@ METRICS: dict[str, Measured | Allocated] = {
         is_optional=False,
         overhead_field="overhead_ram_mb",
     ),
-    ALLOCATED_VCPUS: Allocated("allocated vCPUs", ALLOCATED_RAM, ("VCPU", "PCPU")),
-    ALLOCATED_RAM: Allocated("allocated RAM", ALLOCATED_VCPUS, ("MEMORY_MB",)),
+    ALLOCATED_VCPUS: Allocated("allocated vCPUs", (ALLOCATED_RAM,), ("VCPU", "PCPU")),
+    ALLOCATED_RAM: Allocated("allocated RAM", (ALLOCATED_VCPUS,), ("MEMORY_MB",)),
 }
-MEASURED = {name: kind for name, kind in METRICS.items() if isinstance(kind, Measured)}
-BY_READING = {kind.reading: kind for kind in MEASURED.values()}
+METRICS = MetricTable(_BUILT_IN)
+MEASURED = MetricTable({name: it for name, it in _BUILT_IN.items() if isinstance(it, Measured)})
+BY_READING = MetricTable({kind.reading: kind for kind in MEASURED.values()})
 
 if TYPE_CHECKING:
     MetricName = str
@@ -145,9 +183,22 @@ else:
     MetricName = Literal[tuple(METRICS)]  # So that a parameter takes these names only.
 
 
-def measured_with(chosen: Container[str] = ()) -> list[str]:
+def measured_with(chosen: Iterable[str] = ()) -> list[str]:
     """The measured metrics to limit in a plan that names these: all but other optional ones."""
-    return [name for name, kind in MEASURED.items() if name in chosen or not kind.is_optional]
+    usual = (name for name, kind in MEASURED.items() if not kind.is_optional)
+    return [name for name in dict.fromkeys((*usual, *chosen)) if name in MEASURED]
+
+
+def measured_in(snapshot: Snapshot) -> list[str]:
+    """The built-in measured metrics, and the custom ones for which a host has a capacity."""
+    named = {name for host in snapshot.hosts for name in host.capacities or ()}
+    return [*MEASURED, *sorted(filter(is_custom, named))]
+
+
+def metrics_of(readings: Iterable[ReadingName]) -> list[str]:
+    """The metrics that a source calls by these names."""
+    built_in = {kind.reading: name for name, kind in MEASURED.items()}
+    return [built_in.get(reading, reading) for reading in readings]
 
 
 def measure(table: GuestTable, metric: str, *, peaks: bool = False) -> Load:
@@ -197,6 +248,9 @@ def _measured(
     values = table.usage(kind.field)
     if peaks:
         values = np.fmax(values, table.usage(f"{kind.field}_peak"))
+    if is_custom(metric):  # No flavor says what a fully busy guest uses, so the busiest does.
+        highest = np.fmax(values, table.usage(f"{metric}_peak"))
+        guest_sizes = np.full(len(values), np.fmax.reduce(highest, initial=0.0))
     if stated is not None:
         values = np.where(np.isnan(stated), values, stated)
     missing = np.isnan(values)

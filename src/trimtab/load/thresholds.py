@@ -9,7 +9,7 @@ from trimtab.model.plan import HostLoad, Plan
 
 def thresholds_of(plan: Plan) -> dict[str, float | None]:
     """Each metric that the plan goes by, with its threshold if it has one. `metric` is first."""
-    if plan.metric not in METRICS:
+    if not plan.metric or plan.metric not in METRICS:
         return {}
     shown = dict.fromkeys(name for name in (plan.metric, *plan.other_loads) if name in METRICS)
     given = {"metrics": plan.metric, "threshold": plan.parameters.get("threshold")}
@@ -24,7 +24,7 @@ def given_thresholds(parameters: Mapping[str, Any]) -> dict[str, float]:
     pairs = [(parameters.get("metrics"), parameters.get("threshold"))]
     pairs += several.items() if isinstance(several, dict) else ()
     return {
-        metric: float(value)
+        str(metric): float(value)
         for metric, value in pairs
         if metric in METRICS and type(value) in (int, float) and value and 1 <= value <= 100
     }
@@ -37,13 +37,13 @@ def stated_loads(plan: Plan, metric: str | None) -> list[HostLoad]:
 
 def other_metrics(chosen: Iterable[str | None]) -> list[str]:
     """The metrics that `other_threshold` limits while these are balanced."""
-    known = [name for name in chosen if name in METRICS]
-    others = dict.fromkeys(METRICS[name].other for name in known)
+    known = [name for name in chosen if name and name in METRICS]
+    others = dict.fromkeys(other for name in known for other in METRICS[name].others)
     return [name for name in others if name not in known]
 
 
 def metric_label(metric: str | None) -> str | None:
-    return METRICS[metric].label if metric in METRICS else None
+    return METRICS[metric].label if metric and metric in METRICS else None
 
 
 def thresholds_text(thresholds: Iterable[tuple[str, float]]) -> str:

@@ -5,8 +5,8 @@ put into one.
 """
 
 import re
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -41,6 +41,7 @@ class Prometheus:
     store: MetricsStore
     options: PrometheusOptions
     takes_time: bool = True  # Not every Aetos passes on a query's `time`.
+    queries: Mapping[str, str] = field(default_factory=dict)  # By custom metric.
 
     @property
     def name(self) -> str:
@@ -53,7 +54,7 @@ class Prometheus:
 class _Reader:
     def __init__(self, source: Prometheus, request: Request) -> None:
         options = self._options = source.options
-        self._request = request
+        self._request, self._queries = request, source.queries
         self._evaluator = Evaluator(source.store, source.takes_time)
         self._exporter = EXPORTERS[options.series]
         # For each metric, the operator's own query, and what reads the exporter's series.
@@ -70,6 +71,8 @@ class _Reader:
     def readings(self) -> Readings:
         request, options = self._request, self._options
         samples = {metric: Samples.joined(self._parts(metric)) for metric in self._readers}
+        for name in (name for name in self._queries if name in request.needs or not request.needs):
+            samples[name] = self._custom(name)
         steal = None
         if self._exporter.steal and not options.cpu_query and len(samples["cpu"].guest):
             steal = Samples.joined(self._steal(self._series(self._exporter.steal)))
@@ -95,10 +98,20 @@ class _Reader:
 
     def _parts(self, metric: Metric) -> Iterator[Samples]:
         own, read = self._readers[metric]
-        return self._own_query(metric, own) if own else read()
+        return self._own_query(metric, own, f"[prometheus] {metric}_query") if own else read()
 
-    def _own_query(self, metric: Metric, query: str) -> Iterator[Samples]:
-        option = f"[prometheus] {metric}_query"
+    def _custom(self, name: Metric) -> Samples:
+        """A query that fails stops only the plans that go by it."""
+        option = f"[metric_queries] {name}"
+        try:
+            return Samples.joined(self._own_query(name, self._queries[name], option))
+        except MetricsError as error:
+            if name in self._request.needs:
+                raise
+            self._hints[name] = str(error)
+            return Samples.of(())
+
+    def _own_query(self, metric: Metric, query: str, option: str) -> Iterator[Samples]:
         try:
             yield from self._gauge(metric, f"{query}\n", option)  # The newline ends any comment.
         except MetricsStoreError as error:

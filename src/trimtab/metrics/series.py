@@ -11,6 +11,7 @@ from trimtab.load.guest_table import GuestTable
 from trimtab.load.measures import Measured
 from trimtab.metrics.readings import Floats, Indexes, Samples
 from trimtab.model.cluster import Cluster
+from trimtab.model.custom_metrics import metric_of
 from trimtab.model.snapshot import Snapshot
 
 PEAK_SECONDS = 3600
@@ -155,7 +156,7 @@ class Moment:
 
 def usage_column(field: str, moments: Iterable[Moment]) -> Floats:
     """A field of each guest's `Usage`. It is unknown if none of these metrics has it."""
-    stem = field.removesuffix("_peak").removesuffix("_deviation")
+    stem = metric_of(field)
     for moment in moments:
         if moment.series.kind.field == stem:
             return moment.usage(field)

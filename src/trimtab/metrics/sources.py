@@ -81,14 +81,14 @@ def _prometheus(settings: Settings, _connection: "Connection | None") -> Source:
     from trimtab.metrics.store import prometheus_store
 
     store = prometheus_store(settings.prometheus, settings.metrics.timeout)
-    return Prometheus(store, settings.prometheus)
+    return Prometheus(store, settings.prometheus, queries=settings.metric_queries)
 
 
 def _aetos(settings: Settings, connection: "Connection | None") -> Source:
     from trimtab.metrics.prometheus import Prometheus
 
     store = _store_in_catalogue("aetos", settings, connection)
-    return Prometheus(store, settings.prometheus, takes_time=False)
+    return Prometheus(store, settings.prometheus, takes_time=False, queries=settings.metric_queries)
 
 
 def _gnocchi(settings: Settings, connection: "Connection | None") -> Source:

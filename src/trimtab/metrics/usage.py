@@ -20,10 +20,12 @@ from trimtab.metrics.readings import (
     Source,
 )
 from trimtab.metrics.series import Moment, Series, history_for, usage_column
+from trimtab.model.custom_metrics import FIGURES, is_custom
 from trimtab.model.snapshot import Host, LowestLoad, Snapshot, Usage
 from trimtab.text import Progress, counted, listed, no_progress
 
-_STOPPED = Usage(**{kind.field: 0.0 for kind in BY_READING.values()})
+_STOPPED = replace(Usage(), **{kind.field: 0.0 for kind in BY_READING.values()})
+_FIGURES = Usage.__struct_fields__[: Usage.__struct_fields__.index("custom")]
 _MARK = "Metrics: "  # Starts each warning, so that a later read can replace those of this one.
 
 
@@ -57,15 +59,16 @@ def with_usage(
         ahead = max(0.0, series.samples.time.max(initial=readings.end) - readings.end)
         return Moment(series, readings.end + ahead, readings.lag + ahead, period)
 
-    found = {metric: moment(metric, readings.samples.get(metric)) for metric in BY_READING}
+    read = metrics_read(readings, needs)
+    found = {metric: moment(metric, readings.samples.get(metric)) for metric in read}
     notes = [_MARK + note for note in remarks(source, readings, found, guests, needs)]
 
-    columns = {field: usage_column(field, found.values()) for field in Usage.__struct_fields__}
+    columns = {field: usage_column(field, found.values()) for field in _FIGURES}
     if readings.steal:
         columns["cpu_steal_percent"] = np.minimum(
             moment("cpu", readings.steal).mean, columns["cpu_percent"]
         )
-    usages = map(Usage, *map(_known, columns.values()))
+    usages = map(Usage, *map(_known, columns.values()), _custom_usages(found, len(guests)))
     snapshot = replace(
         snapshot,
         hosts=_with_lowest_loads(snapshot, found, sustained),
@@ -90,6 +93,11 @@ def guests_of(snapshot: Snapshot) -> list[Guest]:
     ]
 
 
+def metrics_read(readings: Readings, needs: Sequence[Metric]) -> list[Metric]:
+    """The built-in ones, and the custom ones that are needed or were found."""
+    return [*dict.fromkeys((*BY_READING, *needs, *filter(is_custom, readings.samples)))]
+
+
 def remarks(
     source: Source,
     readings: Readings,
@@ -99,7 +107,7 @@ def remarks(
 ) -> list[str]:
     """What an operator should know of these samples. Raises NoSamplesError."""
     empty = [metric for metric, moment in found.items() if np.isnan(moment.mean).all()]
-    missed = [each for each in empty if each in needs or not BY_READING[each].is_optional]
+    missed = [e for e in empty if e in needs or is_custom(e) or not BY_READING[e].is_optional]
     if lacking := [each for each in missed if each in needs or (not needs and empty == [*found])]:
         raise _no_samples(source, readings, lacking, found, guests)
     notes = list(readings.warnings)
@@ -108,11 +116,23 @@ def remarks(
         if metric in missed:
             label = BY_READING[metric].label
             notes.append(f"{source.name} has no {label} samples, so that use is unknown.")
+            if is_custom(metric) and metric in readings.hints:
+                notes[-1] += f" {readings.hints[metric]}"
     return notes
 
 
 def without_remarks(warnings: Sequence[str]) -> list[str]:
     return [note for note in warnings if not note.startswith(_MARK)]
+
+
+def _custom_usages(found: Mapping[Metric, Moment], count: int) -> list[dict[str, float] | None]:
+    usages: list[dict[str, float] | None] = [None] * count
+    for name in filter(is_custom, found):
+        for key in (name + ending for ending in FIGURES):
+            for row, value in enumerate(_known(found[name].usage(key))):
+                if value is not None:
+                    usages[row] = {**(usages[row] or {}), key: value}
+    return usages
 
 
 def _with_lowest_loads(
@@ -124,7 +144,8 @@ def _with_lowest_loads(
     hosts = np.array([index_of[guest.host] for guest in snapshot.instances], dtype=np.intp)
     columns = {
         moment.series.kind.lowest_field: moment.lowest_loads(seconds, hosts).tolist()
-        for moment in found.values()
+        for metric, moment in found.items()
+        if not is_custom(metric)
     }
     return [
         replace(host, lowest_load=LowestLoad(seconds, **{k: v[at] for k, v in columns.items()}))
@@ -171,7 +192,8 @@ def _no_samples(
                 f"The newest is {counted(minutes, 'minute')} older than the period's end; "
                 "check that samples are still collected."
             )
-        return readings.hints.get(metric, "")
+        undefined = f"{metric} needs Prometheus or Aetos, and a line in [metric_queries]."
+        return readings.hints.get(metric, undefined if is_custom(metric) else "")
 
     names = " or ".join(BY_READING[metric].label for metric in lacking)
     causes = " ".join(dict.fromkeys(map(cause, lacking)))

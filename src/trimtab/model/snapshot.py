@@ -144,6 +144,7 @@ class Host(Record, frozen=True):
     forced_down: bool = False  # The operator's word that the host is fenced.
     page_pools: tuple[PagePool, ...] = ()  # If absent, they are worked out from `usage`.
     child_providers: tuple[ChildProvider, ...] = ()  # Only if one of them has a trait.
+    capacities: dict[str, Load] | None = None  # By custom metric.
 
     @property
     def in_service(self) -> bool:
@@ -208,6 +209,11 @@ class Usage(Record, frozen=True):
     cpu_percent_deviation: Load | None = None  # Standard, of the samples that the peak is of.
     ram_mb_deviation: Load | None = None
     cpu_steal_percent: Load | None = None  # The part of `cpu_percent` spent waiting for a CPU.
+    custom: dict[str, Load] | None = None  # By custom metric, and by NAME_peak and NAME_deviation.
+
+    def figure(self, name: str) -> float | None:
+        """A field, or a key of `custom`."""
+        return getattr(self, name, (self.custom or {}).get(name))
 
 
 class GuestNode(Record, frozen=True):

@@ -23,6 +23,7 @@ BUILT_IN = {
     "policy_repair": ("strategies.repair", "PolicyRepair"),
     "saving_energy": ("strategies.power", "SavingEnergy"),
     "defragment": ("strategies.defragment", "Defragment"),
+    "noisy_neighbor": ("strategies.noisy", "NoisyNeighbor"),
     "actuator": ("strategies.evacuate", "Actuator"),
     "dummy": ("strategies", "Dummy"),
 }

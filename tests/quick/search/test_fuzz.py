@@ -28,6 +28,8 @@ def percent(cluster, host, metric):
 def limits_of(plan):
     """The percentages that no host may end over, if it gains a running guest."""
     given = plan.parameters
+    if "steal_threshold" in given:
+        return {CPU: given["ceiling"], RAM: given["ram_ceiling"]}
     if "ram_ceiling" in given:
         return {RAM: given["ram_ceiling"]}
     if "ceiling" in given:

@@ -18,6 +18,7 @@ from tests.support.search_states import state_of
 from trimtab.filters.policies.spreading import KeepSpread
 from trimtab.load.history import load_stats
 from trimtab.load.measures import CPU, RAM
+from trimtab.load.steal import contention
 from trimtab.model.host_facts import Cpu, Membership
 from trimtab.model.snapshot import Aggregate, Snapshot
 from trimtab.model.tenants import Spread
@@ -28,6 +29,7 @@ from trimtab.search.goals.missing_slots import MissingSlots
 from trimtab.search.goals.must_leave import MustLeave
 from trimtab.search.goals.overload import Overload
 from trimtab.search.goals.shared_domains import SharedDomains
+from trimtab.search.goals.steal import Steal
 from trimtab.search.goals.unkept_soft_groups import UnkeptSoftGroups
 from trimtab.search.goals.violations import Violations
 from trimtab.search.objective import Cost, Goal, Term
@@ -58,6 +60,7 @@ CASES = [
     lambda state: PreferredHosts(state, np.arange(len(state.hosts)) % 3.0),
     lambda state: shared_domains(state),
     lambda state: SoftGroups(state),
+    lambda state: steal(state),
     lambda state: Strain(state, cpu(state).load, 3 * cpu(state).load.high, peaks=False),
     lambda state: UnkeptSoftGroups(state, groups(state), [cpu(state)]),
     lambda state: Violations(state, MigrationCost(state, "moves"), state.open, groups(state)),
@@ -110,6 +113,11 @@ def missing_slots(state):
     return MissingSlots(state, MigrationCost(state, "moves"), flavors)
 
 
+def steal(state):
+    found = contention(state.table)
+    return Steal(state, MigrationCost(state, "moves"), found, found.steal > 3, 3, 1.0)
+
+
 def likely_overload(state):
     goal = overload(state)
     return LikelyOverload(goal, goal.thresholds[0], cpu_stats(state), None)
@@ -126,6 +134,7 @@ def cloud(seed):
         guest["host"] = guest["host"].replace("host-3", "host-4")
         usage = guest["usage"]
         usage["cpu_percent_peak"] = min(100, usage["cpu_percent"] * rng.uniform(1, 3))
+        usage["cpu_steal_percent"] = usage["cpu_percent"] / 3
     rng.choice(data["instances"])["usage"] = {}
     data["migrations"] = [
         {"instance": g["id"], "source": g["host"], "destination": host, "status": "error"}

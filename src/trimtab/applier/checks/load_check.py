@@ -14,10 +14,11 @@ from trimtab.applier.verification.aim import CONSOLIDATIONS
 from trimtab.cloud.client.watchdog import within
 from trimtab.errors import CloudError, InputError, MetricsError, TrimtabError
 from trimtab.load.guest_table import GuestTable
-from trimtab.load.measures import MEASURED, RAM, Load, measure, measured_with
+from trimtab.load.measures import CPU, MEASURED, RAM, Load, measure, measured_with, metrics_of
 from trimtab.load.thresholds import stated_loads, thresholds_of
 from trimtab.model.actions import Migrate
 from trimtab.model.cluster import Cluster
+from trimtab.model.custom_metrics import is_custom
 from trimtab.model.host_state import HostState
 from trimtab.model.plan import Plan
 from trimtab.model.snapshot import HostUsage, Instance, Snapshot, Usage
@@ -25,6 +26,7 @@ from trimtab.planner.tasks import Task
 from trimtab.strategies.balance.parameters import BalanceParameters
 from trimtab.strategies.base import MetricsWanted
 from trimtab.strategies.catalogue import strategy_named
+from trimtab.strategies.noisy.parameters import NoisyParameters
 from trimtab.strategies.parameters import parse_parameters
 from trimtab.text import counted
 
@@ -36,7 +38,13 @@ LONGEST_QUERY = 25.0
 PAUSE_AFTER_FAILURE = 300.0
 _ROUNDING = 1e-3  # Points. A plan's loads have four decimals.
 _UNCHECKED = "Moves go on with no check of their destination's load"
-_LIMITED = ("workload_balance", "workload_stabilization", "defragment", *CONSOLIDATIONS)
+_LIMITED = (
+    "workload_balance",
+    "workload_stabilization",
+    "defragment",
+    "noisy_neighbor",
+    *CONSOLIDATIONS,
+)
 
 
 class _Limit(NamedTuple):
@@ -94,8 +102,8 @@ class LoadCheck:
         # A stopped guest has a load of zero even with no source.
         needs, guests = self._wanted.needs, answer.instances
         running = [guest.usage for guest in guests if guest.state != "stopped"]
-        fields = [kind.field for kind in MEASURED.values() if kind.reading in needs or not needs]
-        if running and all(getattr(each, name) is None for each in running for name in fields):
+        fields = [MEASURED[metric].field for metric in metrics_of(needs) or MEASURED]
+        if running and all(each.figure(name) is None for each in running for name in fields):
             self._go_on_unchecked("no metrics are in reach")
         else:
             self._usage |= {guest.id: (now, guest.usage) for guest in guests}
@@ -212,7 +220,8 @@ class LoadCheck:
             cluster = Cluster(reading)
             for host, limit in product(cluster.hosts, thresholds):
                 load = measure(self._table(cluster, host, host.guests.values()), limit.metric)
-                if (percent := _percent(load.low.sum(), load)) > limit.percent + _ROUNDING:
+                percent = _percent(load.low.sum(), load) if load.size[0] else 0.0
+                if percent > limit.percent + _ROUNDING:
                     notes.append(
                         f"{host.name} is still hot: {percent:.1f}% {load.label}, "
                         f"and {limit.parameter} is {limit.percent:g}."
@@ -224,6 +233,9 @@ class LoadCheck:
         table = self._table(cluster, host, guests)
         for limit in self._limits:
             load, most = measure(table, limit.metric, peaks=limit.peaks), limit.percent
+            if is_custom(limit.metric) and not load.size[0]:
+                self._note(f"{host.name} has no capacity for {limit.metric}, so that is unchecked.")
+                continue
             if limit.parameter == "ceiling":  # A metric that is evened out may rise to its mean.
                 most = max(most, self._planned.get((limit.metric, host.name), 0.0))
             amounts = load.high if limit.counts_unknown else load.low
@@ -250,15 +262,18 @@ class LoadCheck:
         except InputError as error:
             raise InputError(f"the plan's parameters: {error}") from None
         self._wanted = kind.metrics_wanted(given)
+        named: list[tuple[str, str, float | None]]
         if isinstance(given, BalanceParameters):
             named = [
                 (m, given.name_of(m), most) for m, most in (given.chosen | given.others).items()
             ]
+        elif isinstance(given, NoisyParameters):
+            named = [(CPU, "ceiling", given.ceiling), (RAM, "ram_ceiling", given.ram_ceiling)]
         else:
             metrics = measured_with(thresholds_of(self._plan))
             named = [(metric, "ceiling", asdict(given)["ceiling"]) for metric in metrics]
         needs, peaks = self._wanted.needs if self._wanted else (), name in CONSOLIDATIONS
-        needed = {metric for metric, kind in MEASURED.items() if kind.reading in needs}
+        needed = metrics_of(needs)
         self._limits = [
             _Limit(metric, parameter, percent, metric in needed, peaks)
             for metric, parameter, percent in named

@@ -31,6 +31,7 @@ class PlanRules:
             rules = replace(rules, spread=replace(rules.spread, projects=()))
         self._scheduler, self._rules = outline.scheduler, rules
         self._places = {host.name: (host.cell, host.storage_domain) for host in outline.hosts}
+        self._capacities = {host.name: host.capacities for host in outline.hosts}
         # Where an operator names no rules and no destination, trimtab picks as a strategy would.
         is_stated = rules.scheduler is not None or bool(rules.manners)
         self._picking_rules = rules if is_stated else replace(rules, manners=tuple(POLICIES))
@@ -55,6 +56,8 @@ class PlanRules:
         cell, domain = self._places.get(host.name, (None, None))
         if pools := self._rules.page_pools.get(host.name):
             host = replace(host, page_pools=pools)
+        if capacities := self._capacities.get(host.name):
+            host = replace(host, capacities=capacities)
         return replace(host, cell=cell or host.cell, storage_domain=domain or host.storage_domain)
 
 

@@ -63,7 +63,7 @@ class _Reader:
         blocks = self._table.blocks
         numbers = [read_numbers(block.values.texts.tolist()) for block in blocks]
         series = list(map(self._series.of, blocks, numbers))
-        self._series.settle(self._request.needs)
+        self._series.settle(tuple(each for each in self._request.needs if each in METRICS))
         forms = {form for each in numbers for form in each.forms}
         marks = decimal_marks(forms, self._table.delimiter)
         parts: dict[Metric, list[Samples]] = {metric: [] for metric in METRICS}

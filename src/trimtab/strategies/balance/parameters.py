@@ -6,19 +6,21 @@ from msgspec import Meta, field
 from msgspec.structs import force_setattr
 
 from trimtab.load.measures import CPU, MEASURED, METRICS, MetricName
+from trimtab.load.thresholds import other_metrics
+from trimtab.model.custom_metrics import NAME_RULE, PREFIX, is_custom
 from trimtab.strategies.parameters import Parameters, Window, about
+from trimtab.text import did_you_mean
 
 DEFAULT_THRESHOLD = 25.0
-*_FIRST_METRICS, _LAST_METRIC = METRICS
 
 
 class BalanceParameters(Parameters, frozen=True, kw_only=True):
     """With `thresholds`, `metrics` and `threshold` are set to its first entry."""
 
-    metrics: Annotated[MetricName, about(f"{', '.join(_FIRST_METRICS)} or {_LAST_METRIC}.")] = CPU
+    metrics: Annotated[MetricName | str, about(f"{', '.join(METRICS)} or a custom metric.")] = CPU
     threshold: Annotated[float, about("A host above this percentage is hot.")] = DEFAULT_THRESHOLD
     thresholds: Annotated[
-        dict[MetricName, float],
+        dict[MetricName | str, float],
         about("A threshold for each of several metrics, in place of `metrics` and `threshold`."),
     ] = field(default_factory=dict)
     period: Annotated[Window, about("Seconds of samples to average.")] = 300
@@ -45,8 +47,10 @@ class BalanceParameters(Parameters, frozen=True, kw_only=True):
     ] = True
 
     def __post_init__(self) -> None:
+        _check_metric("metrics", self.metrics)
         _check_percentage("threshold", self.threshold)
         for metric, percent in self.thresholds.items():
+            _check_metric("thresholds", metric)
             _check_percentage(f"thresholds.{metric}", percent)
         if self.thresholds and self.thresholds.get(self.metrics) != self.threshold:
             if (self.metrics, self.threshold) != (CPU, DEFAULT_THRESHOLD):
@@ -56,7 +60,9 @@ class BalanceParameters(Parameters, frozen=True, kw_only=True):
             force_setattr(self, "threshold", percent)
         if self.sustained and self.anticipate:
             raise ValueError("sustained waits for overload and anticipate does not; give only one")
-        if (self.sustained or self.anticipate) and not self.chosen.keys() & MEASURED.keys():
+        if self.sustained and any(map(is_custom, self.chosen)):
+            raise ValueError("sustained does not work with a custom metric; give a longer period")
+        if (self.sustained or self.anticipate) and not any(m in MEASURED for m in self.chosen):
             name = "sustained" if self.sustained else "anticipate"
             raise ValueError(f"{name} goes by measured load, and metrics={self.metrics} has none")
 
@@ -70,14 +76,23 @@ class BalanceParameters(Parameters, frozen=True, kw_only=True):
         """The metrics that `other_threshold` limits, each with that limit."""
         if self.other_threshold is None:
             return {}
-        others = (METRICS[metric].other for metric in self.chosen)
-        return {metric: self.other_threshold for metric in others if metric not in self.chosen}
+        return dict.fromkeys(other_metrics(self.chosen), self.other_threshold)
 
     def name_of(self, metric: str) -> str:
         """The parameter that sets the limit of this metric."""
         if metric not in self.chosen:
             return "other_threshold"
         return f"thresholds.{metric}" if self.thresholds else "threshold"
+
+
+def _check_metric(parameter: str, name: str) -> None:
+    if name in METRICS:
+        return
+    given = f"{parameter}={name[:60]}"
+    if name.lower().startswith(PREFIX):
+        raise ValueError(f"{given}: {NAME_RULE}")
+    hint = did_you_mean(name, METRICS) or f" The name of a custom metric starts with {PREFIX}."
+    raise ValueError(f"{given}: expected one of {', '.join(sorted(METRICS))}.{hint}")
 
 
 def _check_percentage(name: str, percent: float) -> None:

@@ -186,7 +186,8 @@ BOTH = {"instance_ram_usage": 85, "instance_cpu_usage": 60}
 
 def test_the_schema_of_thresholds_names_the_metrics_and_an_audit_takes_no_other(api):
     schema = api("GET", "/v1/strategies/workload_balance")["parameters_spec"]["properties"]
-    assert set(schema["thresholds"]["propertyNames"]["enum"]) == set(schema["metrics"]["enum"])
+    assert schema["thresholds"]["propertyNames"]["anyOf"] == schema["metrics"]["anyOf"]
+    assert "allocated_ram" in schema["metrics"]["anyOf"][0]["enum"]
     for wrong in ({"cpu": 60}, {"instance_ram_usage": 0.85}):
         body = DUMMY | BALANCING | {"parameters": {"thresholds": wrong}}
         assert api.refusal("POST", "/v1/audits", body).startswith("400 parameter thresholds")

@@ -34,7 +34,7 @@ def overview() -> Response:
     page_request.require("data_model:get_all")
     sample = last_load_sample(page_request.store)
     metric, by = request.args.get("metric") or _usual_metric(sample), request.args.get("by", "zone")
-    if metric not in METRICS:
+    if metric not in list(METRICS):  # The load sample has no custom metric.
         raise InputError(f"metric must be one of {', '.join(METRICS)}; not {shown(metric)}.")
     if by not in ("zone", "aggregate"):
         raise InputError(f"by must be zone or aggregate, not {shown(by)}.")

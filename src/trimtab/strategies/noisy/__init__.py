@@ -1,0 +1,1 @@
+"""`noisy_neighbor`: no guest waits long for a CPU."""
