@@ -9,6 +9,7 @@ from trimtab.errors import InputError
 from trimtab.formats.scope_file import parse_scope
 from trimtab.load.measures import CPU, RAM
 from trimtab.load.thresholds import given_thresholds
+from trimtab.model.custom_metrics import is_custom
 from trimtab.service.goals import strategy_for
 from trimtab.service.store.database import Store
 from trimtab.service.store.states import AuditType, State
@@ -53,7 +54,8 @@ def hot_thresholds(store: Store, settings: Settings) -> HotThresholds:
         usual = {"metrics": CPU, "threshold": DEFAULT_THRESHOLD}
         given = audit.parameters if audit.parameters.get("thresholds") else usual | audit.parameters
         for metric, percent in given_thresholds(given).items():
-            percents[metric] = choose(percent, percents.get(metric, percent))
+            if not is_custom(metric):  # The load sample does not hold those.
+                percents[metric] = choose(percent, percents.get(metric, percent))
     if not percents:
         return HotThresholds({CPU: USUAL_CPU_PERCENT}, "default, since no repeating audit balances")
     names = [audit.name for audit in whole or audits]
