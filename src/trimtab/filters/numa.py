@@ -13,6 +13,8 @@ from trimtab.model.numa_room import HostRoom, Room, most_nodes_short
 from trimtab.model.request import Request
 from trimtab.text import counted, listed
 
+_MOST_KEPT = 20_000  # Verdicts.
+
 
 def numa_need(cluster: Cluster, demand: Demand) -> str | None:
     """What a guest of this demand needs, if no host of the cluster can be shown to have it."""
@@ -36,6 +38,7 @@ class NumaFit(Filter):
     def __init__(self, cluster: Cluster, allow_unverified: bool = False) -> None:
         super().__init__(cluster)
         self._facts, self._allow_unverified = cluster.numa, allow_unverified
+        self._known: dict[Hashable, list[Refusal]] = {}
 
     @decided_by(DEMAND)
     def request_key(self, request: Request) -> Hashable | None:
@@ -48,6 +51,19 @@ class NumaFit(Filter):
     def refusals(self, request: Request, host: HostState) -> list[Refusal]:
         if not request.demand.needs_numa:
             return []
+        # A search asks about the same host, with the same guests, many times.
+        facts = self._facts
+        mover = facts.request(request.demand), facts.pages(request.instance), request.migration_type
+        guests = frozenset((each.id, each.host, each.flavor) for each in host.guests.values())
+        migrated = frozenset(self.cluster.migrated.intersection(host.guests))
+        key = mover, host.index, guests, host.unsettled, migrated
+        if key not in self._known:
+            if len(self._known) >= _MOST_KEPT:
+                self._known.clear()
+            self._known[key] = self._judge(request, host)
+        return list(self._known[key])
+
+    def _judge(self, request: Request, host: HostState) -> list[Refusal]:
         asked, topology = self._facts.request(request.demand), topology_of(host)
         doubt: str | None = "the host's cpu_info does not count its NUMA nodes"
         if topology:

@@ -14,6 +14,9 @@ from trimtab.api import check_plan, explain
 from trimtab.cloud.acting.real_cloud import RealCloud
 from trimtab.cloud.client.connection import connect
 from trimtab.cloud.reading.numa_layouts import layout_from
+from trimtab.failover.check import check_failover
+from trimtab.filters.numa import NumaFit
+from trimtab.model.cluster import Cluster
 from trimtab.model.snapshot import GuestNode, NumaLayout
 
 
@@ -88,6 +91,22 @@ def test_the_layouts_of_the_other_guests_decide():
     assert refusal.rule == "unverified" and "the NUMA nodes of n1" in refusal.reason
 
 
+def test_a_verdict_is_not_kept_once_a_neighbours_layout_is_out_of_date():
+    cloud = pair(vcpus=5, dedicated=16)
+    for name in ("n0", "n1"):
+        cloud.guest(name, "b", **pinned("b", 0, 4))
+    cluster = Cluster(cloud.snapshot())
+    fit, request, host = (
+        NumaFit(cluster),
+        cluster.request(cluster.instances["vm"]),
+        cluster.hosts[1],
+    )
+    assert fit.refusals(request, host) == []
+    cluster.settle(replace(cluster.instances["n1"], host="a"))
+    cluster.move(cluster.instances["n1"], host)
+    assert [each.rule for each in fit.refusals(request, host)] == ["unverified"]
+
+
 def drained(*sizes):
     cloud = Cloud().host("A", **numa_host(dedicated=16)).host("B", **numa_host(dedicated=16))
     for number, vcpus in enumerate(sizes):
@@ -137,3 +156,9 @@ def test_a_policy_may_hide_the_hosts_nodes():
     layout = NumaLayout("a", (GuestNode(1, 512, shared_vcpus=1, pinned_vcpus=2),), 2048)
     assert layout_from({"nodes": [shown], "pagesize_kb": 2048}, "a") == layout
     assert layout_from({"nodes": [node], "pagesize_kb": 2048}, "a") == replace(layout, nodes=())
+
+
+@pytest.mark.parametrize(("sizes", "stranded"), [((4, 4, 4), 0), ((5, 5, 5), 1)])
+def test_the_failover_check_counts_on_certain_fits_only(sizes, stranded):
+    exposures = check_failover(drained(*sizes).snapshot())
+    assert sum(len(each.stranded) for each in exposures) == stranded
