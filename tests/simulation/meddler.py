@@ -34,6 +34,7 @@ class Meddler:
     def _act(self):
         deeds = [self._move] * 4 + [self._copy_a_move, self._boot, self._boot, self._delete]
         deeds += [self._lock, self._start, self._disable, self._kill_host, self._abort]
+        deeds += [self._force_complete] * 2
         guest = self.rng.choice(list(self.state.guests.values()))
         with suppress(Refused):
             self.rng.choice(deeds)(guest, self.rng.choice(list(self.state.hosts)))
@@ -98,3 +99,7 @@ class Meddler:
     def _abort(self, _guest, _host):
         if records := self.fake_cloud.migrations_in_flight():
             self.fake_cloud.abort(self.rng.choice(records))
+
+    def _force_complete(self, _guest, _host):
+        if records := self.fake_cloud.migrations_in_flight():
+            self.fake_cloud.force_complete(self.rng.choice(records))

@@ -7,6 +7,7 @@ from tests.simulation.aims import OURS, unmet
 from tests.simulation.scenes import HOST_GIB, POOL
 from trimtab.applier.journal import Intent
 from trimtab.applier.outcomes import succeeded
+from trimtab.cloud.fake.copying import SAVED_EVERY
 
 UNKNOWABLE = 8.0  # Seconds. What others did this recently, a client may not have seen.
 ARRIVED = ("completed", "confirmed")
@@ -170,6 +171,27 @@ class Oracle:
         elif task.kind == "stop" and guest and status in ("done", "already"):
             was_touched = any(guest.id in names for _, names in self.meddling)
             self.require(guest.state == "stopped" or was_touched, "report", ident)
+
+    def progress(self, ident, progress):
+        """The time left is right, but for the age of the counts."""
+        self.require(0 <= progress.percent < 100, "progress", f"{ident}: {progress}")
+        if progress.seconds_left is None or not self.migrations[ident]:
+            return
+        migration = self.migrations[ident][-1]
+        if migration.running_since and math.isfinite(migration.outcome.seconds):
+            ran = (self.fake_cloud.now() - migration.running_since).total_seconds()
+            error = progress.seconds_left - (migration.outcome.seconds - ran)
+            self.require(-1 <= error <= SAVED_EVERY + UNKNOWABLE, "time left", f"{ident}: {error}")
+            self.seen["time left"] += 1
+
+    def advice(self, ident, message):
+        """A guest that post-copy has lost is never said to run."""
+        if migrations := self.migrations[ident]:
+            is_said_to_run = "it still runs there" in message
+            self.require(not (is_said_to_run and migrations[-1].has_lost_guest), "advice", message)
+            self.seen["runs in ERROR"] += is_said_to_run
+            self.seen["post-copy"] += "finished by post-copy" in message
+            self.seen["lost in post-copy"] += migrations[-1].has_lost_guest
 
     def verdict(self, wish, job, outcomes, is_calm):
         """Reported success means that the plan's aim holds in the cloud."""

@@ -120,6 +120,9 @@ class Schedule:
         self.fake_cloud.now()
         if event.event == "result":
             self.oracle.result(event.action, event.status)
+            self.oracle.advice(event.action, event.message or "")
+        elif event.progress:
+            self.oracle.progress(event.action, event.progress)
 
     def _draw_outcome(self, _guest, _flavor):
         rng = self.rng
@@ -129,6 +132,7 @@ class Schedule:
             error_after_rollback=rng.random() < 0.6,
             post_copy=rng.random() < 0.5,
             forced_seconds=rng.choice([1, 40]),
+            disk_mb=rng.choice([0, 1024]),
         )
         if rng.random() >= self.bad_luck:
             is_slow = outcome.has_counts and rng.random() < 0.03  # It gains, past its deadline.

@@ -11,7 +11,7 @@ BATCH = 250
 CASES = (
     *("crash", "interrupt", "stale read", "busy", "lost request", "late request", "lost reply"),
     *("done", "already", "skipped", "failed", "not_started", "in_flight", "overdue", "retried"),
-    *("stopped early", "slow copy", "reset"),
+    *("stopped early", "slow copy", "time left", "runs in ERROR", "reset", "post-copy"),
 )
 
 

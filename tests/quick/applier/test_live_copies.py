@@ -183,6 +183,18 @@ def test_post_copy_is_never_aborted(ours):
     assert ("by post-copy" in outcome.reason, outcome.paused_seconds) == (True, None)
 
 
+def test_a_guest_that_post_copy_has_lost_is_not_said_to_run():
+    bench = bench_of(post_copy=True, forced_seconds=100)
+    fake = bench.fake_cloud
+    bench.at(20, lambda: fake.force_complete(*fake.migrations_in_flight()))
+    bench.at(60, lambda: fake.set_up("B", False))
+    statuses = bench.apply(TWO, reset_state_after_abort=True)
+    assert list(statuses.values()) == ["failed", "not_started"]
+    outcome = bench.outcomes["move-1"]
+    assert "in post-copy" in outcome.reason and "does not confirm that it runs" in outcome.reason
+    assert (outcome.recovery_command, fake.is_running("g1")) == (None, False)
+
+
 def test_a_dead_source_is_named_at_once_and_not_waited_for_until_the_deadline():
     bench = bench_of(100)
     bench.at(20, lambda: bench.fake_cloud.set_up("A", False))

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import sys
 
@@ -15,6 +16,7 @@ from trimtab.applier import journal_file
 from trimtab.audit.pipeline import make_plan
 from trimtab.cli import apply_run
 from trimtab.cli.main import app
+from trimtab.cloud.fake.copying import ScriptedOutcome
 from trimtab.errors import InputError
 
 TWO = (move("g1", "A", "B", instance_name="web\x1b[2J"), move("g2", "A", "B"))
@@ -51,6 +53,16 @@ def test_it_shows_the_plan_asks_and_reports(apply, bench):
     assert "\x1b" not in result.output
     assert "move-2  done (2 of 2)" in result.stdout
     assert result.stdout.endswith("2 actions: 2 done.\n")
+
+
+def test_the_text_and_the_json_show_how_far_a_copy_is(apply, bench):
+    bench.fake_cloud.migrations.script = lambda *_: ScriptedOutcome(100, disk_mb=4096)
+    text = apply(TWO[:1], "--yes").stdout
+    assert re.search(r"move-1  running: 50% copied, \d GiB left, about 50 seconds to go", text)
+    events = map(json.loads, apply(TWO[1:], "--yes", "--format", "json").stdout.splitlines())
+    reports = [event["progress"] for event in events if "progress" in event]
+    assert {each["percent"] + each["seconds_left"] for each in reports[1:]} <= {99, 100}
+    assert reports[0]["percent"] < 20 and reports[-1]["percent"] > 80
 
 
 @pytest.mark.parametrize("answer", ["n\n", "\n", "yeah\n", b"\xff\n"])

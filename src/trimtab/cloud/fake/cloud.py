@@ -139,10 +139,11 @@ class FakeCloud:
         return copy_stats(outcome, ram_mb, migration.running_since, now)
 
     def is_running(self, guest_id: str) -> bool:
-        """A guest that a migration has put in ERROR is as it was before."""
+        """A guest that a migration has put in ERROR is as it was before, unless it was lost."""
         guest = self._existing(guest_id)
         if guest.state == "error" and (moves := self.migrations.of_guest.get(guest_id)):
-            guest = moves[-1].guest if moves[-1].record.kind == "live" else guest
+            is_whole = moves[-1].record.kind == "live" and not moves[-1].has_lost_guest
+            guest = moves[-1].guest if is_whole else guest
         return guest.state == "active" and self.state.hosts[guest.host].state == "up"
 
     # Requests

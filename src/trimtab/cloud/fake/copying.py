@@ -22,6 +22,7 @@ class ScriptedOutcome(NamedTuple):
     error_after_rollback: bool = False  # As libvirt's driver does in Nova 34.0.0.
     post_copy: bool = False  # A force-complete switches to it, and does not pause the guest.
     forced_seconds: float = GAP  # From a force-complete to the end of the copy.
+    disk_mb: int = 0  # Of local disk, which is sent before the memory.
 
 
 Script = Callable[[Instance, Flavor], ScriptedOutcome]
@@ -34,12 +35,15 @@ def by_memory(_guest: Instance, flavor: Flavor) -> ScriptedOutcome:
 def copy_stats(outcome: ScriptedOutcome, ram_mb: int, began: datetime, now: datetime) -> CopyStats:
     """The counts that were last saved."""
     elapsed = (now - began).total_seconds() // SAVED_EVERY * SAVED_EVERY
-    total = max(ram_mb, 1) * 2**20
-    if math.isfinite(outcome.seconds):
-        sent = int(total * min(elapsed / max(outcome.seconds, GAP), 1))
-        left = total - sent
+    at = began + timedelta(seconds=elapsed)
+    disk, memory = outcome.disk_mb * 2**20, max(ram_mb, 1) * 2**20
+    dirty, converges = memory // 4, math.isfinite(outcome.seconds)
+    if converges:
+        sent = int((disk + memory) * min(elapsed / max(outcome.seconds, GAP), 1))
     else:
-        dirty = total // 4
         sent = int(dirty * elapsed / PASS_SECONDS)
-        left = total - sent if sent < total else dirty - sent % dirty
-    return CopyStats(began + timedelta(seconds=elapsed), total, sent, left)
+    if sent < disk:
+        return CopyStats(at, 0, 0, 0, disk, sent, disk - sent)
+    sent -= disk
+    left = memory - sent if converges or sent < memory else dirty - sent % dirty
+    return CopyStats(at, memory, sent, left, disk, disk, 0)

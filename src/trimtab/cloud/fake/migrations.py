@@ -29,6 +29,7 @@ class FakeMigration:
     generation: int = 0  # Raised to call off whatever was due next.
     is_ending: bool = False
     running_since: datetime | None = None
+    has_lost_guest: bool = False  # It failed in post-copy, when each host had part of the guest.
 
 
 class FakeMigrations:
@@ -206,7 +207,9 @@ class FakeMigrations:
             self._source_is_down(migration)
             or self._state.hosts[migration.destination].state != "up"
         )
-        if migration.outcome.failure == "error":
+        if migration.record.status == POST_COPY and (migration.outcome.failure or is_lost):
+            migration.has_lost_guest = True
+        if migration.outcome.failure == "error" or migration.has_lost_guest:
             self._break(migration)
         elif migration.outcome.failure == "timeout" and is_live:
             self._undo(migration, "cancelled")
