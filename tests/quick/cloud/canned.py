@@ -132,7 +132,7 @@ class CannedCloud:
             for kind in self.service_types
         ]
         token = {"expires_at": "2999-01-01T00:00:00Z", "methods": [], "catalog": catalog}
-        return {"token": token | {"user": {"id": "u"}, "project": {"id": "p"}}}
+        return {"token": token | {"user": {"id": "u", "name": "admin"}, "project": {"id": "p"}}}
 
     def get(self, path, query, minor):
         match path.strip("/").split("/")[1:]:
