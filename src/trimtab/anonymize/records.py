@@ -66,7 +66,7 @@ _KEPT: dict[type[Record], str] = {
     Migration: "at migration_type",
     Instance: """
         locked config_drive volume_backed last_moved_at last_move_seconds unreadable
-        has_volumes has_encrypted_volume
+        has_volumes has_encrypted_volume profiles
     """,
 }
 KEPT: dict[type[Record], frozenset[str]] = {

@@ -53,6 +53,10 @@ class Inputs:
         if self.snapshot_file is None:
             connection = self.connect(progress)
             snapshot = self._read_cloud(connection, progress, previous)
+            if previous and wanted and wanted.profiles:
+                from trimtab.load.profiles import profiles_by_guest, with_known_profiles
+
+                snapshot = with_known_profiles(snapshot, profiles_by_guest(previous.instances))
             return self._measured(snapshot, wanted, connection, progress)
         if self.cloud or self.region:
             raise InputError("give a snapshot file or --os-cloud, not both")

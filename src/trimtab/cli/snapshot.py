@@ -36,6 +36,9 @@ def snapshot(
     no_metrics: Annotated[bool, Option("--no-metrics", help="Leave the load unknown.")] = False,
     period: options.Period = 300,
     granularity: options.Granularity = 300,
+    profiles: Annotated[
+        bool, Option("--profiles", help="Add each guest's last three weeks, for anticipate.")
+    ] = False,
     anonymize: Annotated[
         bool, Option("--anonymize", help="Replace every name and id, and keep every verdict.")
     ] = False,
@@ -59,6 +62,10 @@ def snapshot(
         raise InputError("give -o FILE to say where the snapshot goes, or --refresh FILE")
     if metrics and no_metrics:
         raise InputError("give --metrics or --no-metrics, not both")
+    if profiles and (no_metrics or (snapshot_file and not metrics)):
+        raise InputError(
+            "--profiles needs samples: give --metrics, or read a cloud and its metrics"
+        )
     if snapshot_file and (refresh or no_metrics):
         raise InputError("--refresh and --no-metrics are for reading a cloud, not a snapshot file")
     if legend and not anonymize:
@@ -71,7 +78,8 @@ def snapshot(
     lost: list[str] = []
     with progress_line() as progress:
         previous = read_snapshot(refresh) if refresh else None
-        wanted = None if no_metrics else MetricsWanted((), period, granularity)
+        profiles = profiles or bool(previous and any(each.profiles for each in previous.instances))
+        wanted = None if no_metrics else MetricsWanted((), period, granularity, profiles=profiles)
         try:
             taken = inputs.read(wanted, progress, previous)
         except GranularityError as error:

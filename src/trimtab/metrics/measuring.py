@@ -55,6 +55,7 @@ def _read(
             period=period,
             granularity=granularity,
             sustained=wanted.sustained,
+            profiles=wanted.profiles,
             needs=wanted.needs,
             progress=progress,
         )

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from trimtab.errors import InputError, NoSamplesError
 from trimtab.load.measures import BY_READING
 from trimtab.metrics.overhead import with_overhead
+from trimtab.metrics.profiling import span_for_profiles, with_new_hours
 from trimtab.metrics.readings import (
     Floats,
     Guest,
@@ -36,6 +37,7 @@ def with_usage(
     period: float = 300,
     granularity: float = 300,
     sustained: int = 0,
+    profiles: bool = False,
     needs: tuple[Metric, ...] = (),
     progress: Progress = no_progress,
 ) -> Snapshot:
@@ -43,6 +45,7 @@ def with_usage(
 
     From a store, each host gets its own usage too.
     With `sustained`, each host gets its lowest load over that many seconds.
+    With `profiles`, each guest's profile gets the hours that it lacks.
     Raises NoSamplesError if no guest has a sample of a metric in `needs`, or of any metric.
     """
     for name, seconds in (("period", period), ("granularity", granularity)):
@@ -52,7 +55,9 @@ def with_usage(
         return snapshot
     guests, span = guests_of(snapshot), history_for(sustained, period)
     step, hosts = round(granularity), [host for host in snapshot.hosts if host.memory_mb]
-    readings = source.read(Request(guests, time.time(), span, step, needs, progress, hosts, period))
+    span = max(span, span_for_profiles(source)) if profiles else span
+    request = Request(guests, time.time(), span, step, needs, progress, hosts, period)
+    readings = source.read(request)
 
     def moment(metric: Metric, samples: Samples | None) -> Moment:
         series = Series(BY_READING[metric], samples, snapshot)
@@ -62,6 +67,10 @@ def with_usage(
     read = metrics_read(readings, needs)
     found = {metric: moment(metric, readings.samples.get(metric)) for metric in read}
     notes = [_MARK + note for note in remarks(source, readings, found, guests, needs)]
+    if profiles:
+        series = {metric: each.series for metric, each in found.items()}
+        snapshot, gaps = with_new_hours(snapshot, source, request, readings, series)
+        notes += [_MARK + note for note in gaps]
 
     columns = {field: usage_column(field, found.values()) for field in _FIGURES}
     if readings.steal:

@@ -42,6 +42,7 @@ class Run(Struct, frozen=True, kw_only=True):
     ram_copied_mb: int  # The flavors' RAM, summed over the moves.
     moved_again: int  # Moves within an hour of the guest's last.
     other_thresholds: dict[str, float] = {}  # Of each further metric, with `thresholds`.
+    near_capacity: int = 0  # Samples with a hot host, and the hosts' mean near the threshold.
 
 
 class Replay(Struct, frozen=True, kw_only=True):

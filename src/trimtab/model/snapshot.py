@@ -13,6 +13,7 @@ SNAPSHOT_VERSION = 1
 
 Policy = Literal["affinity", "anti-affinity", "soft-affinity", "soft-anti-affinity"]
 MigrationType = Literal["live", "cold"]
+ProfiledMetric = Literal["instance_cpu_usage", "instance_ram_usage"]
 TenantField = Literal["scheduler_hints", "metadata"]
 
 POST_COPY = "running (post-copy)"  # The guest runs on the destination, which fetches its RAM.
@@ -216,6 +217,15 @@ class Usage(Record, frozen=True):
         return getattr(self, name, (self.custom or {}).get(name))
 
 
+class Profile(Record, frozen=True):
+    """A guest's mean load in each hour of the last weeks, in one metric."""
+
+    metric: ProfiledMetric
+    size: Count  # The guest's vCPUs, or its MB.
+    until: datetime  # When the last hour ends.
+    hours: bytes  # Oldest first, each in 200ths of `size`. 255 is an hour with no sample.
+
+
 class GuestNode(Record, frozen=True):
     """One NUMA node of a guest, and the host's node that holds it."""
 
@@ -263,6 +273,7 @@ class Instance(Record, frozen=True):
     segments: tuple[str, ...] | None = None  # The ids of the routed segments that its ports are on.
     has_volumes: bool | None = None
     has_encrypted_volume: bool | None = None
+    profiles: tuple[Profile, ...] = ()  # Only if they were asked for.
 
     @property
     def label(self) -> str:

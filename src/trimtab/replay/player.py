@@ -14,6 +14,7 @@ from trimtab.audit.pipeline import Auditor
 from trimtab.errors import MetricsError
 from trimtab.filters.feasible_hosts import Mask
 from trimtab.load.measures import MEASURED, measure
+from trimtab.load.profiles import show_hourly_loads
 from trimtab.load.thresholds import given_thresholds
 from trimtab.metrics.readings import Floats, Indexes
 from trimtab.metrics.usage import without_remarks
@@ -25,6 +26,7 @@ from trimtab.planner.effects import net_moves
 from trimtab.replay.recording import Recording, Round
 from trimtab.search.budget import Budget
 from trimtab.search.constraints import NOISE
+from trimtab.strategies.balance.capacity import NEAR
 from trimtab.text import Progress, counted
 
 STRATEGY = "workload_balance"
@@ -33,8 +35,13 @@ _A_MOVE_TAKES = timedelta(seconds=1)  # It ends after its audit, so its cooldown
 
 
 def at_rest(snapshot: Snapshot) -> Snapshot:
-    """Its migrations and cooldowns are of the time when it was taken, not of the history's."""
-    guests = [replace(g, last_moved_at=None) if g.last_moved_at else g for g in snapshot.instances]
+    """Its migrations, cooldowns and profiles are of the time when it was taken."""
+    guests = [
+        replace(guest, last_moved_at=None, profiles=())
+        if guest.last_moved_at or guest.profiles
+        else guest
+        for guest in snapshot.instances
+    ]
     return replace(
         snapshot, instances=guests, migrations=[], warnings=without_remarks(snapshot.warnings)
     )
@@ -101,6 +108,7 @@ class Player:
             balanced=self._history(balanced),
             untouched=self._history(untouched),
             beyond_help=self._beyond_help,
+            near_capacity=self._near_capacity(balanced, loads),
             move_count=len(self.moves),
             moves_by_sample=moves_by_sample,
             ram_copied_mb=self._ram_copied_mb,
@@ -111,6 +119,8 @@ class Player:
     def _audit(self, recording: Recording, sample: Round) -> Plan | None:
         table = self.auditor.table
         table.remeasure(recording.seen_at(sample.end, table.host))
+        for metric, loads in recording.profiles_at(sample.end).items():
+            show_hourly_loads(table, metric, loads)
         with suppress(MetricsError):  # No guest in the scope has a sample now.
             return self.auditor.audit(Budget(advises=False))[0]
         return None
@@ -165,6 +175,13 @@ class Player:
     def _is_hot(self, percents: Floats) -> Mask:
         limits = np.array(list(self.thresholds.values()))
         return np.asarray((limits + NOISE < percents.T).any(axis=1))
+
+    def _near_capacity(self, percents: list[Floats], loads: list[_Loads]) -> int:
+        """The samples with a hot host at which the mean of the hosts is near a threshold."""
+        sizes = np.array([each.sizes * self.counted for each in loads])
+        most = NEAR * np.array(list(self.thresholds.values())) * sizes.sum(axis=1)
+        near = (each for each in percents if ((each * sizes).sum(axis=1) > most).any())
+        return sum(bool(self._is_hot(each).any()) for each in near)
 
     def _history(self, percents: list[Floats]) -> HostHistory:
         hot = [int(self._is_hot(each).sum()) for each in percents]

@@ -11,7 +11,9 @@ import numpy as np
 from trimtab.errors import NoSamplesError
 from trimtab.filters.feasible_hosts import Mask
 from trimtab.load.measures import BY_READING
+from trimtab.load.profiles import HOUR, MOST_HOURS, PROFILED, HourlyLoads
 from trimtab.metrics.csv_file.source import CsvFile
+from trimtab.metrics.hourly import hourly_means, last_whole_hour, profiled, read_hours
 from trimtab.metrics.readings import Floats, Indexes, Metric, Request, Source
 from trimtab.metrics.series import Moment, Series, history_for, usage_column
 from trimtab.metrics.usage import guests_of, remarks
@@ -69,6 +71,9 @@ class Recording:
         self.warnings += self._silences(source, last - span, min(last, now))
         if len(self.rounds) == 1:
             self.warnings.append("One sample cannot show a gain: moves take effect after it.")
+        self.hourly: dict[Metric, HourlyLoads] = {}
+        if wanted.profiles:
+            self.warnings += self._read_hourly(snapshot, source, request)
         self._stopped = np.array([guest.state == "stopped" for guest in snapshot.instances])
 
     def loads(self, metric: Metric, sample: Round) -> Floats:
@@ -92,6 +97,23 @@ class Recording:
             field = f"lowest_{BY_READING[metric].lowest_field}"
             lowest[field] = moments[metric].lowest_loads(self._wanted.sustained, hosts)
         return UsageColumns(moments, self._stopped, lowest)
+
+    def profiles_at(self, end: float) -> dict[str, HourlyLoads]:
+        """By metric, what the guests' profiles would have held then."""
+        until = last_whole_hour(end, self._lag)
+        return {PROFILED[metric]: loads.as_of(until) for metric, loads in self.hourly.items()}
+
+    def _read_hourly(self, snapshot: Snapshot, source: Source, request: Request) -> list[str]:
+        """The hours of the replay and of the weeks before it. Returns warnings."""
+        first, until = (last_whole_hour(self.rounds[at].end, self._lag) for at in (0, -1))
+        since = unread_until = first - MOST_HOURS
+        if math.isfinite(request.span):  # Only so much was read, so the rest is read by the hour.
+            unread_until = max(since, min(first, math.ceil((request.now - request.span) / HOUR)))
+        for metric in profiled(self._wanted.needs):
+            series = self.series[metric]
+            self.hourly[metric] = HourlyLoads.unknown(series.count, since, until)
+            self.hourly[metric].fill(hourly_means(series, unread_until, until))
+        return read_hours(source, request, snapshot, self.hourly, range(since, unread_until))
 
     def _silences(self, source: Source, start: float, end: float) -> list[str]:
         """Stores drop old samples, and collectors stop, without a word."""

@@ -17,6 +17,7 @@ from trimtab.model.scope import Scope
 from trimtab.model.snapshot import Snapshot
 from trimtab.replay.player import STRATEGY, Player, at_rest
 from trimtab.replay.recording import Recording
+from trimtab.strategies.balance.capacity import ADVICE, OFTEN
 from trimtab.strategies.balance.parameters import BalanceParameters
 from trimtab.strategies.balance.workload_balance import WorkloadBalance
 from trimtab.strategies.base import MetricsWanted
@@ -63,6 +64,7 @@ def replay_history(
     down, overloaded = first.auditor.down, _overloaded(first)
     summary = [
         _summary(runs[0], first, recording),
+        *_lack_of_capacity(runs, len(recording.rounds)),
         *(notice.summary for notice in down),
         *overloaded,
     ]
@@ -87,6 +89,18 @@ def replay_history(
         warnings=[*(notice.warning for notice in down), *warnings],
         moves=first.moves,
     )
+
+
+def _lack_of_capacity(runs: list[Run], samples: int) -> list[str]:
+    """It is said of the highest threshold for which it holds."""
+    if not (full := [run for run in runs if run.near_capacity >= OFTEN * samples]):
+        return []
+    run = max(full, key=lambda each: each.threshold)
+    which = "a threshold" if run.other_thresholds else f"the threshold of {run.threshold:g}%"
+    return [
+        f"In {counted(run.near_capacity, 'sample')}, the hosts' mean load was near or over "
+        f"{which}. {ADVICE}"
+    ]
 
 
 def _overloaded(player: Player) -> list[str]:

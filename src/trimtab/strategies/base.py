@@ -34,6 +34,7 @@ class MetricsWanted(NamedTuple):
     granularity: int = 300
     dispensable: bool = False  # If the source cannot be read, there is a plan all the same.
     sustained: int = 0  # Seconds over which each host's lowest load is wanted.
+    profiles: bool = False  # Whether the guests' profiles are to be brought up to date.
 
 
 class LoadLimit(NamedTuple):

@@ -40,6 +40,7 @@ def test_each_audit_is_the_plan_of_the_history_so_far(seed, parameters):
     snapshot, day = generated(seed)
     replay = replay_history(snapshot, day_source(snapshot, day), [parameters])
     window = {name: parameters[name] for name in ("period", "sustained") if name in parameters}
+    window["profiles"] = "anticipate" in parameters
     expected = []
     for count, now in enumerate(day.times, 1):
         seen = with_usage(snapshot, day_source(snapshot, day, count), **window)

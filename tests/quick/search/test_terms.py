@@ -16,6 +16,8 @@ import trimtab.search
 from tests.support import random_clouds
 from tests.support.search_states import state_of
 from trimtab.filters.policies.spreading import KeepSpread
+from trimtab.load.forecast import Forecast
+from trimtab.load.profiles import UNKNOWN, HourlyLoads, show_hourly_loads
 from trimtab.load.history import load_stats
 from trimtab.load.measures import CPU, RAM
 from trimtab.load.steal import contention
@@ -24,7 +26,7 @@ from trimtab.model.snapshot import Aggregate, Snapshot
 from trimtab.model.tenants import Spread
 from trimtab.search.goals.hosts_in_use import HostsInUse, HostsToEmpty
 from trimtab.search.goals.imbalance import BalanceTarget, Imbalance
-from trimtab.search.goals.likely_overload import LikelyOverload
+from trimtab.search.goals.expected_overload import ExpectedOverload
 from trimtab.search.goals.missing_slots import MissingSlots
 from trimtab.search.goals.must_leave import MustLeave
 from trimtab.search.goals.overload import Overload
@@ -43,12 +45,12 @@ from trimtab.search.terms.strain import Strain
 
 # Each line makes one term for a state. A class may have several lines.
 CASES = [
+    lambda state: expected_overload(state),
     lambda state: FailedRoutes(state),
     lambda state: HostsInUse(state, state.open.copy(), keep_failover=False),
     lambda state: HostsToEmpty(state, [0, 1, 2, 3]),
     lambda state: Imbalance(state, balance_targets(state), state.open.copy()),
     lambda state: LeastLoaded(state, cpu(state).load, 60),
-    lambda state: likely_overload(state),
     lambda state: MigrationCost(state, "moves"),
     lambda state: MigrationCost(state, "ram"),
     lambda state: MigrationCost(state, "data"),
@@ -118,9 +120,13 @@ def steal(state):
     return Steal(state, MigrationCost(state, "moves"), found, found.steal > 3, 3, 1.0)
 
 
-def likely_overload(state):
-    goal = overload(state)
-    return LikelyOverload(goal, goal.thresholds[0], cpu_stats(state), None)
+def expected_overload(state):
+    """The guests have 30 hours of random load, some of it unknown."""
+    goal, count = overload(state), len(state.table.guests)
+    codes = np.random.default_rng(0).choice(np.uint8([0, 40, 200, UNKNOWN]), (count, 30))
+    show_hourly_loads(state.table, CPU, HourlyLoads(500_000, codes))
+    forecasts = [Forecast(state.table, each.load) for each in goal.thresholds]
+    return ExpectedOverload(goal, forecasts, np.ones(count), None)
 
 
 @cache

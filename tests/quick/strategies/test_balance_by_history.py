@@ -87,21 +87,17 @@ def excess(plan):
 
 
 def test_history_changes_neither_the_length_of_a_plan_nor_what_it_leaves():
-    differing = anticipating = 0
+    differing = 0
     for seed in range(40):
         plain, peaked, rng = with_history(seed)
         given = {"threshold": rng.choice((15, 25, 40)), "cross_zones": True}
-        without, by_peaks, ahead = (
-            make_plan(snapshot, parameters=given | more, suggest=False)
-            for snapshot, more in ((plain, {}), (peaked, {}), (peaked, {"anticipate": True}))
+        without, by_peaks = (
+            make_plan(snapshot, parameters=given, suggest=False) for snapshot in (plain, peaked)
         )
         assert len(by_peaks.moves) == len(without.moves), seed
-        assert excess(by_peaks) == excess(without) == excess(ahead), seed
-        assert set(moves(by_peaks)) <= set(moves(ahead)), seed
-        assert len({move.instance for move in ahead.moves}) == len(ahead.moves), seed
+        assert excess(by_peaks) == excess(without), seed
         differing += set(moves(by_peaks)) != set(moves(without))
-        anticipating += len(ahead.moves) > len(by_peaks.moves)
-    assert min(differing, anticipating) >= 5
+    assert differing >= 5
 
 
 @pytest.mark.parametrize(
@@ -160,7 +156,8 @@ def test_anticipate_relieves_a_host_that_swings_close_to_the_threshold():
     plan = plan_after(cloud(a="x y", b=""), SWINGING, anticipate=True)
     assert (moves(plan), plan.outcome, plan.optimal) == ([("x", "b")], "solved", None)
     assert plan.summary == "No host is over 50% CPU. 1 move relieves 1 host that may soon be hot."
-    assert plan.moves[0].reason.startswith("Ahead of the load")
+    assert plan.moves[0].reason.startswith("a may pass 50% CPU: its present guests have reached 47")
+    assert "The forecast goes by the last hour alone" in plan.warnings[-1]
 
 
 def test_anticipate_leaves_a_steady_host_and_says_if_there_is_no_history():
@@ -171,7 +168,7 @@ def test_anticipate_leaves_a_steady_host_and_says_if_there_is_no_history():
 
 
 def test_anticipate_does_not_just_move_the_risk():
-    history = SWINGING | {"z": [40, 50, 40, 45]}
+    history = SWINGING | {"z": [20, 70, 20, 50]}
     assert not plan_after(cloud(a="x y", b="z"), history, anticipate=True).moves
 
 

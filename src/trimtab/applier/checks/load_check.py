@@ -280,7 +280,7 @@ class LoadCheck:
             if percent is not None
         ]
         if self._wanted:
-            self._wanted = self._wanted._replace(sustained=0)
+            self._wanted = self._wanted._replace(sustained=0, profiles=False)
 
     def _go_on_unchecked(self, why: str) -> None:
         if not any(note.startswith(_UNCHECKED) for note in self.notes):

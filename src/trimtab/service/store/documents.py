@@ -22,6 +22,7 @@ Kind = Literal[
     "other_doubts",
     "down_hosts",
     "progress",
+    "profiles",
 ]
 CLOUD = "cloud"
 """The subject whose snapshot is the current data model."""

@@ -40,8 +40,13 @@ class BalanceParameters(Parameters, frozen=True, kw_only=True):
         about("Seconds for which a host must have been hot before it is relieved."),
     ] = 0
     anticipate: Annotated[
-        bool, about("Also relieve hosts that swings like the last hour's would make hot.")
+        bool, about("Go by a forecast of the next 12 hours, and not by the present load alone.")
     ] = False
+    move_cost: Annotated[
+        float,
+        Meta(ge=0, le=10**9),
+        about("With `anticipate`: the points of excess that a move must be expected to save."),
+    ] = 30.0
     wake_hosts: Annotated[
         bool, about("Wake hosts that trimtab switched off, if the others lack room.")
     ] = True

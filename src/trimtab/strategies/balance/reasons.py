@@ -9,7 +9,6 @@ from trimtab.filters.feasible_hosts import Indexes
 from trimtab.model.host_state import HostState
 from trimtab.model.request import Request
 from trimtab.search.budget import Budget
-from trimtab.search.goals.likely_overload import LikelyOverload
 from trimtab.search.goals.overload import Overload
 from trimtab.search.goals.threshold import Threshold
 from trimtab.search.state import Movable
@@ -40,16 +39,6 @@ def reason_to_move(goal: Overload, guest: Movable) -> str:
     )
 
 
-def reason_for_precaution(goal: LikelyOverload, guest: Movable) -> str:
-    hosts, each = goal.state.hosts, goal.threshold
-    return (
-        f"Ahead of the load: swings like the last hour's would take {hosts[guest.source].name} "
-        f"to {goal.feared[guest]:.1f}%{_unit(goal.overload, each)}. It goes from "
-        f"{each.before[guest.source]:.1f}% to {each.percent_of(guest.source):.1f}%; "
-        f"{hosts[guest.host].name} ends at {each.percent_of(guest.host):.1f}%."
-    )
-
-
 def _unit(goal: Overload, threshold: Threshold) -> str:
     return f" {threshold.load.label}" if len(goal.thresholds) > 1 else ""
 
@@ -68,7 +57,10 @@ class HotReasons:
         given: BalanceParameters,
         refusals: Callable[[Request, HostState], list[Refusal]],
         budget: Budget,
+        *,
+        by_forecast: bool = False,
     ) -> None:
+        self._by_forecast = by_forecast
         self._goal, self._state, self._given = goal, goal.state, given
         self._refusals, self._budget, self._explained = refusals, budget, 0
         usable = np.flatnonzero(goal.counted)
@@ -134,6 +126,10 @@ class HotReasons:
         faults, host = min(found, key=lambda entry: len(entry[0]))
         if not faults and not state.may_add_move():
             return f"max_migrations={self._given.max_migrations} is reached"
+        if not faults and self._by_forecast:
+            faults = [
+                f"by the forecast the move saves less than move_cost={self._given.move_cost:g}"
+            ]
         fault = faults[0] if faults else "the search stopped before trying it"
         return f"{state.hosts[host].name} is cool enough, but {fault}"
 

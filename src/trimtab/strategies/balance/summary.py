@@ -12,11 +12,13 @@ from trimtab.strategies.balance.parameters import DEFAULT_THRESHOLD, BalancePara
 from trimtab.text import counted, listed
 
 
-def why_no_move(*, proved: bool, ran_out: bool) -> str:
+def why_no_move(*, proved: bool, ran_out: bool, by_forecast: bool) -> str:
     if proved:
         return "no move helps"
     if ran_out:
         return "the time limit ended the search before it found a move"
+    if by_forecast:
+        return "no move was found that would repay its cost"
     return "the search found no move that helps"
 
 

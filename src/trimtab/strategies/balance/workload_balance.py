@@ -7,20 +7,22 @@ import numpy as np
 
 from trimtab.errors import MetricsError
 from trimtab.filters.feasible_hosts import Mask
-from trimtab.load.history import load_stats
+from trimtab.load.forecast import Forecast
 from trimtab.load.measures import MEASURED, measure
 from trimtab.model.plan import HostLoad, Unresolved
 from trimtab.search.constraints import Limit
-from trimtab.search.goals.likely_overload import LikelyOverload
+from trimtab.search.goals.expected_overload import ExpectedOverload
 from trimtab.search.goals.overload import Overload
 from trimtab.search.objective import Objective
 from trimtab.search.solver import Solution
 from trimtab.search.state import Movable
 from trimtab.search.terms.least_loaded import LeastLoaded
 from trimtab.search.terms.soft_groups import SoftGroups
+from trimtab.strategies.balance.capacity import capacity_warnings
+from trimtab.strategies.balance.expectations import reason_by_forecast
 from trimtab.strategies.balance.higher_threshold import higher_threshold_advice
 from trimtab.strategies.balance.parameters import BalanceParameters
-from trimtab.strategies.balance.reasons import HotReasons, reason_for_precaution, reason_to_move
+from trimtab.strategies.balance.reasons import HotReasons, reason_to_move
 from trimtab.strategies.balance.summary import (
     memory_quality,
     summary_of,
@@ -32,6 +34,10 @@ from trimtab.strategies.searching import Searching, host_loads, percents
 from trimtab.strategies.wording.load_warnings import load_warnings, require_samples
 
 _NO_HISTORY = "anticipate has nothing to go by: no guest has a history in which its load changed."
+_NO_PROFILES = (
+    "The forecast goes by the last hour alone, because no guest has a profile. "
+    "Give --metrics FILE.csv, plan from the cloud, or take the snapshot with --profiles."
+)
 
 
 class WorkloadBalance(Searching[BalanceParameters]):
@@ -47,7 +53,11 @@ class WorkloadBalance(Searching[BalanceParameters]):
     def metrics_wanted(cls, parameters: BalanceParameters) -> MetricsWanted | None:
         needs = tuple(MEASURED[each].reading for each in parameters.chosen if each in MEASURED)
         window = parameters.period, parameters.granularity
-        return MetricsWanted(needs, *window, sustained=parameters.sustained) if needs else None
+        if not needs:
+            return None
+        return MetricsWanted(
+            needs, *window, sustained=parameters.sustained, profiles=parameters.anticipate
+        )
 
     @classmethod
     def for_subcluster(
@@ -61,14 +71,15 @@ class WorkloadBalance(Searching[BalanceParameters]):
             require_samples(self.table, limit.load, self.in_service)
         waiting = self._briefly_hot(limits)
         goal = self._overload(limits, self.in_service & ~waiting)
-        state, precautions = goal.state, self._precautions(goal)
-        preferences = []
-        if goal.hot_at_first or precautions:
+        if expected := self._expected_overload(goal):
+            return self._by_forecast(expected)
+        state, preferences = goal.state, []
+        if goal.hot_at_first:
             least_loaded = [LeastLoaded(state, limit.load, limit.percent) for limit in limits]
             preferences = [*self.preferences(state, limits), least_loaded]
-        found = self.solve(Objective(goal, goal.cost, preferences, precautions))
-        proposal = self._proposal(goal, found, precautions, np.flatnonzero(waiting).tolist())
-        if given.anticipate and not precautions:
+        found = self.solve(Objective(goal, goal.cost, preferences))
+        proposal = self._proposal(goal, found, None, np.flatnonzero(waiting).tolist())
+        if given.anticipate:
             proposal.warnings.append(_NO_HISTORY)
         ran_out = found.cut_short or self.budget.expired()
         if proposal.unresolved and not state.moved and not ran_out and self.budget.advises:
@@ -114,41 +125,53 @@ class WorkloadBalance(Searching[BalanceParameters]):
             has_been |= is_over
         return self.in_service & is_hot & ~has_been
 
-    def _precautions(self, goal: Overload) -> list[LikelyOverload]:
-        if not self.parameters.anticipate:
-            return []
-        soft_groups = None if self.parameters.ignore_soft_groups else SoftGroups(goal.state)
-        return [
-            LikelyOverload(goal, threshold, stats, soft_groups)
-            for threshold in goal.thresholds
-            if (stats := load_stats(self.table, threshold.load))
-        ]
+    def _expected_overload(self, goal: Overload) -> ExpectedOverload | None:
+        """None without `anticipate`, or with no history to go by."""
+        given, cost = self.parameters, goal.cost
+        if not given.anticipate:
+            return None
+        forecasts = [Forecast(self.table, each.load) for each in goal.thresholds]
+        if not any(each.has_history for each in forecasts):
+            return None
+        soft_groups = None if given.ignore_soft_groups else SoftGroups(goal.state)
+        prices = given.move_cost * cost.amounts / cost.amounts.mean()
+        return ExpectedOverload(goal, forecasts, prices, soft_groups)
+
+    def _by_forecast(self, expected: ExpectedOverload) -> Proposal:
+        goal = expected.overload
+        preferences = self.preferences(goal.state) if expected.worst_hosts() else []
+        found = self.solve(Objective(expected, goal.cost, preferences))
+        proposal = self._proposal(goal, found, expected, [])
+        if not any(len(each.forecast.hours) for each in expected.metrics):
+            proposal.warnings.append(_NO_PROFILES)
+        return proposal
 
     def _proposal(
-        self, goal: Overload, found: Solution, precautions: list[LikelyOverload], waiting: list[int]
+        self, goal: Overload, found: Solution, expected: ExpectedOverload | None, waiting: list[int]
     ) -> Proposal:
-        state, given = goal.state, self.parameters
-        early = {guest: each for each in precautions for guest in each.feared}
+        state, given, hot = goal.state, self.parameters, set(goal.hot_at_first)
+        early = [guest for guest in state.moved if guest.source not in hot] if expected else []
 
         def reason(guest: Movable) -> str:
-            if guest in early:
-                return reason_for_precaution(early[guest], guest)
-            return reason_to_move(goal, guest)
+            return reason_by_forecast(expected, guest) if expected else reason_to_move(goal, guest)
 
         still_hot = sorted(filter(goal.excess, goal.hot_at_first), key=goal.excess, reverse=True)
-        reasons = HotReasons(goal, given, self.refusals, self.budget)
+        reasons = HotReasons(goal, given, self.refusals, self.budget, by_forecast=bool(expected))
         ran_out = found.cut_short or self.budget.expired()
-        no_move = why_no_move(proved=found.is_optimal, ran_out=ran_out)
+        no_move = why_no_move(
+            proved=found.is_optimal and not expected, ran_out=ran_out, by_forecast=bool(expected)
+        )
         loads = self._loads(goal, sorted({*goal.hot_at_first, *waiting, *state.touched()}))
         moves = len(found.steps)
         proposal = Proposal(
-            summary_of(goal, given, moves - len(early), list(early), waiting, no_move),
+            summary_of(goal, given, moves - len(early), early, waiting, no_move),
             moves=self.relocations(found.steps, reason),
             unresolved=[
                 Unresolved(host=state.hosts[host].name, reason=reasons.why_hot(host))
                 for host in still_hot
             ],
             warnings=[
+                *capacity_warnings(goal, expected.metrics if expected else ()),
                 *self._load_warnings(goal),
                 *swap_warnings(goal, found.steps),
                 *self.parking_warnings(found.steps),
@@ -162,7 +185,7 @@ class WorkloadBalance(Searching[BalanceParameters]):
             proposal.warnings.append(
                 "The time limit cut the search short, before every host had its turn."
             )
-        if not early:  # The bounds know nothing of precautions.
+        if not expected:  # The bounds know nothing of forecasts.
             proposal.optimal = found.is_optimal
             fewest = goal.bounds.fewest_moves(found.score.undone)
             proposal.lower_bound = moves if found.is_optimal else min(fewest, moves)

@@ -12,7 +12,9 @@ from sqlalchemy.orm import Session
 from trimtab.audit.pipeline import make_plan
 from trimtab.errors import TrimtabError
 from trimtab.formats.scope_file import parse_scope
+from trimtab.load.profiles import with_known_profiles
 from trimtab.model.scope import Scope
+from trimtab.model.snapshot import Snapshot
 from trimtab.service.engine.audits.auto_start_limits import (
     auto_trigger_parameters,
     cap_warnings,
@@ -21,15 +23,17 @@ from trimtab.service.engine.audits.auto_start_limits import (
 from trimtab.service.engine.audits.maintained_hosts import without_maintained_hosts
 from trimtab.service.engine.audits.plan_records import PlanDraft
 from trimtab.service.engine.audits.schedule import run_after
-from trimtab.service.engine.cloud_access import no_cloud
+from trimtab.service.engine.cloud_access import CloudAccess, no_cloud
 from trimtab.service.engine.context import Dropped, EngineContext, internal_error
 from trimtab.service.engine.queries import data_model
 from trimtab.service.goals import strategy_for
 from trimtab.service.store.database import swap
 from trimtab.service.store.down_hosts import record_down_hosts
+from trimtab.service.store.profiles import keep_profiles, kept_profiles
 from trimtab.service.store.states import AuditType, State
 from trimtab.service.store.tables import Audit
 from trimtab.service.store.totals import count_audit_run
+from trimtab.strategies.base import MetricsWanted
 from trimtab.strategies.catalogue import strategy_named
 from trimtab.strategies.dummy import Dummy
 from trimtab.strategies.evacuate.undo import Undo
@@ -81,7 +85,7 @@ class AuditRun:
             snapshot = access.read(data_model(context.store), self._progress)
             record_down_hosts(context.store, snapshot, settings.automation.max_down_percent)
             if wanted := kind.metrics_wanted(given):
-                snapshot = access.measured(snapshot, wanted, self._progress)
+                snapshot = self._measured(access, snapshot, wanted)
         scope, warnings = without_skipped_guests(context, audit, scope, snapshot)
         scope, more = without_maintained_hosts(audit, kind, scope, snapshot)
         warnings += more
@@ -94,7 +98,16 @@ class AuditRun:
             progress=self._progress,
         )
         plan = replace(plan, warnings=[*warnings, *plan.warnings, *cap_warnings(plan, given)])
-        return PlanDraft(context, audit, plan, snapshot, self._began)
+        # Profiles would make the snapshot that is kept with each plan several times larger.
+        return PlanDraft(context, audit, plan, with_known_profiles(snapshot, {}), self._began)
+
+    def _measured(self, access: CloudAccess, snapshot: Snapshot, wanted: MetricsWanted) -> Snapshot:
+        if not wanted.profiles:
+            return access.measured(snapshot, wanted, self._progress)
+        kept = kept_profiles(self._context.store)
+        snapshot = access.measured(with_known_profiles(snapshot, kept), wanted, self._progress)
+        keep_profiles(self._context.store, snapshot, kept)
+        return snapshot
 
     def _progress(self, _message: str) -> None:
         context = self._context

@@ -1,0 +1,171 @@
+"""Lower the overload that is forecast, by the moves that save more than they cost."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from trimtab.filters.feasible_hosts import Indexes
+from trimtab.load.forecast import Forecast, expected_excess
+from trimtab.load.guest_table import Floats
+from trimtab.search.goals.overload import Overload
+from trimtab.search.goals.threshold import Threshold
+from trimtab.search.objective import TOLERANCE, Goal
+from trimtab.search.state import Assignment, Movable
+from trimtab.search.terms.soft_groups import SoftGroups
+
+# A guest is weighed on this many of the safest hosts, or on more if there are few scenarios.
+_LEAST_HOSTS, _SCENARIOS_WEIGHED = 32, 4096
+
+
+class HostForecast:
+    """One threshold's forecast for each host, as guests move."""
+
+    def __init__(self, state: Assignment, threshold: Threshold, forecast: Forecast) -> None:
+        self.threshold, self.forecast = threshold, forecast
+        self.over_at_first = forecast.of_hosts() - threshold.per_host[:, None]
+        self.variance_at_first = state.table.per_host_once_landed(forecast.variance)
+        self._over, self._variance = self.over_at_first.copy(), self.variance_at_first.copy()
+        self.excess, self.highest = np.zeros((2, len(state.hosts)))
+        """For each host: its expected excess, and the points over the threshold at its worst."""
+        self._update(np.arange(len(state.hosts)))
+        self.excess_at_first = self.excess.copy()
+
+    def changes(self, rows: Indexes, hosts: Indexes, sign: int) -> Floats:
+        """By guest and host, the change in its excess if the guest came (1) or went (-1)."""
+        forecast, threshold = self.forecast, self.threshold
+        over = self._over[hosts] + sign * forecast.of_guests(rows)[:, None]
+        variance = self._variance[hosts] + sign * forecast.variance[rows, None]
+        after = expected_excess(over, variance, threshold.sizes[hosts], forecast.weights)
+        return after * threshold.counted[hosts] - self.excess[hosts]
+
+    def move(self, row: int, left: int, host: int) -> None:
+        hosts, signs = np.array([left, host]), np.array([-1.0, 1.0])
+        self._over[hosts] += signs[:, None] * self.forecast.of_guests(np.array([row]))
+        self._variance[hosts] += signs * self.forecast.variance[row]
+        self._update(hosts)
+
+    def _update(self, hosts: Indexes) -> None:
+        over, variance, sizes = (
+            self._over[hosts],
+            self._variance[hosts],
+            self.threshold.sizes[hosts],
+        )
+        excess = expected_excess(over, variance, sizes, self.forecast.weights)
+        self.excess[hosts] = excess * self.threshold.counted[hosts]
+        self.highest[hosts] = (over.max(axis=1) + 2 * np.sqrt(np.maximum(variance, 0))) / sizes
+
+
+class ExpectedOverload(Goal):
+    """The excess that is expected in the next hours, summed over hosts and metrics.
+
+    A guest moves only if that saves more than its entry of `prices`. A host that is not hot yet is
+    no reason to harm a soft group.
+    """
+
+    makes_room = False
+    slack = 0.95
+
+    def __init__(
+        self,
+        overload: Overload,
+        forecasts: Sequence[Forecast],
+        prices: Floats,
+        soft_groups: SoftGroups | None,
+    ) -> None:
+        """There is one forecast for each of the thresholds of `overload`."""
+        super().__init__(overload.state)
+        self.overload, self.prices, self._soft_groups = overload, prices, soft_groups
+        pairs = zip(overload.thresholds, forecasts, strict=True)
+        self.metrics = [HostForecast(self.state, *pair) for pair in pairs]
+        scenarios = sum(len(each.weights) for each in forecasts)
+        self._most_hosts = max(_LEAST_HOSTS, _SCENARIOS_WEIGHED // scenarios)
+        self._least_price = float(prices.min(initial=np.inf)) + TOLERANCE
+
+    def value(self) -> float:
+        return float(sum(each.excess.sum() for each in self.metrics))
+
+    def delta(self, guest: Movable, hosts: Indexes) -> Floats:
+        row = np.array([guest.row])
+        change: Floats = self._changes(row, hosts, 1) + self._changes(row, [guest.source], -1)
+        return change[0]
+
+    def apply(self, guest: Movable, left: int) -> None:
+        for each in self.metrics:
+            each.move(guest.row, left, guest.host)
+
+    def urgency(self, host: int) -> float:
+        excess = sum(each.excess.item(host) for each in self.metrics)
+        return excess if excess > self._least_price else 0.0
+
+    def worst_hosts(self) -> list[int]:
+        excess = np.sum([each.excess for each in self.metrics], axis=0)
+        at_risk = np.flatnonzero(excess > self._least_price)
+        ranked: list[int] = at_risk[np.argsort(-excess[at_risk], kind="stable")].tolist()
+        return ranked
+
+    def improvable_hosts(self) -> list[int]:
+        """A forecast is too rough to be worth a longer search."""
+        return []
+
+    def gains(self, guest: Movable, hosts: Indexes) -> Floats:
+        gains, allowed = np.zeros(len(hosts)), np.arange(len(hosts))
+        groups = self._soft_groups
+        if groups and groups.applies_to(guest) and not self.overload.excess(guest.source):
+            allowed = allowed[groups.delta(guest, hosts) <= 0]
+        weighed = allowed[self._safest(hosts[allowed])]
+        gains[weighed] = -self.delta(guest, hosts[weighed]) - self.prices[guest.row] - TOLERANCE
+        return gains
+
+    def departures(self, host: int) -> Iterator[Movable]:
+        """The guests whose moves promise to repay their price, the most profitable first."""
+        rows = self.state.table.rows_on(host)
+        for gone in self.state.departures[host]:
+            rows = rows[rows != gone.row]
+        while self.urgency(host):
+            for row in self._profitable(host, rows):
+                rows = rows[rows != row]
+                if guest := self.state.movable(row):
+                    yield guest
+                    if guest.moved:
+                        break
+            else:
+                return
+
+    def saving(self, guest: Movable) -> float:
+        """By how much the value would rise, had this guest stayed while the others moved."""
+        row = np.array([guest.row])
+        back = self._changes(row, [guest.source], 1) + self._changes(row, [guest.host], -1)
+        return float(back.item())
+
+    def is_needless(self, guest: Movable) -> bool:
+        return self.saving(guest) <= self.prices.item(guest.row)
+
+    def _profitable(self, host: int, rows: Indexes) -> list[int]:
+        """The rules are not asked, so a guest may find no such destination."""
+        profits = -self._changes(rows, [host], -1)[:, 0] - self.prices[rows]
+        rows, profits = rows[profits > TOLERANCE], profits[profits > TOLERANCE]
+        if not len(rows):
+            return []
+        fits = self.state.open[None, :]
+        for each in self.overload.thresholds:
+            fits = fits & (each.free >= each.load.high[rows, None])
+        fits[:, host] = False
+        if not len(hosts := np.flatnonzero(fits.any(axis=0))):
+            return []
+        hosts = hosts[self._safest(hosts)]
+        added = self._changes(rows, hosts, 1)
+        profits -= added.min(axis=1, where=fits[:, hosts], initial=np.inf)
+        order = np.argsort(-profits, kind="stable")
+        found: list[int] = rows[order[profits[order] > TOLERANCE]].tolist()
+        return found
+
+    def _safest(self, hosts: Indexes) -> Indexes:
+        """The positions of those of the hosts that are worth weighing."""
+        if len(hosts) <= self._most_hosts:
+            return np.arange(len(hosts))
+        highest = np.max([each.highest[hosts] for each in self.metrics], axis=0)
+        return np.argpartition(highest, self._most_hosts)[: self._most_hosts]
+
+    def _changes(self, rows: Indexes, hosts: Indexes | list[int], sign: int) -> Floats:
+        first, *others = (each.changes(rows, np.asarray(hosts), sign) for each in self.metrics)
+        return sum(others, first)

@@ -1,0 +1,32 @@
+"""Say when a cloud as a whole is so near a threshold that moves cannot keep its hosts under it."""
+
+from collections.abc import Sequence
+
+from trimtab.search.goals.expected_overload import HostForecast
+from trimtab.search.goals.overload import Overload
+from trimtab.text import counted
+
+NEAR = 0.9  # Of a threshold. From this mean load on, little room is left to move a guest into.
+OFTEN = 0.05  # Of the time.
+ADVICE = "The cloud needs more capacity, not moves: add hosts, or raise the threshold."
+
+
+def capacity_warnings(goal: Overload, forecasts: Sequence[HostForecast]) -> list[str]:
+    """By the present load, or else by the hours that a forecast goes by."""
+    for each in goal.thresholds:
+        if each.hot_at_first.any() and each.mean >= NEAR * each.percent:
+            return [
+                f"The hosts' mean load is {each.mean:.1f}% {each.load.label}, and the threshold "
+                f"is {each.percent:g}%. {ADVICE}"
+            ]
+    for forecast in forecasts:
+        each = forecast.threshold
+        past = each.counted @ forecast.over_at_first[:, 1:]
+        near = int((past > (NEAR - 1) * each.percent * (each.counted @ each.sizes)).sum())
+        if near and near >= OFTEN * len(past):
+            return [
+                f"The hosts' mean load was over {NEAR * each.percent:.3g}% {each.load.label} in "
+                f"{near:,} of {counted(len(past), 'past hour')}, and the threshold is "
+                f"{each.percent:g}%. {ADVICE}"
+            ]
+    return []

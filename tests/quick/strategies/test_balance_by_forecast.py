@@ -1,0 +1,147 @@
+"""`anticipate` goes by cycles and by guests that rise together, and a move must repay its cost."""
+
+import random
+
+import msgspec
+import numpy as np
+import pytest
+
+from tests.support.clouds import Cloud
+from tests.support.histories import curves
+from tests.support.random_clouds import random_cloud
+from trimtab.api import Snapshot, make_plan
+from trimtab.load.measures import CPU
+from trimtab.load.profiles import UNKNOWN, HourlyLoads, with_profiles
+from trimtab.metrics.usage import with_usage
+
+
+def cloud(**guests_on):
+    """Hosts have 16 cores and guests 8, so a guest at 20% adds 10 points. Capitals are locked."""
+    made = Cloud(*guests_on)
+    for host, names in guests_on.items():
+        for name in names.split():
+            made.guest(name, host, vcpus=8, locked=name.isupper())
+    return made
+
+
+def hourly(days, busy=lambda day, hour: False, high=70):
+    """A sample at the end of each hour, from a Monday until 08:00 after so many days."""
+    return [10] + [high if busy(*divmod(at, 24)) else 10 for at in range(24 * days + 8)]
+
+
+def mornings(day, hour):
+    return 9 <= hour < 12 and day % 7 < 5
+
+
+def nights(day, hour):
+    return hour < 3
+
+
+def plan_after(made, history, **parameters):
+    snapshot = made.snapshot()
+    measured = with_usage(snapshot, curves(snapshot, 3600, **history), profiles=True)
+    return make_plan(measured, parameters={"threshold": 50, "anticipate": True, **parameters})
+
+
+def moves(plan):
+    return [(move.instance, move.destination) for move in plan.moves]
+
+
+WORKDAYS = dict.fromkeys("xY", hourly(7, mornings))
+
+
+def test_a_guest_moves_before_the_daily_surge_and_the_reason_says_what_is_expected():
+    plan = plan_after(cloud(a="x Y", b=""), WORKDAYS)
+    assert (moves(plan), plan.outcome, plan.warnings[1:]) == ([("x", "b")], "solved", [])
+    # 20 points in 15 hours of 177. They weigh 36 of 285, and the past is 10.6 of the 12 hours.
+    assert plan.moves[0].reason == (
+        "With its present guests, a was over 50% CPU from 09:00 UTC on 5 of the last 7 days. "
+        "The move is expected to save 323 points of excess in 12 hours, and costs 30. "
+        "a goes from 10.0% to 5.0%; b ends at 5.0%."
+    )
+    assert not plan_after(cloud(a="x Y", b=""), WORKDAYS, anticipate=False).moves
+
+
+def test_a_weekly_surge_is_expected_on_its_day():
+    def mondays(day, hour):
+        return day % 7 == 0 and 9 <= hour < 11
+
+    due, past = (dict.fromkeys("xY", hourly(days, mondays, 62)) for days in (14, 16))
+    (move,) = plan_after(cloud(a="x Y", b=""), due).moves
+    assert "over 50% CPU from 09:00 UTC on each of the last 2 Mondays" in move.reason
+    assert not plan_after(cloud(a="x Y", b=""), past).moves
+
+
+def test_a_move_must_repay_its_cost():
+    plans = [plan_after(cloud(a="x Y", b=""), WORKDAYS, move_cost=cost) for cost in (300, 350)]
+    assert [len(plan.moves) for plan in plans] == [1, 0]
+
+
+def test_with_minimize_ram_a_large_guest_costs_more_to_move():
+    made = cloud(a="Y", b="").guest("x", "a", vcpus=8, ram=16384)
+    plans = [plan_after(made, WORKDAYS, move_cost=300, minimize=unit) for unit in ("moves", "ram")]
+    assert [len(plan.moves) for plan in plans] == [1, 0]
+
+
+def test_a_host_that_is_barely_hot_keeps_its_guests_and_says_why():
+    history = {name: [*hourly(7), 51] for name in "xY"}
+    plan = plan_after(cloud(a="x Y", b=""), history)
+    assert plan.outcome == "blocked"
+    assert "no move was found that would repay its cost" in plan.summary
+    assert "the move saves less than move_cost=30" in plan.unresolved[0].reason
+    (move,) = plan_after(cloud(a="x Y", b=""), history, move_cost=5).moves
+    assert move.reason.startswith("a is over 50% CPU now.")
+
+
+@pytest.mark.parametrize(("same", "opposite"), ["bc", "cb"])
+def test_a_guest_joins_those_that_are_busy_at_other_times(same, opposite):
+    history = WORKDAYS | {"S": hourly(7, mornings, 50), "O": hourly(7, nights, 85)}
+    plan = plan_after(cloud(a="x Y", **{same: "S", opposite: "O"}), history)
+    assert moves(plan) == [("x", opposite)]
+
+
+def test_guests_that_never_rise_together_stay_together():
+    history = {"x": hourly(7, mornings), "y": hourly(7, nights)}
+    assert not plan_after(cloud(a="x y", b=""), history).moves
+
+
+def test_a_stopped_guest_is_not_expected_to_be_busy():
+    made = cloud(a="x", b="").guest("Y", "a", vcpus=8, state="stopped")
+    assert not plan_after(made, WORKDAYS).moves
+
+
+def test_a_forecast_is_no_reason_to_harm_a_soft_group():
+    made, history = cloud(a="x Y", b="T"), WORKDAYS | {"T": hourly(7)}
+    made.group("soft-anti-affinity", "x", "T")
+    assert not plan_after(made, history).moves
+    assert plan_after(made, history, ignore_soft_groups=True).moves
+
+
+def test_a_cloud_near_its_threshold_is_told_that_it_needs_capacity():
+    def told(history, **parameters):
+        warnings = plan_after(cloud(a="x Y", b="z W"), history, **parameters).warnings
+        return [each for each in warnings if "needs more capacity, not moves" in each]
+
+    (now,) = told({"x": [52], "Y": [52], "z": [44], "W": [44]}, anticipate=False)
+    assert now.startswith("The hosts' mean load is 48.0% CPU, and the threshold is 50%.")
+    assert not told({"x": [52], "Y": [52], "z": [30], "W": [30]}, anticipate=False)
+    (daily,) = told(dict.fromkeys("xYzW", hourly(7, mornings)))
+    assert daily.startswith("The hosts' mean load was over 45% CPU in 15 of 177 past hours")
+    assert not told(WORKDAYS | dict.fromkeys("zW", hourly(7)))
+
+
+def test_on_random_clouds_no_destination_ends_hot_and_the_cap_holds():
+    moved = 0
+    for seed in range(25):
+        snapshot, rng = msgspec.convert(random_cloud(seed), Snapshot), random.Random(seed)
+        shape = len(snapshot.instances), 50
+        codes = np.random.default_rng(seed).choice(np.uint8([0, 20, 200, UNKNOWN]), shape)
+        snapshot = with_profiles(snapshot, CPU, HourlyLoads(500_000, codes))
+        most, cap = rng.choice((15, 25, 40)), rng.choice((1, 3, None))
+        given = {"threshold": most, "anticipate": True, "cross_zones": True, "max_migrations": cap}
+        plan = make_plan(snapshot, parameters=given, suggest=False)
+        after = {load.host: load.after for load in plan.loads}
+        assert all(after[move.destination] <= most for move in plan.moves), seed
+        assert len({move.instance for move in plan.moves}) == len(plan.moves) <= (cap or 99), seed
+        moved += bool(plan.moves)
+    assert moved >= 10
