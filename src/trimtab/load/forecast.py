@@ -2,7 +2,7 @@
 
 A forecast is a set of weighted scenarios: the present, and each hour that the profiles hold. A
 scenario has the load of all guests at one time, so guests that rose together do so in it.
-docs/forecast.md has the backtest that chose this method.
+docs/forecast.md explains it.
 """
 
 import numpy as np
@@ -75,7 +75,7 @@ def scenario_weights(ages: Indexes) -> Floats:
     weights[-ages % WEEK < HORIZON] = _SAME_TIME_OF_WEEK
     share = len(ages) / (len(ages) + _HALF_TRUSTED)
     weights *= share * (HORIZON - _PRESENT_LASTS) / max(weights.sum(), 1)
-    return SAMPLES_AN_HOUR * np.concatenate([[HORIZON - weights.sum()], weights])
+    return SAMPLES_AN_HOUR * np.append(HORIZON - weights.sum(), weights)
 
 
 def expected_excess(over: Floats, variance: Floats, sizes: Floats, weights: Floats) -> Floats:

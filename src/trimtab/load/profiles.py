@@ -32,7 +32,7 @@ class HourlyLoads(NamedTuple):
 
     @property
     def since(self) -> int:
-        return self.until - self.codes.shape[1]
+        return self.until - int(self.codes.shape[1])
 
     def between(self, since: int, until: int) -> Codes:
         """A view of those of these hours that it holds."""

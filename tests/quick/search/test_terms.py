@@ -17,16 +17,16 @@ from tests.support import random_clouds
 from tests.support.search_states import state_of
 from trimtab.filters.policies.spreading import KeepSpread
 from trimtab.load.forecast import Forecast
-from trimtab.load.profiles import UNKNOWN, HourlyLoads, show_hourly_loads
 from trimtab.load.history import load_stats
 from trimtab.load.measures import CPU, RAM
+from trimtab.load.profiles import UNKNOWN, HourlyLoads, show_hourly_loads
 from trimtab.load.steal import contention
 from trimtab.model.host_facts import Cpu, Membership
 from trimtab.model.snapshot import Aggregate, Snapshot
 from trimtab.model.tenants import Spread
+from trimtab.search.goals.expected_overload import ExpectedOverload
 from trimtab.search.goals.hosts_in_use import HostsInUse, HostsToEmpty
 from trimtab.search.goals.imbalance import BalanceTarget, Imbalance
-from trimtab.search.goals.expected_overload import ExpectedOverload
 from trimtab.search.goals.missing_slots import MissingSlots
 from trimtab.search.goals.must_leave import MustLeave
 from trimtab.search.goals.overload import Overload

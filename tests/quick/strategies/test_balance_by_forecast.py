@@ -78,7 +78,7 @@ def test_a_move_must_repay_its_cost():
 
 
 def test_with_minimize_ram_a_large_guest_costs_more_to_move():
-    made = cloud(a="Y", b="").guest("x", "a", vcpus=8, ram=16384)
+    made = cloud(a="Y", b="").guest("x", "a", vcpus=8, gib=16)
     plans = [plan_after(made, WORKDAYS, move_cost=300, minimize=unit) for unit in ("moves", "ram")]
     assert [len(plan.moves) for plan in plans] == [1, 0]
 

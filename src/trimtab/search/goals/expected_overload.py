@@ -86,8 +86,7 @@ class ExpectedOverload(Goal):
 
     def delta(self, guest: Movable, hosts: Indexes) -> Floats:
         row = np.array([guest.row])
-        change: Floats = self._changes(row, hosts, 1) + self._changes(row, [guest.source], -1)
-        return change[0]
+        return (self._changes(row, hosts, 1) + self._changes(row, [guest.source], -1)).ravel()
 
     def apply(self, guest: Movable, left: int) -> None:
         for each in self.metrics:
