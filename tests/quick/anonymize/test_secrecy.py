@@ -46,6 +46,8 @@ def filled(kind, secrets):
             return True
         case inspect.IntType() | inspect.FloatType():
             return 1
+    if isinstance(kind, inspect.BytesType):  # The hourly loads of a profile.
+        return "AAEC"
     raise AssertionError(f"how is a {kind} anonymized?")
 
 
