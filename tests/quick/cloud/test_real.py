@@ -16,8 +16,6 @@ from trimtab.errors import CloudError
 
 @pytest.fixture
 def connection(canned):
-    answer = canned.token
-    canned.token = lambda: {"token": answer()["token"] | {"user": {"id": "u"}}}
     return connect("test", retry_waits=(0,))
 
 
