@@ -13,6 +13,7 @@ import typer
 
 from trimtab.cli import (
     apply,
+    capacity,
     check,
     db,
     demo,
@@ -63,6 +64,7 @@ _command(epilog=apply.EXAMPLES)(apply.apply)
 _command(epilog=history.EXAMPLES)(history.history)
 _command(epilog=topology.EXAMPLES)(topology.topology)
 _command(epilog=place.EXAMPLES)(place.place)
+_command(epilog=capacity.EXAMPLES)(capacity.capacity)
 _command(epilog=sandbox.EXAMPLES)(sandbox.sandbox)
 _command(epilog=strategies.EXAMPLES)(strategies.strategies)
 _command(epilog=serve.EXAMPLES)(serve.serve)

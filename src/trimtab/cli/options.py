@@ -88,6 +88,13 @@ Aggregates = Annotated[
     list[str] | None,
     Option("--aggregate", metavar="NAME", help="Keep to this aggregate. Repeatable."),
 ]
+Project = Annotated[
+    str | None,
+    Option(metavar="ID", help="The new guests' project. By default, one that no aggregate names."),
+]
+Image = Annotated[
+    str | None, Option(metavar="ID", help="Their image. By default, one with no properties.")
+]
 Exclusions = Annotated[
     list[str] | None,
     Option(

@@ -24,12 +24,8 @@ def place(
         Option("--hint", metavar="KEY=VALUE", help="A scheduler hint. Repeatable."),
     ] = None,
     count: Annotated[str, Option(metavar="N|max", help="How many guests.")] = "1",
-    project: Annotated[
-        str | None, Option(metavar="ID", help="By default, one that no aggregate names.")
-    ] = None,
-    image: Annotated[
-        str | None, Option(metavar="ID", help="By default, one with no properties.")
-    ] = None,
+    project: options.Project = None,
+    image: options.Image = None,
     os_cloud: options.OsCloud = None,
     region: options.OsRegion = None,
     config: options.Config = None,

@@ -117,7 +117,7 @@ class Scheduler:
         named = [host for host in hosts if target.allows(host) and host is not request.source]
         if len(named) < len(hosts):
             stages.append(FilterStep("the request", len(named)))
-        for refusal in self._blockers(request):
+        for refusal in self.blockers(request):
             return Shortlist(self.cluster, request, [], [], [*stages, _none_left(refusal)])
         rules = self.rules(request, target.forced) if rules is None else rules
         for rule in rules:
@@ -128,7 +128,8 @@ class Scheduler:
                 stages.append(FilterStep(rule.name, len(named), example))
         return Shortlist(self.cluster, request, named, rules, stages)
 
-    def _blockers(self, request: Request) -> list[Refusal]:
+    def blockers(self, request: Request) -> list[Refusal]:
+        """Why no host will do, whatever it is like."""
         found = [r for r in self._manager.blockers(request) if r.rule not in _NOT_THE_SCHEDULERS]
         if request.source is self._nowhere:
             return [each for each in found if each.rule != "accelerator"]  # It only bars moves.

@@ -30,6 +30,7 @@ def folder(sandbox, tmp_path, monkeypatch):
     "words",
     [
         "topology",
+        "capacity --without C",
         "place --flavor flavor-web --count max",
         "check --failover",
         "check plan.json",

@@ -60,6 +60,10 @@ class SpecialPools(MigrationCheck):
             return "the host has GPUs, which it does not need"
         return None
 
+    def is_asked_for(self, aggregate: Aggregate) -> bool:
+        """Whether some flavor or image asks for the aggregate."""
+        return not self._asked_by_anyone.isdisjoint(_marks(aggregate))
+
     def _special(self, membership: Membership) -> frozenset[Mark]:
         """The marks of these aggregates that some flavor or image asks for."""
         if membership not in self._special_marks:

@@ -119,6 +119,11 @@ class Timeline:
             shapes.insert(0, Shape("untouched-area", self._line(untouched, scale, closed=True)))
         return _chart(title, scale, shapes, threshold, self._ticks())
 
+    def percents(self, title: str, values: Sequence[float]) -> Markup:
+        scale = Scale(max(*values, 100), "%")
+        line = Shape("balanced", self._line(values, scale))
+        return _chart(title, scale, [line], None, self._ticks())
+
     def counts(self, title: str, values: Sequence[int]) -> Markup:
         scale = Scale(max(values), lines=3)
         points = (point for stretch in self._points(values) for point in stretch)
