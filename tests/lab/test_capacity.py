@@ -32,6 +32,7 @@ def test_nova_boots_as_many_as_capacity_counts(lab, tmp_path):
             if server["status"] == "ERROR":
                 assert "No valid host" in server["fault"]["message"]
                 lab.delete(*ids)
+                wait_for(lambda: not _hold_room(lab, ids), "Placement to release the room")
                 return len(ids) - 1
 
     for name, hosts in ZONES.items():
@@ -58,7 +59,12 @@ def test_nova_boots_as_many_as_capacity_counts(lab, tmp_path):
 
 
 def _settled(server):
-    return server["status"] in ("ACTIVE", "ERROR") and server[TASK] is None and server
+    """Nova records the fault a moment after the status."""
+    return (server["status"] == "ACTIVE" or "fault" in server) and server[TASK] is None and server
+
+
+def _hold_room(lab, ids):
+    return any(lab.placement.get(f"/allocations/{each}").json()["allocations"] for each in ids)
 
 
 def _ram_mb(lab, host):
