@@ -6,15 +6,10 @@ from collections.abc import Callable
 import numpy as np
 
 from trimtab.capacity.room_table import FlavorRoom, RoomTable
+from trimtab.failover.prospects import NeverRestarts
 from trimtab.failover.restarts import Failover
 from trimtab.filters.feasible_hosts import Mask
 from trimtab.model.cluster import Cluster
-from trimtab.model.snapshot import Instance
-
-
-def lacks_room(failover: Failover, guest: Instance) -> bool:
-    """For a guest that found no place: whether more room would have given it one."""
-    return failover.allowed_hosts(guest) is not None
 
 
 class HostFailures:
@@ -29,7 +24,8 @@ class HostFailures:
         arrivals: Counter[tuple[int, int]] = Counter()
         for host in cluster.hosts:
             placed, stranded = failover.restart(host.index)
-            self.exposed[host.index] = any(lacks_room(failover, guest) for guest in stranded)
+            reasons = map(failover.why_stranded, stranded)
+            self.exposed[host.index] = not all(isinstance(why, NeverRestarts) for why in reasons)
             if host.record.state == "up":
                 alike = Counter((at, cluster.demand(guest)) for guest, at in placed)
                 for (at, demand), count in alike.items():

@@ -5,8 +5,8 @@ from collections.abc import Collection
 from msgspec import Struct
 from msgspec.structs import replace
 
-from trimtab.capacity.host_failures import lacks_room
 from trimtab.errors import InputError
+from trimtab.failover.prospects import NeverRestarts
 from trimtab.failover.restarts import Failover
 from trimtab.filters.placement import DISABLED_TRAIT
 from trimtab.model.cluster import Cluster
@@ -68,6 +68,7 @@ def without_hosts(snapshot: Snapshot, names: Collection[str]) -> tuple[Snapshot,
     snapshot = _without_migrations(replace(snapshot, hosts=hosts), gone)
     cluster, stranded = Cluster(snapshot), list[Stranded]()
     failover = Failover(cluster)
+    failover.losses.append(tuple(host.index for host in cluster.hosts if host.name in gone))
     for index in failover.down:
         if cluster.hosts[index].name in gone:
             stranded += (_stranded(failover, guest) for guest in failover.evacuate(index).stranded)
@@ -100,5 +101,6 @@ def _without_migrations(snapshot: Snapshot, gone: set[str]) -> Snapshot:
 
 
 def _stranded(failover: Failover, guest: Instance) -> Stranded:
-    why = failover.why_stranded(guest)
-    return Stranded(guest.id, guest.label, guest.host, lacks_room(failover, guest), *why)
+    """The last of the failover's losses is that of all the hosts."""
+    why = failover.why_stranded(guest, len(failover.losses) - 1)
+    return Stranded(guest.id, guest.label, guest.host, not isinstance(why, NeverRestarts), *why)

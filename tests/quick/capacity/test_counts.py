@@ -138,6 +138,12 @@ def test_the_guests_of_lost_hosts_take_room_on_the_others():
     assert len(counted(cloud, without=("*",)).stranded) == 24
 
 
+def test_more_room_would_not_help_a_guest_that_is_pinned_to_a_lost_zone():
+    cloud = Cloud(*"ABC").zone("east", "A", "B").guest("g", "A", pinned_availability_zone="east")
+    (stranded,) = counted(with_flavor(cloud, 4), without=("zone:east",)).stranded
+    assert (stranded.instance, stranded.lacks_room) == ("g", False)
+
+
 def test_a_loss_keeps_leaked_allocations_and_counts_a_moving_guest_once():
     cloud = Cloud("A").host("B", allocated={"MEMORY_MB": 16 * GIB})
     cloud.guest("moving", "A", gib=8).migration("moving", "A", "B").guest("still", "A", gib=8)
