@@ -16,6 +16,7 @@ from trimtab.errors import InputError
 from trimtab.service.api import (
     actions,
     audits,
+    capacity,
     catalogue,
     data_model,
     discovery,
@@ -46,6 +47,7 @@ _MODULES = (
     actions,
     services,
     data_model,
+    capacity,
     history,
     monitoring,
 )

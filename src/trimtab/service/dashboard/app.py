@@ -18,7 +18,7 @@ from trimtab.service.dashboard.access import authentication
 from trimtab.service.dashboard.access.authentication import ROOT
 from trimtab.service.dashboard.access.identity import Identity
 from trimtab.service.dashboard.audits import lists
-from trimtab.service.dashboard.cloud import overview
+from trimtab.service.dashboard.cloud import capacity, overview
 from trimtab.service.dashboard.page_request import AccessControl, PageRequest, page
 from trimtab.service.dashboard.plans import review, why_not
 from trimtab.service.store.database import Store
@@ -80,7 +80,7 @@ def _dashboard(settings: Settings, store: Store, access_control: AccessControl |
     app.config["MAX_CONTENT_LENGTH"] = LARGEST_BODY
     app.url_map.strict_slashes = app.url_map.merge_slashes = False
     app.add_url_rule(f"{ROOT}/static/<filename>", "static", _static)
-    for module in (authentication, overview, lists, review, why_not):
+    for module in (authentication, overview, capacity, lists, review, why_not):
         app.register_blueprint(module.pages, url_prefix=ROOT)
     app.before_request(begin)
     app.after_request(authentication.give_cookie)

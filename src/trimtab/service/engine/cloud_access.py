@@ -101,6 +101,8 @@ class RealCloudAccess:
                 return self.read(model, no_progress)  # A host has come or gone.
             hosts[name] = host
         instances, flavors, images = records_of(guests.values())
+        # The flavors that no guest has are kept, since new guests may ask for them.
+        named = {f.name: f for f in (*(f for f in model.flavors if not f.original_name), *flavors)}
         nova = Nova(self._connection.compute)
         return replace(
             model,
@@ -109,7 +111,7 @@ class RealCloudAccess:
             server_groups=nova.groups() if changes.groups else model.server_groups,
             migrations=[each for each in model.migrations if each.instance in guests],
             instances=instances,
-            flavors=flavors,
+            flavors=[named[name] for name in sorted(named)],
             images=images,
         )
 

@@ -12,6 +12,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from trimtab.service.engine.audits.audit_run import AuditRun
 from trimtab.service.engine.audits.claiming import claimed_audits
 from trimtab.service.engine.context import Dropped, EngineContext
+from trimtab.service.engine.data_model.capacity import CapacityKeeper
 from trimtab.service.engine.data_model.keeper import ModelKeeper
 from trimtab.service.engine.data_model.load_sample import LoadSampler
 from trimtab.service.engine.housekeeping import keep_house
@@ -42,6 +43,7 @@ class Engine:
         self._context, self._spawn = context, spawn
         self._registry, self._sampler = EngineRegistry(context, members), LoadSampler(context)
         self.keeper = ModelKeeper(context, self._sampler.note_change)
+        self._capacity = CapacityKeeper(context)
         self._audits: set[str] = set()  # Those with a thread here.
         self._plans: set[str] = set()
         self._chores: set[str] = set()
@@ -85,6 +87,7 @@ class Engine:
         self.keeper.attend()
         self._begin(self._chores, "the data model", self.keeper.update)
         self._begin(self._chores, "the hosts' load", self._sampler.update)
+        self._begin(self._chores, "the capacity", self._capacity.update)
         self._begin(self._chores, "the load after plans", PostPlanMeasurement(self._context).run)
         if (now := self._context.clock.seconds()) >= self._housekeeping_at:
             self._housekeeping_at = now + _HOUSEKEEPING_EVERY

@@ -17,6 +17,7 @@ Kind = Literal[
     "snapshot",
     "condition",
     "survey",
+    "capacity",
     "usage",
     "doubts",
     "other_doubts",

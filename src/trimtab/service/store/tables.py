@@ -4,7 +4,7 @@ Goals and strategies are code, so records name them. A plan outlives its audit, 
 template, so neither link is a foreign key.
 """
 
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any, ClassVar
 from uuid import uuid4
 
@@ -271,6 +271,16 @@ class DocumentPart(Row):
     position: Mapped[int]
     created_at: Mapped[datetime] = mapped_column(default=now)
     data: Mapped[bytes] = mapped_column(Bytes)
+
+
+class CapacityDay(Row):
+    """What the cloud, its zones and its pools had allocated and free on one day, in UTC."""
+
+    __tablename__ = "capacity_days"
+
+    day: Mapped[date] = mapped_column(unique=True)
+    taken_at: Mapped[datetime]
+    allocations: Mapped[list[Any]]
 
 
 class Member(UuidRow):
