@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from trimtab.errors import InputError
 from trimtab.filters.base import Filter, Refusal
-from trimtab.filters.counts import NumInstancesFilter, guest_limits
+from trimtab.filters.counts import IoOpsFilter, NumInstancesFilter, guest_limits
 from trimtab.filters.manager import judge
 from trimtab.filters.placement import Capacity
 from trimtab.model.cluster import HINTS_ABOUT_GUESTS
@@ -20,6 +20,8 @@ from trimtab.text import did_you_mean, listed
 
 MOST_GUESTS = 100_000
 _MOST_TRIED_ON_A_HOST = 2_000  # Where a filter has to be asked about each one.
+# The first two are counted, and a guest that has booted adds no I/O operation.
+_NEED_NO_TRIAL = (Capacity, NumInstancesFilter, IoOpsFilter)
 
 
 class Wanted(Struct, frozen=True):
@@ -72,9 +74,7 @@ def room_on(shortlist: Shortlist, host: HostState) -> tuple[int, str]:
         if (limit := rule.guest_limit(host)) is not None:
             bounds[rule.name] = limit - len(host.guests)
     tightest = min(bounds, key=bounds.__getitem__)
-    asked = [
-        r for r in shortlist.dynamic_filters if not isinstance(r, Capacity | NumInstancesFilter)
-    ]
+    asked = [rule for rule in shortlist.dynamic_filters if not isinstance(rule, _NEED_NO_TRIAL)]
     if asked:
         most = min(bounds[tightest], _MOST_TRIED_ON_A_HOST)
         count, refusals = _tried(shortlist, asked, host, most)
