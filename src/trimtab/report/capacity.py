@@ -10,12 +10,6 @@ from trimtab.report.page import Page
 from trimtab.text import counted, listed, memory
 
 COLUMNS = ("flavor", "fit", "runs out first", "with failover", "defragmented")
-LEGEND = (
-    "Each flavor is counted as if no other guest were booted.",
-    '"With failover" is how many fit after the worst failure of one host.',
-    '"Up to" is how many more would fit if the free room were in one piece. '
-    "To see what a plan gains, run `trimtab capacity` with --flavor and --max-migrations.",
-)
 _NAMES = {"VCPU": "vCPUs", "PCPU": "dedicated CPUs", "MEMORY_MB": "RAM", "DISK_GB": "disk"}
 _NAMES |= {SHARED_DISK: "shared disk"}
 _NAMES |= dict.fromkeys(
@@ -24,7 +18,7 @@ _NAMES |= dict.fromkeys(
 
 
 def write_capacity(page: Page, capacity: CloudCapacity) -> None:
-    for sentence in (*what_if(capacity), headline(capacity), *too_short(capacity)):
+    for sentence in (headline(capacity), *overview(capacity)):
         page.paragraph(sentence)
     page.bullets(
         "Guests with no place",
@@ -41,15 +35,28 @@ def write_capacity(page: Page, capacity: CloudCapacity) -> None:
             project = shared_project(group)
             page.table(COLUMNS, [cells(row) for row in rows], [note(row, project) for row in rows])
             page.rest(len(group.flavors))
-    page.bullets("How to read it", LEGEND)
+    page.bullets("How to read it", legend(capacity))
     page.bullets("Warnings", capacity.warnings)
 
 
+def legend(capacity: CloudCapacity) -> list[str]:
+    return [
+        "Each flavor is counted as if no other guest were booted.",
+        '"With failover" is how many fit after the worst failure of one host.',
+        '"Defragmented" is how many more fit after a plan of the strategy defragment.'
+        if capacity.question.max_migrations
+        else '"Up to" is how many more would fit if the free room were in one piece. '
+        "To see what a plan gains, run `trimtab capacity` with --flavor and --max-migrations.",
+    ]
+
+
 def shown_groups(capacity: CloudCapacity) -> list[GroupCapacity]:
-    """A cloud's only zone would repeat the whole cloud."""
+    """Without a zone that repeats the whole cloud, or a group that takes no chosen flavor."""
     kinds = [group.kind for group in capacity.groups]
-    repeats = "cloud" in kinds and kinds.count("zone") == 1
-    return [group for group in capacity.groups if not (repeats and group.kind == "zone")]
+    if "cloud" not in kinds:  # The groups were chosen.
+        return capacity.groups
+    groups = [each for each in capacity.groups if each.flavors or not capacity.question.flavors]
+    return [each for each in groups if each.kind != "zone" or kinds.count("zone") > 1]
 
 
 def full_flavors(capacity: CloudCapacity) -> list[str]:
@@ -61,6 +68,9 @@ def full_flavors(capacity: CloudCapacity) -> list[str]:
 
 
 def headline(capacity: CloudCapacity) -> str:
+    if crowded := sum(each.lacks_room for each in capacity.stranded):
+        hosts = counted(len(capacity.question.without), "host")
+        return f"Without {hosts}, there is no room for {counted(crowded, 'existing guest')}."
     if full := full_flavors(capacity):
         return f"No guest fits of {counted(len(full), 'flavor')}: {listed(full, 3)}."
     if not (names := {row.flavor for group in capacity.groups for row in group.flavors}):
@@ -68,17 +78,31 @@ def headline(capacity: CloudCapacity) -> str:
     return f"There is room for {f'flavor {min(names)}' if len(names) == 1 else 'every flavor'}."
 
 
-def what_if(capacity: CloudCapacity) -> list[str]:
+def overview(capacity: CloudCapacity) -> list[str]:
+    """The sentences that follow the headline."""
+    sentences, groups = _what_if(capacity), shown_groups(capacity)
+    nowhere = set(full_flavors(capacity))
+    if short := [
+        f"{group.kind} {group.name}"
+        for group in groups
+        if any(not row.fit and row.flavor not in nowhere for row in group.flavors)
+        and group.kind != "cloud"
+    ]:
+        sentences.append(f"Some flavors that fit elsewhere do not fit in {listed(short, 3)}.")
+    if ends := [(group.trend.runs_out, title(group)) for group in groups if group.trend.runs_out]:
+        day, name = min(ends)
+        sentences.append(f"{name} runs out first, about {_day(day)}.")
+    return sentences + _no_trend(capacity)
+
+
+def _what_if(capacity: CloudCapacity) -> list[str]:
     asked, sentences = capacity.question, []
     if asked.add:
         sentences.append(f"This supposes {counted(asked.add, 'more host')} like {asked.like}.")
     if asked.without:
         hosts = f"{counted(len(asked.without), 'host')} ({listed(asked.without, 3)})"
         sentences.append(f"This supposes the loss of {hosts}.")
-        crowded = sum(each.lacks_room for each in capacity.stranded)
-        if crowded:
-            sentences.append(f"The other hosts have no room for {counted(crowded, 'guest')}.")
-        if never := len(capacity.stranded) - crowded:
+        if never := sum(not each.lacks_room for each in capacity.stranded):
             sentences.append(f"{counted(never, 'guest')} could not restart, even with more room.")
         sentences.append(
             "The counts leave out the guests with no place."
@@ -88,7 +112,7 @@ def what_if(capacity: CloudCapacity) -> list[str]:
     return sentences
 
 
-def too_short(capacity: CloudCapacity) -> list[str]:
+def _no_trend(capacity: CloudCapacity) -> list[str]:
     """One message for all groups, if none has a trend."""
     trends = [group.trend for group in capacity.groups]
     if not trends or not all(trend.is_too_short for trend in trends):
@@ -111,7 +135,7 @@ def summary(group: GroupCapacity) -> str:
 
 
 def remarks(capacity: CloudCapacity, group: GroupCapacity) -> list[str]:
-    sentences = [] if too_short(capacity) else [_trend(group)]
+    sentences = [] if _no_trend(capacity) else [_trend(group)]
     if project := shared_project(group):
         sentences.append(f"The counts are for project {project}.")
     if group.exposed:

@@ -34,8 +34,14 @@ def test_the_newest_snapshot_is_counted_and_the_others_give_the_trend():
     whole = trimtab("capacity", *words, "--format", "json").json()["groups"][0]
     assert (whole["flavors"][0]["fit"], whole["trend"]["runs_out"]) == (14, "2026-01-29")
     assert "RAM will run out about 2026-01-29" in said(*words)
+    assert "runs out first, about 2026-01-29" in said(*words)
     assert "Use grows by 4 GiB of RAM a day." in said(*words)
     assert "about 2026-02-14" in said(*words, "--add", 1, "--like", "A")
+
+
+def test_a_zone_that_is_full_is_named_at_the_top():
+    write("full.json", 1, 31)
+    assert "fit elsewhere do not fit in zone <b>east." in said("full.json")
 
 
 def test_a_short_history_is_said_once():
@@ -51,7 +57,7 @@ def test_a_snapshot_that_lacks_a_cell_is_left_out_of_the_trend():
 def test_a_loss_that_leaves_guests_without_room_is_status_1():
     assert trimtab("capacity", "a.json", "--without", "A").status == 0
     assert trimtab("capacity", "c.json", "--without", "zone:west").status == 1
-    assert "no room for 2 guests" in said("c.json", "--without", "zone:west")
+    assert "no room for 2 existing guests" in said("c.json", "--without", "zone:west")
 
 
 def test_the_page_has_the_figures_and_keeps_names_as_text():

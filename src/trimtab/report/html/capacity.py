@@ -50,10 +50,10 @@ def capacity_content(capacity: CloudCapacity) -> Markup:
         cloud=cloud_name(capacity.cloud),
         tone="caution" if is_short else "plain",
         headline=words.headline(capacity),
-        lead=" ".join([*words.what_if(capacity), *words.too_short(capacity)]),
+        lead=" ".join(words.overview(capacity)),
         stranded=listing("guests", _STRANDED, stranded, always_search=False) if stranded else None,
         sections=[_section(capacity, group, shown) for group in groups],
-        legend=words.LEGEND,
+        legend=words.legend(capacity),
     )
 
 

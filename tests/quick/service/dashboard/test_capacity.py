@@ -38,7 +38,7 @@ def test_the_days_give_a_trend_in_the_api_and_on_the_page(service, admin):
     assert len(found["history"]) == 3
     page = admin.get("/capacity")
     assert f"RAM will run out about {runs_out}" in page.text
-    assert "flavor-a1 92 RAM 60" in page.text
+    assert "flavor-a1 92 vCPUs 60" in page.text
     assert 'href="/dashboard/capacity"' in admin.get("/").html
 
 
