@@ -32,7 +32,6 @@ AT_MOST = 100  # Seconds. Only a failure waits this long.
 def hang(canned):
     """`hang(text)` holds up each call that has the text, and returns an event for the first."""
     over, reached, answer = threading.Event(), threading.Event(), canned.token
-    canned.token = lambda: {"token": answer()["token"] | {"user": {"id": "u"}}}
     canned._http.handle_error = lambda *_: None  # The caller has gone when the reply is sent.
 
     def hang(text):
