@@ -24,7 +24,8 @@ SECONDS = 30  # Ceilometer's polling interval.
 
 @pytest.fixture(scope="module")
 def guests(metal):
-    ids = [metal.boot(name, "compute-1") for name in "abc"]
+    ids = [metal.boot(name, "compute-1", wait=False) for name in "abc"]
+    metal.wait(*ids)
     for server_id in ids:
         metal.load(server_id, cpu=30)
     return ids
