@@ -23,7 +23,7 @@ from trimtab.text import counted, listed
 
 Audited = tuple[Plan, Strategy[Any]]
 Hosts = frozenset[HostState]
-_MOST_AUDITS = 16  # Each is a whole search. After these, it stops looking for fewer hosts.
+_MOST_AUDITS = 24  # Each is a whole search. After these, it stops looking for fewer hosts.
 
 
 def with_woken_hosts(
@@ -66,7 +66,10 @@ def with_woken_hosts(
 
     if suffices(frozenset()):
         return plan, used
-    for alike in _by_kind(chosen, best):
+    ranked = _by_use(chosen, best)
+    # First among all hosts, which is quick however many kinds there are. Then kind by kind.
+    for kind in (None, *dict.fromkeys(map(_kind, reversed(ranked)))):
+        alike = [host for host in ranked if host in chosen and kind in (None, _kind(host))]
         others = chosen.difference(alike)
         choices = [others.union(alike[:count]) for count in range(len(alike) + 1)]
         chosen = choices[bisect_left(choices, True, hi=len(alike), key=suffices)]
@@ -94,14 +97,15 @@ def _overload(plan: Plan, given: BalanceParameters) -> float:
     )
 
 
-def _by_kind(hosts: Hosts, plan: Plan) -> list[list[HostState]]:
-    """Hosts that can stand in for each other, those that the plan uses most first."""
+def _by_use(hosts: Hosts, plan: Plan) -> list[HostState]:
+    """Those that the plan uses most come first."""
     arrivals = Counter(move.destination for move in plan.moves)
-    kinds: dict[Hashable, list[HostState]] = {}
-    for host in sorted(hosts, key=lambda host: (-arrivals[host.name], host.name)):
-        kind = host.membership, host.inventories, host.record.traits, host.record.cell
-        kinds.setdefault(kind, []).append(host)
-    return list(kinds.values())[::-1]  # The least used kind is the first to be left out.
+    return sorted(hosts, key=lambda host: (-arrivals[host.name], -host.record.vcpus, host.name))
+
+
+def _kind(host: HostState) -> Hashable:
+    """Equal for hosts that take the same guests. Like machines often differ a little in size."""
+    return host.membership, host.record.traits, host.record.cell
 
 
 def _with_actions(plan: Plan, hosts: list[HostState], snapshot: Snapshot) -> Plan:

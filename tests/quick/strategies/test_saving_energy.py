@@ -130,6 +130,18 @@ def test_balancing_wakes_the_fewest_hosts_that_give_it_room(guests, woken):
     assert all(f"enable-{move.destination}" in move.parents for move in plan.moves)
 
 
+@pytest.mark.parametrize("differ_in", ["size", "aggregate"])
+def test_balancing_wakes_few_hosts_also_if_no_two_are_alike(differ_in):
+    cloud = hot_cloud(off=(), guests=24)
+    for number in range(40):
+        cloud.host(f"z{number}", vcpus=64, gib=64 + number * (differ_in == "size"), **IS_OFF)
+        if differ_in == "aggregate":
+            cloud.aggregate(f"rack{number}", f"z{number}", rack=str(number))
+    plan = balance(cloud)
+    woken = [host for host, state in changes(plan) if state == "on"]
+    assert (len(woken), plan.unresolved) == (3, [])  # 80 cores move, and a host takes 32.
+
+
 def test_balancing_wakes_a_host_that_only_lessens_the_overload():
     plan = balance(hot_cloud(off="z", guests=8))
     assert (plan.outcome, changes(plan)) == ("partial", [("z", "on"), ("z", "enabled")])
