@@ -106,6 +106,7 @@ def maintain(
     rules = BatchRules(
         batch, on_blocked == "stop", allow_leaks, given, within, added(BatchDrain.name)
     )
+    rules.typed()  # Parameters that conflict are refused before the login.
     order = Order(selectors, hook or "", rules, check, settle, return_timeout)
     earlier: Earlier = "resume" if resume else "start_over" if start_over else None
     flags = Flags(yes, dry_run, hook_timeout, harmless_hook, earlier)

@@ -13,6 +13,7 @@ from trimtab.maintenance.unmovable import may_stay, stopped_together
 from trimtab.model.cluster import Cluster
 from trimtab.model.host_state import HostState
 from trimtab.model.plan import Plan, Rules, Unresolved
+from trimtab.model.power import is_switched_off
 from trimtab.model.scope import Scope, Selection
 from trimtab.model.snapshot import Instance, Snapshot
 from trimtab.planner.effects import host_of, snapshot_after
@@ -63,6 +64,8 @@ class Standing(NamedTuple):
 def why_unfit(host: HostState, allow_leaks: bool) -> str | None:
     """Why no hook may run on the host, even with its guests gone."""
     record = host.record
+    if is_switched_off(record):  # If it is up, it may be on its way down.
+        return f"{host.name} is switched off to save power. Wake it first"
     if record.state != "up":
         return f"{host.name} is down"
     if record.status == "disabled" and (record.disabled_reason or "").startswith(NOVAS_PREFIX):

@@ -7,6 +7,7 @@ from trimtab.cloud.protocol import Cloud
 from trimtab.maintenance.batches import why_unfit
 from trimtab.model.cluster import Cluster
 from trimtab.model.host_state import HostState
+from trimtab.model.power import FREED, is_disabled_for
 from trimtab.model.snapshot import Instance
 from trimtab.text import listed
 
@@ -28,6 +29,8 @@ def obstacle(
 
     if host.record.status == "enabled":
         return f"{host.name} is enabled"
+    if is_disabled_for(host.record, FREED):
+        return f"{host.name} has the reason {FREED}, so automation may enable it or switch it off"
     if others := [guest.label for guest in host.guests.values() if not is_expected(guest)]:
         return f"{host.name} has {listed(others)}"
     return why_unfit(host, allow_leaks)

@@ -118,6 +118,7 @@ def test_a_dry_run_takes_a_snapshot_and_leaves_out_excluded_hosts(tmp_path):
         (["A", "--dry-run", "--batch", "0"], "--batch"),
         (["A", "--dry-run", "--on-blocked", "kill"], "--on-blocked"),
         (["A", "--dry-run", "--reason", "x" * 256], "--reason"),
+        (["A", "--dry-run", "--reason", "watcher_disabled"], "automation may enable"),
         (["A", "--dry-run", "-p", "wave_size=2"], "has no parameter 'wave_size'"),
         (["A", "--dry-run", "--resume", "--start-over"], "not both"),
     ],

@@ -8,7 +8,9 @@ from msgspec.structs import replace
 from tests.support.applying import Crash
 from tests.support.clouds import Cloud
 from tests.support.maintaining import Night, Script
+from tests.support.power import IS_OFF
 from trimtab.errors import InputError
+from trimtab.model.power import FREED
 from trimtab.model.snapshot import Instance
 
 
@@ -63,11 +65,21 @@ def test_a_reason_that_someone_sets_meanwhile_is_respected():
     assert night.disabled() == {"A": "bad DIMM"}
 
 
+def test_a_host_that_someone_marks_as_freed_gets_no_hook_with_that_reason():
+    night, during = Night(three()), []
+    at_step(night, "migrate", lambda: night.fake.set_service("A", False, FREED))
+    night.script = lambda _: during.append(night.disabled()["A"]) or Script()
+    assert night.run("A").succeeded
+    assert (during, night.disabled()) == (["watcher_maintaining"], {"A": FREED})
+
+
 @pytest.mark.parametrize(
     ("fields", "cause"),
     [
         ({"state": "down"}, "E is down"),
         ({"status": "disabled", "disabled_reason": "AUTO: libvirt"}, "may enable it"),
+        (IS_OFF, "Wake it first"),
+        (IS_OFF | {"state": "up"}, "Wake it first"),
         ({"allocated": {"MEMORY_MB": 512}}, "Placement holds 512 MB"),
     ],
 )

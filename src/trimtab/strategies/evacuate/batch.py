@@ -5,6 +5,7 @@ import numpy as np
 from trimtab.filters.base import Refusal
 from trimtab.load.guest_table import Floats
 from trimtab.model.host_state import HostState
+from trimtab.model.power import FREED, SWITCHED_OFF
 from trimtab.model.request import Request
 from trimtab.search.objective import Tier
 from trimtab.search.state import Assignment
@@ -18,6 +19,14 @@ class BatchParameters(WaveParameters, frozen=True, kw_only=True):
 
     pending: tuple[str, ...] = ()  # All hosts that have their turn to come.
     staying: tuple[str, ...] = ()  # The ids of guests that are off during the hook, and not moved.
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.disabled_reason in (FREED, SWITCHED_OFF):
+            raise ValueError(
+                "disabled_reason: automation may enable a host that has the reason "
+                f"{self.disabled_reason}, or switch it off. Give another reason"
+            )
 
 
 class BatchWave(Wave):
