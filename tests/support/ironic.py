@@ -6,6 +6,7 @@ import socket
 import subprocess
 from contextlib import contextmanager, suppress
 
+import psutil
 import requests
 
 from tests.support.lab import wait_for
@@ -97,8 +98,7 @@ def _serving(folder, port):
 
     def has_drivers():
         assert server.poll() is None, log.read_text()
-        with suppress(requests.ConnectionError):
-            return ironic("GET", "/drivers")["drivers"]
+        return _listens(server.pid, port) and ironic("GET", "/drivers")["drivers"]
 
     try:
         wait_for(has_drivers, "Ironic to answer", 300)
@@ -107,3 +107,12 @@ def _serving(folder, port):
         with suppress(ProcessLookupError):
             os.killpg(server.pid, signal.SIGKILL)  # It forks.
         server.wait()
+
+
+def _listens(pid, port):
+    """Whether the process or a child listens there. Until then, nothing is sent to the port."""
+    with suppress(psutil.NoSuchProcess):
+        family = [parent := psutil.Process(pid), *parent.children(recursive=True)]
+        sockets = (each for process in family for each in process.net_connections("tcp4"))
+        return any((each.status, each.laddr.port) == (psutil.CONN_LISTEN, port) for each in sockets)
+    return False
