@@ -46,7 +46,7 @@ def test_every_host_is_rebooted_and_every_guest_keeps_running(metal, tmp_path):
         assert metal.server(guest)["status"] == "ACTIVE"
         assert guest in metal.domains(metal.host_of(guest))
         metal.load(guest, cpu=1)  # This waits for a new report.
-        assert metal._report(guest)["memory"] == 7
+        assert metal.report(guest)["memory"] == 7
         assert metal.uptime(guest) > uptimes[guest]
     services = [(each["status"], each["state"]) for each in metal._services()]
     assert services == [("enabled", "up")] * len(metal.hosts)
