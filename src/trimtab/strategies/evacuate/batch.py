@@ -1,5 +1,8 @@
 """The drains of one batch of `maintain`. `maintenance/batches.py` gives them their parameters."""
 
+from collections import Counter
+from collections.abc import Callable, Hashable
+
 import numpy as np
 
 from trimtab.filters.base import Refusal
@@ -35,6 +38,16 @@ class BatchWave(Wave):
     parameters_type = BatchParameters
     parameters: BatchParameters
 
+    def in_turn(self, hosts: list[HostState]) -> list[HostState]:
+        """Each zone and each aggregate gives its share of a batch.
+
+        Guests stay in their zone. If it gave more, they would find too few finished hosts there.
+        """
+        finished = [host for host in self.cluster.hosts if host.name in self._finished]
+        hosts = _interleaved(super().in_turn(hosts), finished, lambda host: host.membership)
+        hosts = _interleaved(hosts, finished, lambda host: (host.zone, host.record.cell))
+        return sorted(hosts, key=lambda host: host.record.in_service)
+
     def host_ranks(self, state: Assignment, waiting: list[HostState], size: int) -> Floats:
         return np.maximum(
             super().host_ranks(state, waiting, size), _pending(state, self.parameters)
@@ -55,6 +68,18 @@ class BatchDrain(HostMaintenance):
     def drain_preferences(self, state: Assignment) -> list[Tier]:
         finished_first = PreferredHosts(state, _pending(state, self.parameters))
         return [[finished_first], *super().drain_preferences(state)]
+
+
+def _interleaved(
+    hosts: list[HostState], finished: list[HostState], pool_of: Callable[[HostState], Hashable]
+) -> list[HostState]:
+    """The hosts in an order in which all pools advance at the same pace."""
+    done, sizes = Counter(map(pool_of, finished)), Counter(map(pool_of, [*finished, *hosts]))
+    share = {}
+    for host in hosts:
+        done[pool := pool_of(host)] += 1
+        share[host] = (done[pool] - 0.5) / sizes[pool]
+    return sorted(hosts, key=share.__getitem__)
 
 
 def _pending(state: Assignment, parameters: BatchParameters) -> Floats:

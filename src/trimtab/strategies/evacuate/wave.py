@@ -58,11 +58,9 @@ class Wave(HostMaintenance):
     def propose(self) -> Proposal:
         enabling = enable_again(self, self.parameters.to_enable, Proposal(""))
         state = self.relocating_state(may_displace=True)
-        waiting = [
-            host
-            for host in sorted(self.draining, key=self._turn)
-            if len(state.movable_from(host.index)) == len(host.guests)
-        ]
+        waiting = self.in_turn(
+            [h for h in self.draining if len(state.movable_from(h.index)) == len(h.guests)]
+        )
         size = self.parameters.wave_size or len(waiting)
         goal = HostsToEmpty(state, [host.index for host in waiting], size)
         finished_first = [PreferredHosts(state, self.host_ranks(state, waiting, size))]
@@ -70,6 +68,10 @@ class Wave(HostMaintenance):
         found = self.solve(Objective(goal, self.cost(state), preferences))
         self.draining = dict.fromkeys(state.hosts[host] for host in goal.emptied)
         return self.emptied(state, found, list(enabling.values()))
+
+    def in_turn(self, hosts: list[HostState]) -> list[HostState]:
+        """The order in which the hosts are tried."""
+        return sorted(hosts, key=self._turn)
 
     def _turn(self, host: HostState) -> tuple[bool, float, int]:
         """Large hosts first, since small ones fill what is left of a wave."""
