@@ -22,11 +22,8 @@ def may_stay(manager: FilterManager, selection: Selection, guest: Instance) -> b
 
     A lack of room is no such cause, and neither is a policy that a parameter would lift.
     """
-    request = manager.cluster.request(guest)
-    rules = {each.rule for each in manager.blockers(request)} - _OPT_INS
-    if guest.state not in ("active", "stopped") or selection.excludes(guest):
-        return False
-    return rules <= _NOVAS_BLOCKERS and (bool(rules) or not _has_any_host(manager, request))
+    is_allowed = guest.state in ("active", "stopped") and not selection.excludes(guest)
+    return is_allowed and _is_unmovable(manager, guest, frozenset())
 
 
 def stopped_together(cluster: Cluster, ids: Collection[str]) -> list[Instance]:
@@ -41,14 +38,26 @@ def stopped_together(cluster: Cluster, ids: Collection[str]) -> list[Instance]:
     return []
 
 
-def _has_any_host(manager: FilterManager, request: Request) -> bool:
+def _is_unmovable(manager: FilterManager, guest: Instance, followers: frozenset[str]) -> bool:
+    request = manager.cluster.request(guest)
+    if rules := {each.rule for each in manager.blockers(request)} - _OPT_INS:
+        return rules <= _NOVAS_BLOCKERS
+    # Nova lets a guest follow the one that its `same_host` hint names.
+    followers, near = followers | {guest.id}, request.source.guests
+    leaders = [near[i] for i in guest.hint("same_host") if i in near and i not in followers]
+    can_follow = not all(_is_unmovable(manager, leader, followers) for leader in leaders)
+    return not _has_any_host(manager, request, {"SameHostFilter"} if can_follow else set())
+
+
+def _has_any_host(manager: FilterManager, request: Request, waived: set[str]) -> bool:
     """Whether some host would take the guest, if it were in service and had room."""
     cluster, source = manager.cluster, request.source
     tied = cluster.partners(request.instance).union(request.group.members if request.group else ())
 
     def accepts(host: HostState) -> bool:
         emptied = host.without(host.guests.keys() - tied)
-        return {each.rule for each in manager.refusals(request, emptied)} <= _OUT_OF_SERVICE
+        rules = {each.rule for each in manager.refusals(request, emptied)}
+        return rules <= _OUT_OF_SERVICE | waived
 
     alike_first = sorted(cluster.hosts, key=lambda host: host.membership is not source.membership)
     return any(accepts(host) for host in alike_first if host is not source)

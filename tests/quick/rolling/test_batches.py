@@ -44,6 +44,25 @@ def test_like_hosts_in_fifths_take_at_most_five_moves_for_four_guests(seed):
     assert sum(len(batch.plan.moves) for batch in batches) <= 1.25 * len(cloud.data["instances"])
 
 
+@pytest.mark.parametrize("sizes", [(10, 10, 10), (5, 15), (7, 13, 10)])
+@pytest.mark.parametrize("kind", ["zone", "aggregate"])
+def test_that_holds_also_if_guests_must_stay_in_their_part_of_the_cloud(sizes, kind):
+    cloud = Cloud(filters=["ComputeFilter", "AggregateMultiTenancyIsolation"])
+    for part, size in enumerate(sizes):
+        hosts = [f"h{part}-{number}" for number in range(size)]
+        for host in hosts:
+            cloud.host(host, 64, 64)
+            for number in range(4):
+                cloud.guest(f"{host}-{number}", host, gib=8, project_id=f"p{part}")
+        if kind == "zone":
+            cloud.zone(f"z{part}", *hosts)
+        else:
+            cloud.aggregate(f"a{part}", *hosts, filter_tenant_id=f"p{part}")
+    batches, left_out, *_ = planned(cloud, sum(sizes) // 5)
+    assert (len(batches), left_out) == (5, [])
+    assert sum(len(batch.plan.moves) for batch in batches) <= 1.25 * len(cloud.data["instances"])
+
+
 def test_a_real_run_makes_no_more_moves_than_that():
     night = Night(like_hosts(1, 10, 0.5))
     report = night.run(size=2)
@@ -111,3 +130,16 @@ def test_a_guest_that_nova_could_move_some_day_or_that_is_paused_is_not_stopped(
     found = planned(cloud, 1, stops_guests=True)
     assert "A" in found.left_out
     assert not any(batch.staying for batch in found.batches)
+
+
+@pytest.mark.parametrize(("leader_is_stuck", "staying"), [(False, []), (True, ["follower"])])
+def test_a_guest_that_could_follow_its_hint_to_another_host_is_not_stopped(
+    leader_is_stuck, staying
+):
+    cloud = Cloud(*"ABC", filters=["ComputeFilter", "SameHostFilter", "ServerGroupAffinityFilter"])
+    cloud.guest("one", "A").guest("two", "A").guest("free", "A").group("affinity", "one", "two")
+    hints = {"same_host": ["one" if leader_is_stuck else "free"]}
+    cloud.guest("follower", "A", scheduler_hints=hints)
+    given = {"ignore_hints": True, "keep_failover": False}
+    batches = planned(cloud, 1, stops_guests=True, parameters=given).batches
+    assert [guest.id for batch in batches for guest in batch.staying] == ["one", "two", *staying]
