@@ -107,7 +107,9 @@ class TroubledNight(Night):
 
     def step(self, what):
         weight = 5 if what.split()[0] in (*CHANGES, "started", "save", "saved") else 0.3
-        if self.seen["crash"] < MOST_CRASHES and self.rng.random() < weight * self.crashes:
+        # Guests are stopped late in a night, so some crashes are kept for then.
+        most = MOST_CRASHES if self._has_stopped_guests() else MOST_CRASHES - 3
+        if self.seen["crash"] < most and self.rng.random() < weight * self.crashes:
             raise Crash
 
     def deliver(self, name, args, call):
@@ -115,6 +117,8 @@ class TroubledNight(Night):
             reply = call()
             if name == "set_service" and not args[1] and self.rng.random() < 0.2:
                 self._boot(args[0])  # Nova's scheduler had chosen the host just before.
+            if name == "stop":
+                self.after(self.rng.uniform(30, 120), lambda: _quietly(self._start_one))
             return reply
         faults = ["busy", "lost request", "late request", "lost reply"]
         self.seen[fault := self.rng.choice(faults) if name in CHANGES else "lost read"] += 1

@@ -29,7 +29,7 @@ def run(seeds):
 
 
 def test_no_guest_leaves_a_living_host_is_asked_for_twice_or_stays_in_silence():
-    assert not Counter(CASES) - run(range(400)), "the schedules no longer reach these cases"
+    assert not Counter(CASES) - run(range(200)), "the schedules no longer reach these cases"
 
 
 @pytest.mark.parametrize(

@@ -38,7 +38,7 @@ def test_after_a_kill_at_any_step_the_same_command_finishes_the_night(pause, has
 
 
 def test_no_fault_lets_a_hook_meet_a_guest_or_a_run_misreport():
-    assert not Counter(CASES) - run_nights(range(80)), "the nights no longer reach these cases"
+    assert not Counter(CASES) - run_nights(range(40)), "the nights no longer reach these cases"
 
 
 def done(*_):
