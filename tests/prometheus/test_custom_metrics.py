@@ -99,6 +99,18 @@ def test_a_snapshot_keeps_it_and_so_does_an_anonymous_copy(flags):
     assert len(trimtab("plan", "copy.json", *given).json()["moves"]) == 1
 
 
+def test_it_can_be_replayed(flags):
+    given = *flags(capacities="10000 on hot, 25000 on fast"), *THRESHOLDS, "--hours", 0.5
+    (run,) = trimtab("replay", *given, "--format", "json").json()["runs"]
+    assert set(run["untouched"]["hottest"]) == {90}
+    assert (run["move_count"], run["balanced"]["hottest"][-1]) == (1, 44)
+
+
+def test_it_can_stand_beside_a_forecast(flags):
+    plan = trimtab("plan", *flags(), *THRESHOLDS, "-p", "anticipate=true", "--format", "json")
+    assert [move["instance"] for move in plan.json()["moves"]] == ["cache"]
+
+
 def test_a_host_with_no_capacity_takes_no_guest(flags):
     plan = trimtab(
         "plan", *flags(capacities="10000 on hot"), *THRESHOLDS, "--format", "json"

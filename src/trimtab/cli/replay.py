@@ -3,7 +3,7 @@
 import math
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
@@ -11,9 +11,13 @@ from trimtab.cli import options
 from trimtab.cli.options import Format
 from trimtab.errors import InputError
 
+if TYPE_CHECKING:
+    from trimtab.replay.setup import Setup
+
 EXAMPLES = options.examples(
     "trimtab replay cloud.json --metrics day.csv -p threshold=30 --html day.html",
     "trimtab replay --os-cloud prod --hours 48 -p threshold=50,60,70",
+    "trimtab replay --os-cloud prod --hours 168 --recommend 20",
 )
 _HOURS_FROM_A_STORE = 24
 _MOST_HOURS = 24 * 366
@@ -28,13 +32,16 @@ def replay(
     ] = None,
     cloud: options.OsCloud = None,
     region: options.OsRegion = None,
+    strategy: Annotated[
+        str, Option("--strategy", "-s", metavar="NAME", help="One that balances or consolidates.")
+    ] = "workload_balance",
     parameters: Annotated[
         list[str] | None,
         Option(
             "--parameter",
             "-p",
             metavar="NAME=VALUE",
-            help="A parameter of workload_balance. Several thresholds are compared. Repeatable.",
+            help="A parameter of the strategy. Several thresholds are compared. Repeatable.",
         ),
     ] = None,
     interval: Annotated[
@@ -48,6 +55,30 @@ def replay(
     until: Annotated[
         str | None,
         Option(metavar="TIME", help="Where the history ends, such as 2026-01-06T00:00Z."),
+    ] = None,
+    hot: Annotated[
+        float | None,
+        Option(
+            metavar="PERCENT",
+            help="For another strategy than workload_balance: count overload over this, not 80.",
+        ),
+    ] = None,
+    automation: Annotated[
+        bool, Option("--automation", help="Keep to the caps and windows of [automation].")
+    ] = False,
+    timed_moves: Annotated[
+        bool, Option("--timed-moves", help="Let each move take the time that its size implies.")
+    ] = False,
+    budget: Annotated[
+        int | None,
+        Option(
+            "--recommend",
+            min=1,
+            max=10**9,
+            metavar="MOVES",
+            help="Pick the lowest threshold that takes at most this many moves a day, and print "
+            "the command that automates it. Implies --automation.",
+        ),
     ] = None,
     config: options.Config = None,
     nova_conf: options.NovaConf = None,
@@ -63,37 +94,44 @@ def replay(
     style: options.OutputFormat = Format.TEXT,
     everything: options.Everything = False,
 ) -> None:
-    """Show what balancing would have done over recorded load. Nothing is moved."""
+    """Show what a strategy would have done over recorded load. Nothing is moved."""
     from trimtab.cli.inputs import Inputs
     from trimtab.cli.output import check_output_paths, new_page, print_json, progress_line
     from trimtab.cli.planning import scope_from
     from trimtab.formats.files import replace_file, write_json
     from trimtab.metrics.csv_file.source import CsvFile
-    from trimtab.replay.player import STRATEGY
-    from trimtab.replay.replay import metrics_to_replay, replay_history
+    from trimtab.replay.recommend import check_recommendable, recommend
+    from trimtab.replay.replay import Replayer
     from trimtab.report.replay import write_replay
 
     inputs = Inputs(snapshot, cloud, region, nova_conf, config, metrics)
     check_output_paths(output, html, scope, *inputs.files)
     chosen, runs = scope_from(scope, zones, aggregates, exclusions), _runs(parameters or [])
-    metrics_to_replay(runs)
+    limits = inputs.settings.automation if automation or budget else None
+    setup = _setup(strategy, hot)._replace(automation=limits, timed_moves=timed_moves)
+    for each in runs:  # Before the cloud is read, which can take minutes.
+        setup.metrics_wanted(each)
+    if budget:
+        check_recommendable(setup, runs)
     _check_spans(interval, hours)
     end = None if until is None else _unix_time(until)
     with progress_line() as progress:
         state, source = inputs.read_with_source(progress)
         if hours is None and not isinstance(source, CsvFile):
             hours = _HOURS_FROM_A_STORE
-        result = replay_history(
+        replayer = Replayer(
             state,
             source,
-            runs,
+            runs[0],
+            setup=setup,
             interval=interval,
             end=end,
             span=3600 * (hours or math.inf),
             scope=chosen,
-            added_filters=inputs.settings.filters_for(STRATEGY),
+            added_filters=inputs.settings.filters_for(strategy),
             progress=progress,
         )
+        result = recommend(replayer, runs[0], budget) if budget else replayer.compare(runs)
     if output:
         write_json(output, result)
     if html:
@@ -109,6 +147,18 @@ def replay(
         if path:
             page.heading(f"{what} in {path}.")
     print(page)
+
+
+def _setup(strategy: str, hot: float | None) -> "Setup":
+    from trimtab.replay.setup import BALANCE, Setup
+
+    if hot is None:
+        return Setup(strategy)
+    if strategy == BALANCE:
+        raise InputError(f"--hot is for other strategies; with {BALANCE}, give -p threshold")
+    if not 1 <= hot <= 100:
+        raise InputError(f"--hot must be a percentage from 1 to 100, not {hot:g}")
+    return Setup(strategy, hot)
 
 
 def _runs(pairs: list[str]) -> list[dict[str, str]]:

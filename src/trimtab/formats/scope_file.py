@@ -1,4 +1,4 @@
-"""Read a scope as Watcher writes it, in YAML or JSON."""
+"""Read a scope as Watcher writes it, in YAML or JSON, and write one in that form."""
 
 import json
 from collections import defaultdict
@@ -90,6 +90,20 @@ def parse_scope(tree: Any) -> Scope:
     if included and not (fields["aggregates"] or fields["zones"]):
         raise InputError(f"{included[0]}: the list is empty, so it matches nothing")
     return Scope(**{field: tuple(values) for field, values in fields.items()})
+
+
+def watcher_scope(scope: Scope) -> list[Any]:
+    """What `parse_scope` reads."""
+
+    def rules(table: dict[str, tuple[str, tuple[str, ...]]]) -> list[dict[str, Any]]:
+        return [
+            {name: [{keys[-1]: each} if keys else dict([each]) for each in values]}
+            for name, (field, keys) in table.items()
+            if (values := getattr(scope, field))
+        ]
+
+    excluded = rules(_EXCLUDE)
+    return [{"compute": rules(_INCLUDE) + ([{"exclude": excluded}] if excluded else [])}]
 
 
 class _Pairs(list[tuple[str, Any]]):

@@ -16,7 +16,8 @@ REPLAY_VERSION = 1
 class TimedMove(Move, frozen=True, kw_only=True):
     """A move of a replay, with the time at which it was planned."""
 
-    at: datetime  # The newest sample that its audit saw. It takes effect before the next one.
+    at: datetime  # The newest sample that its audit saw.
+    ends_at: datetime | None = None  # If moves take time. Otherwise before the next sample.
 
 
 class HostHistory(Struct, frozen=True, kw_only=True):
@@ -28,6 +29,8 @@ class HostHistory(Struct, frozen=True, kw_only=True):
     other_hottest: dict[str, list[float]] = {}  # The same, in each further metric.
     # The points over the thresholds, summed over hosts, samples and metrics. Older files lack it.
     excess: float | None = None
+    hosts_in_use: list[int] = []  # Those with a guest. Only for a consolidation.
+    deviation: list[float] = []  # Of the hosts' load, in points. Only for stabilization.
 
 
 class Run(Struct, frozen=True, kw_only=True):
@@ -45,6 +48,32 @@ class Run(Struct, frozen=True, kw_only=True):
     near_capacity: int = 0  # Samples with a hot host, and the hosts' mean near the threshold.
 
 
+class Trial(Struct, frozen=True):
+    """A threshold that was replayed in the search for a recommendation."""
+
+    threshold: float
+    moves_a_day: float | None  # Null if the run was stopped because it passed the budget.
+
+
+class Recommendation(Struct, frozen=True, kw_only=True):
+    """The parameters that keep to a budget of moves, and the commands that automate them."""
+
+    summary: str
+    moves_a_day: int  # The budget.
+    parameters: dict[str, Any] | None = None  # Null if there are none.
+    commands: list[str] = []
+    trials: list[Trial] = []
+
+
+class ServiceLimits(Struct, frozen=True):
+    """The options of [automation] that a replay kept to."""
+
+    max_moves: int
+    cooldown: int
+    windows: tuple[str, ...]
+    timezone: str
+
+
 class Replay(Struct, frozen=True, kw_only=True):
     """The result of running audits over recorded load."""
 
@@ -57,6 +86,9 @@ class Replay(Struct, frozen=True, kw_only=True):
     metric: str | None = None
     hosts: int = 0  # Those that were counted: enabled, up and in the scope.
     interval: float | None = None  # The least seconds between audits. Null: one at every sample.
+    automation: ServiceLimits | None = None
+    timed_moves: bool = False
+    recommendation: Recommendation | None = None
     times: list[datetime] = []
     runs: list[Run] = []
     alerts: list[Alert] = []  # Hosts that are down, or that the first run left overloaded.

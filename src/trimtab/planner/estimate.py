@@ -35,15 +35,34 @@ def copied_disk_gb(cluster: Cluster, guest: Instance) -> int:
 
 def estimate(cluster: Cluster, moves: Sequence[Move], limits: Limits) -> Estimate:
     """For moves of the cluster's guests, given in an order that has parents first."""
-    speed, ram_mb, disk_gb, durations = speed_in(cluster), 0, 0, []
-    for move in moves:
-        guest, is_live = cluster.instances[move.instance], move.migration_type == "live"
-        ram = cluster.flavors[guest.flavor].ram_mb if is_live else 0
-        disk = copied_disk_gb(cluster, guest)
-        ram_mb, disk_gb = ram_mb + ram, disk_gb + disk
-        durations.append(speed.seconds(ram / 1024 + disk) + (0 if is_live else _RESTART))
-    seconds = _makespan(moves, durations, limits)
-    return Estimate(ram_mb, disk_gb, round(seconds), speed.learned_from)
+    speed = speed_in(cluster)
+    copies = [_copy(cluster, move, speed) for move in moves]
+    spans = _spans(moves, [each.seconds for each in copies], limits)
+    return Estimate(
+        ram_mb=sum(each.ram_mb for each in copies),
+        disk_gb=sum(each.disk_gb for each in copies),
+        seconds=round(max((end for _, end in spans), default=0)),
+        learned_from=speed.learned_from,
+    )
+
+
+def timetable(cluster: Cluster, moves: Sequence[Move], limits: Limits) -> list[tuple[float, float]]:
+    """For each move, the seconds after which it begins and ends, as `estimate` counts them."""
+    speed = speed_in(cluster)
+    return _spans(moves, [_copy(cluster, move, speed).seconds for move in moves], limits)
+
+
+class _Copy(NamedTuple):
+    ram_mb: int
+    disk_gb: int
+    seconds: float
+
+
+def _copy(cluster: Cluster, move: Move, speed: Speed) -> _Copy:
+    guest, is_live = cluster.instances[move.instance], move.migration_type == "live"
+    ram = cluster.flavors[guest.flavor].ram_mb if is_live else 0
+    disk = copied_disk_gb(cluster, guest)
+    return _Copy(ram, disk, speed.seconds(ram / 1024 + disk) + (0 if is_live else _RESTART))
 
 
 def in_sequence(estimates: Iterable[Estimate | None]) -> Estimate:
@@ -84,16 +103,22 @@ def _fitted(samples: list[tuple[float, float]]) -> Speed:
     return Speed(usual.fixed_seconds * scale, usual.seconds_per_gib * scale, len(samples))
 
 
-def _makespan(moves: Sequence[Move], durations: list[float], limits: Limits) -> float:
+def _spans(
+    moves: Sequence[Move], durations: list[float], limits: Limits
+) -> list[tuple[float, float]]:
     """A host sends one guest at a time: more would queue in Nova, or share its link."""
-    ends: dict[str | None, float] = {}
+    ends, spans = dict[str | None, float](), []
     sent = defaultdict[str, float](float)
     arrivals = defaultdict[str, list[float]](list)  # Heaps of the ends of those under way.
     for move, duration in zip(moves, durations, strict=True):
         arriving = arrivals[move.destination]
         has_room = heapq.heappop(arriving) if len(arriving) >= limits.arriving else 0.0
         parents = (ends.get(parent, 0.0) for parent in move.parents or ())
-        end = max(sent[move.source], has_room, *parents) + duration
+        begin = max(sent[move.source], has_room, *parents)
+        spans.append((begin, end := begin + duration))
         ends[move.id] = sent[move.source] = end
         heapq.heappush(arriving, end)
-    return max([sum(durations) / min(limits.total or AT_ONCE, AT_ONCE), *sent.values()])
+    # If the limit for the whole cloud is what holds them up, all take longer alike.
+    least = sum(durations) / min(limits.total or AT_ONCE, AT_ONCE)
+    stretch = max(least / max([1e-9, *sent.values()]), 1.0)
+    return [(stretch * begin, stretch * end) for begin, end in spans]

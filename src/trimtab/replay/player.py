@@ -1,37 +1,37 @@
-"""Audit at one sample after another, and make each plan's moves before the next."""
+"""Audit at one sample after another, and follow the hosts' load as the plans are carried out."""
 
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from trimtab.audit.pipeline import Auditor
 from trimtab.errors import MetricsError
 from trimtab.filters.feasible_hosts import Mask
-from trimtab.load.measures import MEASURED, measure
+from trimtab.load.measures import MEASURED, METRICS, measure
 from trimtab.load.profiles import show_hourly_loads
-from trimtab.load.thresholds import given_thresholds
 from trimtab.metrics.readings import Floats, Indexes
 from trimtab.metrics.usage import without_remarks
 from trimtab.model.plan import Plan
-from trimtab.model.replay import HostHistory, Run, TimedMove
+from trimtab.model.replay import HostHistory, Run
 from trimtab.model.scope import Scope
-from trimtab.model.snapshot import Instance, Snapshot
-from trimtab.planner.effects import net_moves
+from trimtab.model.snapshot import Snapshot
+from trimtab.planner.effects import net_moves, snapshot_after
+from trimtab.replay.execution import Execution
 from trimtab.replay.recording import Recording, Round
+from trimtab.replay.setup import BALANCE, CONSOLIDATING, STABILIZATION, Setup
 from trimtab.search.budget import Budget
 from trimtab.search.constraints import NOISE
 from trimtab.strategies.balance.capacity import NEAR
 from trimtab.text import Progress, counted
 
-STRATEGY = "workload_balance"
-_HOUR = timedelta(hours=1)
-_A_MOVE_TAKES = timedelta(seconds=1)  # It ends after its audit, so its cooldown does too.
+_NO_SIZE = 1e-9  # What stands for the size of a host that has none in a metric.
 
 
 def at_rest(snapshot: Snapshot) -> Snapshot:
@@ -62,59 +62,85 @@ class Player:
         parameters: Mapping[str, Any],
         scope: Scope | None,
         added_filters: Sequence[str],
+        setup: Setup,
     ) -> None:
-        self.auditor = Auditor(snapshot, STRATEGY, parameters, scope, added_filters)
-        self.moves: list[TimedMove] = []
-        self.threshold: float = self.auditor.parameters["threshold"]
-        self.thresholds = given_thresholds(self.auditor.parameters)
+        limited, self._setup, self._snapshot = setup.limited(parameters), setup, snapshot
+        self._new_auditor = partial(
+            Auditor,
+            strategy=setup.strategy,
+            parameters=limited,
+            scope=scope,
+            added_filters=added_filters,
+        )
+        self.auditor = self._new_auditor(snapshot)
+        self.execution = Execution(setup)
+        self.thresholds = setup.thresholds(self.auditor.parameters)
+        self.metric, self.threshold = next(iter(self.thresholds.items()))
         chosen = self.auditor.selection.hosts
         self.counted = np.array(
             [host.in_service and host.name in chosen for host in snapshot.hosts]
         )
-        self.overloaded: Counter[str] = Counter()  # Audits that left a host over other_threshold.
-        self._row_of = {guest.id: row for row, guest in enumerate(snapshot.instances)}
-        self._arrived: dict[int, Instance] = {}
+        self.overloaded: Counter[str] = Counter()  # Audits whose plan had an alert for the host.
         self._allocated = {
-            name: measure(self.auditor.table, name)
-            for name in self.thresholds
-            if name not in MEASURED
+            name: measure(self.auditor.table, name) for name in METRICS if name not in MEASURED
         }
-        self._ram_copied_mb = self._moved_again = self._beyond_help = 0
+        self._at_first = self.auditor.table.host.copy()
+        self._actions_seen = self._beyond_help = 0
 
-    def play(self, recording: Recording, interval: float | None, progress: Progress) -> Run:
-        table = self.auditor.table
-        at_first, audited_at = table.host.copy(), -math.inf
-        balanced, untouched, moves_by_sample = [], [], []
+    def play(
+        self,
+        recording: Recording,
+        interval: float | None,
+        progress: Progress,
+        most_moves: float = math.inf,
+    ) -> Run | None:
+        """None as soon as it has made more than `most_moves`."""
+        execution, moves, audited_at = self.execution, self.execution.moves, -math.inf
+        balanced, untouched, moves_by_sample, in_use = [], [], [], []
         for number, sample in enumerate(recording.rounds, 1):
             progress(
-                f"threshold {self.threshold:g}: sample {number:,} of {len(recording.rounds):,}, "
-                f"{counted(len(self.moves), 'move')}"
+                f"{self.threshold:g}%: sample {number:,} of {len(recording.rounds):,}, "
+                f"{counted(len(moves), 'move')}"
             )
-            now, before = datetime.fromtimestamp(sample.end, UTC), len(self.moves)
-            self.auditor.advance(now, self._arrived)
-            self._arrived = {}
+            now, before = datetime.fromtimestamp(sample.end, UTC), len(moves)
+            self._advance(now)
             loads = [self._loads(recording, metric, sample) for metric in self.thresholds]
-            untouched.append(self._percents(loads, at_first))
-            balanced.append(self._percents(loads, table.host))
-            if sample.end - audited_at >= (interval or 0):
+            untouched.append(self._percents(loads, self._at_first))
+            balanced.append(self._percents(loads, self.auditor.table.host))
+            in_use.append(self._hosts_in_use(self.auditor.table.host))
+            if sample.end - audited_at >= (interval or 0) and execution.may_start(now):
                 audited_at = sample.end
                 if plan := self._audit(recording, sample):
-                    self._note_helpless(plan, balanced[-1])
+                    if self._setup.strategy == BALANCE:
+                        self._note_helpless(plan, balanced[-1])
                     self._note_overloaded(plan)
-                    self._carry_out(plan, now)
-            moves_by_sample.append(len(self.moves) - before)
+                    execution.start(plan, self.auditor, now)
+            if len(moves) > most_moves:
+                return None
+            moves_by_sample.append(len(moves) - before)
         return Run(
             threshold=self.threshold,
-            balanced=self._history(balanced),
-            untouched=self._history(untouched),
+            balanced=self._history(balanced, in_use),
+            untouched=self._history(untouched, in_use[:1] * len(in_use)),
             beyond_help=self._beyond_help,
             near_capacity=self._near_capacity(balanced, loads),
-            move_count=len(self.moves),
+            move_count=len(moves),
             moves_by_sample=moves_by_sample,
-            ram_copied_mb=self._ram_copied_mb,
-            moved_again=self._moved_again,
+            ram_copied_mb=execution.ram_copied_mb,
+            moved_again=execution.moved_again,
             other_thresholds=dict(list(self.thresholds.items())[1:]),
         )
+
+    def untouched(self, recording: Recording, metric: str) -> tuple[Floats, Floats]:
+        """With no move: the percentages by sample and counted host, and those hosts' sizes."""
+        loads = (self._loads(recording, metric, sample) for sample in recording.rounds)
+        percents = np.array([self._percents([each], self._at_first)[0] for each in loads])
+        sizes = self._loads(recording, metric, recording.rounds[0]).sizes
+        chosen = self.counted & (sizes > _NO_SIZE)
+        return percents[:, chosen], sizes[chosen]
+
+    def _hosts_in_use(self, hosts: Indexes) -> int:
+        return int(np.count_nonzero(np.bincount(hosts, minlength=len(self.counted))[self.counted]))
 
     def _audit(self, recording: Recording, sample: Round) -> Plan | None:
         table = self.auditor.table
@@ -125,26 +151,15 @@ class Player:
             return self.auditor.audit(Budget(advises=False))[0]
         return None
 
-    def _carry_out(self, plan: Plan, now: datetime) -> None:
-        cluster, offset = self.auditor.cluster, len(self.moves)
-        first_step = (self.moves[-1].step or 0) + 1 if self.moves else 0
-        # Ids are numbers within a plan, and must stay distinct within a replay.
-        ids = {move.id: f"move-{number}" for number, move in enumerate(plan.moves, offset + 1)}
-        for move in plan.moves:
-            row = self._row_of[move.instance]
-            guest = self._arrived.get(row) or cluster.instances[move.instance]  # If it is parked.
-            self._ram_copied_mb += cluster.flavors[guest.flavor].ram_mb
-            self._moved_again += bool(guest.last_moved_at and now - guest.last_moved_at < _HOUR)
-            self._arrived[row] = replace(
-                guest, host=move.destination, last_moved_at=now + _A_MOVE_TAKES
-            )
-            renumbered = replace(
-                move,
-                step=first_step + (move.step or 0),
-                id=ids[move.id],
-                parents=tuple(ids[parent] for parent in move.parents or ()),
-            )
-            self.moves.append(TimedMove(**asdict(renumbered), at=now))
+    def _advance(self, now: datetime) -> None:
+        """An auditor takes the hosts' states as fixed, so a change of any needs a new one."""
+        execution = self.execution
+        self.auditor.advance(now, execution.arrivals(now))
+        if len(execution.actions) > self._actions_seen and execution.may_start(now):
+            self._actions_seen = len(execution.actions)
+            done = Plan(moves=[*execution.moves], actions=execution.actions)
+            hosts = snapshot_after(self._snapshot, done).hosts
+            self.auditor = self._new_auditor(replace(self.auditor.cluster.snapshot, hosts=hosts))
 
     def _note_helpless(self, plan: Plan, percents: Floats) -> None:
         hosts = self.auditor.cluster.host_named
@@ -160,7 +175,7 @@ class Player:
 
     def _loads(self, recording: Recording, metric: str, sample: Round) -> _Loads:
         if load := self._allocated.get(metric):
-            return _Loads(load.low, load.overhead, np.maximum(load.size, 1e-9))
+            return _Loads(load.low, load.overhead, np.maximum(load.size, _NO_SIZE))
         reading = MEASURED[metric].reading
         series, amounts = recording.series[reading], np.nan_to_num(recording.loads(reading, sample))
         return _Loads(amounts, series.host_overheads, series.host_sizes)
@@ -170,7 +185,7 @@ class Player:
         rows = [
             (np.bincount(hosts, e.amounts, len(e.sizes)) + e.overheads) / e.sizes for e in loads
         ]
-        return np.where(self.counted, rows, 0.0)
+        return np.where([self.counted & (e.sizes > _NO_SIZE) for e in loads], rows, 0.0)
 
     def _is_hot(self, percents: Floats) -> Mask:
         limits = np.array(list(self.thresholds.values()))
@@ -183,12 +198,16 @@ class Player:
         near = (each for each in percents if ((each * sizes).sum(axis=1) > most).any())
         return sum(bool(self._is_hot(each).any()) for each in near)
 
-    def _history(self, percents: list[Floats]) -> HostHistory:
+    def _history(self, percents: list[Floats], in_use: list[int]) -> HostHistory:
         hot = [int(self._is_hot(each).sum()) for each in percents]
         first, *others = np.round([each.max(axis=1) for each in percents], 2).T.tolist()
         limits = np.array(list(self.thresholds.values()))[:, None]
         excess = sum(np.maximum(each - limits, 0).sum() for each in percents)
+        is_spread = self._setup.strategy == STABILIZATION and self.counted.any()
+        spreads = [each[0, self.counted].std() for each in percents] if is_spread else []
         return HostHistory(
+            hosts_in_use=in_use if self._setup.kind.goal == CONSOLIDATING else [],
+            deviation=np.round(spreads, 2).tolist(),
             overload=sum(hot),
             excess=round(float(excess), 2),
             hot_hosts=hot,

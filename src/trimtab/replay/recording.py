@@ -16,7 +16,7 @@ from trimtab.metrics.csv_file.source import CsvFile
 from trimtab.metrics.hourly import hourly_means, last_whole_hour, profiled, read_hours
 from trimtab.metrics.readings import Floats, Indexes, Metric, Request, Source
 from trimtab.metrics.series import Moment, Series, history_for, usage_column
-from trimtab.metrics.usage import guests_of, remarks
+from trimtab.metrics.usage import guests_of, metrics_read, remarks
 from trimtab.model.snapshot import Snapshot
 from trimtab.strategies.base import MetricsWanted
 from trimtab.text import Progress, counted
@@ -54,8 +54,8 @@ class Recording:
             request = Request(guests, until, length, wanted.granularity, wanted.needs, progress)
         readings = source.read(request)
         self.series = {
-            name: Series(kind, readings.samples.get(name), snapshot)
-            for name, kind in BY_READING.items()
+            name: Series(BY_READING[name], readings.samples.get(name), snapshot)
+            for name in metrics_read(readings, wanted.needs)
         }
         self._lag = readings.lag
         whole = {n: Moment(series, readings.end, 0, math.inf) for n, series in self.series.items()}
@@ -68,6 +68,8 @@ class Recording:
                 f"{source.name} has no sample in the time to replay. Those that were read are "
                 f"from {_in_words(times[0])} to {_in_words(times[-1])}."
             )
+        gaps = np.diff([each.end for each in self.rounds])
+        self.spacing = float(np.median(gaps)) if len(gaps) else wanted.granularity  # Seconds.
         self.warnings += self._silences(source, last - span, min(last, now))
         if len(self.rounds) == 1:
             self.warnings.append("One sample cannot show a gain: moves take effect after it.")
@@ -118,10 +120,9 @@ class Recording:
     def _silences(self, source: Source, start: float, end: float) -> list[str]:
         """Stores drop old samples, and collectors stop, without a word."""
         ends = [each.end for each in self.rounds]
-        spacing = np.median(np.diff(ends)) if len(ends) > 1 else self._wanted.granularity
         marks = np.array([start if math.isfinite(start) else ends[0], *ends, end])
         lengths = np.diff(marks)
-        if not (count := int((lengths > 3 * spacing + self._lag).sum())):
+        if not (count := int((lengths > 3 * self.spacing + self._lag).sum())):
             return []
         longest = int(lengths.argmax())
         others = f", nor in {counted(count - 1, 'other period')}" if count > 1 else ""
@@ -154,7 +155,7 @@ class UsageColumns(dict[str, Floats]):
         self._moments, self._stopped = moments, stopped
 
     def __missing__(self, field: str) -> Floats:
-        is_mean = any(field == kind.field for kind in BY_READING.values())
+        is_mean = any(field == each.series.kind.field for each in self._moments.values())
         column = usage_column(field, self._moments.values())
         self[field] = np.where(self._stopped, 0.0 if is_mean else np.nan, column)
         return self[field]

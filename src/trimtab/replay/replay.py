@@ -1,140 +1,117 @@
-"""From a snapshot and a source of history to what balancing would have done."""
+"""From a snapshot and a source of history to what a strategy would have done."""
 
 import math
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
+import msgspec
 
-from trimtab.errors import InputError
-from trimtab.load.measures import BY_READING, MEASURED, METRICS
-from trimtab.load.thresholds import other_metrics, thresholds_text
-from trimtab.metrics.readings import Metric, Source
+from trimtab.load.measures import BY_READING
+from trimtab.metrics.readings import Floats, Source
 from trimtab.model.plan import Alert
-from trimtab.model.replay import Replay, Run
+from trimtab.model.replay import Replay, Run, ServiceLimits
 from trimtab.model.scope import Scope
 from trimtab.model.snapshot import Snapshot
-from trimtab.replay.player import STRATEGY, Player, at_rest
+from trimtab.replay import summary
+from trimtab.replay.player import Player, at_rest
 from trimtab.replay.recording import Recording
-from trimtab.strategies.balance.capacity import ADVICE, OFTEN
-from trimtab.strategies.balance.parameters import BalanceParameters
-from trimtab.strategies.balance.workload_balance import WorkloadBalance
-from trimtab.strategies.base import MetricsWanted
-from trimtab.strategies.parameters import parse_parameters
-from trimtab.text import Progress, counted, listed, no_progress
+from trimtab.replay.setup import BALANCE, Setup
+from trimtab.strategies.balance.parameters import DEFAULT_THRESHOLD
+from trimtab.text import Progress, no_progress
+
+_USUAL = Setup()
 
 
-def metrics_to_replay(parameters: Sequence[Mapping[str, Any]]) -> MetricsWanted:
-    """Checks every run's parameters. Raises InputError."""
-    given = [parse_parameters(BalanceParameters, each, STRATEGY) for each in parameters]
-    if (wanted := WorkloadBalance.metrics_wanted(given[0])) is None:
-        raise InputError(
-            f"metrics={','.join(given[0].chosen)} does not change over a history, so there is "
-            f"nothing to replay; use {' or '.join(MEASURED)}"
-        )
-    return wanted
+class Played(NamedTuple):
+    """One run, with the player that made it."""
+
+    player: Player
+    run: Run
 
 
 def replay_history(
-    snapshot: Snapshot,
-    source: Source,
-    parameters: Sequence[Mapping[str, Any]],
-    *,
-    interval: float | None = None,
-    end: float | None = None,
-    span: float = math.inf,
-    scope: Scope | None = None,
-    added_filters: Sequence[str] = ("AllHostsFilter",),
-    progress: Progress = no_progress,
+    snapshot: Snapshot, source: Source, parameters: Sequence[Mapping[str, Any]], **options: Any
 ) -> Replay:
-    """One run for each set of parameters, which differ only in `threshold`."""
-    wanted, snapshot = metrics_to_replay(parameters), at_rest(snapshot)
-    first = Player(snapshot, parameters[0], scope, added_filters)  # A wrong scope fails early.
-    recording = Recording(snapshot, source, wanted, end, span, progress)
-    warnings = [*first.auditor.caveats, *recording.warnings]
-    for metric in wanted.needs:
-        noun = f"{BY_READING[metric].label} sample" if len(wanted.needs) > 1 else "sample"
-        warnings += _gaps(first, recording, metric, noun)
-    runs = [first.play(recording, interval, progress)]
-    for each in parameters[1:]:
-        runs.append(
-            Player(snapshot, each, scope, added_filters).play(recording, interval, progress)
+    """One run for each set of parameters. The `options` are those of `Replayer`."""
+    return Replayer(snapshot, source, parameters[0], **options).compare(parameters)
+
+
+class Replayer:
+    """A history that is read once, and replayed with parameters that differ only in thresholds."""
+
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        source: Source,
+        parameters: Mapping[str, Any],
+        *,
+        setup: Setup = _USUAL,
+        interval: float | None = None,
+        end: float | None = None,
+        span: float = math.inf,
+        scope: Scope | None = None,
+        added_filters: Sequence[str] = ("AllHostsFilter",),
+        progress: Progress = no_progress,
+    ) -> None:
+        self.setup, self.interval, self.scope = setup, interval, scope
+        self._snapshot, self._added, self._progress = at_rest(snapshot), added_filters, progress
+        wanted = setup.metrics_wanted(parameters)
+        self._idle = idle = self._player(parameters)  # A wrong scope fails early.
+        self.recording = Recording(self._snapshot, source, wanted, end, span, progress)
+        self._warnings = [*idle.auditor.caveats, *self.recording.warnings]
+        for metric in wanted.needs:
+            noun = f"{BY_READING[metric].label} sample" if len(wanted.needs) > 1 else "sample"
+            self._warnings += summary.missing_samples(idle, self.recording, metric, noun)
+
+    def compare(self, parameters: Sequence[Mapping[str, Any]]) -> Replay:
+        return self.result([played for each in parameters if (played := self.play(each))])
+
+    def play(self, parameters: Mapping[str, Any], most_moves: float = math.inf) -> Played | None:
+        """None as soon as it has made more than `most_moves`."""
+        player = self._player(parameters)
+        run = player.play(self.recording, self.interval, self._progress, most_moves)
+        return Played(player, run) if run else None
+
+    def untouched(self, metric: str) -> tuple[Floats, Floats]:
+        """With no move: the percentages by sample and counted host, and those hosts' sizes."""
+        return self._idle.untouched(self.recording, metric)
+
+    def result(self, played: Sequence[Played]) -> Replay:
+        first, runs, rules = played[0].player, [each.run for each in played], self.setup.automation
+        down, recording = first.auditor.down, self.recording
+        sentences = [
+            *summary.goal_summary(runs[0], first),
+            summary.overload_summary(runs[0], first, recording),
+            *summary.lack_of_capacity(runs, len(recording.rounds)),
+            *(notice.summary for notice in down),
+            *summary.left_overloaded(first),
+        ]
+        is_default = self.setup.strategy == BALANCE and first.threshold == DEFAULT_THRESHOLD
+        if len(runs) == 1 and is_default and not first.auditor.parameters["thresholds"]:
+            sentences.append(f"The threshold of {first.threshold:g}% is the default.")
+        return Replay(
+            strategy=self.setup.strategy,
+            summary=" ".join(sentences),
+            cloud=self._snapshot.cloud,
+            parameters=first.auditor.parameters,
+            rules=first.auditor.rules,
+            metric=first.metric,
+            hosts=int(first.counted.sum()),
+            interval=self.interval,
+            automation=msgspec.convert(rules, ServiceLimits, from_attributes=True)
+            if rules
+            else None,
+            timed_moves=self.setup.timed_moves,
+            times=[datetime.fromtimestamp(each.end, UTC) for each in recording.rounds],
+            runs=runs,
+            alerts=[
+                *(alert for notice in down for alert in notice.alerts),
+                *(Alert(name, "overloaded") for name in first.overloaded),
+            ],
+            warnings=[*(notice.warning for notice in down), *self._warnings],
+            moves=first.execution.moves,
         )
-    down, overloaded = first.auditor.down, _overloaded(first)
-    summary = [
-        _summary(runs[0], first, recording),
-        *_lack_of_capacity(runs, len(recording.rounds)),
-        *(notice.summary for notice in down),
-        *overloaded,
-    ]
-    is_default = first.threshold == BalanceParameters().threshold
-    if len(runs) == 1 and is_default and not first.auditor.parameters["thresholds"]:
-        summary.append(f"The threshold of {first.threshold:g}% is the default.")
-    return Replay(
-        strategy=STRATEGY,
-        summary=" ".join(summary),
-        cloud=snapshot.cloud,
-        parameters=first.auditor.parameters,
-        rules=first.auditor.rules,
-        metric=first.auditor.parameters["metrics"],
-        hosts=int(first.counted.sum()),
-        interval=interval,
-        times=[datetime.fromtimestamp(each.end, UTC) for each in recording.rounds],
-        runs=runs,
-        alerts=[
-            *(alert for notice in down for alert in notice.alerts),
-            *(Alert(name, "overloaded") for name in first.overloaded),
-        ],
-        warnings=[*(notice.warning for notice in down), *warnings],
-        moves=first.moves,
-    )
 
-
-def _lack_of_capacity(runs: list[Run], samples: int) -> list[str]:
-    """It is said of the highest threshold for which it holds."""
-    if not (full := [run for run in runs if run.near_capacity >= OFTEN * samples]):
-        return []
-    run = max(full, key=lambda each: each.threshold)
-    which = "a threshold" if run.other_thresholds else f"the threshold of {run.threshold:g}%"
-    return [
-        f"In {counted(run.near_capacity, 'sample')}, the hosts' mean load was near or over "
-        f"{which}. {ADVICE}"
-    ]
-
-
-def _overloaded(player: Player) -> list[str]:
-    if not player.overloaded:
-        return []
-    given = player.auditor.parameters
-    other = " or ".join(METRICS[name].label for name in other_metrics(player.thresholds))
-    hosts = (f"{name} ({counted(n, 'audit')})" for name, n in player.overloaded.most_common())
-    return [f"Left over {given['other_threshold']:g}% {other} (other_threshold): {listed(hosts)}."]
-
-
-def _gaps(player: Player, recording: Recording, metric: Metric, noun: str) -> list[str]:
-    table = player.auditor.table
-    missed = sum(np.isnan(recording.loads(metric, each)).astype(int) for each in recording.rounds)
-    missed = np.where(player.counted[table.host], missed, 0)
-    if not missed.any():
-        return []
-    labels = [table.guests[row].label for row in np.argsort(-missed, kind="stable")[:4].tolist()]
-    count = int(np.count_nonzero(missed))
-    names = listed(labels[: min(count, 3)]) + (", ..." if count > 3 else "")
-    return [
-        f"{counted(int(missed.sum()), noun)} missing, for {counted(count, 'guest')} ({names}). "
-        "Overload is counted without them, so there may have been more. Audits do not move a "
-        "guest that has no sample, and count it as fully busy on a destination."
-    ]
-
-
-def _summary(run: Run, player: Player, recording: Recording) -> str:
-    limit = thresholds_text((METRICS[name].label, most) for name, most in player.thresholds.items())
-    over = run.untouched.overload
-    samples, moves = counted(len(recording.rounds), "sample"), counted(run.move_count, "move")
-    if not over and not run.move_count:
-        return f"In {samples}, no host was seen over {limit}, and nothing would have moved."
-    return (
-        f"In {samples}, a host was over {limit} {counted(over, 'time')}. "
-        f"With {moves}, it would have been {counted(run.balanced.overload, 'time')}."
-    )
+    def _player(self, parameters: Mapping[str, Any]) -> Player:
+        return Player(self._snapshot, parameters, self.scope, self._added, self.setup)

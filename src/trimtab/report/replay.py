@@ -1,9 +1,9 @@
 """A replay as text."""
 
 from trimtab.load.thresholds import metric_label, thresholds_text
-from trimtab.model.replay import HostHistory, Replay, Run
+from trimtab.model.replay import HostHistory, Recommendation, Replay, Run
 from trimtab.report.page import Page
-from trimtab.text import counted
+from trimtab.text import counted, listed
 
 _HEADER = ("threshold", "overload", "doing nothing", "moves", "RAM copied", "moved again")
 _EXCESS_HEADER = ("threshold", "excess", "doing nothing")
@@ -26,8 +26,40 @@ def excess_figure(history: HostHistory) -> str:
     return f"{history.excess:,.{0 if history.excess >= 10 else 1}f}"
 
 
+def conditions(replay: Replay) -> list[str]:
+    """Sentences on the limits that the moves were made under."""
+    found = []
+    if rules := replay.automation:
+        found.append(
+            f"The service's limits apply: at most {counted(rules.max_moves, 'move')} in a plan, "
+            f"and a cooldown of at least {rules.cooldown:,} s."
+        )
+        if rules.windows:
+            found.append(f"Moves start only in {listed(rules.windows)} ({rules.timezone}).")
+    if replay.timed_moves:
+        found.append("Each move takes the time that its size implies.")
+    return found
+
+
+def _write_recommendation(page: Page, found: Recommendation) -> None:
+    page.paragraph(found.summary)
+    if found.commands:
+        page.heading("To set up that automation:")
+        for command in found.commands:
+            page.command(command)
+    page.heading("Thresholds that were tried")
+    rows = [
+        (f"{each.threshold:g}", "too many" if each.moves_a_day is None else f"{each.moves_a_day:g}")
+        for each in found.trials
+    ]
+    page.table(("threshold", "moves a day"), rows)
+    page.gap()
+
+
 def write_replay(page: Page, replay: Replay) -> None:
-    page.paragraph(replay.summary or "")
+    if replay.recommendation:
+        _write_recommendation(page, replay.recommendation)
+    page.paragraph(" ".join([replay.summary or "", *conditions(replay)]))
     first, last = replay.times[0], replay.times[-1]
     audits = f"at most every {replay.interval:,g} s" if replay.interval else "at every sample"
     page.heading(

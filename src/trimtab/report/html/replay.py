@@ -22,7 +22,7 @@ from trimtab.report.html.guests import guests_table
 from trimtab.report.html.listing import Column, listing
 from trimtab.report.html.moves import moves_table
 from trimtab.report.html.verdict import Verdict, beside_faults
-from trimtab.report.replay import brief_limits, limits
+from trimtab.report.replay import brief_limits, conditions, limits
 from trimtab.text import counted
 
 _ROOM, _BYTES_FOR_GUESTS = 3_700_000, 2_500_000  # Of a page of 5 MB.
@@ -53,7 +53,9 @@ def replay_page(
     load = cloud_load(snapshot, Plan(moves=[], scope=scope)) if snapshot else None
     faults = alert_faults(replay.alerts, load_faults(load) if load else [])
     guests = _guests_table(replay, snapshot) if snapshot else ""
-    if len(runs) > 1:
+    if runs and (runs[0].balanced.hosts_in_use or runs[0].balanced.deviation):
+        verdict = Verdict("plain", "Replay", replay.summary or "")  # Overload was not its goal.
+    elif len(runs) > 1:
         verdict = _comparison(replay, label)
     else:
         verdict = _verdict(replay, runs[0]) if runs else Verdict("plain", "Replay", "No samples.")
@@ -75,6 +77,7 @@ def replay_page(
         parameters=settings(replay.parameters | _thresholds(runs)),
         filters=filter_names(replay.rules),
         change=_change,
+        conditions=" ".join(conditions(replay)),
         moves=moves_table(replay.moves, packed_bytes=_ROOM - len(guests)),
         hosts=_hosts_table(replay, load) if load else None,
         guests=guests,

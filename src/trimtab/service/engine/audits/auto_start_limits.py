@@ -6,6 +6,7 @@ from typing import Any
 from msgspec.structs import replace
 from sqlalchemy.orm import Session
 
+from trimtab.audit.automation import limiting_parameters
 from trimtab.config.engine_settings import AutomationOptions
 from trimtab.model.actions import Migrate, Stop
 from trimtab.model.plan import Plan
@@ -40,12 +41,7 @@ def auto_trigger_parameters(
     """Parameters to lay over the audit's, so that the strategy plans what may start."""
     if not audit.auto_trigger:
         return {}
-    found: dict[str, Any] = {}
-    if kind.works_in_parts:
-        found["max_migrations"] = min(given.max_migrations or options.max_moves, options.max_moves)
-    for name in ("cooldown", "failure_cooldown"):
-        found[name] = max(getattr(given, name), _cooldown(audit, options))
-    return found
+    return limiting_parameters(kind, given, options.max_moves, _cooldown(audit, options))
 
 
 def cap_warnings(plan: Plan, given: Parameters) -> list[str]:
