@@ -70,7 +70,7 @@ class Schedule:
                 self.fake_cloud.events.after(rng.uniform(0, 100), self._interrupt)
         if rng.random() < 0.3:
             self._outage = (begins := rng.uniform(1, 200), begins + rng.uniform(5, 400))
-        self.job = None
+        self.job, self.terms = None, ()
 
     def run(self):
         """Raises Violation. Returns a count of what happened."""
@@ -93,7 +93,10 @@ class Schedule:
 
     def _attempt(self):
         """The operator runs the same command until one run ends by itself."""
-        cloud, settings = Tapped(self.fake_cloud, self._call), Settings(applier=self.options)
+        cloud, settings = (
+            Tapped(self.fake_cloud, self._call),
+            Settings(applier=self.options, terms=self.terms),
+        )
         self.job, self.oracle.interrupted = None, False
         try:
             self.job = Job(self.plan, cloud, self.clock, self.journal, settings, self._hear)

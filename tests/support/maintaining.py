@@ -48,6 +48,7 @@ class Night:
         self.cloud, self.journal = Tapped(self.fake, self._call), _Journal(self)
         self.script, self.check_fails = lambda _host: Script(), set()
         self.hooked, self.succeeded, self.requests = [], Counter(), []
+        self.terms = ()
         self.at_risk = set()  # From the start of a host's hook until it is really back.
         self.stopped_by_trimtab = set()
         self._off_since, self._attempts, self._running = {}, {}, {}
@@ -57,14 +58,17 @@ class Night:
         """What the command does, but for its question."""
         hosts = list(hosts or self.state.hosts)
         order = Order(hosts, hook, BatchRules(size, **rules), check)
-        settings = Settings(applier=ApplierOptions(poll_interval=10))
+        settings = Settings(applier=ApplierOptions(poll_interval=10), terms=self.terms)
         context = Context(order, self.cloud, self.clock, settings, self, self, lambda *_: None)
         self.notices = take_over(context.state, order, self.fake.snapshot(), earlier)
-        self.report, self.running = None, MaintenanceRun(context, self.cloud.snapshot)
+        self.report, self.running = None, MaintenanceRun(context, self._read)
         self.report = self.running.run()
         if self.report.succeeded:
             self.running.forget()
         return self.report
+
+    def _read(self):
+        return msgspec.structs.replace(self.cloud.snapshot(), terms=self.terms)
 
     def step(self, _what):
         pass

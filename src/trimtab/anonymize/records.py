@@ -1,7 +1,7 @@
 """What becomes of each field of a snapshot."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
 from msgspec.structs import replace
@@ -10,6 +10,7 @@ from trimtab.anonymize import vocabulary
 from trimtab.anonymize.conditions import Conditions
 from trimtab.anonymize.names import Rename, Renamer
 from trimtab.config.overlay import ASSUMED_FILTERS_WARNING
+from trimtab.config.tenant_terms import checked_terms
 from trimtab.filters.catalogue import BUILT_IN
 from trimtab.model.cluster import Cluster
 from trimtab.model.custom_metrics import metric_of
@@ -33,7 +34,7 @@ from trimtab.model.snapshot import (
     ServerGroup,
     Snapshot,
 )
-from trimtab.model.tenants import Spread
+from trimtab.model.tenants import Spread, TenantTerms
 
 Kind = TypeVar("Kind", bound=Record)
 
@@ -66,7 +67,7 @@ _KEPT: dict[type[Record], str] = {
     Migration: "at migration_type",
     Instance: """
         locked config_drive volume_backed last_moved_at last_move_seconds unreadable
-        has_volumes has_encrypted_volume profiles
+        has_volumes has_encrypted_volume profiles earlier_moves
     """,
 }
 KEPT: dict[type[Record], frozenset[str]] = {
@@ -93,6 +94,7 @@ def renamed(snapshot: Snapshot, names: Renamer) -> Snapshot:
         scheduler=snapshot.scheduler if scheduler == snapshot.scheduler else scheduler,
         warnings=[each for each in snapshot.warnings if each == ASSUMED_FILTERS_WARNING],
         spread=snapshot.spread and _spread(snapshot.spread, names),
+        terms=tuple(_terms(snapshot.terms, names)),
         hosts=hosts,
         unread_hosts=_all(names.host, snapshot.unread_hosts),
         aggregates=aggregates,
@@ -128,6 +130,18 @@ def _all(rename: Rename, texts: Iterable[str]) -> tuple[str, ...]:
 def _spread(old: Spread, names: Renamer) -> Spread:
     domain = old.domain if old.domain in ZONE_KEYS else names.key(old.domain)
     return Spread(domain, _all(names.project, old.projects), old.soft_groups)
+
+
+def _terms(terms: Iterable[TenantTerms], names: Renamer) -> Iterator[TenantTerms]:
+    """The hours, the time zone and the limits are kept."""
+    for number, old in enumerate(terms, 1):
+        try:
+            pairs = [each.split("=") for each in checked_terms(old).metadata]
+        except ValueError:  # Then its hours may be any text.
+            continue
+        metadata = (f"{names.key(k.strip())}={names.word(v.strip().lower())}" for k, v in pairs)
+        projects = _all(names.project, old.projects)
+        yield replace(old, name=f"terms-{number}", projects=projects, metadata=tuple(metadata))
 
 
 def _cloud(cloud: CloudIdentity, names: Renamer) -> CloudIdentity:

@@ -16,6 +16,7 @@ from trimtab.applier.checks.plan_rules import (
     judge_stop,
 )
 from trimtab.applier.checks.power_check import judge_power_in
+from trimtab.applier.checks.terms_check import TermsCheck
 from trimtab.applier.journal import Unfinished
 from trimtab.applier.outcomes import SUCCESSES, Outcome, Wait
 from trimtab.applier.running.migration_tracker import part_with_migrations
@@ -33,9 +34,10 @@ from trimtab.model.actions import (
     Stop,
 )
 from trimtab.model.power import SWITCHED_OFF, WAKE_FAILED, is_disabled_for
-from trimtab.model.snapshot import Snapshot
+from trimtab.model.snapshot import Instance, Snapshot
 from trimtab.planner.effects import host_after, power_action, service_action
 from trimtab.planner.tasks import Task
+from trimtab.tenants.ledger import move_seconds
 
 
 def dry_run(
@@ -44,11 +46,12 @@ def dry_run(
     aim: Aim,
     plan_rules: PlanRules,
     loads: LoadCheck,
+    terms: TermsCheck,
     earlier: Unfinished | None,
 ) -> tuple[dict[str, Outcome], Review]:
     reading = _reading(cloud, tasks, aim)
     loads.measure(reading)
-    simulated = _SimulatedCloud(cloud, plan_rules, loads, reading)
+    simulated = _SimulatedCloud(cloud, plan_rules, loads, terms, reading)
     refusal = judge_previous_wave(aim.waits_for, cloud.service)
     outcomes: dict[str, Outcome] = {}
     for task in tasks:
@@ -88,9 +91,15 @@ class _SimulatedCloud:
     """The cloud as the actions so far would leave it."""
 
     def __init__(
-        self, cloud: Cloud, plan_rules: PlanRules, loads: LoadCheck, reading: Snapshot
+        self,
+        cloud: Cloud,
+        plan_rules: PlanRules,
+        loads: LoadCheck,
+        terms: TermsCheck,
+        reading: Snapshot,
     ) -> None:
-        self._cloud = cloud
+        self._cloud, self._terms = cloud, terms
+        self._moved: list[Instance] = []
         self.manager, self._loads = plan_rules.manager(reading), loads
         self._cluster = self.manager.cluster
         self._picking = plan_rules.for_picking(self._cluster)
@@ -107,7 +116,7 @@ class _SimulatedCloud:
                 return self._switch_power(inputs)
             case Stop():
                 guest = self._cluster.instances.get(inputs.resource_id)
-                verdict = judge_stop(guest)
+                verdict = judge_stop(guest) or self._terms.judge_stop(guest)
                 if guest and not verdict:
                     self._cluster.instances[guest.id] = replace(guest, state="stopped")
                 return verdict or Outcome("done")
@@ -130,7 +139,11 @@ class _SimulatedCloud:
             return found
         if verdict := self._loads.judge(cluster, task, found):
             return verdict
-        cluster.move(cluster.instances[move.resource_id], cluster.host_named[found])
+        guest = cluster.instances[move.resource_id]
+        if verdict := self._terms.foresee(guest, move_seconds(cluster, guest), self._moved):
+            return verdict
+        self._moved.append(guest)
+        cluster.move(guest, cluster.host_named[found])
         return Outcome("done", destination=found)
 
     def _switch_power(self, change: PowerChange) -> Outcome:

@@ -3,6 +3,7 @@
 from trimtab.applier.checks.action_check import ActionCheck
 from trimtab.applier.checks.load_check import LoadCheck, Measure
 from trimtab.applier.checks.plan_rules import PlanRules
+from trimtab.applier.checks.terms_check import TermsCheck
 from trimtab.applier.context import Context
 from trimtab.applier.dry_run import dry_run
 from trimtab.applier.journal import Closed, Journal, unfinished
@@ -68,6 +69,8 @@ class Job:
             self.warnings.append(f"Only what is in flight will be finished: {too_old}.")
         self._plan_rules = PlanRules(plan.rules, settings, cloud.outline())
         self.warnings += self._plan_rules.warnings
+        if plan.rules.ignore_terms:
+            self.warnings.append("The plan sets tenants' terms aside.")
         self._measure, self._unanswered_for = measure, 0.0
         self._loads = LoadCheck(self._context, plan, self.tasks, measure)
         checks = ActionCheck(self._context, self._plan_rules, self._loads, self.aim.waits_for)
@@ -80,8 +83,9 @@ class Job:
     def dry_run(self) -> dict[str, Outcome]:
         """What each action would come to if the cloud stood still. Only reads."""
         loads = LoadCheck(self._context, self.plan, self.tasks, self._measure)
+        terms = TermsCheck(self._context, self._plan_rules.terms)
         outcomes, self.review = dry_run(
-            self._context.cloud, self.tasks, self.aim, self._plan_rules, loads, self.earlier
+            self._context.cloud, self.tasks, self.aim, self._plan_rules, loads, terms, self.earlier
         )
         self.review.faults += loads.half_done(self.tasks, outcomes)
         self.review.notes += loads.notes

@@ -69,6 +69,7 @@ class Intent(_Entry, frozen=True):
     ram_mb: int = 0
     retry_at: float | None = None  # Until then, a refusal may come from a stale scheduler.
     disk_gb: int = 0  # The local disks that the move may copy.
+    tenant: str | None = None  # The guest's project, if tenants' terms count its moves.
     move: MoveFacts | None = None
 
 

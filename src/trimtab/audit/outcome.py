@@ -9,8 +9,12 @@ def within_the_cap(proposal: Proposal, cap: int | None) -> Proposal:
     """A plug-in may know nothing of `max_migrations`. Its first moves are legal by themselves."""
     if not (isinstance(cap, int) and 0 < cap < len(proposal.moves)):
         return proposal
+    return first_moves(proposal, cap, f"max_migrations={cap} is reached")
+
+
+def first_moves(proposal: Proposal, cap: int, why: str) -> Proposal:
+    """The proposal up to a number of moves. The guests of the other moves are unresolved."""
     left = [move.request for move in proposal.moves[cap:]]
-    why = f"max_migrations={cap} is reached"
     return Proposal(
         f"The plan has the first {cap:,} of {counted(len(proposal.moves), 'move')}: {why}.",
         proposal.moves[:cap],

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from trimtab.audit.advice.idle_hosts import idle_host_warnings
 from trimtab.audit.alerts import Notice, down_notices, overload_notices
+from trimtab.audit.keep_terms import keeping_terms, with_waits
 from trimtab.audit.move_warnings import move_warnings
 from trimtab.audit.outcome import outcome_of, quality_of, summary_of, within_the_cap
 from trimtab.audit.saturation import saturation_warnings
@@ -33,12 +34,13 @@ from trimtab.model.scope import Scope, Selection
 from trimtab.model.snapshot import Instance, PagePool, Snapshot
 from trimtab.planner.estimate import estimate
 from trimtab.planner.power import can_be_woken
-from trimtab.planner.schedule import schedule
+from trimtab.planner.schedule import SharedLimits, schedule
 from trimtab.planner.verify import rejections
 from trimtab.search.budget import Budget
 from trimtab.strategies.base import Proposal, Strategy
 from trimtab.strategies.catalogue import strategy_named
 from trimtab.strategies.parameters import parse_parameters
+from trimtab.tenants.planning import PlannedTerms
 from trimtab.text import Progress, counted, no_progress
 
 
@@ -106,7 +108,12 @@ class Auditor:
         self._given = given = parse_parameters(self._kind.parameters_type, parameters, self._name)
         self.parameters: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(given))
         rules = given.rules(snapshot.scheduler, tuple(added_filters))
-        self.rules = replace(rules, spread=spread_of(snapshot, given))
+        self.rules = replace(
+            rules,
+            spread=spread_of(snapshot, given),
+            terms=() if given.ignore_terms else snapshot.terms,
+            ignore_terms=given.ignore_terms,
+        )
         if given.failover_domain:
             require_domain_key(snapshot, given.failover_domain, "failover_domain")
         self._scope = scope if scope != Scope() else None
@@ -120,22 +127,28 @@ class Auditor:
         keys = (given.failover_domain, self.rules.spread.domain if self.rules.spread else None)
         for key in dict.fromkeys(filter(None, keys)):
             self.caveats += Domains(self.cluster.hosts, key).warnings()
+        if given.ignore_terms:
+            self.caveats.append("The plan sets tenants' terms aside, and so will the applier.")
         self.down = down_notices(self.cluster, self.selection.hosts)
         self._feasibility: FeasibilityIndex | None = None
 
     def audit(self, budget: Budget, progress: Progress = no_progress) -> tuple[Plan, Strategy[Any]]:
         """The cluster is left as the plan leaves the cloud."""
-        manager = self._manager
+        manager, terms = self._manager, PlannedTerms(self.cluster, self.rules.terms)
         keeps_failover = self._given.keep_failover and not self._kind.minds_failover
 
         def one_search() -> Budget:
-            """Keeping failover takes several searches, which share a time limit."""
-            return budget.part(0.5) if keeps_failover and budget.timed else budget
+            """Failover and daily limits take several searches, which share a time limit."""
+            is_shared = keeps_failover or terms.has_daily_limits
+            return budget.part(0.5) if is_shared and budget.timed else budget
 
-        strategy = self._new_strategy(one_search(), progress)
+        def propose() -> Proposal:
+            return self._new_strategy(terms, one_search(), progress).propose()
+
+        strategy = self._new_strategy(terms, one_search(), progress)
         if self._feasibility:
             strategy.feasibility = self._feasibility
-        proposal = strategy.propose()
+        proposal = keeping_terms(self.cluster, terms, strategy.propose(), propose)
         self._feasibility = strategy.feasibility
         strategy.budget = budget
         if keeps_failover:
@@ -145,7 +158,7 @@ class Auditor:
             proposal = keeping_failover(
                 manager,
                 proposal,
-                lambda: self._new_strategy(one_search(), progress).propose(),
+                lambda: keeping_terms(self.cluster, terms, propose(), propose),
                 budget,
                 self._given.failover_domain,
             )
@@ -156,8 +169,9 @@ class Auditor:
         proposal = within_the_cap(proposal, self._given.max_migrations)
         self.cluster.reset()
         progress(f"checking {counted(len(proposal.moves), 'move')}")
-        moves = schedule(manager, proposal.moves, self.rules.limits, proposal.most_at_once)
-        plan = self._plan(proposal, moves)
+        limits, at_once = self.rules.limits, terms.index.at_once
+        moves = schedule(manager, proposal.moves, limits, proposal.most_at_once, at_once)
+        plan = with_waits(self.cluster, terms, self._plan(proposal, moves, at_once))
         if rejected := rejections(manager, plan):
             _, move, refusals = rejected[0]
             raise PlanningError(
@@ -180,12 +194,14 @@ class Auditor:
             self.table.settle(moved)
         cluster.snapshot = replace(cluster.snapshot, taken_at=now, instances=self.table.guests)
 
-    def _new_strategy(self, budget: Budget, progress: Progress) -> Strategy[Any]:
+    def _new_strategy(
+        self, terms: PlannedTerms, budget: Budget, progress: Progress
+    ) -> Strategy[Any]:
         strategy = self._kind(self._manager, self._given, self.selection, budget, progress)
-        strategy.table = self.table
+        strategy.table, strategy.tenant_terms = self.table, terms
         return strategy
 
-    def _plan(self, proposal: Proposal, moves: list[Move]) -> Plan:
+    def _plan(self, proposal: Proposal, moves: list[Move], at_once: SharedLimits) -> Plan:
         return Plan(
             strategy=self._name,
             outcome=outcome_of(proposal),
@@ -215,7 +231,7 @@ class Auditor:
             metric=proposal.metric,
             loads=proposal.loads,
             other_loads=proposal.other_loads,
-            estimate=estimate(self.cluster, moves, self.rules.limits) if moves else None,
+            estimate=estimate(self.cluster, moves, self.rules.limits, at_once) if moves else None,
             counts_overhead=any(host.usage for host in self.cluster.snapshot.hosts),
         )
 

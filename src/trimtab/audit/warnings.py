@@ -14,6 +14,7 @@ from trimtab.model.image_properties import DRIVER_DEFAULTS, looks_like_driver_de
 from trimtab.model.plan import Move, Rules
 from trimtab.model.scope import Selection
 from trimtab.model.snapshot import Instance, Snapshot
+from trimtab.tenants.planning import terms_warnings
 from trimtab.text import counted, listed
 
 
@@ -21,7 +22,7 @@ def snapshot_warnings(snapshot: Snapshot) -> list[str]:
     settings, warnings = snapshot.scheduler, list(snapshot.warnings)
     if ignored := [name for name in settings.enabled_filters if name in settings.ignored_filters]:
         warnings.append(f"Not checked, as configured: {listed(ignored)}. Nova may refuse moves.")
-    warnings += unnamed_filters_warning(snapshot)
+    warnings += unnamed_filters_warning(snapshot) + terms_warnings(snapshot)
     warnings += _storage_warnings(snapshot) + _driver_default_warnings(snapshot)
     if snapshot.predates_attachments:
         warnings.append(

@@ -1,13 +1,13 @@
 """The sections of trimtab.conf that the service's engine reads. See docs/automation.md."""
 
-from datetime import UTC, datetime, tzinfo
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated
 
 from msgspec import Meta
 
 from trimtab.config.options import VERBATIM, OptionGroup, Secret
-from trimtab.config.windows import Window
+from trimtab.config.windows import Window, zone_named
 
 Span = Annotated[int, Meta(ge=1, le=10**9)]
 
@@ -63,7 +63,7 @@ class AutomationOptions(OptionGroup, frozen=True):
     ] = None
 
     def __post_init__(self) -> None:
-        self._zone()
+        zone_named(self.timezone)
         for text in self.windows:
             try:
                 Window(text)
@@ -71,18 +71,8 @@ class AutomationOptions(OptionGroup, frozen=True):
                 raise ValueError(f"windows: {error}") from None
 
     def is_open(self, moment: datetime) -> bool:
-        local = moment.astimezone(self._zone())
+        local = moment.astimezone(zone_named(self.timezone))
         return not self.windows or any(Window(text).holds(local) for text in self.windows)
-
-    def _zone(self) -> tzinfo:
-        if self.timezone == "UTC":
-            return UTC
-        from zoneinfo import ZoneInfo
-
-        try:
-            return ZoneInfo(self.timezone)
-        except (KeyError, ValueError, OSError):
-            raise ValueError(f"timezone: this system knows no {self.timezone[:60]!r}") from None
 
 
 class CoordinationOptions(OptionGroup, frozen=True):

@@ -117,7 +117,7 @@ def carried_over(
         for host in snapshot.hosts
     ]
     kept = replace(snapshot, scheduler=scheduler, warnings=warnings, hosts=hosts)
-    kept = replace(kept, spread=previous.spread)
+    kept = replace(kept, spread=previous.spread, terms=previous.terms)
     return configured(kept, settings, nova_conf, fresh=stated_anew)
 
 
@@ -125,7 +125,7 @@ def _with_promises(snapshot: Snapshot, settings: Settings) -> Snapshot:
     """What the settings promise to tenants replaces what the snapshot has."""
     if domain := settings.spread.domain:
         snapshot = replace(snapshot, spread=Spread(domain, settings.spread.projects))
-    return snapshot
+    return replace(snapshot, terms=settings.terms) if settings.terms else snapshot
 
 
 def _union(first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str, ...]:

@@ -1,7 +1,7 @@
 """Match the sections and options of trimtab.conf with the records of `Settings`."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +11,11 @@ from trimtab.config.custom_metrics import check_custom_metrics
 from trimtab.config.ini import Entry, IniFile
 from trimtab.config.nova_conf import CURRENT_OPTIONS, NOVA_OPTIONS, is_novas, stated_scheduler
 from trimtab.config.settings import ACTION_WEIGHTS, NOT_OPTIONS, Settings
+from trimtab.config.tenant_terms import SECTION_PREFIX, checked_terms
 from trimtab.config.values import bare, is_marked, value_of
 from trimtab.config.watcher_conf import watcher_entries
 from trimtab.errors import InputError
+from trimtab.model.tenants import TenantTerms
 from trimtab.text import did_you_mean
 
 
@@ -34,6 +36,8 @@ OPTIONS: dict[str, dict[str, inspect.Field]] = {
 }
 """trimtab's own options, by section and name."""
 
+_TERMS = {name: f for name, f in _fields(inspect.type_info(TenantTerms)).items() if name != "name"}
+
 
 def settings_from(files: Sequence[IniFile]) -> Settings:
     """A later file wins, option by option."""
@@ -49,22 +53,42 @@ def settings_from(files: Sequence[IniFile]) -> Settings:
             try:
                 fields[field.name] = build(**stated[section])
             except ValueError as error:
-                places = (
-                    f"{file.path}, line {file.sections[section]}"
-                    for file in files
-                    if section in file.sections
-                )
-                place = " and ".join(places) or watcher_conf
+                place = _places(files, section) or watcher_conf
                 raise InputError(f"{place}: [{section}] {error}") from None
     check_custom_metrics(stated.get("metric_queries", {}), stated.get("metric_capacities", {}))
-    return Settings(**fields, stated_scheduler=stated_scheduler(entries))
+    terms = tuple(_terms(files, stated))
+    return Settings(**fields, terms=terms, stated_scheduler=stated_scheduler(entries))
+
+
+def _terms(files: Sequence[IniFile], stated: dict[str, dict[str, Any]]) -> Iterator[TenantTerms]:
+    for section in dict.fromkeys(s for file in files for s in file.sections if _is_terms(s)):
+        name = section.removeprefix(SECTION_PREFIX)
+        try:
+            yield checked_terms(TenantTerms(name, **stated.get(section, {})))
+        except ValueError as error:
+            raise InputError(f"{_places(files, section)}: [{section}] {error}") from None
+
+
+def _is_terms(section: str) -> bool:
+    return re.fullmatch(rf"{SECTION_PREFIX}[\w.-]{{1,60}}", section) is not None
+
+
+def _options_of(section: str) -> dict[str, inspect.Field]:
+    return _TERMS if _is_terms(section) else OPTIONS.get(section, {})
+
+
+def _places(files: Sequence[IniFile], section: str) -> str:
+    having = (file for file in files if section in file.sections)
+    return " and ".join(f"{file.path}, line {file.sections[section]}" for file in having)
 
 
 def _checked_entries(file: IniFile) -> list[Entry]:
     known = {*OPTIONS, *_OPEN, *(section for section, _ in NOVA_OPTIONS)}
     for section, line in file.sections.items():
-        if section not in known and section != "default":
+        if section not in known and section != "default" and not _is_terms(section):
             hint = did_you_mean(section, known)
+            if "term" in section:
+                hint = f" Tenants' terms need a name of one word, as in [{SECTION_PREFIX}gold]."
             raise InputError(f"{file.path}, line {line}: unknown section [{section}].{hint}")
     return [e._replace(section="DEFAULT") if e.section == "default" else e for e in file.entries]
 
@@ -92,7 +116,7 @@ def _stated(entries: list[Entry]) -> dict[str, dict[str, Any]]:
             mapping = bare(_OPEN[entry.section].type)
             assert isinstance(mapping, inspect.DictType)
             name, kind = entry.key, mapping.value_type
-        elif field := OPTIONS.get(entry.section, {}).get(entry.key):
+        elif field := _options_of(entry.section).get(entry.key):
             name, kind = field.name, field.type
         elif is_novas(entry):
             continue
@@ -113,7 +137,9 @@ def _unknown_option(entry: Entry) -> InputError:
     if not re.fullmatch(r"[\w.-]{1,60}", entry.key):  # It may be a stray piece of a secret.
         return InputError(f"{place}: expected `option = value`; indent a line that continues one")
     options = [*CURRENT_OPTIONS, *((s, name) for s, names in OPTIONS.items() for name in names)]
-    if homes := [section for section, name in options if name == entry.key]:
+    if _is_terms(entry.section):
+        hint = did_you_mean(entry.key.lower(), _TERMS) or f" It has {', '.join(_TERMS)}."
+    elif homes := [section for section, name in options if name == entry.key]:
         hint = f" It belongs in [{homes[0]}]."
     else:
         hint = did_you_mean(entry.key.lower(), (n for s, n in options if s == entry.section))

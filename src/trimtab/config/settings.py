@@ -21,10 +21,11 @@ from trimtab.config.paths import as_paths
 from trimtab.config.power_settings import PowerOptions, RedfishOptions
 from trimtab.config.prometheus_settings import PrometheusOptions as PrometheusOptions
 from trimtab.config.service_settings import ApiOptions, DatabaseOptions, PolicyOptions
+from trimtab.model.tenants import TenantTerms
 from trimtab.text import did_you_mean
 
 DEFAULT_STRATEGY_FILTERS = ("AllHostsFilter",)
-NOT_OPTIONS = ("stated_scheduler", "given_nova_conf")  # Fields of `Settings` that no line sets.
+NOT_OPTIONS = ("stated_scheduler", "given_nova_conf", "terms")  # No one line sets these fields.
 
 FilterName = Annotated[str, Meta(pattern=r"^[A-Za-z_][\w.-]*$", title="a filter's name")]
 
@@ -209,6 +210,8 @@ class Settings(OptionGroup, frozen=True):
 
     # The fields of `SchedulerSettings` that the file states under Nova's names.
     stated_scheduler: dict[str, Any] = {}
+    # One for each [terms:NAME] section.
+    terms: tuple[TenantTerms, ...] = ()
     # What --nova-conf names. It stands in for the option `nova_conf`.
     given_nova_conf: tuple[Path, ...] = ()
 

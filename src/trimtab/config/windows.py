@@ -1,7 +1,7 @@
 """Hours of the week, written as `Mon-Fri 22:00-06:00`."""
 
 import re
-from datetime import datetime
+from datetime import UTC, datetime, tzinfo
 
 _DAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 _DAY, _WEEK = 24 * 60, 7 * 24 * 60  # Minutes.
@@ -22,11 +22,24 @@ class Window:
         if opens == closes:
             raise ValueError(f"{text!r} closes as it opens; a whole day is 00:00-24:00")
         self._openings = [(first + day) * _DAY + opens for day in range((last - first) % 7 + 1)]
+        self.edges = opens, closes  # Minutes of the day.
         self._length = (closes - opens) % _DAY or _DAY
 
     def holds(self, local: datetime) -> bool:
         minute = local.weekday() * _DAY + local.hour * 60 + local.minute
         return any((minute - opening) % _WEEK < self._length for opening in self._openings)
+
+
+def zone_named(name: str) -> tzinfo:
+    """Raises ValueError."""
+    if name == "UTC":
+        return UTC
+    from zoneinfo import ZoneInfo
+
+    try:
+        return ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise ValueError(f"timezone: this system knows no {name[:60]!r}") from None
 
 
 def _minutes(time: str) -> int:

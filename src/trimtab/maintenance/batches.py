@@ -22,6 +22,7 @@ from trimtab.strategies.evacuate.batch import BatchDrain, BatchParameters, Batch
 from trimtab.strategies.evacuate.drain_alone import DrainAlone
 from trimtab.strategies.evacuate.host_maintenance import NOVAS_PREFIX, MaintenanceParameters
 from trimtab.strategies.parameters import parse_parameters
+from trimtab.tenants.planning import PlannedTerms
 
 _STOP_THEM = "--on-blocked stop would stop it for the hook, and start it again."
 
@@ -87,6 +88,7 @@ class BatchPlanner:
         self._given = given = rules.typed()
         self._cluster = cluster = Cluster(snapshot)
         self._manager = FilterManager(cluster, Rules(overrides=given.overrides()))
+        self._terms = PlannedTerms(cluster, () if given.ignore_terms else snapshot.terms)
         self._selection = Selection(rules.scope, cluster)
         self._unfit = {name: why for name in standing.waiting if (why := self._why_unfit(name))}
         self._ready = [name for name in standing.waiting if name not in self._unfit]
@@ -228,6 +230,8 @@ class BatchPlanner:
     def _stays(self, guest: Instance) -> bool:
         if guest.state == "stopped" and self._given.disable_cold_migration:
             return not guest.task_state
+        if guest.state == "active" and self._terms.forbids_a_stop(guest):
+            return False
         return self._rules.stops_guests and may_stay(self._manager, self._selection, guest)
 
     def _clash(self, staying: list[Instance]) -> list[Instance]:

@@ -9,7 +9,7 @@ from trimtab.model.record import Count, Positive
 from trimtab.model.scheduler_settings import SchedulerSettings
 from trimtab.model.scope import Scope
 from trimtab.model.snapshot import CloudIdentity, MigrationType, PagePool
-from trimtab.model.tenants import Spread
+from trimtab.model.tenants import Spread, TenantTerms
 
 PLAN_VERSION = 1
 
@@ -67,6 +67,7 @@ class Unresolved(Struct, frozen=True, omit_defaults=True, kw_only=True):
     reason: str
     suggestions: tuple[Suggestion, ...] = ()
     next_step: str | None = None  # If there is no suggestion. No new plan has proved it.
+    not_before: datetime | None = None  # When tenants' terms next let the guest move.
 
 
 class Alert(Struct, frozen=True):
@@ -97,6 +98,8 @@ class Rules(Struct, frozen=True):
     allow_sriov_ports: bool = False
     allow_encrypted_volumes: bool = False
     spread: Spread | None = None
+    terms: tuple[TenantTerms, ...] = ()
+    ignore_terms: bool = False  # Those of the applier's own configuration too.
 
 
 class HostLoad(Struct, frozen=True):

@@ -1,13 +1,14 @@
 """A cloud at one moment. docs/formats.md describes the file."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any, Literal
 
 from msgspec import field
+from msgspec.structs import replace
 
 from trimtab.model.record import Count, Load, Name, Positive, Ratio, Record
 from trimtab.model.scheduler_settings import UNSTATED, SchedulerSettings
-from trimtab.model.tenants import Spread
+from trimtab.model.tenants import Spread, TenantTerms
 
 SNAPSHOT_VERSION = 1
 
@@ -274,6 +275,7 @@ class Instance(Record, frozen=True):
     has_volumes: bool | None = None
     has_encrypted_volume: bool | None = None
     profiles: tuple[Profile, ...] = ()  # Only if they were asked for.
+    earlier_moves: tuple[datetime, ...] = ()  # Those of the last day before `last_moved_at`.
 
     @property
     def label(self) -> str:
@@ -282,6 +284,12 @@ class Instance(Record, frozen=True):
     @property
     def is_kept_in_place(self) -> bool:
         return self.metadata.get("optimize", "").strip().lower() == "false"
+
+    def with_move_at(self, at: datetime) -> "Instance":
+        """The guest with one more move in its history of a day."""
+        times = (*self.earlier_moves, self.last_moved_at) if self.last_moved_at else ()
+        earlier = tuple(each for each in times if in_utc(at) - in_utc(each) < timedelta(days=1))
+        return replace(self, last_moved_at=at, earlier_moves=earlier)
 
     def hint(self, name: str) -> list[str]:
         values = self.scheduler_hints.get(name, [])
@@ -312,6 +320,7 @@ class Snapshot(Record, frozen=True, kw_only=True):
     microversion: str | None = None  # Nova's, when it was read. A refresh needs the same.
     scheduler: SchedulerSettings = UNSTATED
     spread: Spread | None = None
+    terms: tuple[TenantTerms, ...] = ()
     warnings: list[str] = []
     hosts: list[Host]
     unread_hosts: tuple[str, ...] = ()  # Left out with their guests, because a cell was down.

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
@@ -109,6 +110,8 @@ def snapshot_after(snapshot: Snapshot, plan: Plan) -> Snapshot:
     moves = [plan.moves[at] for step in plan.steps() for at in step]
     for move in moves:
         guest = guests[move.instance]
+        if snapshot.terms:  # Its daily limits count this plan's moves in the next.
+            guest = guest.with_move_at(snapshot.taken_at or datetime.now(UTC))
         numa = guest.numa and replace(guest.numa, nodes=())  # Nova chooses them anew.
         guests[move.instance] = replace(guest, host=move.destination, numa=numa)
     if counted := {name for name, host in hosts.items() if host.allocated}:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from trimtab.model.cluster import Cluster
 from trimtab.model.plan import Estimate, Limits, Move
 from trimtab.model.snapshot import Instance
+from trimtab.planner.schedule import SharedLimits
 
 AT_ONCE = 10  # Moves in the cloud, as the applier allows by default.
 FEWEST_SAMPLES = 3
@@ -33,15 +34,21 @@ def copied_disk_gb(cluster: Cluster, guest: Instance) -> int:
     return 0 if is_shared else cluster.demand(guest).local_disk_gb
 
 
-def estimate(cluster: Cluster, moves: Sequence[Move], limits: Limits) -> Estimate:
+def estimate(
+    cluster: Cluster, moves: Sequence[Move], limits: Limits, shared: SharedLimits = lambda _: {}
+) -> Estimate:
     """For moves of the cluster's guests, given in an order that has parents first."""
     speed = speed_in(cluster)
     copies = [_copy(cluster, move, speed) for move in moves]
     spans = _spans(moves, [each.seconds for each in copies], limits)
+    in_turn = defaultdict[object, float](float)  # For each set of guests that has a limit.
+    for move, copy in zip(moves, copies, strict=True):
+        for key, most in shared(cluster.instances[move.instance]).items():
+            in_turn[key] += copy.seconds / most
     return Estimate(
         ram_mb=sum(each.ram_mb for each in copies),
         disk_gb=sum(each.disk_gb for each in copies),
-        seconds=round(max((end for _, end in spans), default=0)),
+        seconds=round(max([0, *(end for _, end in spans), *in_turn.values()])),
         learned_from=speed.learned_from,
     )
 

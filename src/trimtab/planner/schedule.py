@@ -1,13 +1,17 @@
 """Turn moves that are legal one after another into moves that run side by side."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from trimtab.filters.manager import FilterManager
 from trimtab.model.host_state import HostState
 from trimtab.model.plan import Limits, Move
 from trimtab.model.request import Request
+from trimtab.model.snapshot import Instance
+
+SharedLimits = Callable[[Instance], Mapping[Any, int]]
+"""For a guest, each set of guests that it is in, with the most of them that may move at once."""
 
 
 class Relocation(NamedTuple):
@@ -24,6 +28,7 @@ def schedule(
     sequence: Sequence[Relocation],
     limits: Limits,
     most_at_once: int | None = None,
+    shared: SharedLimits = lambda _: {},
 ) -> list[Move]:
     """Each move gets the parents that keep it legal, and the first step that the limits allow."""
     parents = _parents(manager, sequence)
@@ -31,13 +36,17 @@ def schedule(
     leaving = defaultdict[HostState, _Slots](lambda: _Slots(limits.leaving))
     arriving = defaultdict[HostState, _Slots](lambda: _Slots(limits.arriving))
     anywhere = _Slots(most_at_once or len(sequence))
+    of_sets: dict[Hashable, _Slots] = {}
     for relocation, own in zip(sequence, parents, strict=True):
         source, destination = leaving[relocation.request.source], arriving[relocation.destination]
         step = max(map(steps.__getitem__, own)) + 1 if own else 0
-        step = max(step, source.first_free, destination.first_free, anywhere.first_free)
-        while step in source.full or step in destination.full or step in anywhere.full:
+        limited = [source, destination, anywhere]
+        for key, most in shared(relocation.request.instance).items():
+            limited.append(of_sets.setdefault(key, _Slots(most)))
+        step = max(step, *(slots.first_free for slots in limited))
+        while any(step in slots.full for slots in limited):
             step += 1
-        for slots in (source, destination, anywhere):
+        for slots in limited:
             slots.take(step)
         steps.append(step)
     order = sorted(range(len(sequence)), key=steps.__getitem__)

@@ -13,6 +13,7 @@ from trimtab.model.cluster import Cluster
 from trimtab.model.snapshot import Instance, MigrationType, Snapshot
 from trimtab.strategies.evacuate.relocating import UrgentParameters
 from trimtab.strategies.parameters import parse_values
+from trimtab.tenants.planning import PlannedTerms
 
 
 def _lifts_a_rule(name: str) -> bool:
@@ -72,8 +73,9 @@ def explain(
     immovable = manager.blockers(request)
     refused = {host.name: manager.refusals(request, host) for host in cluster.hosts}
     accepted = [] if immovable else [name for name, refusals in refused.items() if not refusals]
+    held = PlannedTerms(cluster, snapshot.terms).holds_back(request.instance)
     policy_refusals = {
-        name: manager.policy_refusals(request, cluster.host_named[name]) for name in accepted
+        name: held + manager.policy_refusals(request, cluster.host_named[name]) for name in accepted
     }
     others = [refusals for name, refusals in refused.items() if name != request.source.name]
     return Explanation(
@@ -84,7 +86,7 @@ def explain(
         {name: immovable + found for name, found in refused.items() if immovable or found},
         {name: found for name, found in policy_refusals.items() if found},
         _stages(others, [rule.name for rule in manager.filters]),
-        snapshot_warnings(snapshot),
+        [*(f"Plans do not move it now: {each}." for each in held), *snapshot_warnings(snapshot)],
     )
 
 

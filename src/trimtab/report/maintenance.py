@@ -17,7 +17,8 @@ _MOVES_SHOWN = 5
 
 def seconds_without_hooks(planned: Forecast, settle: float) -> float:
     moving = in_sequence(batch.plan.estimate for batch in planned.batches).seconds
-    return moving + len(planned.batches) * (SCHEDULING + settle + _HEARTBEATS)
+    waiting = sum(wait.seconds for wait in planned.waits.values())
+    return moving + waiting + len(planned.batches) * (SCHEDULING + settle + _HEARTBEATS)
 
 
 def forecast_json(planned: Forecast, settle: float) -> dict[str, Any]:
@@ -26,8 +27,9 @@ def forecast_json(planned: Forecast, settle: float) -> dict[str, Any]:
             "hosts": batch.hosts,
             "moves": batch.plan.moves,
             "stops": [guest.id for guest in batch.staying if guest.state == "active"],
+            "not_before": wait.until if (wait := planned.waits.get(at)) else None,
         }
-        for batch in planned.batches
+        for at, batch in enumerate(planned.batches)
     ]
     return {
         "batches": batches,
@@ -48,6 +50,8 @@ def write_forecast(page: Page, planned: Forecast, settle: float, *, shows_moves:
     for number, batch in enumerate(page.first(batches), 1):
         own = batch.plan.moves
         page.heading(f"Batch {number}: {', '.join(batch.hosts)} ({counted(len(own), 'move')})")
+        if wait := planned.waits.get(number - 1):
+            page.paragraph(f"It waits for tenants' terms until {wait.in_words}.", "  ")
         if shows_moves:
             for move in page.first(own, _MOVES_SHOWN):
                 cold = " (cold)" if move.migration_type == "cold" else ""

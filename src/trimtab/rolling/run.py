@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from trimtab.cloud.client.watchdog import Watchdog
 from trimtab.errors import TrimtabError
 from trimtab.maintenance.batches import Batch, BatchPlanner, Standing
+from trimtab.maintenance.terms_wait import wait_for_terms
 from trimtab.model.plan import Unresolved
 from trimtab.model.power import FREED, is_disabled_for
 from trimtab.model.snapshot import Snapshot
@@ -119,6 +120,10 @@ class MaintenanceRun:
             self._waits += 1
             context.tell(None, "waiting for Nova to finish its work on the hosts that are left")
             context.wait.run(context.wait.pause(WAIT))
+        elif not urgent and (wait := wait_for_terms(snapshot, context.order.rules, standing)):
+            context.tell(None, f"waiting for tenants' terms until {wait.in_words}")
+            self._put_off.clear()
+            context.wait.run(context.wait.pause(wait.seconds, lambda: bool(context.stopping)))
         else:
             self._give_up(snapshot, standing._replace(waiting=changed or standing.waiting))
             if changed:

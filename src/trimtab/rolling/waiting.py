@@ -55,9 +55,9 @@ class Waiter:
                 return result
             self._clock.sleep(self._options.poll_interval)
 
-    def pause(self, seconds: float) -> Step[None]:
+    def pause(self, seconds: float, is_over: Callable[[], bool] = lambda: False) -> Step[None]:
         until = self._clock.seconds() + seconds
-        while self._clock.seconds() < until:
+        while self._clock.seconds() < until and not is_over():
             yield
 
     def read(self, call: Callable[[], Result]) -> Step[Result]:

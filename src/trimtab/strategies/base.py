@@ -21,6 +21,7 @@ from trimtab.model.snapshot import Instance
 from trimtab.planner.schedule import Relocation
 from trimtab.search.budget import Budget
 from trimtab.strategies.parameters import Parameters
+from trimtab.tenants.planning import PlannedTerms
 from trimtab.text import Progress
 
 Own = TypeVar("Own", bound=Parameters)
@@ -130,7 +131,8 @@ class Strategy(Generic[Own]):
         guest = request.instance
         if request.source.name not in self.selection.hosts or self.selection.excludes(guest):
             return [Refusal("scope", "the scope leaves it out")]
-        return self.filter_manager.blockers(request) or self.cooldowns.holds_back(guest)
+        found = self.filter_manager.blockers(request) or self.cooldowns.holds_back(guest)
+        return found + self.tenant_terms.holds_back(guest)
 
     def refusals(self, request: Request, host: HostState) -> list[Refusal]:
         """Why this audit may not use the destination."""
@@ -146,6 +148,11 @@ class Strategy(Generic[Own]):
         chosen = self.selection.hosts
         flags = [host.record.in_service and host.name in chosen for host in self.cluster.hosts]
         return np.array(flags, dtype=bool)
+
+    @cached_property
+    def tenant_terms(self) -> PlannedTerms:
+        terms = () if self.parameters.ignore_terms else self.cluster.snapshot.terms
+        return PlannedTerms(self.cluster, terms)
 
     @cached_property
     def table(self) -> GuestTable:

@@ -75,6 +75,9 @@ class Parameters(Struct, frozen=True, kw_only=True):
         str | tuple[str, ...], about("The ids of projects whose guests spread over it too.")
     ] = ()
     ignore_spread: Annotated[bool, about("Let a move undo the spreading over domains.")] = False
+    ignore_terms: Annotated[
+        bool, about("Set tenants' terms aside, as in an emergency. The applier then does too.")
+    ] = False
     cooldown: Annotated[Seconds, about("Seconds for which a guest that moved stays put.")] = 3600
     failure_cooldown: Annotated[
         Seconds, about("Seconds for which a failed move's guest and pair of hosts are avoided.")

@@ -13,6 +13,7 @@ from trimtab.applier.checks.plan_rules import (
 )
 from trimtab.applier.checks.power_check import check_power
 from trimtab.applier.checks.precheck import Precheck
+from trimtab.applier.checks.terms_check import TermsCheck
 from trimtab.applier.context import Context
 from trimtab.applier.journal import Intent
 from trimtab.applier.outcomes import Outcome, Wait
@@ -40,7 +41,8 @@ class ActionCheck:
     ) -> None:
         """No action starts unless the hosts in `waits_for` are up."""
         self._context, self._loads, self._waits_for = context, loads, waits_for
-        self._precheck, self._leaks = Precheck(context, plan_rules, loads), LeakCheck(context)
+        self._terms, self._leaks = TermsCheck(context, plan_rules.terms), LeakCheck(context)
+        self._precheck = Precheck(context, plan_rules, loads, self._terms)
         self._evacuations = EvacuationCheck(context, plan_rules, loads)
         self._refusal: Outcome | None = None
         self._power_fault: str | None = None
@@ -52,6 +54,8 @@ class ActionCheck:
     def note_end(self, task: Task, outcome: Outcome) -> None:
         self._loads.note_end(task.id)
         self._leaks.note_end(task, outcome)
+        if isinstance(task.inputs, Migrate):
+            self._terms.note_end(task.inputs, outcome)
         is_off = isinstance(task.inputs, PowerChange) and task.inputs.state == "off"
         if is_off and outcome.status == "failed":  # The other hosts' BMCs may be mixed up too.
             self._power_fault = f"{task.id} failed"
@@ -77,7 +81,8 @@ class ActionCheck:
             case PowerChange():
                 verdict = check_power(cloud, inputs)
             case Stop():
-                verdict = judge_stop(cloud.guest(inputs.resource_id))
+                guest = cloud.guest(inputs.resource_id)
+                verdict = judge_stop(guest) or self._terms.judge_stop(guest)
             case KeepInPlace():
                 verdict = judge_keeping(cloud.guest(inputs.resource_id), inputs)
             case Nop():

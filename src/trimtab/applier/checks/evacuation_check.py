@@ -6,6 +6,7 @@ from datetime import datetime
 from trimtab.applier.checks.load_check import LoadCheck
 from trimtab.applier.checks.plan_rules import GONE, PlanRules
 from trimtab.applier.checks.precheck import Precheck, Slots
+from trimtab.applier.checks.terms_check import TermsCheck
 from trimtab.applier.context import Context
 from trimtab.applier.journal import Intent, move_facts
 from trimtab.applier.outcomes import Outcome, Wait
@@ -14,6 +15,7 @@ from trimtab.failover.evacuation_rules import arrival_refusals, departure_refusa
 from trimtab.filters.manager import FilterManager
 from trimtab.model.actions import Evacuate
 from trimtab.planner.tasks import Task
+from trimtab.tenants.ledger import TermsIndex
 
 _SIGNS_OF_LIFE = 3  # Changes of a service's record. One or two may be an operator's edits.
 
@@ -25,7 +27,8 @@ class EvacuationCheck(Precheck):
     """
 
     def __init__(self, context: Context, plan_rules: PlanRules, loads: LoadCheck) -> None:
-        super().__init__(context, plan_rules, loads)
+        no_terms = TermsCheck(context, TermsIndex(()))  # The guests of a dead host never wait.
+        super().__init__(context, plan_rules, loads, no_terms)
         self._heard_at: defaultdict[str, set[datetime]] = defaultdict(set)  # Since a silence.
 
     def check_evacuation(self, task: Task, evacuation: Evacuate) -> Intent | Outcome | Wait:

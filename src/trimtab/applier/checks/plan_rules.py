@@ -15,6 +15,7 @@ from trimtab.model.cluster import Cluster
 from trimtab.model.plan import Rules
 from trimtab.model.snapshot import Host, Instance, Migration, Snapshot
 from trimtab.planner.tasks import Task
+from trimtab.tenants.ledger import TermsIndex
 
 GONE = Outcome("skipped", "the guest does not exist, or is on no host")
 
@@ -27,6 +28,9 @@ class PlanRules:
         outline = replace(outline, scheduler=rules.scheduler or outline.scheduler)
         outline = configured(outline, settings, fresh=rules.scheduler is None)
         self.warnings = outline.warnings
+        # Terms that were changed or added since the plan was made hold as they are now.
+        terms = {each.name: each for each in (*rules.terms, *settings.terms)}
+        self.terms = TermsIndex([] if rules.ignore_terms else list(terms.values()))
         if rules.spread:  # A reading has all of a group, but only some of a project's guests.
             rules = replace(rules, spread=replace(rules.spread, projects=()))
         self._scheduler, self._rules = outline.scheduler, rules

@@ -6,6 +6,7 @@ from collections.abc import Collection
 from trimtab.applier.checks.load_check import LoadCheck
 from trimtab.applier.checks.picker import pick
 from trimtab.applier.checks.plan_rules import PlanRules, judge_arrival, judge_departure
+from trimtab.applier.checks.terms_check import TermsCheck
 from trimtab.applier.context import SYNC_INTERVAL, Context
 from trimtab.applier.journal import Intent, move_facts
 from trimtab.applier.outcomes import Outcome, Wait
@@ -15,6 +16,7 @@ from trimtab.model.cluster import Cluster
 from trimtab.model.snapshot import Instance
 from trimtab.planner.estimate import copied_disk_gb
 from trimtab.planner.tasks import Task
+from trimtab.tenants.ledger import move_seconds
 from trimtab.text import counted, listed
 
 WHOLE_READING_LASTS = 300.0  # Seconds. It only suggests hosts: each is then read afresh.
@@ -49,8 +51,10 @@ class Slots:
 class Precheck:
     """The check of one move against a fresh reading of the cloud, just before its request."""
 
-    def __init__(self, context: Context, plan_rules: PlanRules, loads: LoadCheck) -> None:
-        self._loads = loads
+    def __init__(
+        self, context: Context, plan_rules: PlanRules, loads: LoadCheck, terms: TermsCheck
+    ) -> None:
+        self._loads, self._terms = loads, terms
         self._context, self._plan_rules, self._tracker = context, plan_rules, context.tracker
         self._whole: FilterManager | None = None
         self._whole_read_at = self._changed_at = float("-inf")
@@ -61,6 +65,8 @@ class Precheck:
 
     def check(self, task: Task, move: Migrate) -> Intent | Outcome | Wait:
         """Return the intent to start the move, or why it ends or waits. Raises CloudError."""
+        if held := self._terms.before(move):
+            return held
         if move.destination_node:
             return self._check(task, move, move.destination_node)
         picked = self._pick(task, move)
@@ -123,6 +129,8 @@ class Precheck:
             return verdict
         if verdict := self._loads.judge(cluster, task, destination):
             return verdict
+        if verdict := self._terms.judge(guest, move_seconds(cluster, guest)):
+            return verdict
         now, known_at = self._context.now(), self._scheduler_knows_at(cluster, guest, destination)
         if now < known_at:
             return Wait("Nova's scheduler may not know yet that its partner moved", known_at - now)
@@ -134,6 +142,7 @@ class Precheck:
             user_id=cloud.user_id,
             move=move_facts(task, guest),
             ram_mb=cluster.flavors[guest.flavor].ram_mb,
+            tenant=self._terms.tenant_of(guest),
             disk_gb=copied_disk_gb(cluster, guest),
             retry_at=known_at + SYNC_INTERVAL if now < known_at + SYNC_INTERVAL else None,
         )

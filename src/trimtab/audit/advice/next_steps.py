@@ -27,6 +27,7 @@ _AFFINITY = (
     "shelve every member (`openstack server shelve {id}`), and to unshelve them once the host is "
     "disabled. That stops the guests."
 )
+_TERMS = "Plan again when its wait has ended. In an emergency, plan with -p ignore_terms=true."
 _COLD = "Ask its owner to stop it, and plan again. A stopped guest moves cold."
 # By the rule that holds the guest in place.
 _STEPS = {
@@ -47,6 +48,8 @@ _STEPS = {
     "{id}`) starts it. Then plan again.",
     "tunnelled_block_migration": f"If its host's disks are shared, list the host under "
     f"[storage_domains]. If they are not: {_COLD}",
+    "closed_hours": _TERMS,
+    "daily_limit": _TERMS,
     "cooldown": "Plan again later, or with -p cooldown=0.",
     "failure_cooldown": "Find out why its last move failed. Then plan with -p failure_cooldown=0.",
     "disable_live_migration": "Plan with -p disable_live_migration=false.",

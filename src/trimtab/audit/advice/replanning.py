@@ -91,6 +91,7 @@ class Replanner:
         """The hosts to plan again. None stands for the whole cloud."""
         cluster, source = self._cluster, self._cluster.host_named.get(entry.host or "")
         looks_further = self._plan.parameters.get("keep_failover") or self._plan.rules.spread
+        looks_further = looks_further or any(each.max_per_day for each in self._plan.rules.terms)
         if self.is_small or source is None or looks_further:
             return None
         named = {cluster.host_named[change.host] for change in fix.changes if change.host}

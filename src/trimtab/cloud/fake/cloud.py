@@ -13,7 +13,7 @@ from trimtab.cloud.fake.power import FakePower
 from trimtab.cloud.fake.scheduler import FakeScheduler
 from trimtab.cloud.fake.state import FakeState
 from trimtab.cloud.protocol import Clock, CopyStats, MigrationRecord, PowerState, Refused, bare_host
-from trimtab.cloud.reading.relations import current_migrations, last_moves
+from trimtab.cloud.reading.relations import current_migrations, recent_moves, with_moves
 from trimtab.filters.placement import DISABLED_TRAIT
 from trimtab.model.snapshot import (
     CloudIdentity,
@@ -64,14 +64,14 @@ class FakeCloud:
     def snapshot(self) -> Snapshot:
         now, whole = self.now(), self.state.whole()
         history = [each.record.as_migration() for each in self.migrations.listed.values()]
-        moved_at = last_moves(history, now)
+        moved_at = recent_moves(history, now)
         return replace(
             whole,
             taken_at=now,
             cloud=self.identity,
             migrations=current_migrations(history, self.state.guests, now),
             instances=[
-                replace(each, last_moved_at=moved_at[each.id]) if each.id in moved_at else each
+                with_moves(each, moved_at[each.id]) if each.id in moved_at else each
                 for each in whole.instances
             ],
         )

@@ -152,6 +152,7 @@ def as_listed(guest: GuestRecord) -> GuestRecord:
         guest.instance,
         usage=UNMEASURED,
         last_moved_at=None,
+        earlier_moves=(),
         last_move_seconds=None,
         unverified=(),
         allocated_on=(),

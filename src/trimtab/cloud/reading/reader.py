@@ -20,7 +20,8 @@ from trimtab.cloud.reading.placement import PlacementClient
 from trimtab.cloud.reading.relations import (
     HISTORY,
     current_migrations,
-    last_moves,
+    recent_moves,
+    with_moves,
     without_dead_group,
 )
 from trimtab.cloud.reading.server_listing import ServerListing
@@ -79,7 +80,7 @@ def read_cloud(
     history = nova.migrations(started - HISTORY, workers).values()
     took = read_durations(connection.compute)
     services = cells.services()  # So do the lists of migrations.
-    held, moved_at = host_resources.held(), last_moves(history, started)
+    held, moved_at = host_resources.held(), recent_moves(history, started)
     placed = [with_allocations(guest, held[uuid]) for uuid, guest in listing.guests.items()]
     guests, guest_warnings = completed(
         connection, placed, workers, images_singly_up_to=singly_up_to, is_refresh=bool(since)
@@ -93,13 +94,13 @@ def read_cloud(
     instances = [
         replace(
             without_dead_group(each, group_ids),
-            last_moved_at=moved_at.get(each.id),
             last_move_seconds=took.get(each.id),
             allocated_on=misplaced.get(each.id, ()),
             unverified=each.unverified + ((UNKNOWN_GROUP,) if each.id in unread_groups else ()),
         )
         for each in instances
     ]
+    instances = [with_moves(g, moved_at[g.id]) if g.id in moved_at else g for g in instances]
 
     deleted = host_resources.nodes.keys() - services.keys()
     if lost := deleted.intersection(each.host for each in instances):  # Nova deletes no such host.

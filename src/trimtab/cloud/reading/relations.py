@@ -1,6 +1,6 @@
 """Turn Nova's aggregates, server groups and migrations into records. Makes no call."""
 
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 
 import msgspec
@@ -76,11 +76,20 @@ def current_migrations(
     return sorted(filter(counts, migrations), key=lambda each: (each.at or now, repr(each)))
 
 
-def last_moves(migrations: Iterable[Migration], now: datetime) -> dict[str, datetime]:
-    """When each guest that moved recently last did so."""
+def recent_moves(migrations: Iterable[Migration], now: datetime) -> dict[str, list[datetime]]:
+    """When each guest that moved recently did so, oldest first."""
     moves = sorted(
         (move.at, move.instance)
         for move in migrations
         if move.at and move.status in ARRIVED_STATUSES and move.source != move.destination
     )
-    return {instance: at for at, instance in moves if at >= now - HISTORY}
+    found: dict[str, list[datetime]] = {}
+    for at, instance in moves:
+        if at >= now - HISTORY:
+            found.setdefault(instance, []).append(at)
+    return found
+
+
+def with_moves(guest: Instance, times: Sequence[datetime]) -> Instance:
+    """The guest with these moves as its history."""
+    return replace(guest, last_moved_at=times[-1], earlier_moves=tuple(times[:-1]))

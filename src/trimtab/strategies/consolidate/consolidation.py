@@ -1,13 +1,17 @@
 """What the three consolidation strategies share: everything but their parameters."""
 
 import math
+from functools import cached_property
 from typing import Annotated, ClassVar, TypeVar
 
 import numpy as np
 from msgspec import Meta
 
+from trimtab.filters.base import Refusal
 from trimtab.load.measures import ALLOCATED_RAM, CPU, RAM, measure
+from trimtab.model.host_state import HostState
 from trimtab.model.power import FREED
+from trimtab.model.request import Request
 from trimtab.planner.effects import service_action
 from trimtab.planner.freed_hosts import FreedHosts
 from trimtab.search.constraints import Limit
@@ -53,6 +57,14 @@ class Consolidating(Searching[Own]):
     minds_failover = works_in_parts = True
     disables: ClassVar[bool] = True  # The hosts that it frees.
     ignored: ClassVar[tuple[str, ...]] = ()  # Watcher's parameters that have no effect here.
+
+    def held_back(self, request: Request) -> list[Refusal]:
+        """A daily limit is not spent on a host that cannot be emptied within it."""
+        return super().held_back(request) or self._over_daily_limits.get(request.source, [])
+
+    @cached_property
+    def _over_daily_limits(self) -> dict[HostState, list[Refusal]]:
+        return {host: self.tenant_terms.too_many_on(host) for host in self.cluster.hosts}
 
     def propose(self) -> Proposal:
         given = self.parameters

@@ -2,6 +2,8 @@
 
 from collections.abc import Container
 
+from trimtab.model.host_state import HostState
+from trimtab.model.plan import Unresolved
 from trimtab.search.goals.must_leave import MustLeave
 from trimtab.search.objective import Objective
 from trimtab.search.solver import solve
@@ -33,8 +35,16 @@ class DrainAlone(HostMaintenance):
             goal = MustLeave(state, [state.movable_from(host.index)])
             budget = self.budget if failures < _FULL_SEARCHES else self.budget.for_first_solution()
             failures += bool(solve(state, Objective(goal, cost, preferences), budget).score.undone)
-            proposal.unresolved += self.guests_left(state)
+            left = self.guests_left(state)
             state.restore({})
+            proposal.unresolved += left or self._over_a_daily_limit(host)
             state.open[:] = self.in_service
             self.draining.clear()
         return proposal
+
+    def _over_a_daily_limit(self, host: HostState) -> list[Unresolved]:
+        step = "Drain it alone, with one plan each day. Or raise max_per_day in trimtab.conf."
+        return [
+            Unresolved(host=host.name, reason=f"{refusal}.", next_step=step)
+            for refusal in self.tenant_terms.too_many_on(host)
+        ]

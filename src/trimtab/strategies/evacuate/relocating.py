@@ -169,7 +169,8 @@ class Relocating(Searching[Own]):
             return f"its state is {guest.state}"
         request = self.cluster.request(guest)
         found = Strategy.held_back(self, request) + self.filter_manager.overridden(request)
-        return clauses([refusal for refusal in found if refusal.rule in _FORBID_A_STOP])
+        found = [refusal for refusal in found if refusal.rule in _FORBID_A_STOP]
+        return clauses(found + self.tenant_terms.forbids_a_stop(guest))
 
 
 def batches_by_host(state: Assignment, hosts: Iterable[HostState]) -> list[list[Movable]]:

@@ -58,9 +58,8 @@ class Wave(HostMaintenance):
     def propose(self) -> Proposal:
         enabling = enable_again(self, self.parameters.to_enable, Proposal(""))
         state = self.relocating_state(may_displace=True)
-        waiting = self.in_turn(
-            [h for h in self.draining if len(state.movable_from(h.index)) == len(h.guests)]
-        )
+        free = (h for h in self.draining if len(state.movable_from(h.index)) == len(h.guests))
+        waiting = self.in_turn([host for host in free if not self.tenant_terms.too_many_on(host)])
         size = self.parameters.wave_size or len(waiting)
         goal = HostsToEmpty(state, [host.index for host in waiting], size)
         finished_first = [PreferredHosts(state, self.host_ranks(state, waiting, size))]

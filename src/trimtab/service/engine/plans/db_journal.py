@@ -84,6 +84,7 @@ class DbJournal:
             return
         with self.fenced(in_turn=isinstance(entry, Intent)) as (session, plan):
             if isinstance(entry, Intent):
+                self._take_tenants_turn(session, entry.tenant)
                 self._claim(session, plan, entry.action)
                 self._moves.begin(session, self.actions[entry.action], entry.destination)
             elif isinstance(entry, Result):
@@ -150,6 +151,20 @@ class DbJournal:
         claim = {"state": State.ONGOING, "owner": self._context.me, "status_message": None}
         if not self._change(session, key, [State.PENDING], **claim):
             raise Dropped(f"{key} is no longer waiting")
+
+    def _take_tenants_turn(self, session: Session, tenant: str | None) -> None:
+        """Nova lists a move only after its request, so two plans could both take the last one."""
+        if tenant is None:
+            return
+        moving = Action.state == State.ONGOING, Action.action_type == "migrate"
+        others = session.execute(
+            select(Action.plan_uuid, Action.key).where(*moving, Action.plan_uuid != self._uuid)
+        )
+        keys = {(plan, key) for plan, key in others}
+        theirs = select(JournalEntry).where(JournalEntry.plan_uuid.in_({plan for plan, _ in keys}))
+        for row in session.scalars(theirs):
+            if row.entry.get("tenant") == tenant and (row.plan_uuid, row.entry["action"]) in keys:
+                raise Deferred("another plan is moving a guest of its project, which has terms")
 
     def _may_go_on(self, session: Session, plan: ActionPlan) -> bool:
         reason = CANCELLED if plan.state == State.CANCELLING else None
