@@ -112,6 +112,7 @@ def test_notifications_keep_the_data_model_as_a_full_reading_would_find_it(lab, 
                 guest.id: replace(guest, last_moved_at=None, last_move_seconds=None)
                 for guest in snapshot.instances
             },
+            snapshot.flavors,
             snapshot.aggregates,
             snapshot.server_groups,
         )

@@ -15,7 +15,9 @@ from sqlalchemy import table as table_clause
 from sqlalchemy.exc import IntegrityError
 
 from tests.support.stored_records import Api, add_plan, replacing
+from trimtab.capacity.history import Allocation, Day
 from trimtab.errors import InputError
+from trimtab.service.engine.data_model.capacity import keep_day, kept_days
 from trimtab.service.store import schema
 from trimtab.service.store.changes import delete_plan
 from trimtab.service.store.database import Store
@@ -48,6 +50,17 @@ class StoreContract:
             options = {"version_table": schema.VERSION_TABLE}
             context = MigrationContext.configure(connection, opts=options)
             assert compare_metadata(context, Row.metadata) == []
+
+    def test_the_last_figures_of_a_day_replace_the_earlier_ones(self, store):
+        days = [
+            Day(
+                datetime(2026, 1, day, hour, tzinfo=UTC), [Allocation("zone", "é", {"V": hour}, {})]
+            )
+            for day, hour in ((1, 0), (1, 23), (2, 0))
+        ]
+        for each in days:
+            keep_day(store, each)
+        assert kept_days(store) == days[1:]
 
     def test_a_database_of_the_release_is_upgraded_whole_and_gains_its_history(self, empty):
         with closing(sqlite3.connect(f"file:{RELEASED}?immutable=1", uri=True)) as released:
