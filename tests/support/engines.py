@@ -10,6 +10,7 @@ from trimtab.config.settings import Settings
 from trimtab.service.engine.context import EngineContext
 from trimtab.service.engine.loop import Engine
 from trimtab.service.store.database import Store
+from trimtab.service.store.outbox import Outbox
 from trimtab.service.store.tables import Action, ActionPlan, Audit, Switch, new_uuid
 from trimtab.strategies.catalogue import strategy_named
 
@@ -22,8 +23,10 @@ class Service(Bench):
 
     def __init__(self, cloud, empty_database, path, **sections):
         super().__init__(cloud)
-        self.store = Store(f"sqlite:///{shutil.copy(empty_database, path)}")
         self.settings, self.began, self.group = Settings(**sections), self.fake_cloud.now(), None
+        receivers = self.settings.notifications.receivers
+        outbox = Outbox(receivers, "one") if receivers else None
+        self.store = Store(f"sqlite:///{shutil.copy(empty_database, path)}", outbox)
         self.reads = []  # For each reading, whether it was of the whole cloud.
         self.engine = self.new_engine("one")
 
@@ -125,6 +128,9 @@ class _Site:
         self._service.reads.append(previous is None)
         progress("reading")
         return self._service.cloud.snapshot()
+
+    def hosts_up(self):
+        return {host.name for host in self._service.cloud.snapshot().hosts if host.state == "up"}
 
     def patched(self, model, changes):
         return replace(self._service.cloud.snapshot(), taken_at=model.taken_at)

@@ -53,26 +53,29 @@ def libvirt_series(loads):
 
 
 @contextmanager
-def prometheus(directory, series, *flags, tls=None):
+def prometheus(directory, series, *flags, tls=None, config=None):
     """Yields the server's address. Its files go into a new folder under `directory`.
 
     `tls` is a certificate and its key, which the server shows and also wants from its clients.
     """
-    programs, folder = _programs(), Path(tempfile.mkdtemp(prefix="prometheus-", dir=directory))
+    programs, folder = (
+        prometheus_programs(),
+        Path(tempfile.mkdtemp(prefix="prometheus-", dir=directory)),
+    )
     lines = []
     for name, labels, points in series:
         selector = ",".join(f'{key}="{value}"' for key, value in labels.items())
         lines += (f"{name}{{{selector}}} {value} {at}\n" for at, value in points)
     (folder / "series").write_text("".join(lines) + "# EOF\n")
-    (folder / "prometheus.yml").write_text("")
+    (folder / "prometheus.yml").write_text(json.dumps(config or {}))
     backfill = ["tsdb", "create-blocks-from", "--max-block-duration=500h", "openmetrics", "series"]
     run_in(folder, programs / "promtool", *backfill)
     log = folder / "log"
     command = [programs / "prometheus", "--config.file=prometheus.yml", "--storage.tsdb.path=data"]
     if tls:
         files = {"cert_file": str(tls[0]), "key_file": str(tls[1]), "client_ca_file": str(tls[0])}
-        config = {"tls_server_config": files | {"client_auth_type": "RequireAndVerifyClientCert"}}
-        (folder / "web.yml").write_text(json.dumps(config))
+        web = {"tls_server_config": files | {"client_auth_type": "RequireAndVerifyClientCert"}}
+        (folder / "web.yml").write_text(json.dumps(web))
         command.append("--web.config.file=web.yml")
     access = {"cert": tuple(map(str, tls)), "verify": str(tls[0])} if tls else {}
     with log.open("w") as output:
@@ -97,7 +100,7 @@ def prometheus(directory, series, *flags, tls=None):
         server.wait()
 
 
-def _programs():
+def prometheus_programs():
     if (found := shutil.which("promtool")) and Path(found).with_name("prometheus").exists():
         return Path(found).parent
     return programs_of("prometheus")

@@ -1,5 +1,6 @@
 """The sections of trimtab.conf that the service's engine reads. See docs/automation.md."""
 
+import re
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated
@@ -91,7 +92,7 @@ class CoordinationOptions(OptionGroup, frozen=True):
 
 
 class NotificationOptions(OptionGroup, frozen=True):
-    """The options of [notifications]: where the service listens to Nova."""
+    """The options of [notifications]: where the service listens to Nova, and sends its own."""
 
     transport_url: Annotated[
         Secret | None,
@@ -110,6 +111,25 @@ class NotificationOptions(OptionGroup, frozen=True):
     driver_conf: Annotated[
         Path | None, Meta(description="A file with [oslo_messaging_rabbit], as Nova has it.")
     ] = None
+    send_url: Annotated[
+        Secret | None, VERBATIM, Meta(description="The bus to which trimtab sends notifications.")
+    ] = None
+    send_exchange: Annotated[str, Meta(description="The exchange that it sends to.")] = "watcher"
+    send_topics: Annotated[tuple[str, ...], Meta(description="The topics that it sends to.")] = (
+        "notifications",
+    )
+    webhook_url: Annotated[
+        Secret | None, VERBATIM, Meta(description="An address to which it posts notifications.")
+    ] = None
+    webhook_events: Annotated[
+        tuple[str, ...], Meta(description="Patterns of the event types that the webhook gets.")
+    ] = ("*",)
+    webhook_token: Annotated[
+        Secret | None, VERBATIM, Meta(description="A bearer token for the webhook.")
+    ] = None
+    webhook_ca_file: Annotated[
+        Path | None, Meta(description="The CA that signed the webhook's certificate.")
+    ] = None
 
     def __post_init__(self) -> None:
         if any("://" not in url for url in self.buses):
@@ -118,6 +138,19 @@ class NotificationOptions(OptionGroup, frozen=True):
             raise ValueError("topics: name at least one")
         if any(self.pool.startswith(f"{topic}.") for topic in self.topics):
             raise ValueError("pool: that queue is shared, so others would lose their messages")
+        if self.send_url and not re.fullmatch(r"[\w+]+://\S*", self.send_url):
+            raise ValueError("send_url must be one bus, such as rabbit://user:password@host:5672/")
+        if self.webhook_url and not re.fullmatch(r"https?://[^\s/]\S*", self.webhook_url):
+            raise ValueError("webhook_url must look like https://hooks.example.org/trimtab")
+        if self.webhook_token and not re.fullmatch(r"[!-~]+", self.webhook_token):
+            raise ValueError("webhook_token must be one word, without `Bearer`")
+        if not (self.send_topics and self.webhook_events):
+            raise ValueError("send_topics and webhook_events: name at least one")
+
+    @property
+    def receivers(self) -> tuple[str, ...]:
+        addresses = {"bus": self.send_url, "webhook": self.webhook_url}
+        return tuple(name for name, address in addresses.items() if address)
 
     @property
     def buses(self) -> tuple[Secret, ...]:

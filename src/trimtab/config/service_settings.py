@@ -26,6 +26,9 @@ class ApiOptions(OptionGroup, frozen=True):
         | None,
         Meta(description="The address in replies' links, behind a proxy."),
     ] = None
+    metrics_with_names: Annotated[
+        bool, Meta(description="Whether /metrics, which is open, names hosts, projects and audits.")
+    ] = False
 
 
 class DatabaseOptions(OptionGroup, frozen=True):

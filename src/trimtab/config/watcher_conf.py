@@ -65,6 +65,7 @@ def _translated(stated: _Stated) -> Iterator[Entry]:
     for old, (section, key) in _OPTIONS.items():
         if old in stated:
             yield stated[old]._replace(section=section, key=key)
+    yield from _sending(stated)
     if sources := stated.get(("watcher_datasources", "datasources")):
         names = (name.strip() for name in sources.text.split(","))
         if source := next((name for name in names if name in _SOURCES), None):
@@ -74,6 +75,22 @@ def _translated(stated: _Stated) -> Iterator[Entry]:
         scheme = "https" if ("prometheus_client", "cafile") in stated else "http"
         url = f"{scheme}://{host.text}:{port.text if port else 9090}"
         yield host._replace(section="prometheus", key="url", text=url)
+
+
+def _sending(stated: _Stated) -> Iterator[Entry]:
+    """If Watcher sends its notifications to a bus, trimtab sends its own to the same place."""
+    section = "oslo_messaging_notifications"
+    driver = stated.get((section, "driver"))
+    if driver and driver.text in ("messaging", "messagingv2"):
+        places = {
+            "send_url": stated.get((section, "transport_url"))
+            or stated.get(("DEFAULT", "transport_url")),
+            "send_exchange": stated.get(("DEFAULT", "control_exchange")),
+            "send_topics": stated.get((section, "topics")),
+        }
+        for key, entry in places.items():
+            if entry:
+                yield entry._replace(section="notifications", key=key)
 
 
 def _login(stated: _Stated) -> list[Entry]:

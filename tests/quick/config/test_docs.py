@@ -38,7 +38,7 @@ def test_the_table_of_novas_options_matches_the_code():
     assert {(section, name) for section, *names in rows for name in names} == set(CURRENT_OPTIONS)
 
 
-@pytest.mark.parametrize("page", ["configuration.md", "metrics.md", "service.md"])
+@pytest.mark.parametrize("page", ["alerting.md", "configuration.md", "metrics.md", "service.md"])
 def test_the_examples_can_be_read(page, tmp_path):
     examples = re.findall(r"```ini\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
     assert examples

@@ -120,3 +120,10 @@ def test_watcher_conf_may_be_a_folder(tmp_path):
     (tmp_path / "trimtab.conf").write_text("[DEFAULT]\nwatcher_conf = watcher.conf.d\n")
     api = read_settings(tmp_path / "trimtab.conf").api
     assert (api.port, api.workers) == (2, 7)
+
+
+def test_notifications_go_where_watcher_sent_its_own(tmp_path):
+    assert read(tmp_path).notifications.receivers == ()
+    sending = "[oslo_messaging_notifications]\ndriver = messagingv2\ntopics = a,b\n"
+    options = read(tmp_path, watchers=WATCHER_CONF + sending).notifications
+    assert (options.send_url, options.send_topics) == ("rabbit://watcher:pw@bus:5672/", ("a", "b"))

@@ -77,19 +77,23 @@ def _inlined(node: Any, definitions: Fields) -> Any:
     return {key: _inlined(value, others) for key, value in merged.items() if key != "$ref"}
 
 
-def _named(call: Call, kind: str, resource: str, name: str, display_name: str) -> Fields:
+def display_name(name: str) -> str:
+    return name.replace("_", " ").capitalize()
+
+
+def _named(call: Call, kind: str, resource: str, name: str) -> Fields:
     uuid = uuid_of(kind, name)
     links = call.links(f"{resource}/{uuid}")
-    return {"uuid": uuid, "name": name, "display_name": display_name, "links": links}
+    return {"uuid": uuid, "name": name, "display_name": display_name(name), "links": links}
 
 
 def _goal(call: Call, name: str) -> Fields:
-    fields = _named(call, "goal", "goals", name, name.replace("_", " ").capitalize())
+    fields = _named(call, "goal", "goals", name)
     return {**fields, "efficacy_specification": specification(name), **times(None)}
 
 
 def _strategy(call: Call, name: str) -> Fields:
-    fields = _named(call, "strategy", "strategies", name, name.replace("_", " ").capitalize())
+    fields = _named(call, "strategy", "strategies", name)
     goal = reference("goal", strategies()[name].goal)
     return {**fields, **goal, "parameters_spec": parameters_schema(name)}
 

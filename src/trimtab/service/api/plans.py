@@ -11,8 +11,9 @@ from trimtab.service.api.names import name_of, reference, sort_keys_of
 from trimtab.service.api.routes import Call, Fields, Routes, times
 from trimtab.service.store import changes
 from trimtab.service.store.history import record_event, record_start
+from trimtab.service.store.outbox import announce
 from trimtab.service.store.states import State
-from trimtab.service.store.tables import ActionPlan
+from trimtab.service.store.tables import Action, ActionPlan
 
 routes = Routes()
 UNSTARTED = (State.RECOMMENDED, State.PENDING)
@@ -64,6 +65,8 @@ def delete_plan(call: Call, identity: str) -> None:
     """Delete a plan that is not running, with its actions."""
     with call.store.writing() as session:
         plan = stored(session, ActionPlan, identity, lock=True)
+        announce(session, Action, "delete", Action.plan_uuid == plan.uuid)
+        announce(session, ActionPlan, "delete", ActionPlan.uuid == plan.uuid)
         if not changes.delete_plan(session, plan.uuid):
             raise undeletable(plan.state)
         record_event(session, call.actor, "deleted", plan)

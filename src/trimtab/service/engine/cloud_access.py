@@ -41,6 +41,9 @@ class CloudAccess(Protocol):
     def patched(self, model: Snapshot, changes: Changes) -> Snapshot:
         """Reads only what has changed. The result keeps its `taken_at`."""
 
+    def hosts_up(self) -> set[str]:
+        """The names of the hosts that are up, in one request."""
+
     def measured(
         self, snapshot: Snapshot, wanted: MetricsWanted, progress: Progress
     ) -> Snapshot: ...
@@ -114,6 +117,10 @@ class RealCloudAccess:
             flavors=[named[name] for name in sorted(named)],
             images=images,
         )
+
+    def hosts_up(self) -> set[str]:
+        services, _ = Nova(self._connection.compute).services_and_down_hosts()
+        return {host for host, service in services.items() if service.up}
 
     def measured(self, snapshot: Snapshot, wanted: MetricsWanted, progress: Progress) -> Snapshot:
         return measured(snapshot, wanted, self._settings, None, self._connection, progress)

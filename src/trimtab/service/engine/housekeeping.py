@@ -1,11 +1,13 @@
 """Retire plans that nobody started, and purge old records."""
 
+import logging
 from datetime import timedelta
 
 from sqlalchemy import delete, exists, func, or_, select
 
 from trimtab.service.engine.context import EngineContext
 from trimtab.service.store.changes import delete_plan, end_unstarted_plan
+from trimtab.service.store.columns import now
 from trimtab.service.store.database import Condition
 from trimtab.service.store.skips import heeded_skips
 from trimtab.service.store.states import ACTIVE, AuditType, State
@@ -18,10 +20,15 @@ from trimtab.service.store.tables import (
     Login,
     Member,
     MoveRecord,
+    OutboxMessage,
+    Row,
 )
+from trimtab.text import counted
 
+LOG = logging.getLogger(__name__)
 _AT_A_TIME = 200  # Each in a transaction of its own, so that the API never waits long.
-_HISTORY_AT_A_TIME = 2000
+_SMALL_AT_A_TIME = 2000
+_KEEP_UNSENT = timedelta(days=1)
 _ENDED = ActionPlan.state.not_in((*ACTIVE, State.RECOMMENDED))
 
 
@@ -30,6 +37,7 @@ def keep_house(context: EngineContext) -> None:
     _purge_snapshots(context)
     _purge_records(context)
     _purge_history(context)
+    _drop_unsent(context)
 
 
 def _supersede(context: EngineContext) -> None:
@@ -73,10 +81,24 @@ def _purge_records(context: EngineContext) -> None:
 def _purge_history(context: EngineContext) -> None:
     limit = context.now() - timedelta(seconds=context.settings.engine.keep_history)
     ended = MoveRecord.started_at < limit, MoveRecord.result != "running"
-    for table, old in ((MoveRecord, ended), (Event, (Event.created_at < limit,))):
+    _delete_some(context, MoveRecord, *ended)
+    _delete_some(context, Event, Event.created_at < limit)
+
+
+def _drop_unsent(context: EngineContext) -> None:
+    if count := _delete_some(
+        context, OutboxMessage, OutboxMessage.created_at < now() - _KEEP_UNSENT
+    ):
+        LOG.warning("Dropped %s that could not be sent for a day", counted(count, "notification"))
+
+
+def _delete_some(context: EngineContext, table: type[Row], *conditions: Condition) -> int:
+    with context.store.reading() as session:
+        ids = session.scalars(select(table.id).where(*conditions).limit(_SMALL_AT_A_TIME)).all()
+    if ids:
         with context.store.writing() as session:
-            ids = session.scalars(select(table.id).where(*old).limit(_HISTORY_AT_A_TIME)).all()
             session.connection().execute(delete(table).where(table.id.in_(ids)))
+    return len(ids)
 
 
 def _plans(context: EngineContext, *conditions: Condition) -> list[str]:

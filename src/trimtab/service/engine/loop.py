@@ -17,6 +17,7 @@ from trimtab.service.engine.data_model.keeper import ModelKeeper
 from trimtab.service.engine.data_model.load_sample import LoadSampler
 from trimtab.service.engine.housekeeping import keep_house
 from trimtab.service.engine.membership.registry import EngineRegistry, Members
+from trimtab.service.engine.notifications.sender import Sender
 from trimtab.service.engine.plans.measurement import PostPlanMeasurement
 from trimtab.service.engine.plans.plan_run import PlanRun
 from trimtab.service.engine.plans.starting import claimed_plans, supersede_overtaken
@@ -44,6 +45,7 @@ class Engine:
         self._registry, self._sampler = EngineRegistry(context, members), LoadSampler(context)
         self.keeper = ModelKeeper(context, self._sampler.note_change)
         self._capacity = CapacityKeeper(context)
+        self._senders = [Sender(context, each) for each in context.settings.notifications.receivers]
         self._audits: set[str] = set()  # Those with a thread here.
         self._plans: set[str] = set()
         self._chores: set[str] = set()
@@ -89,6 +91,8 @@ class Engine:
         self._begin(self._chores, "the hosts' load", self._sampler.update)
         self._begin(self._chores, "the capacity", self._capacity.update)
         self._begin(self._chores, "the load after plans", PostPlanMeasurement(self._context).run)
+        for sender in self._senders:
+            self._begin(self._chores, f"notifications to the {sender.name}", sender.send)
         if (now := self._context.clock.seconds()) >= self._housekeeping_at:
             self._housekeeping_at = now + _HOUSEKEEPING_EVERY
             self._begin(self._chores, "housekeeping", partial(keep_house, self._context))

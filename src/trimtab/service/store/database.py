@@ -1,6 +1,7 @@
 """Connect, and run transactions."""
 
 import os
+import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
@@ -11,6 +12,7 @@ from sqlalchemy.orm import Session
 
 from trimtab.config.settings import Settings
 from trimtab.errors import InputError, TrimtabError
+from trimtab.service.store.outbox import Outbox, announce_swap
 from trimtab.service.store.tables import Row, UuidRow
 
 AnyRow = TypeVar("AnyRow", bound=Row)
@@ -35,8 +37,8 @@ class Store:
     A database that is away raises SQLAlchemy's `OperationalError`, and works again once it is back.
     """
 
-    def __init__(self, url: str) -> None:
-        self.engine = _connect(url)
+    def __init__(self, url: str, outbox: Outbox | None = None) -> None:
+        self.engine, self.outbox = _connect(url), outbox
         self.writer = self.engine.execution_options(writes=True)
 
     def close(self) -> None:
@@ -49,6 +51,8 @@ class Store:
     def writing(self) -> Iterator[Session]:
         """All or nothing. Keep it short: on SQLite every other writer waits."""
         with Session(self.writer, expire_on_commit=False) as session, session.begin():
+            if self.outbox:
+                self.outbox.watch(session)
             yield session
 
     def add(self, row: AnyRow) -> AnyRow:
@@ -73,11 +77,13 @@ class Store:
 def store_of(settings: Settings) -> Store:
     if not settings.database.connection:
         raise InputError(f"the service needs [database] connection, such as {_EXAMPLES}")
-    return Store(settings.database.connection)
+    receivers, host = settings.notifications.receivers, settings.host or socket.gethostname()
+    return Store(settings.database.connection, Outbox(receivers, host) if receivers else None)
 
 
 def swap(session: Session, table: type[Row], *conditions: Condition, **values: Any) -> int:
     """Compare and swap: set the values where the conditions hold. Returns how many rows did."""
+    announce_swap(session, table, conditions, values)
     statement = update(table).where(*conditions).values(**values)
     return session.connection().execute(statement).rowcount
 

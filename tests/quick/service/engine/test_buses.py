@@ -8,6 +8,7 @@ from trimtab.config.conf_file import read_settings
 from trimtab.config.engine_settings import NotificationOptions
 from trimtab.service.engine.data_model import keeper
 from trimtab.service.engine.data_model.notifications import Listener
+from trimtab.service.engine.queries import data_model
 
 SAMPLE = min((Path(__file__).parents[4] / "tools/lab/samples/notifications").glob("aggregate*"))
 VERSIONED = json.loads(SAMPLE.read_text())["payload"]
@@ -45,5 +46,8 @@ def test_polling_ends_only_when_each_bus_has_brought_a_versioned_message(serve, 
         assert polls()
         second.info({}, "", "instance.exists", VERSIONED, {})
         assert not polls()
+        service.fake_cloud.set_up("d", False)  # No message tells of this.
+        service.tick(300)
+        assert [h.name for h in data_model(service.store).hosts if h.state == "down"] == ["d"]
     finally:
         service.engine.keeper.resign()

@@ -29,6 +29,7 @@ from trimtab.service.engine.queries import data_model
 from trimtab.service.goals import strategy_for
 from trimtab.service.store.database import swap
 from trimtab.service.store.down_hosts import record_down_hosts
+from trimtab.service.store.outbox import announce
 from trimtab.service.store.profiles import keep_profiles, kept_profiles
 from trimtab.service.store.states import AuditType, State
 from trimtab.service.store.tables import Audit
@@ -55,6 +56,9 @@ class AuditRun:
         """If this is cut short, the audit stays due, and is run again from the start."""
         try:
             for audit in self._context.store.find(Audit, *self._mine):
+                if self._context.store.outbox:
+                    with self._context.store.writing() as session:
+                        announce(session, Audit, "strategy.start", *self._mine)
                 self._finish(self._attempt(audit))
         except Dropped as reason:
             LOG.info("Audit %s is left: %s", self._uuid, reason)
@@ -124,7 +128,12 @@ class AuditRun:
             if not (audit := session.scalar(select(Audit).where(*self._mine).with_for_update())):
                 raise Dropped("it was cancelled, suspended or taken over")
             if isinstance(result, PlanDraft):
+                for step in ("strategy.end", "planner.start"):
+                    announce(session, Audit, step, *self._mine)
                 result.save(session, audit)
+                announce(session, Audit, "planner.end", *self._mine)
+            else:
+                announce(session, Audit, "strategy.error", *self._mine, fault=result)
             self._close(session, audit, result if isinstance(result, str) else None)
 
     def _close(self, session: Session, audit: Audit, failure: str | None) -> None:

@@ -10,8 +10,10 @@ from trimtab.errors import InputError
 from trimtab.service.engine.audits.schedule import first_run, run_after
 from trimtab.service.engine.context import EngineContext
 from trimtab.service.engine.membership.registry import EngineRegistry
+from trimtab.service.store.database import Condition, swap
 from trimtab.service.store.states import ACTIVE, AuditType, State
 from trimtab.service.store.tables import ActionPlan, Audit
+from trimtab.service.store.totals import count_audit_run
 
 LOG = logging.getLogger(__name__)
 _MOST_CRASHES = 3
@@ -57,8 +59,19 @@ def _give_up(context: EngineContext, audit: Audit) -> None:
         f"{audit.hostname}. It may have lacked memory: see that host's log, or narrow the scope."
     )
     cleared = {"owner": None, "crashes": 0, "next_run_time": None, "triggered_at": None}
-    if _swap(context, audit, state=State.FAILED, status_message=reason, **cleared):
-        LOG.error("Audit %s failed: %s", audit.uuid, reason)
+    _fail(context, audit, reason, **cleared)
+
+
+def _fail(context: EngineContext, audit: Audit, reason: str, **values: object) -> None:
+    values |= {
+        "state": State.FAILED,
+        "status_message": reason,
+        "failed_runs": audit.failed_runs + 1,
+    }
+    with context.store.writing() as session:
+        if swap(session, Audit, *_unchanged(audit), **values):
+            count_audit_run(session, "failed")
+            LOG.error("Audit %s failed: %s", audit.uuid, reason)
 
 
 def _due_since(context: EngineContext, audit: Audit) -> datetime | None:
@@ -66,7 +79,7 @@ def _due_since(context: EngineContext, audit: Audit) -> datetime | None:
         try:
             return _next_turn(context, audit)
         except InputError as error:
-            _swap(context, audit, state=State.FAILED, status_message=str(error), owner=None)
+            _fail(context, audit, str(error), owner=None)
             return None
     if audit.audit_type == AuditType.ONESHOT or audit.state == State.ONGOING:
         return audit.updated_at or audit.created_at  # If ONGOING, its engine has left it.
@@ -101,7 +114,10 @@ def _must_wait(context: EngineContext, audit: Audit) -> bool:
 
 
 def _swap(context: EngineContext, audit: Audit, **values: object) -> bool:
-    """Only if nobody has changed what the decision rests on."""
+    return bool(context.store.swap(Audit, *_unchanged(audit), **values))
+
+
+def _unchanged(audit: Audit) -> list[Condition]:
+    """The conditions that nobody has changed what a decision rests on."""
     names = ("uuid", "state", "owner", "interval", "next_run_time", "end_time", "triggered_at")
-    unchanged = (getattr(Audit, name) == getattr(audit, name) for name in names)
-    return bool(context.store.swap(Audit, *unchanged, **values))
+    return [getattr(Audit, name) == getattr(audit, name) for name in names]

@@ -25,6 +25,7 @@ from trimtab.service.engine.plans.measurement import doubt_documents
 from trimtab.service.store.changes import end_unstarted_plan
 from trimtab.service.store.documents import pack, put_document
 from trimtab.service.store.history import audit_actor, record_start
+from trimtab.service.store.outbox import announce
 from trimtab.service.store.states import State
 from trimtab.service.store.tables import Action, ActionPlan, Audit, new_uuid
 from trimtab.text import counted
@@ -87,6 +88,7 @@ class PlanDraft:
             record_start(session, audit_actor(audit.uuid, audit.name), row)
         if self._actions:
             session.execute(insert(Action), self._actions)
+            announce(session, Action, "create", Action.plan_uuid == self._uuid)
         put_document(session, self._uuid, "plan", self._packed_plan)
         put_document(session, self._uuid, "snapshot", self._packed_snapshot)
         for kind, document in self._doubts.items():

@@ -35,6 +35,7 @@ class ModelKeeper:
         self._own_edition: datetime | None = None
         self._condition = Condition()
         self._read_at = self._wholly_read_at = self._rest_until = float("-inf")
+        self._hosts_read_at = float("-inf")
         self._is_behind = self._hears = False
 
     def attend(self) -> None:
@@ -82,6 +83,9 @@ class ModelKeeper:
         context, options, before = self._context, self._context.settings.engine, self._model
         is_whole = before is None or began - self._wholly_read_at >= options.full_read_interval
         is_polled = not self._hears and began - self._read_at >= options.poll_interval
+        if before and self._hears and began - self._hosts_read_at >= options.poll_interval:
+            self._is_behind |= self._has_host_changed(before)
+            self._hosts_read_at = began
         if not (is_whole or is_polled or self._is_behind or changes):
             return
         access = self._access = self._access or context.open_access()
@@ -104,6 +108,12 @@ class ModelKeeper:
             self._wholly_read_at = now
         if is_whole or self._condition.source_fault or self._condition.cloud_fault:
             self._report(_probed(access, model))
+
+    def _has_host_changed(self, model: Snapshot) -> bool:
+        """Nova sends no message when a host dies or comes back, nor when Nova itself does."""
+        self._access = self._access or self._context.open_access()
+        up = self._access.hosts_up()
+        return any((host.name in up) != (host.state == "up") for host in model.hosts)
 
     def _written_at(self) -> datetime | None:
         with self._context.store.reading() as session:

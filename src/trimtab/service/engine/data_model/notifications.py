@@ -34,6 +34,16 @@ def _versioned_data(payload: Any) -> dict[str, Any] | None:
     return data if isinstance(data, dict) else None
 
 
+def bus_at(url: str, options: NotificationOptions) -> Any:
+    """An oslo.messaging transport. It connects when it is first used."""
+    import oslo_messaging
+    from oslo_config import cfg
+
+    conf, files = cfg.ConfigOpts(), [str(options.driver_conf)] if options.driver_conf else []
+    conf([], default_config_files=files, default_config_dirs=[])
+    return oslo_messaging.get_notification_transport(conf, url=url)
+
+
 class Inbox:
     """Gathers the changes from all buses until they are taken."""
 
@@ -93,12 +103,8 @@ class Listener:
 
     def _listen_until_closed(self) -> None:
         import oslo_messaging
-        from oslo_config import cfg
 
-        options, conf = self._options, cfg.ConfigOpts()
-        files = [str(options.driver_conf)] if options.driver_conf else []
-        conf([], default_config_files=files, default_config_dirs=[])
-        bus = oslo_messaging.get_notification_transport(conf, url=str(self._url))
+        options, bus = self._options, bus_at(str(self._url), self._options)
         targets = [oslo_messaging.Target(options.exchange, topic) for topic in options.topics]
         pool = None if options.sole_consumer else options.pool
         server = oslo_messaging.get_notification_listener(bus, targets, [self], pool=pool)

@@ -1,0 +1,1 @@
+"""Send Watcher's versioned notifications to the bus and to a webhook."""
