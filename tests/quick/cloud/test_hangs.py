@@ -31,7 +31,7 @@ AT_MOST = 100  # Seconds. Only a failure waits this long.
 @pytest.fixture
 def hang(canned):
     """`hang(text)` holds up each call that has the text, and returns an event for the first."""
-    over, reached, answer = threading.Event(), threading.Event(), canned.token
+    over, reached = threading.Event(), threading.Event()
     canned._http.handle_error = lambda *_: None  # The caller has gone when the reply is sent.
 
     def hang(text):
