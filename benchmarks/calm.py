@@ -3,11 +3,16 @@
 import json
 import sys
 from collections import Counter, defaultdict
+from itertools import product
+
+import msgspec
 
 from benchmarks.checks import check, moves_ratio, time_ratio
 from benchmarks.environments import PEERS, BenchError, peer_python
 from benchmarks.tally import DayOfLoad
 from benchmarks.workbench import TRIMTAB, as_options, given_cloud, say
+from tools.traces import day as traced_day
+from trimtab.api import Snapshot
 from trimtab.demo.day import generate_day
 from trimtab.demo.generate import generate_cloud
 from trimtab.text import counted
@@ -47,6 +52,15 @@ def on_generated_days(bench):
     return section
 
 
+def on_recorded_days(bench, traces):
+    """Ten clouds, each on both days of the traces."""
+    cases = list(product(range(bench.seed, bench.seed + 10), (1, 2)))
+    plain, ruled = (
+        [_recorded(bench, traces, *case, plain=kind) for case in cases] for kind in (True, False)
+    )
+    return _compared(bench, plain, ruled)
+
+
 def given_day(path):
     cloud = given_cloud(path)
     if not _day_file(cloud).is_file():
@@ -69,6 +83,17 @@ def _generated(bench, hosts, seed, *, plain):
     cloud = bench.saved(label, generate_cloud(hosts, seed, plain=plain))
     with _day_file(cloud).open("w") as file:
         file.writelines(generate_day(cloud.snapshot, seed).csv_parts())
+    return cloud
+
+
+def _recorded(bench, traces, seed, day, *, plain):
+    label = f"{'plain hosts' if plain else 'hosts with rules'}, seed {seed}, day {day}"
+    say(f"drawing {label}")
+    options = [traces, "--hosts", bench.small, "--seed", seed, "--day", day, *["--plain"] * plain]
+    drawn = traced_day.Cloud(traced_day.arguments(map(str, options)))
+    cloud = bench.saved(label, msgspec.convert(drawn.snapshot(), Snapshot))
+    with _day_file(cloud).open("w") as file:
+        drawn.write_metrics(file)
     return cloud
 
 

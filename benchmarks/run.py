@@ -10,10 +10,22 @@ import re
 import sys
 import tempfile
 import time
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import awkward, calm, defragment, dense, peers, strategies, tables, targets
+from benchmarks import (
+    awkward,
+    backtest,
+    calm,
+    defragment,
+    dense,
+    fortnight,
+    peers,
+    strategies,
+    tables,
+    targets,
+)
 from benchmarks.environments import BenchError, needs, peer_python
 from benchmarks.page import RESULTS, saved_results
 from benchmarks.workbench import HOSTS, SECONDS, Workbench, given_cloud, say
@@ -32,23 +44,34 @@ SECTIONS = {
     "watcher": strategies.beside_watcher,
     "calm": calm.on_generated_days,
 }
+TRACED = {  # These need a folder of traces.
+    "recorded": calm.on_recorded_days,
+    "fortnight": fortnight.replayed,
+    "backtest": backtest.compared,
+}
 _PLANNERS = ("watcher", "rebalancer", "cpsat", "kronos")
 _PEERS_NEEDED = {"peers": _PLANNERS, "snapshots": _PLANNERS, "dense": ("anneal", "cpsat")}
-_PEERS_NEEDED |= dict.fromkeys(("watcher", "calm", "days"), ("watcher",))
+_PEERS_NEEDED |= dict.fromkeys(("watcher", "calm", "days", "recorded"), ("watcher",))
 
 
 def arguments(argv):
     parser = argparse.ArgumentParser(prog="make bench", description=__doc__)
     what = parser.add_mutually_exclusive_group()
-    what.add_argument("--only", nargs="+", choices=SECTIONS, default=list(SECTIONS))
+    what.add_argument("--only", nargs="+", choices=[*SECTIONS, *TRACED])
     what.add_argument("--snapshots", nargs="+", type=Path, help="in place of generated clouds")
     what.add_argument("--days", nargs="+", type=Path, help="snapshots, each with its CSV file")
     parser.add_argument("--dense", type=Path, help="a folder of nearly full snapshots")
+    parser.add_argument(
+        "--traces", type=Path, default=os.environ.get("TRACES") or None, help="see tools/traces"
+    )
     parser.add_argument("--hosts", type=int, default=HOSTS, help="all sizes scale with this one")
     parser.add_argument("--limit", type=int, default=SECONDS, help="seconds for each search")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--results", type=Path, default=RESULTS)
     given = parser.parse_args(argv)
+    given.only = given.only or [*SECTIONS, *(TRACED if given.traces else ())]
+    if (traced := TRACED.keys() & given.only) and not (given.traces and given.traces.is_dir()):
+        parser.error(f"the section {min(traced)} needs TRACES, a folder of traces")
     if given.hosts < 250 or given.limit < 1:
         parser.error("HOSTS must be 250 or more, and LIMIT 1 or more")
     if given.dense and (given.snapshots or given.days or "dense" not in given.only):
@@ -72,7 +95,8 @@ def machine():
 
 
 def run(given):
-    sections = {name: SECTIONS[name] for name in given.only}
+    traced = {name: partial(measure, traces=given.traces) for name, measure in TRACED.items()}
+    sections = {name: (SECTIONS | traced)[name] for name in given.only}
     if given.dense:
         paths = dense.snapshots_in(given.dense)
         sections["dense"] = lambda bench: dense.on_snapshots(bench, paths)
@@ -106,7 +130,7 @@ def run(given):
 def main(argv=None):
     try:
         return run(arguments(argv))
-    except (BenchError, RefereeError, TrimtabError) as error:
+    except (BenchError, FileNotFoundError, RefereeError, TrimtabError) as error:
         say(str(error))
         return 2
 

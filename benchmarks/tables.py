@@ -26,6 +26,7 @@ def section_text(section):
     parts = [_contest(contest) for contest in section.get("contests", ())]
     parts += [_day(day) for day in section.get("days", ())]
     parts += [_grid(grid) for grid in section.get("grids", ())]
+    parts += [_listing(listing) for listing in section.get("listings", ())]
     if "dense" in section:
         parts += [_dense(job, section["dense"]) for job in JOBS]
     if "title" in section:
@@ -60,6 +61,11 @@ def _day(day):
         rows.append([policy, *map(figure, figures)])
     title = f"**{day['case'].capitalize()}** ({day['about']}; floor {day['floor']:,})"
     return f"{title}\n\n{table(header, rows)}"
+
+
+def _listing(listing):
+    rows = [[name, *map(figure, figures)] for name, figures in listing["rows"].items()]
+    return f"**{listing['title']}**\n\n{table(listing['header'], rows)}"
 
 
 def _grid(grid):

@@ -1,5 +1,6 @@
 """What a list of moves makes of a day of load, worked out with none of the replay's code."""
 
+import copy
 import csv
 from collections import defaultdict
 from datetime import datetime, timedelta
@@ -15,7 +16,8 @@ _HOUR = timedelta(hours=1)
 class DayOfLoad:
     """Each distinct timestamp is one sample. A guest without a value adds no load to it."""
 
-    def __init__(self, snapshot, path):
+    def __init__(self, snapshot, path, hours=None):
+        """With `hours`, only the end of the file counts."""
         flavors = {flavor.name: flavor for flavor in snapshot.flavors}
         self._hosts, self._guests = snapshot.hosts, snapshot.instances
         self._flavors = [flavors[guest.flavor] for guest in self._guests]
@@ -29,6 +31,15 @@ class DayOfLoad:
                 f"{path}: {error}. Expected a plain CSV file with the columns timestamp "
                 "(ISO 8601, with an offset), instance (an id) and cpu_percent."
             ) from None
+        if hours:
+            start = max(self._loads) - hours * _HOUR
+            self._loads = {time: loads for time, loads in self._loads.items() if time > start}
+
+    def placed_as(self, snapshot):
+        """The same load on another snapshot, which differs only in where the guests are."""
+        other = copy.copy(self)
+        other._guests = snapshot.instances
+        return other
 
     def _read(self, path):
         percents = defaultdict(lambda: np.zeros(len(self._guests)))
@@ -49,13 +60,16 @@ class DayOfLoad:
         place = np.array([number[guest.host] for guest in self._guests])
         room = [(threshold + _ROUNDING) * h.vcpus if h.in_service else np.inf for h in self._hosts]
         due, last_moved, times_hot = defaultdict(list), {}, np.zeros(len(room), dtype=int)
-        ram_copied_mb = moved_again = 0
+        ram_copied_mb = moved_again = excess = 0
+        cores = np.array([max(host.vcpus, 1) for host in self._hosts])
         for move in moves:
             due[_moment(move["at"])].append(move)
         if strays := due.keys() - self._loads.keys():
             raise BenchError(f"a move was made at {min(strays)}, when there is no sample")
         for time in sorted(self._loads):
-            times_hot += np.bincount(place, self._loads[time], len(room)) > room
+            over = np.bincount(place, self._loads[time], len(room)) - room
+            times_hot += over > 0
+            excess += (np.maximum(over, 0) / cores).sum()
             for move in due[time]:
                 guest = self._column[move["instance"]]
                 if place[guest] != number[move["source"]]:
@@ -66,6 +80,7 @@ class DayOfLoad:
                 last_moved[guest] = time
         return {
             "overload": int(times_hot.sum()),
+            "excess": round(float(excess), 2),
             "hosts_ever_hot": int(np.count_nonzero(times_hot)),
             "moves": len(moves),
             "ram_copied_mb": ram_copied_mb,
@@ -82,12 +97,13 @@ class DayOfLoad:
                 run["untouched"]["overload"],
                 self.tally([], run["threshold"])["overload"],
             ),
+            "excess": (run["balanced"]["excess"], found["excess"]),
             "moves": (run["move_count"], found["moves"]),
             "RAM copied": (run["ram_copied_mb"], found["ram_copied_mb"]),
             "moved again": (run["moved_again"], found["moved_again"]),
         }
         for what, (said, counted) in pairs.items():
-            if said != counted:
+            if abs(said - counted) > 0.05:  # The excess is rounded.
                 raise BenchError(f"{what}: trimtab says {said:,}, but the files give {counted:,}")
         return found
 

@@ -49,6 +49,7 @@ def test_a_sample_is_counted_before_its_moves(day):
     assert (untouched["overload"], untouched["hosts_ever_hot"]) == (3, 1)
     expected = {
         "overload": 2,
+        "excess": 15,
         "hosts_ever_hot": 1,
         "moves": 3,
         "ram_copied_mb": 1536,
@@ -58,11 +59,11 @@ def test_a_sample_is_counted_before_its_moves(day):
 
 
 def test_a_replay_that_counts_otherwise_fails(day):
-    overloads = {"balanced": {"overload": 2}, "untouched": {"overload": 3}}
+    overloads = {"balanced": {"overload": 2, "excess": 15}, "untouched": {"overload": 3}}
     run = dict(threshold=30, move_count=3, ram_copied_mb=1536, moved_again=1, **overloads)
     assert day.confirm({"runs": [run], "moves": MOVES})["overload"] == 2
     for key in run.keys() - {"threshold"}:
-        wrong = run | {key: {"overload": 0} if key in overloads else 0}
+        wrong = run | {key: run[key] | {"overload": 0} if key in overloads else 0}
         with pytest.raises(BenchError, match="trimtab says 0"):
             day.confirm({"runs": [wrong], "moves": MOVES})
 
