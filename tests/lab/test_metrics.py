@@ -136,6 +136,17 @@ def test_gnocchi_across_a_restarted_count_and_frequent_polls(lab):
         assert means(result) == [(25, 2000), (50, 900)]
 
 
+@pytest.mark.parametrize("granularities", [(300,), (300, 3600)])
+def test_profiles_from_gnocchi_with_or_without_hourly_means(lab, granularities):
+    counts = half_a_core(stamps(back=30 * 3600))
+    post_measures(lab, {guest(40): {"cpu": counts}}, granularities)
+    result = from_gnocchi(cloud_of({guest(40): 2}), profiles=True, needs=("cpu",))
+    (profile,) = result.instances[0].profiles
+    # The first hour of a count is only partly there.
+    assert len(profile.hours) >= 28
+    assert set(profile.hours[2:]) == {50}
+
+
 def test_gnocchi_is_read_in_batches(lab):
     load_gnocchi(lab, {guest(20): Load(1, 10, 100), guest(21): Load(1, 20, 200)})
     unmeasured = {"id": guest(1000), "metrics": {"cpu": {"archive_policy_name": "every-300"}}}

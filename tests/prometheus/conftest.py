@@ -13,9 +13,9 @@ from trimtab.metrics.sources import open_source
 def read(url, monkeypatch):
     """Measures a snapshot at a given time, from the server of the module's fixture `url`."""
 
-    def read(snapshot, now, **options):
+    def read(snapshot, now, *, profiles=False, **options):
         monkeypatch.setattr(usage, "time", SimpleNamespace(time=lambda: now))
         settings = Settings(prometheus=PrometheusOptions(url=url, **options))
-        return usage.with_usage(snapshot, open_source(settings))
+        return usage.with_usage(snapshot, open_source(settings), profiles=profiles)
 
     return read

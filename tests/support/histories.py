@@ -37,3 +37,28 @@ def day_source(snapshot, day, samples=None):
     return source_of(
         {name: Samples(guest, time, v[:samples].ravel()) for name, v in values.items()}
     )
+
+
+class Store:
+    """A store with a clock of its own. It answers only what is asked, and notes each request.
+
+    Each guest's load is random, and the same throughout an hour.
+    """
+
+    name, lag = "Store", 600
+
+    def __init__(self, snapshot, hours):
+        self.now, self.requests = START + 3600 * hours + self.lag, []
+        self._cpu = np.random.default_rng(1).integers(0, 100, (1000, len(snapshot.instances)))
+
+    def wait(self, seconds):
+        self.now += seconds
+
+    def read(self, request):
+        self.requests.append(request)
+        end, step, guests = min(request.now, self.now), request.granularity, len(request.guests)
+        times = np.arange(START + step, end + 1, step)
+        times = times[times > end - request.span - self.lag].astype(int)
+        values = self._cpu[(times - START - 1) // 3600].ravel().astype(float)
+        cpu = Samples(np.tile(np.arange(guests), len(times)), 1.0 * times.repeat(guests), values)
+        return Readings({"cpu": cpu}, end, self.lag)

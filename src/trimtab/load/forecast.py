@@ -9,7 +9,7 @@ import numpy as np
 
 from trimtab.filters.feasible_hosts import Indexes
 from trimtab.load.guest_table import Floats, GuestTable
-from trimtab.load.history import load_stats
+from trimtab.load.history import LoadStats, load_stats
 from trimtab.load.measures import Load
 from trimtab.load.profiles import FULL, UNKNOWN, HourlyLoads, hourly_loads
 
@@ -21,6 +21,8 @@ _PRESENT_LASTS = 1.0  # Hours.
 _HALF_TRUSTED = 6  # A profile with so many hours gets half its weight. The present gets the rest.
 _SAME_TIME_OF_DAY, _SAME_TIME_OF_WEEK = 2.0, 4.0  # Weights, beside 1 for any other hour.
 _NOISE = 0.7  # The scale of a host's logistic noise, in standard deviations of the last hour.
+_NOISE_WITH_NO_PROFILE = 0.2  # It is this much larger then, since the load may also drift.
+_SWING_AT_THE_ENDS = 0.05  # Of an idle or a fully busy guest, beside 0.3 of a half busy one.
 _LEAST_NOISE = 0.02  # Points.
 _ROWS_AT_ONCE = 4096
 
@@ -30,9 +32,6 @@ class Forecast:
 
     def __init__(self, table: GuestTable, load: Load) -> None:
         self._table, self._load = table, load
-        stats = load_stats(table, load)
-        self.variance = stats.variance if stats else np.zeros(len(table.guests))
-        """For each guest, how much it swings around the load of a scenario."""
         past = hourly_loads(table, load.metric) or HourlyLoads.unknown(len(table.guests), 0, 0)
         columns = np.flatnonzero(past.codes.min(axis=0, initial=UNKNOWN) != UNKNOWN)
         self._codes = past.codes if len(columns) == past.codes.shape[1] else past.codes[:, columns]
@@ -42,6 +41,9 @@ class Forecast:
         """When each scenario but the first began, in hours since 1970."""
         self.weights = scenario_weights(self.until - self.hours)
         """For each scenario, the number of samples that it stands for."""
+        stats = load_stats(table, load)
+        self.variance = _variance(stats, load, len(columns)) if stats else np.zeros(len(load.low))
+        """For each guest, how much it may swing around the load of a scenario."""
         self.has_history = bool(stats or len(columns))
 
     def of_guests(self, rows: Indexes) -> Floats:
@@ -73,8 +75,7 @@ def scenario_weights(ages: Indexes) -> Floats:
     weights = np.ones(len(ages))
     weights[-ages % DAY < HORIZON] = _SAME_TIME_OF_DAY
     weights[-ages % WEEK < HORIZON] = _SAME_TIME_OF_WEEK
-    share = len(ages) / (len(ages) + _HALF_TRUSTED)
-    weights *= share * (HORIZON - _PRESENT_LASTS) / max(weights.sum(), 1)
+    weights *= _trust(len(ages)) * (HORIZON - _PRESENT_LASTS) / max(weights.sum(), 1)
     return SAMPLES_AN_HOUR * np.append(HORIZON - weights.sum(), weights)
 
 
@@ -91,3 +92,16 @@ def expected_excess(over: Floats, variance: Floats, sizes: Floats, weights: Floa
     np.maximum(np.log(mean, out=mean), scaled, out=mean)
     excess: Floats = (mean @ weights) * noise / sizes
     return excess
+
+
+def _trust(hours: int) -> float:
+    return hours / (hours + _HALF_TRUSTED)
+
+
+def _variance(stats: LoadStats, load: Load, hours: int) -> Floats:
+    """That of the last hour. A guest that is idle or fully busy has less room to swing."""
+    busy = np.minimum(load.low / np.maximum(load.full, 1e-9), 1)
+    room = busy * (1 - busy) + _SWING_AT_THE_ENDS
+    doubt = 1 + _NOISE_WITH_NO_PROFILE * (1 - _trust(hours))
+    variance: Floats = stats.variance * room * (doubt**2 / room.mean())
+    return variance

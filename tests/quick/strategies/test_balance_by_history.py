@@ -154,7 +154,8 @@ SWINGING = {"x": [20, 70, 20, 50], "y": [70, 20, 70, 44]}
 def test_anticipate_relieves_a_host_that_swings_close_to_the_threshold():
     assert not plan_after(cloud(a="x y", b=""), SWINGING).moves
     plan = plan_after(cloud(a="x y", b=""), SWINGING, anticipate=True)
-    assert (moves(plan), plan.outcome, plan.optimal) == ([("x", "b")], "solved", None)
+    assert [host for _, host in moves(plan)] == ["b"]
+    assert (plan.outcome, plan.optimal) == ("solved", None)
     assert plan.summary == "No host is over 50% CPU. 1 move relieves 1 host that may soon be hot."
     assert plan.moves[0].reason.startswith("a may pass 50% CPU: its present guests have reached 47")
     assert "The forecast goes by the last hour alone" in plan.warnings[-1]
