@@ -51,7 +51,7 @@ class Execution:
             guest = latest.get(move.instance) or cluster.instances[move.instance]
             self.ram_copied_mb += cluster.flavors[guest.flavor].ram_mb
             self.moved_again += bool(guest.last_moved_at and now - guest.last_moved_at < _HOUR)
-            moved = replace(guest, host=move.destination, last_moved_at=end or now + _A_MOVE_TAKES)
+            moved = replace(guest.with_move_at(end or now + _A_MOVE_TAKES), host=move.destination)
             latest[move.instance] = moved
             renumbered = replace(
                 move,

@@ -37,7 +37,7 @@ _NO_SIZE = 1e-9  # What stands for the size of a host that has none in a metric.
 def at_rest(snapshot: Snapshot) -> Snapshot:
     """Its migrations, cooldowns and profiles are of the time when it was taken."""
     guests = [
-        replace(guest, last_moved_at=None, profiles=())
+        replace(guest, last_moved_at=None, earlier_moves=(), profiles=())
         if guest.last_moved_at or guest.profiles
         else guest
         for guest in snapshot.instances

@@ -157,3 +157,12 @@ def test_maintain_does_not_wait_for_a_host_that_no_day_is_enough_for():
     night.terms = (bank(max_per_day=1),)
     [entry] = night.run(["A"]).unresolved
     assert "A has 2 guests of one project" in entry.reason and night.clock.seconds() < 600
+
+
+def test_a_consolidation_spends_the_day_on_hosts_that_it_can_empty():
+    cloud = Cloud("A", "B", "C").host("big", gib=256).guest("held", "big", locked=True)
+    for name, host in zip("uvwxyz", "AAABBC", strict=True):
+        cloud.guest(name, host, project_id="p")
+    plan = checked_plan(under(cloud, bank(max_per_day=2)), "basic")
+    [freed] = [action.input_parameters["resource_name"] for action in plan.actions]
+    assert {move.source for move in plan.moves} == {freed} and freed != "A"
