@@ -23,8 +23,8 @@ from trimtab.tenants.ledger import Quota, move_seconds
 from trimtab.tenants.planning import PlannedTerms
 from trimtab.text import counted, listed
 
-_MOST_ROUNDS = 5  # Each is a whole search.
-_FREE_ROUNDS = 2  # After these, no further guest that has a daily limit may join the plan.
+_MOST_ROUNDS = 9  # Each is a whole search.
+_FREE_ROUNDS = 6  # After these, no further guest that has a daily limit may join the plan.
 
 
 def keeping_terms(
@@ -92,8 +92,9 @@ def with_waits(cluster: Cluster, terms: PlannedTerms, plan: Plan) -> Plan:
     ledger, ends, entries = terms.ledger_after(moved), dict[str, float](), []
     for entry in plan.unresolved:
         guest = cluster.instances.get(entry.instance or "")
-        if guest and terms.hold(guest):
-            ends[guest.id] = until = terms.all_free_at([guest], ledger)
+        until = terms.all_free_at([guest], ledger) if guest and terms.hold(guest) else 0
+        if guest and until > ledger.now:
+            ends[guest.id] = until
             if until < math.inf:
                 entry = replace(entry, not_before=datetime.fromtimestamp(math.ceil(until), UTC))
         entries.append(entry)

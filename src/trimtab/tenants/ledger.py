@@ -96,7 +96,10 @@ class Ledger:
         if full:
             rule, cause = DAILY_LIMIT, full[0].terms
             moves = counted(cause.max_per_day or 0, "move")
-            lead = f"the terms {cause.name} allow its project {moves} in 24 hours, so it waits"
+            lead = f"the terms {cause.name} allow its project {moves} in 24 hours"
+            if all(map(self.room, full)):  # When its wait ends depends on the finished plan.
+                return Hold(Refusal(rule, f"{lead}, and the plan has chosen other guests"), until)
+            lead += ", so it waits"
         else:
             closed = (t for t in terms if first_opening([t], self.now, seconds) > self.now)
             rule, cause = CLOSED_HOURS, next(closed)
