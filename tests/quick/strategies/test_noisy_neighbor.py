@@ -35,7 +35,7 @@ CORES = {"noisy": 10, "db": 8, "web": 4, "tiny": 2}  # Each waits for a third of
 def test_the_guest_whose_leaving_relieves_most_is_moved():
     plan = plan_for(saturated(CORES))
     assert (moves(plan), plan.outcome) == ([("noisy", "B")], "solved")
-    assert plan.summary == "4 guests have over 10% steal. After 1 move, none should have."
+    assert plan.summary == "4 guests have over 10% steal. 1 move should bring them all under that."
     assert "should fall from 33.3% to 0.0%; B ends at 62.5% CPU" in plan.moves[0].reason
 
 

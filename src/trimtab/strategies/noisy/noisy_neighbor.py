@@ -108,7 +108,8 @@ class NoisyNeighbor(Searching[NoisyParameters]):
         opening = f"{counted(before, 'guest')} {'has' if before == 1 else 'have'} over {level}"
         if not moves:
             return f"{opening}, and no move was found that helps."
-        return f"{opening}. After {counted(moves, 'move')}, {after or 'none'} should have."
+        relieved = f"{before - after:,} of them" if after else "them all" if before > 1 else "it"
+        return f"{opening}. {counted(moves, 'move')} should bring {relieved} under that."
 
     def _doubts(self, unknown: Mask, apart: Mask, involved: Mask) -> list[str]:
         guests, garbled = self.table.guests, np.zeros_like(involved)
