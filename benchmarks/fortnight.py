@@ -4,6 +4,8 @@ import json
 from collections import Counter, defaultdict
 
 import msgspec
+import numpy as np
+from msgspec.structs import replace
 
 from benchmarks.checks import check, moves_ratio
 from benchmarks.environments import BenchError
@@ -11,6 +13,8 @@ from benchmarks.tally import DayOfLoad
 from benchmarks.workbench import TRIMTAB, as_options, say
 from tools.traces import fortnight
 from trimtab.api import Snapshot
+from trimtab.load.measures import CPU
+from trimtab.load.profiles import HourlyLoads, encoded, with_profiles
 
 HOURS, SEEDS = 168, 5
 ROOMY, TIGHT = 60, 50  # Thresholds. The hosts' mean load reaches the second.
@@ -45,8 +49,30 @@ def replayed(bench, traces):
                 check(case, "seconds for a week", cost["seconds"], 60, cpu=cost["cpu_seconds"])
                 for case, cost in ((many, quick), (one, slow))
             ),
+            at_scale(bench, traces),
         ],
     }
+
+
+def at_scale(bench, traces):
+    """One plan from a snapshot with profiles. The cloud is many copies of the small one."""
+    small, cpu = fortnight.build(traces, bench.seed)
+    small, copies = msgspec.convert(small, Snapshot), range(bench.large // len(small["hosts"]))
+    hosts = [replace(host, name=f"{host.name}-{n}") for n in copies for host in small.hosts]
+    guests = [
+        replace(guest, id=f"{guest.id}-{n}", host=f"{guest.host}-{n}")
+        for n in copies
+        for guest in small.instances
+    ]
+    hours = encoded(cpu.reshape(len(cpu), -1, 12).mean(axis=2) / 100)
+    loads = HourlyLoads(500_000, np.tile(hours, (len(copies), 1)))
+    large = with_profiles(replace(small, hosts=hosts, instances=guests), CPU, loads)
+    cloud = bench.saved(f"{len(guests):,} guests with profiles", large)
+    say(f"a plan for {cloud.label}")
+    cost, moves = bench.plan(cloud, threshold=ROOMY, anticipate=True)
+    detail = f"{len(moves or ()):,} moves, {cost['peak_mb']:,.0f} MiB"
+    seconds, cpu_seconds = cost["seconds"], cost["cpu_seconds"]
+    return check(cloud.label, "seconds for a plan", seconds, 60, cpu=cpu_seconds, detail=detail)
 
 
 def _played(bench, clouds, load, week, threshold, policies):

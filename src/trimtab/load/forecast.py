@@ -19,9 +19,11 @@ DAY, WEEK = 24, 168
 
 _PRESENT_LASTS = 1.0  # Hours.
 _HALF_TRUSTED = 6  # A profile with so many hours gets half its weight. The present gets the rest.
-_SAME_TIME_OF_DAY, _SAME_TIME_OF_WEEK = 2.0, 4.0  # Weights, beside 1 for any other hour.
+# The weight of the coming hours as they were in earlier weeks, beside 1 for any other hour. The
+# time of day alone gets none: it foresaw no more, and weights that change each hour cause moves.
+_SAME_TIME_OF_WEEK = 3.0
 _NOISE = 0.7  # The scale of a host's logistic noise, in standard deviations of the last hour.
-_NOISE_WITH_NO_PROFILE = 0.2  # It is this much larger then, since the load may also drift.
+_NOISE_WITH_NO_PROFILE = 0.15  # It is this much larger then, since the load may also drift.
 _SWING_AT_THE_ENDS = 0.05  # Of an idle or a fully busy guest, beside 0.3 of a half busy one.
 _LEAST_NOISE = 0.02  # Points.
 _ROWS_AT_ONCE = 4096
@@ -72,9 +74,7 @@ class Forecast:
 
 def scenario_weights(ages: Indexes) -> Floats:
     """For the present, and then for the hours that began so many hours before the newest ended."""
-    weights = np.ones(len(ages))
-    weights[-ages % DAY < HORIZON] = _SAME_TIME_OF_DAY
-    weights[-ages % WEEK < HORIZON] = _SAME_TIME_OF_WEEK
+    weights = np.where(-ages % WEEK < HORIZON, _SAME_TIME_OF_WEEK, 1.0)
     weights *= _trust(len(ages)) * (HORIZON - _PRESENT_LASTS) / max(weights.sum(), 1)
     return SAMPLES_AN_HOUR * np.append(HORIZON - weights.sum(), weights)
 

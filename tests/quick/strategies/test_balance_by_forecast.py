@@ -53,10 +53,10 @@ WORKDAYS = dict.fromkeys("xY", hourly(7, mornings))
 def test_a_guest_moves_before_the_daily_surge_and_the_reason_says_what_is_expected():
     plan = plan_after(cloud(a="x Y", b=""), WORKDAYS)
     assert (moves(plan), plan.outcome, plan.warnings[1:]) == ([("x", "b")], "solved", [])
-    # 20 points in 15 hours of 177. They weigh 36 of 285, and the past is 10.6 of the 12 hours.
+    # 20 points in 15 hours of 177. They weigh 21 of 201, and the past is 10.6 of the 12 hours.
     assert plan.moves[0].reason == (
         "With its present guests, a was over 50% CPU from 09:00 UTC on 5 of the last 7 days. "
-        "The move is expected to save 323 points of excess in 12 hours, and costs 30. "
+        "The move is expected to save 267 points of excess in 12 hours, and costs 28. "
         "a goes from 10.0% to 5.0%; b ends at 5.0%."
     )
     assert not plan_after(cloud(a="x Y", b=""), WORKDAYS, anticipate=False).moves
@@ -73,13 +73,13 @@ def test_a_weekly_surge_is_expected_on_its_day():
 
 
 def test_a_move_must_repay_its_cost():
-    plans = [plan_after(cloud(a="x Y", b=""), WORKDAYS, move_cost=cost) for cost in (300, 350)]
+    plans = [plan_after(cloud(a="x Y", b=""), WORKDAYS, move_cost=cost) for cost in (250, 280)]
     assert [len(plan.moves) for plan in plans] == [1, 0]
 
 
 def test_with_minimize_ram_a_large_guest_costs_more_to_move():
     made = cloud(a="Y", b="").guest("x", "a", vcpus=8, gib=16)
-    plans = [plan_after(made, WORKDAYS, move_cost=300, minimize=unit) for unit in ("moves", "ram")]
+    plans = [plan_after(made, WORKDAYS, move_cost=250, minimize=unit) for unit in ("moves", "ram")]
     assert [len(plan.moves) for plan in plans] == [1, 0]
 
 
@@ -88,7 +88,7 @@ def test_a_host_that_is_barely_hot_keeps_its_guests_and_says_why():
     plan = plan_after(cloud(a="x Y", b=""), history)
     assert plan.outcome == "blocked"
     assert "no move was found that would repay its cost" in plan.summary
-    assert "the move saves less than move_cost=30" in plan.unresolved[0].reason
+    assert "the move saves less than move_cost=28" in plan.unresolved[0].reason
     (move,) = plan_after(cloud(a="x Y", b=""), history, move_cost=5).moves
     assert move.reason.startswith("a is over 50% CPU now.")
 
