@@ -78,6 +78,11 @@ class FeasibilityIndex:
             self._by_outcome[outcome] = found
         return found
 
+    def fixed_verdicts(self, request: Request) -> list[tuple[Filter, Mask]]:
+        """Each rule that no move changes and that refuses some host, with the hosts it allows."""
+        numbers = ((rule, self._outcome([at], request)) for at, rule in enumerate(self.rules))
+        return [(rule, self._masks[found[0]]) for rule, found in numbers if found and found[0] > 0]
+
     def pins(self, request: Request, feasible: FeasibleHosts) -> list[Refusal]:
         found = []
         for rule in feasible.dynamic_filters:

@@ -130,6 +130,12 @@ class Timeline:
         path = "".join(f"M{x} {_SIDE}V{scale.down(value):g}" for x, value in points if value)
         return _chart(title, scale, [Shape("strokes", path)], None, self._ticks(), "low")
 
+    def load(self, title: str, percents: Sequence[float], threshold: float | None) -> Markup:
+        """One host's load."""
+        scale = Scale(max(*percents, threshold or 0, 10), "%")
+        line = Shape("balanced", self._line(percents, scale))
+        return _chart(title, scale, [line], threshold, self._ticks())
+
     def _points(self, values: Sequence[float]) -> list[list[tuple[int, float]]]:
         stretches = []
         for first, end in self._stretches:

@@ -12,19 +12,21 @@ _UNRESOLVED_SHOWN, _GUESTS_SHOWN = 200, 20
 _UNRESOLVED_BYTES = 1_000_000
 _NONE_FOUND = "No next step was found"
 _UNRESOLVED = (
-    Column("Guest or host", "name", has_note=True),
-    Column("On host", "name"),
+    Column("Guest or host", "name", has_note=True, pages="guests"),
+    Column("On host", "name", pages="hosts"),
     Column("Why, and what to do next", "prose advice", has_note=True),
 )
 _GUESTS = (Column("Guest", "name", has_note=True), Column("Host", "name"), Column("State"))
 
 
-def unresolved_table(entries: Sequence[Unresolved], names: Mapping[str, str]) -> Markup:
+def unresolved_table(
+    entries: Sequence[Unresolved], names: Mapping[str, str], root: str = ""
+) -> Markup:
     """`names` has the names of guests, by id. A guest that it lacks goes by its id."""
     rows = [_unresolved_row(entry, names) for entry in entries]
     columns: Sequence[Column] = _UNRESOLVED
     if not any(entry.instance for entry in entries):
-        columns = (Column("Host", "name"), _UNRESOLVED[-1])
+        columns = (Column("Host", "name", pages="hosts"), _UNRESOLVED[-1])
         rows = [(row[0], *row[3:]) for row in rows]
     return listing(
         "unresolved entries",
@@ -33,6 +35,7 @@ def unresolved_table(entries: Sequence[Unresolved], names: Mapping[str, str]) ->
         shown=_UNRESOLVED_SHOWN,
         packed_bytes=_UNRESOLVED_BYTES,
         always_search=False,
+        root=root,
     )
 
 

@@ -4,7 +4,9 @@ import base64
 import re
 import zlib
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from functools import partial
+from typing import Literal, NamedTuple
+from urllib.parse import quote
 
 import msgspec
 from markupsafe import Markup
@@ -27,6 +29,8 @@ class Column(NamedTuple):
     title: str
     css_class: str = ""  # Classes: "name", "figure", "time", "state", "prose".
     has_note: bool = False  # A second line in small print.
+    # With a server: the pages that its cells link to. A guest's id is its note, if it has one.
+    pages: Literal["", "hosts", "guests", "groups"] = ""
 
 
 class Extra(NamedTuple):
@@ -51,8 +55,12 @@ def listing(
     shown: int = SHOWN,
     packed_bytes: int = 400_000,
     always_search: bool = True,
+    root: str = "",
 ) -> Markup:
-    """`noun` is a plural. If the rows are cut to fit in `packed_bytes`, the table says so."""
+    """`noun` is a plural. If the rows are cut to fit in `packed_bytes`, the table says so.
+
+    `root` is the dashboard's address, below which hosts and guests have pages.
+    """
     packed = _packed(columns, rows[shown:], packed_bytes)
     return render(
         "listing.html",
@@ -63,6 +71,8 @@ def listing(
         extra=extra,
         has_search=always_search or len(rows) > _AT_A_GLANCE,
         packed=packed,
+        root=root,
+        quote=partial(quote, safe=""),
         left_out=len(rows[shown:]) - packed.rows,
     )
 

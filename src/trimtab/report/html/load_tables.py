@@ -16,7 +16,7 @@ _SHOWN = 200
 _SIDES: tuple[Side, Side] = ("before", "after")
 
 
-def groups_table(load: CloudLoad) -> Markup:
+def groups_table(load: CloudLoad, root: str = "") -> Markup:
     zones = load.grouped(lambda host: [host.zone])
     groups = [(name, "zone", hosts) for name, hosts in zones.items()]
     for name, hosts in load.grouped(lambda host: host.aggregates).items():
@@ -38,7 +38,7 @@ def groups_table(load: CloudLoad) -> Markup:
         highest.append([(before.hottest, after.hottest) for before, after in tallies])
     titles = [f"Highest {e.label}" if load.others else "Highest in service" for e in load.by_metric]
     columns = (
-        Column("Name", "name"),
+        Column("Name", "name", pages="groups"),
         Column("Kind"),
         Column("Hosts", "figure"),
         Column(_counted_title(load), "figure"),
@@ -46,7 +46,13 @@ def groups_table(load: CloudLoad) -> Markup:
     )
     extra = Extra(_key(load), lambda at: _shifts(load, highest[at]))
     return listing(
-        "zones and aggregates", columns, rows, extra=extra, shown=_SHOWN, always_search=False
+        "zones and aggregates",
+        columns,
+        rows,
+        extra=extra,
+        shown=_SHOWN,
+        always_search=False,
+        root=root,
     )
 
 
@@ -82,7 +88,7 @@ def hosts_table(load: CloudLoad) -> Markup:
     return listing("hosts", columns, rows, extra=extra, shown=_SHOWN, always_search=False)
 
 
-def freed_table(plan: Plan, names: Iterable[str]) -> Markup:
+def freed_table(plan: Plan, names: Iterable[str], root: str = "") -> Markup:
     """The hosts that a consolidation frees, and what it does to each."""
     leaving = Counter(move.source for move in net_moves(plan.moves))
     disabled = set(map(host_of, plan.actions))
@@ -94,8 +100,12 @@ def freed_table(plan: Plan, names: Iterable[str]) -> Markup:
         )
         for name in sorted(names)
     ]
-    columns = (Column("Host", "name"), Column("How it is freed"), Column("After the plan"))
-    return listing("freed hosts", columns, rows, shown=_SHOWN, always_search=False)
+    columns = (
+        Column("Host", "name", pages="hosts"),
+        Column("How it is freed"),
+        Column("After the plan"),
+    )
+    return listing("freed hosts", columns, rows, shown=_SHOWN, always_search=False, root=root)
 
 
 def freed_note(plan: Plan, names: Collection[str], serving: int) -> str:

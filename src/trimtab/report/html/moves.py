@@ -13,9 +13,9 @@ from trimtab.report.plan import repeated_moves
 from trimtab.text import counted
 
 _COLUMNS = (
-    Column("Guest", "name", has_note=True),
-    Column("From", "name"),
-    Column("To", "name"),
+    Column("Guest", "name", has_note=True, pages="guests"),
+    Column("From", "name", pages="hosts"),
+    Column("To", "name", pages="hosts"),
     Column("Type"),
     Column("Why", "prose"),
 )
@@ -26,13 +26,20 @@ def moves_table(
     extra: Extra | None = None,
     shown: int = SHOWN,
     packed_bytes: int = 3_000_000,
+    root: str = "",
 ) -> Markup:
     """In the order given. `extra` adds a column, such as each move's progress."""
     timed = bool(moves) and isinstance(moves[0], TimedMove)
     first = Column("When", "time") if timed else Column("Step", "figure")
     rows = [_row(position, move) for position, move in enumerate(moves)]
     return listing(
-        "moves", (first, *_COLUMNS), rows, extra=extra, shown=shown, packed_bytes=packed_bytes
+        "moves",
+        (first, *_COLUMNS),
+        rows,
+        extra=extra,
+        shown=shown,
+        packed_bytes=packed_bytes,
+        root=root,
     )
 
 

@@ -10,7 +10,7 @@ from trimtab.service.api.listing import lists, stored, stored_page
 from trimtab.service.api.plans import UNSTARTED
 from trimtab.service.api.routes import Call, Fields, Routes, times
 from trimtab.service.api.versions import require_version
-from trimtab.service.engine.plans.shortfall import shortfall, without_shortfall
+from trimtab.service.engine.plans.shortfall import restate_shortfall
 from trimtab.service.store.database import Condition
 from trimtab.service.store.documents import get_document
 from trimtab.service.store.history import record_event
@@ -77,9 +77,7 @@ def skip_action(call: Call, identity: str) -> Fields:
         action.state = state
         if (action.state, action.status_message) != before:
             record_event(session, call.actor, "skipped", action, reason)
-        session.flush()
-        if caveat := shortfall(session, plan):  # Until it starts, its status has its summary.
-            plan.status_message = f"{caveat} {without_shortfall(plan.status_message)}".rstrip()
+        restate_shortfall(session, plan)
     return _fields(call, action)
 
 

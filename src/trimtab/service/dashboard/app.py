@@ -9,21 +9,33 @@ from flask import Flask, Response, g, request, send_from_directory
 from werkzeug.http import HTTP_STATUS_CODES
 
 from trimtab.config.settings import Settings
-from trimtab.report.html.environment import STATIC
+from trimtab.report.html.environment import STATIC, environment
 from trimtab.service.api import monitoring
 from trimtab.service.api.access import Keystone
 from trimtab.service.api.app import ROUTES, create_app, explained
 from trimtab.service.api.bodies import LARGEST_BODY
+from trimtab.service.dashboard import links
 from trimtab.service.dashboard.access import authentication
 from trimtab.service.dashboard.access.authentication import ROOT
 from trimtab.service.dashboard.access.identity import Identity
-from trimtab.service.dashboard.audits import lists
-from trimtab.service.dashboard.cloud import capacity, overview
-from trimtab.service.dashboard.page_request import AccessControl, PageRequest, page
-from trimtab.service.dashboard.plans import review, why_not
+from trimtab.service.dashboard.acting import on_guests, on_hosts, undoing
+from trimtab.service.dashboard.audits import form, lists
+from trimtab.service.dashboard.audits.creation import opened_at
+from trimtab.service.dashboard.cloud import capacity, finding, guests, hosts, overview
+from trimtab.service.dashboard.page_request import TEMPLATES, AccessControl, PageRequest, page
+from trimtab.service.dashboard.plans import deciding, review, why_not
+from trimtab.service.dashboard.plans.wording import in_the_past
 from trimtab.service.store.database import Store
 
 _OWN_STATIC = Path(__file__).with_name("static")
+_MODULES = (
+    authentication,
+    *(overview, finding, hosts, guests, capacity),
+    *(lists, form),
+    *(review, deciding, why_not),
+    *(on_hosts, on_guests, undoing),
+)
+_TITLES = {400: "That did not work", 403: "Not allowed", 404: "Not found", 503: "Not available now"}
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -76,11 +88,14 @@ def _dashboard(settings: Settings, store: Store, access_control: AccessControl |
             request.environ[monitoring.ROUTE_KEY] = f"{request.method} {request.url_rule.rule}"
         return authentication.admit()
 
+    templates = environment(TEMPLATES)
+    templates.globals.update(link=links.link, address=links.address, opened_at=opened_at)
+    templates.filters.update(linked=links.linked, in_the_past=in_the_past)
     app = Flask(__name__, static_folder=None)
     app.config["MAX_CONTENT_LENGTH"] = LARGEST_BODY
     app.url_map.strict_slashes = app.url_map.merge_slashes = False
     app.add_url_rule(f"{ROOT}/static/<filename>", "static", _static)
-    for module in (authentication, overview, capacity, lists, review, why_not):
+    for module in _MODULES:
         app.register_blueprint(module.pages, url_prefix=ROOT)
     app.before_request(begin)
     app.after_request(authentication.give_cookie)
@@ -97,7 +112,12 @@ def _static(filename: str) -> Response:
 
 def _refusal(error: Exception) -> Response:
     status, message = explained(error)
-    return page("refusal.html", status, title=HTTP_STATUS_CODES[status], message=message)
+    title = _TITLES.get(status, HTTP_STATUS_CODES[status])
+    if isinstance(error, authentication.StaleFormError):
+        title = "This page was out of date"
+    return page(
+        "refusal.html", status, title=title, message=message, back=authentication.referrer()
+    )
 
 
 def _with_headers(response: Response) -> Response:

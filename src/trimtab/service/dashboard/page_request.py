@@ -1,6 +1,6 @@
 """One request: who is asking, what they may do, and the page that they get."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, cast
 
@@ -22,7 +22,12 @@ from trimtab.service.dashboard.access.logins import Cookie
 from trimtab.service.store.database import Store
 from trimtab.service.store.history import LOCAL_USER, Actor
 
-_TEMPLATES = Path(__file__).with_name("templates")
+TEMPLATES = Path(__file__).with_name("templates")
+_SECTIONS = {
+    **dict.fromkeys(("why_not", "deciding", "undoing"), "plans"),
+    **dict.fromkeys(("guests", "on_guests", "on_hosts"), "hosts"),
+    "audit_form": "audits",
+}
 _ROUTE_OF = {route.handler: route for route in ROUTES}
 
 
@@ -44,15 +49,24 @@ class PageRequest:
     cookie: Cookie
     token: Token | None = None
     is_admitted: bool = False
+    _verdicts: dict[str | None, bool] = field(default_factory=dict)  # A table asks in each row.
 
     @property
     def actor(self) -> Actor:
         return Actor(self.token.user.name, self.token.user.id) if self.token else LOCAL_USER
 
+    @property
+    def sees_cloud(self) -> bool:
+        return self.may("data_model:get_all")
+
     def may(self, rule: str | None) -> bool:
         if self.access_control is None:
             return self.is_admitted
-        return self.token is not None and self.access_control.policy.allows(rule, self.token.caller)
+        if self.token is None:
+            return False
+        if rule not in self._verdicts:
+            self._verdicts[rule] = self.access_control.policy.allows(rule, self.token.caller)
+        return self._verdicts[rule]
 
     def require(self, *rules: str | None) -> None:
         for rule in rules:
@@ -72,7 +86,7 @@ page_request = cast(PageRequest, LocalProxy(lambda: g.page_request))
 
 
 def fragment(template: str, **values: Any) -> Markup:
-    return Markup(environment(_TEMPLATES).get_template(f"dashboard/{template}").render(values))
+    return Markup(environment(TEMPLATES).get_template(f"dashboard/{template}").render(values))
 
 
 def page(template: str, status: int = 200, /, **values: Any) -> Response:
@@ -80,7 +94,7 @@ def page(template: str, status: int = 200, /, **values: Any) -> Response:
         "automation": _automation() if status < 400 else None,  # The database may be the fault.
         "page_request": page_request,
         "url_for": url_for,
-        "section": "plans" if request.blueprint == "why_not" else request.blueprint,
+        "section": _SECTIONS.get(request.blueprint or "", request.blueprint),
         "static_url": url_for("static", filename="").rstrip("/"),
     }
     html = fragment(template, **shared, **values)
@@ -89,6 +103,11 @@ def page(template: str, status: int = 200, /, **values: Any) -> Response:
 
 def go_to(address: str) -> Response:
     return Response(status=303, headers={"Location": address})
+
+
+def becoming(state: str) -> list[dict[str, str]]:
+    """The API's patch that sets a state."""
+    return [{"op": "replace", "path": "/state", "value": str(state)}]
 
 
 def _automation() -> Fields | None:

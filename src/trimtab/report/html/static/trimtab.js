@@ -70,7 +70,11 @@ async function matches(listing, query) {
 
 function newRow(listing, texts) {
   const row = blankRow(listing).cloneNode(true);
-  fieldsOf(row).forEach((field, at) => (field.textContent = texts[at]));
+  fieldsOf(row).forEach((field, at) => ((field.firstElementChild ?? field).textContent = texts[at]));
+  for (const link of row.querySelectorAll("a")) {
+    const id = link.href.endsWith("/guests/") && link.closest("td").querySelector("small")?.textContent;
+    link.href += encodeURIComponent(id || link.textContent);
+  }
   row.classList.add("added");
   return row;
 }

@@ -1,10 +1,10 @@
 """What every request must pass, and logging in and out."""
 
 import logging
-import re
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
 
-from flask import Blueprint, Response, request, url_for
+from flask import Blueprint, Response, current_app, request, url_for
+from werkzeug.exceptions import HTTPException
 
 from trimtab.service.api.access import LoopbackOnly
 from trimtab.service.api.errors import ApiError
@@ -22,7 +22,11 @@ _FIRST_PAGES = {
     "audit:get_all": "audits.audit_list",
     "action_plan:get_all": "plans.plan_list",
 }
-_OWN_PAGE = re.compile(r"(/[a-z0-9][a-z0-9-]{0,40}){1,4}")
+_LONGEST_ADDRESS = 2000
+
+
+class StaleFormError(ApiError):
+    """A form was made for another session than the browser's present one."""
 
 
 def sent_cookie(public_endpoint: str | None) -> Cookie:
@@ -39,11 +43,22 @@ def admit() -> Response | None:
     if request.endpoint in _OPEN:
         return None
     if page_request.access_control and not _recognised(page_request.access_control):
-        wanted = request.path.removeprefix(ROOT)
-        back = wanted if request.method == "GET" and _OWN_PAGE.fullmatch(wanted) else None
-        return go_to(url_for("authentication.login_form", next=back))
+        query = request.query_string.decode(errors="replace")
+        wanted = f"{quote(request.path.removeprefix(ROOT))}?{query}"
+        back = _own_page(wanted) if request.method == "GET" else referrer(below_root=True)
+        return go_to(url_for("authentication.login_form", next=back if back != "/" else None))
     page_request.is_admitted = True
     return None
+
+
+def referrer(*, below_root: bool = False) -> str | None:
+    """The page of ours from which the request came, if the browser says so."""
+    before, root = (
+        request.headers.get("Referer", "").partition("://")[2],
+        request.script_root + ROOT,
+    )
+    found = _own_page(f"/{before.partition('/')[2]}".removeprefix(root))
+    return found and (found if below_root else root + found)
 
 
 def give_cookie(response: Response) -> Response:
@@ -59,7 +74,9 @@ def give_cookie(response: Response) -> Response:
 
 @pages.get("/login")
 def login_form() -> Response:
-    return _form(Account()) if page_request.access_control else go_to(url_for("cloud.overview"))
+    if not page_request.access_control:
+        return go_to(url_for("cloud.overview"))
+    return _form(Account(method=request.args.get("method", "")))
 
 
 @pages.post("/login")
@@ -67,7 +84,11 @@ def log_in() -> Response:
     if not (access_control := page_request.access_control):
         return go_to(url_for("cloud.overview"))
     account = Account(*(request.form.get(name, "").strip()[:255] for name in Account._fields))
-    found = access_control.identity.log_in(account, request.form.get("password", ""))
+    if account.method == "credential":
+        secret = request.form.get("secret", "")
+        found = access_control.identity.log_in_by_credential(account.credential, secret)
+    else:
+        found = access_control.identity.log_in(account, request.form.get("password", ""))
     if isinstance(found, str):
         LOG.info("Keystone refused a login")  # No name: people type passwords into that field.
         return _form(account, 401, found)
@@ -81,7 +102,7 @@ def log_in() -> Response:
         return _form(account, 403, "Your roles in this scope do not give access to trimtab.")
     _forget(access_control)
     page_request.cookie = begin_login(page_request.store, secret, token.expires_at)
-    if _OWN_PAGE.fullmatch(wanted := request.form.get("next", "")):
+    if wanted := _own_page(request.form.get("next", "")):
         return go_to(request.script_root + ROOT + wanted)
     return go_to(url_for(allowed[0]))
 
@@ -95,9 +116,23 @@ def log_out() -> Response:
 
 
 def _form(account: Account, status: int = 200, refusal: str | None = None) -> Response:
-    wanted = request.values.get("next", "")
-    back = wanted if _OWN_PAGE.fullmatch(wanted) else ""
+    back = _own_page(request.values.get("next", ""))
     return page("login.html", status, account=account, refusal=refusal, next=back)
+
+
+def _own_page(wanted: str) -> str | None:
+    """The address, below ROOT and with its query, if it is that of one of our pages."""
+    raw, _, query = wanted.partition("?")
+    path = unquote(raw)
+    if len(wanted) > _LONGEST_ADDRESS or not path.isprintable() or ".." in path.split("/"):
+        return None
+    try:
+        endpoint, _ = current_app.url_map.bind("").match(ROOT + path, "GET")
+    except HTTPException:
+        return None
+    if endpoint in _OPEN or not path.startswith("/") or path.startswith("//"):
+        return None
+    return quote(path) + (f"?{urlencode(parse_qsl(query))}" if query else "")
 
 
 def _recognised(access_control: AccessControl) -> bool:
@@ -127,11 +162,14 @@ def _refuse_forgery() -> None:
         is_foreign = origin is not None and origin.partition("://")[2] not in own
     if is_foreign:
         raise ApiError(403, "The form was sent from another site, so nothing was done.")
+    # A tab from before the last login has an old value, and its user still means to log out.
+    if request.endpoint == "authentication.log_out" and (site or origin):
+        return
     if not page_request.cookie.signed(request.form.get("csrf", "")):
-        raise ApiError(
+        raise StaleFormError(
             403,
-            "The form is out of date, or the browser keeps no cookies. Nothing was done. "
-            "Load the page again.",
+            "Nothing was done. The page is from before your last login, or the browser keeps no "
+            "cookies. Go back to the page, and try again.",
         )
 
 

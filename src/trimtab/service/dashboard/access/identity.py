@@ -56,13 +56,15 @@ class _Reply(Struct):
 
 
 class Account(NamedTuple):
-    """The fields of the login form, but for the password."""
+    """The fields of the login form, but for the password or secret."""
 
     user: str = ""
     domain: str = "Default"
     scope: str = "project"  # Or "system".
     project: str = "admin"
     project_domain: str = ""  # The user's, if empty.
+    method: str = "password"  # Or "credential".
+    credential: str = ""  # The id of an application credential.
 
 
 class Identity:
@@ -86,9 +88,20 @@ class Identity:
             "identity": {"methods": ["password"], "password": {"user": user}},
             "scope": {"system": {"all": True}} if account.scope == "system" else scope,
         }
+        return self._issued(auth, "Keystone refused this user, password, domain or scope.")
+
+    def log_in_by_credential(self, ident: str, secret: str) -> tuple[str, Token] | str:
+        """The same, by an application credential, which has its own project and roles."""
+        method = "application_credential"
+        auth = {"identity": {"methods": [method], method: {"id": ident, "secret": secret}}}
+        return self._issued(
+            auth, "Keystone refused this application credential. It may have expired."
+        )
+
+    def _issued(self, auth: dict[str, Any], refusal: str) -> tuple[str, Token] | str:
         reply = self._ask("POST", json={"auth": auth})
-        if reply.status_code in (400, 401, 403):
-            return _refusal(reply)
+        if reply.status_code in (400, 401, 403, 404):  # 404 is for an unknown credential.
+            return _hindrance(reply) or refusal
         token = _token(reply)
         return reply.headers["X-Subject-Token"], token
 
@@ -121,13 +134,13 @@ def _about(token: str) -> dict[str, str]:
     return {"X-Auth-Token": token, "X-Subject-Token": token}
 
 
-def _refusal(reply: requests.Response) -> str:
+def _hindrance(reply: requests.Response) -> str | None:
     """Keystone tells these two causes only to someone who knows the password."""
     if "Openstack-Auth-Receipt" in reply.headers:
         return "Keystone wants a second factor from this user, and the dashboard cannot send one."
     if "password is expired" in reply.text:
         return "This password has expired. Change it at Keystone first."
-    return "Keystone refused this user, password, domain or scope."
+    return None
 
 
 def _token(reply: requests.Response) -> Token:

@@ -1,73 +1,77 @@
-"""The first page: the cloud's heat map, what needs an operator, and the pause switch."""
+"""The first page: what needs attention, what is moving, the pause switch and the heat map."""
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from flask import Blueprint, Response, request, url_for
-from sqlalchemy import func, select
+from markupsafe import Markup
 
 from trimtab.errors import InputError
-from trimtab.load.host_loads import CloudLoad, HostLoads, combined
-from trimtab.load.measures import ALLOCATED_RAM, CPU, METRICS
+from trimtab.load.host_loads import CloudLoad, HostLoads
+from trimtab.load.measures import ALLOCATED_RAM, METRICS
 from trimtab.load.thresholds import metric_label, other_metrics
-from trimtab.report.html.faults import USUAL_LIMIT, load_faults, with_faults
+from trimtab.report.html.faults import USUAL_LIMIT, Fault, load_faults, with_faults
 from trimtab.report.html.heat_map import heat_map
-from trimtab.report.html.load_tables import groups_table, hosts_table
+from trimtab.report.html.load_tables import groups_table
 from trimtab.service.api.errors import shown
-from trimtab.service.api.services import SILENT_AFTER, set_automation
+from trimtab.service.api.services import set_automation
+from trimtab.service.dashboard.cloud.attention import NAMED, work
+from trimtab.service.dashboard.cloud.freshness import freshness
+from trimtab.service.dashboard.cloud.host_states import host_rows
+from trimtab.service.dashboard.cloud.view import SampleView, current_sample
+from trimtab.service.dashboard.links import address, root
 from trimtab.service.dashboard.page_request import go_to, page, page_request
-from trimtab.service.dashboard.search import cloud_matches, query
-from trimtab.service.engine.data_model.load_sample import LoadSample, last_load_sample
+from trimtab.service.dashboard.search import query
 from trimtab.service.engine.hot import hot_thresholds
-from trimtab.service.engine.queries import data_model, last_condition
-from trimtab.service.store.columns import now
-from trimtab.service.store.states import ACTIVE, State
-from trimtab.service.store.tables import ActionPlan, Member
 
 pages = Blueprint("cloud", __name__)
 _MAP_BYTES = 2_000_000  # A host has a mark in each of its aggregates.
-_GROUP_BYTES, _MARK_BYTES = 300, 50  # Of markup, besides the names.
+_GROUP_BYTES, _MARK_BYTES = 300, 80  # Of markup, besides the names.
+
+
+class _Drawing(NamedTuple):
+    """What the page shows of one sample, in one choice of metrics."""
+
+    load: CloudLoad
+    guests: int
+    faults: list[Fault]
+    overloaded: list[Fault]  # In a metric that has no threshold of its own.
+    heat_map: Markup
+    left_out: int  # Aggregates that the map has no room for.
+    groups: Markup
 
 
 @pages.get("/")
 def overview() -> Response:
     page_request.require("data_model:get_all")
-    sample = last_load_sample(page_request.store)
-    metric, by = request.args.get("metric") or _usual_metric(sample), request.args.get("by", "zone")
+    if query():
+        return go_to(url_for("finding.search_page", q=query()))
+    view, hot = current_sample(), hot_thresholds(page_request.store, page_request.settings)
+    metric = request.args.get("metric") or _usual_metric(view, next(iter(hot.percents)))
+    by = request.args.get("by", "zone")
     if metric not in list(METRICS):  # The load sample has no custom metric.
         raise InputError(f"metric must be one of {', '.join(METRICS)}; not {shown(metric)}.")
     if by not in ("zone", "aggregate"):
         raise InputError(f"by must be zone or aggregate, not {shown(by)}.")
-    usual = hot_thresholds(page_request.store, page_request.settings).percents
-    thresholds = {metric: None, **(usual if metric in usual else {}), **_typed_threshold(metric)}
-    load = combined([_load(sample, *each) for each in thresholds.items()])
-    limit = USUAL_LIMIT
-    faults = load_faults(load, [_load(sample, name, limit) for name in other_metrics(thresholds)])
-    model = data_model(page_request.store) if query() else None
-    may_list = page_request.may("action_plan:get_all")
-    squares, left_out = _by_aggregate(load) if by == "aggregate" else (load.hosts, 0)
-    most_age = 2 * page_request.settings.engine.poll_interval + 60
+    usual = hot.percents if metric in hot.percents else {}
+    thresholds = {metric: None, **usual, **_typed_threshold(metric)}
+    key = ("drawing", by, root(), *thresholds.items())
     return page(
         "cloud.html",
-        sample=sample,
-        is_stale=sample and (now() - sample.taken_at).total_seconds() > most_age,
-        fault=last_condition(page_request.store).cloud_fault,
-        is_engine_silent=page_request.may("service:get_all") and _is_engine_silent(),
-        load=load,
+        sample=view and view.sample,
+        drawing=view and view.once(key, lambda: _drawing(view, thresholds, by)),
+        hosts=host_rows(view, hot.percents) if view else None,
+        hot=hot,
+        hot_load=view and view.load(dict(hot.percents)),
+        freshness=freshness(),
+        work=work(),
+        named=NAMED,
         metric=metric,
         metrics={name: metric_label(name) for name in METRICS},
         by=by,
         typed_threshold=request.args.get("threshold", ""),
-        heat_map=heat_map(replace(load, hosts=squares)),
-        left_out=left_out,
-        groups=groups_table(load),
-        hosts=hosts_table(load),
-        faults=faults,
         with_faults=with_faults,
-        query=query(),
-        matches=cloud_matches(model, query()) if model else None,
-        open_plans=_open_plans() if may_list else None,
-        failed_plan=_failed_plan() if may_list and page_request.may("action_plan:detail") else None,
     )
 
 
@@ -79,11 +83,16 @@ def switch() -> Response:
     return go_to(url_for("cloud.overview"))
 
 
-def _usual_metric(sample: LoadSample | None) -> str:
-    """CPU, unless no guest's is known."""
-    occupied = [host.before for host in sample.loads[CPU]] if sample else []
-    unknown = [each.percent is None for each in occupied if each.guests]
-    return ALLOCATED_RAM if unknown and all(unknown) else CPU
+def _usual_metric(view: SampleView | None, wanted: str) -> str:
+    """The one that is wanted, unless no guest's is known."""
+
+    def is_unknown(hosts: list[HostLoads]) -> bool:
+        unknown = [host.before.percent is None for host in hosts if host.before.guests]
+        return bool(unknown) and all(unknown)
+
+    if view and view.once(("unknown", wanted), lambda: is_unknown(view.sample.loads[wanted])):
+        return ALLOCATED_RAM
+    return wanted
 
 
 def _typed_threshold(metric: str) -> dict[str, float]:
@@ -97,25 +106,19 @@ def _typed_threshold(metric: str) -> dict[str, float]:
     return {}
 
 
-def _load(sample: LoadSample | None, metric: str, threshold: float | None) -> CloudLoad:
-    hosts = sample.loads.get(metric, []) if sample else []
-    return CloudLoad(hosts, METRICS[metric].label, threshold, metric=metric)
-
-
-def _failed_plan() -> ActionPlan | None:
-    """The last plan that ran, if it failed."""
-    has_run = (
-        ActionPlan.hostname.is_not(None),
-        ActionPlan.state.in_([State.SUCCEEDED, State.FAILED]),
+def _drawing(view: SampleView, thresholds: dict[str, float | None], by: str) -> _Drawing:
+    load = view.load(thresholds)
+    faults = load_faults(load, [view.load({m: USUAL_LIMIT}) for m in other_metrics(thresholds)])
+    squares, left_out = _by_aggregate(load) if by == "aggregate" else (load.hosts, 0)
+    return _Drawing(
+        load,
+        sum(host.before.guests or 0 for host in load.hosts),
+        faults,
+        faults[len(load_faults(load)) :],
+        heat_map(replace(load, hosts=squares), lambda name: address("hosts", name)),
+        left_out,
+        groups_table(load, root()),
     )
-    newest = (
-        select(ActionPlan)
-        .where(*has_run)
-        .order_by(ActionPlan.updated_at.desc(), ActionPlan.id.desc())
-    )
-    with page_request.store.reading() as session:
-        last = session.scalar(newest.limit(1))
-    return last if last and last.state == State.FAILED else None
 
 
 def _by_aggregate(load: CloudLoad) -> tuple[Sequence[HostLoads], int]:
@@ -123,22 +126,10 @@ def _by_aggregate(load: CloudLoad) -> tuple[Sequence[HostLoads], int]:
     squares: list[HostLoads] = []
     left_out, room = 0, _MAP_BYTES
     for name, hosts in load.grouped(lambda host: host.aggregates or ["In no aggregate"]).items():
-        size = _GROUP_BYTES + 2 * len(name) + sum(_MARK_BYTES + len(host.name) for host in hosts)
-        if size > room:
+        marks = sum(_MARK_BYTES + 2 * len(host.name) for host in hosts)
+        if (size := _GROUP_BYTES + 2 * len(name) + marks) > room:
             left_out += 1
         else:
             room -= size
             squares += (host._replace(zone=name) for host in hosts)
     return squares, left_out
-
-
-def _open_plans() -> dict[str, int]:
-    by_state = select(ActionPlan.state, func.count()).group_by(ActionPlan.state)
-    with page_request.store.reading() as session:
-        counts = {row[0]: row[1] for row in session.execute(by_state)}
-    running = sum(counts.get(state, 0) for state in ACTIVE)
-    return {"waiting": counts.get(State.RECOMMENDED, 0), "running": running}
-
-
-def _is_engine_silent() -> bool:
-    return not page_request.store.find(Member, Member.last_seen_up > now() - SILENT_AFTER)

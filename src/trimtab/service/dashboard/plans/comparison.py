@@ -9,7 +9,9 @@ from trimtab.load.host_loads import CloudLoad, HostLoads, Reading
 from trimtab.model.plan import Plan
 from trimtab.report.html.environment import moment
 from trimtab.report.html.listing import Column, Extra, listing
+from trimtab.service.dashboard.links import root
 from trimtab.service.dashboard.page_request import fragment, page_request
+from trimtab.service.dashboard.plans.kept_cloud import KeptPlan
 from trimtab.service.engine.plans.measurement import MeasuredHost, measured_hosts, predicted_load
 from trimtab.service.store.states import ACTIVE, State
 from trimtab.service.store.tables import ActionPlan, Measurement
@@ -17,7 +19,7 @@ from trimtab.text import counted
 
 _SHOWN = 100
 _PREDICTED = (
-    Column("Host", "name", has_note=True),
+    Column("Host", "name", has_note=True, pages="hosts"),
     Column("Before", "figure"),
     Column("Predicted", "figure"),
 )
@@ -34,13 +36,18 @@ class Comparison(NamedTuple):
     tables: Sequence[tuple[str, Markup]] = ()  # For each metric, with its label.
 
 
-def comparison(row: ActionPlan, plan: Plan) -> Comparison:
+def comparison(row: ActionPlan, kept: KeptPlan) -> Comparison:
+    own = Measurement.plan_uuid == row.uuid
+    found = next(iter(page_request.store.find(Measurement, own)), None)
+    progress = found and (found.measured_at, found.next_try_at, found.fault)
+    key = "comparison", root(), row.state, progress
+    return kept.once(key, lambda: _comparison(row, kept.plan, found))
+
+
+def _comparison(row: ActionPlan, plan: Plan, found: Measurement | None) -> Comparison:
     load = predicted_load(page_request.store, row.uuid, plan)
     if not plan.loads:
         return Comparison(load, "Not measured: this plan predicts no load.")
-    found = next(
-        iter(page_request.store.find(Measurement, Measurement.plan_uuid == row.uuid)), None
-    )
     measured = measured_hosts(found) if found else {}
 
     def as_measured(each: CloudLoad) -> list[HostLoads]:
@@ -79,7 +86,9 @@ def _table(load: CloudLoad, then: CloudLoad | None, measured: dict[str, Measured
         + (_cells(host, then.named[host.name].after, measured[host.name].unplanned) if then else ())
         for host in hosts
     ]
-    return listing("hosts", columns, rows, extra=chart, shown=_SHOWN, always_search=False)
+    return listing(
+        "hosts", columns, rows, extra=chart, shown=_SHOWN, always_search=False, root=root()
+    )
 
 
 def _cells(predicted: HostLoads, found: Reading, unplanned: int | None) -> tuple[str, ...]:

@@ -26,11 +26,16 @@ from trimtab.text import counted, listed
 
 def why_automation_is_held(context: EngineContext, session: Session) -> str | None:
     """Why nothing may move by itself now."""
+    return why_held(context.settings.automation, session, context.now())
+
+
+def why_held(options: AutomationOptions, session: Session, now: datetime) -> str | None:
+    """Why nothing may move by itself at this time."""
     if (switch := automation(session)).paused:
         return "automation is paused" + (f" ({switch.reason})" if switch.reason else "")
     if outage := too_many_down(session):
         return f"automation has paused itself, since {outage}"
-    if not (options := context.settings.automation).is_open(context.now()):
+    if not options.is_open(now):
         return f"it is outside the time windows ({listed(options.windows)}, {options.timezone})"
     return None
 

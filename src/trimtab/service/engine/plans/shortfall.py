@@ -48,5 +48,12 @@ def shortfall(session: Session, plan: ActionPlan) -> str:
     return f"{_OPENING}{' and '.join(clauses)}." if clauses else ""
 
 
+def restate_shortfall(session: Session, plan: ActionPlan) -> None:
+    """After a skip has changed. Until a plan starts, its status has its summary."""
+    session.flush()
+    text = f"{shortfall(session, plan)} {without_shortfall(plan.status_message)}"
+    plan.status_message = text.strip() or None
+
+
 def without_shortfall(message: str | None) -> str:
     return _SENTENCE.sub("", message or "", count=1)
