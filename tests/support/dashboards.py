@@ -5,8 +5,10 @@ import threading
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from html.parser import HTMLParser
+from itertools import takewhile
 from uuid import uuid4
 
+from werkzeug.datastructures import MultiDict
 from werkzeug.serving import WSGIRequestHandler, make_server
 from werkzeug.test import Client
 from werkzeug.wrappers import Request, Response
@@ -26,6 +28,7 @@ class Page(HTMLParser):
         self.feed(reply.text[:_PARSED])
         self.text = " ".join(" ".join(self._words).split())
         self.forms = [a["action"] for _, a in self.tags if a.get("method") == "post"]
+        self.links = [a["href"] for tag, a in self.tags if tag == "a"]
         self.csrf = next((a["value"] for _, a in self.tags if a.get("name") == "csrf"), None)
 
     def handle_starttag(self, tag, attrs):
@@ -33,6 +36,8 @@ class Page(HTMLParser):
 
     def handle_data(self, data):
         self._words.append(data)
+        if self.lasttag in ("textarea", "option") and data.strip():
+            self.tags[-1][1].setdefault("value", data)
 
 
 class Visitor:
@@ -48,6 +53,29 @@ class Visitor:
 
     def post(self, path, form=(), **options):
         return self._send("POST", path, options | {"data": {"csrf": self.csrf, **dict(form)}})
+
+    def follow(self, page):
+        """The page at the end of the redirections."""
+        while page.location:
+            page = self.get(page.location.partition("#")[0])
+        return page
+
+    def submit(self, page, action, **fields):
+        """Post the page's form whose address holds `action`, as a browser would fill it in."""
+        address = next(each for each in page.forms if action in each)
+        start = page.tags.index(next(t for t in page.tags if t[1].get("action") == address))
+        filled = MultiDict()
+        for tag, given in takewhile(lambda each: each[0] != "form", page.tags[start + 1 :]):
+            is_box = given.get("type") in ("checkbox", "radio")
+            if tag in ("input", "textarea") and (not is_box or "checked" in given):
+                filled.add(given["name"], given.get("value", ""))
+            elif tag == "select":
+                choosing = given["name"]
+            elif tag == "option" and "selected" in given:
+                filled.add(choosing, given["value"])
+        for name, value in fields.items():
+            filled.setlist(name, value if isinstance(value, list) else [value])
+        return self._send("POST", address, {"data": filled})
 
     def log_in(self, user, password=PASSWORD, **fields):
         self.get("/login")
@@ -99,7 +127,12 @@ class FakeKeystone:
         return Response(json.dumps({"token": self.tokens[token]}))
 
     def _issue(self, auth):
-        user, scope = auth["identity"]["password"]["user"], auth["scope"]
+        if credential := auth["identity"].get("application_credential"):  # Its id is its user's.
+            assert "scope" not in auth  # Keystone refuses one.
+            user = {"name": credential["id"], "password": credential["secret"]}
+            scope = {"project": {"name": "admin", "domain": {"name": "Default"}}}
+        else:
+            user, scope = auth["identity"]["password"]["user"], auth["scope"]
         if user["password"] != PASSWORD:
             return Response(status=401)
         if "project" in scope:

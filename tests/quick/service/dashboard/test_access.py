@@ -1,6 +1,7 @@
 """Who gets in, and what stops a request that its user did not mean."""
 
 import logging
+import re
 from datetime import timedelta
 
 import pytest
@@ -19,12 +20,20 @@ def places(service):
     plan = service.planned()
     own = f"/plans/{plan.uuid}"
     pages = ["/", "/audits", f"/audits/{plan.audit_uuid}", "/plans", own, f"{own}/report"]
+    pages += ["/hosts", "/hosts/a", "/guests/a1", "/aggregates/fast", "/zones/nova", "/search?q=a"]
     return [*pages, f"{own}/why-not?guest=a1"], {
         f"/actions/{service.actions(plan)[0].uuid}/skip": {},
+        f"/actions/{service.actions(plan)[0].uuid}/restore": {},
         f"{own}/start": {},
         f"{own}/cancel": {},
         "/automation": {"paused": "true"},
         "/new-audit": {"strategy": "dummy"},
+        "/drain?host=a": {},
+        "/give-back?host=off": {},
+        f"{own}/undo": {},
+        "/move": {"guest": "a1", "host": "b"},
+        "/keep": {"guest": "a1"},
+        **{f"/audits/{plan.audit_uuid}/{verb}": {} for verb in ("pause", "stop", "run", "edit")},
     }
 
 
@@ -50,6 +59,9 @@ def test_a_reader_sees_every_page_but_no_button_and_is_refused(logged_in, servic
     for page in map(reader.get, pages):
         assert (page.status, set(page.forms) - {"/dashboard/logout"}) == (200, set())
         assert "/start" not in page.html and "new-audit" not in page.html
+        assert not [
+            each for each in page.links if re.search("drain|give-back|undo|edit|stop", each)
+        ]
     for path, form in forms.items():
         refusal = reader.post(path, form)
         assert refusal.status == 403 and "Policy doesn't allow" in refusal.text
@@ -85,7 +97,7 @@ def test_the_policy_file_of_the_api_holds(app_with, logged_in, places, tmp_path)
         "logout",
         "skip",
     }
-    assert [reader.post(*each).status for each in places[1].items()] == [303, 403, 403, 403, 403]
+    assert [reader.post(*each).status for each in places[1].items()] == [303] * 2 + [403] * 13
 
 
 def test_a_session_holds_on_another_instance_and_ends_on_all(admin, app_with, keystone):
@@ -150,10 +162,53 @@ def test_every_post_needs_its_own_csrf_value_and_origin(admin, logged_in, servic
 
 
 @pytest.mark.parametrize(
-    "wanted", ["//a.invalid", "https://a.invalid", "/\\a.invalid", "/../..", "/plans\n", "/%2f"]
+    "wanted",
+    [
+        "//a.invalid",
+        "https://a.invalid",
+        "/\\a.invalid",
+        "/../..",
+        "/plans\n",
+        "/%2f",
+        "/hosts/%2e%2e/x",
+        "/login",
+    ],
 )
 def test_a_login_leads_only_to_a_page_of_ours(app, wanted):
     assert Visitor(app).log_in("admin", next=wanted).location == "/dashboard/"
+
+
+@pytest.mark.parametrize(
+    "wanted", ["/plans?q=web+1&state=FAILED", "/hosts/N-1.example.org?by=ram", "/?by=aggregate"]
+)
+def test_a_login_keeps_the_query_of_a_shared_link(app, wanted):
+    visitor = Visitor(app)
+    form = visitor.follow(visitor.get(wanted))
+    done = visitor.submit(form, "login", user="admin", password=PASSWORD)
+    assert done.location == f"/dashboard{wanted}"
+
+
+def test_an_application_credential_logs_in_with_its_own_roles(app, keystone):
+    def log_in(ident, secret):
+        form = (visitor := Visitor(app)).get("/login?method=credential&next=/plans")
+        return visitor.submit(form, "login", credential=ident, secret=secret)
+
+    assert log_in("admin", PASSWORD).location == "/dashboard/plans"
+    assert log_in("member", PASSWORD).status == 403
+    refused = log_in("admin", "not-the-secret")
+    assert refused.status == 401 and "refused this application credential" in refused.text
+    assert "not-the-secret" not in refused.html and len(keystone.tokens) == 1
+
+
+def test_a_tab_from_before_the_last_login_can_log_out_and_do_nothing_else(admin, keystone, service):
+    old, own = {"csrf": admin.csrf}, {"Sec-Fetch-Site": "same-origin"}
+    admin.log_in("admin")
+    back = {"Referer": "http://localhost/dashboard/plans?q=x"}
+    stale = admin.post("/automation", old | {"paused": "true"}, headers=own | back)
+    assert stale.status == 403 and "This page was out of date" in stale.text
+    assert "/dashboard/plans?q=x" in stale.links and not service.store.find(Switch)[0].paused
+    assert admin.post("/logout", old, headers=own).location == "/dashboard/login"
+    assert (keystone.tokens, service.store.find(Login)) == ({}, [])
 
 
 def test_cookies_and_headers(app, app_with):

@@ -84,14 +84,18 @@ def test_search_finds_guests_and_hosts_that_no_action_names(cloud, serve, logged
     with_like_names(cloud)
     service, admin = serve(), logged_in("admin")
     path = f"/plans/{service.moving(('a1', 'a', 'c')).uuid}"
-    for start in ("/", path):
+    for start in ("/search", path):
         assert first_names(admin.get(f"{start}?q=WEB-1"), "matches") == [
             "web-1",
             "web-10",
             "web-11",
         ]
-        assert first_names(admin.get(f"{start}?q=id-of-web-11"), "matches") == ["web-11"]
-        assert first_names(admin.get(f"{start}?q=off"), "matches") == ["off"]
+    for text, name, own in (
+        ("id-of-web-11", "web-11", "guests/id-of-web-11"),
+        ("off", "off", "hosts/off"),
+    ):
+        assert first_names(admin.get(f"{path}?q={text}"), "matches") == [name]
+        assert admin.get(admin.get(f"/?q={text}").location).location == f"/dashboard/{own}"
     assert "No move is planned for it." in admin.get(f"{path}?q=web-1").text
     service.store.swap(DocumentPart, DocumentPart.kind == "snapshot", kind="gone")
     assert "Only the actions were searched" in admin.get(f"{path}?q=web").text

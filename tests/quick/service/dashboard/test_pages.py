@@ -1,12 +1,14 @@
 """What the pages say, and what their forms do."""
 
 import re
+from urllib.parse import quote
 
 import pytest
 
 from tests.support.stored_records import add_plan
 from trimtab.errors import CloudError, MetricsError
 from trimtab.load.host_loads import HostLoads, Reading
+from trimtab.load.measures import METRICS
 from trimtab.service.engine.data_model.load_sample import LoadSample
 from trimtab.service.store.documents import CLOUD, pack, put_document
 from trimtab.service.store.tables import Action, Audit, DocumentPart
@@ -20,7 +22,7 @@ def test_the_heat_map_by_zone_and_aggregate_never_shows_unknown_as_zero(cloud, s
 
     def marks(query):
         tags = admin.get(f"/?{query}").tags
-        return [(a["title"], a["class"]) for tag, a in tags if tag == "i" and "title" in a]
+        return [(a["title"], a["class"]) for tag, a in tags if tag == "a" and "title" in a]
 
     assert marks("threshold=25")[:3] == [
         ("a: ≥ 50.0%", "hot"),
@@ -44,6 +46,8 @@ def test_the_heat_map_by_zone_and_aggregate_never_shows_unknown_as_zero(cloud, s
         ("/plans?state=%27", 200),
         ("/static/..", 404),
         ("/nowhere", 404),
+        ("/hosts/a", 503),
+        ("/new-audit?strategy=none", 404),
         ("/logout", 405),
     ],
 )
@@ -78,7 +82,10 @@ def test_an_audit_says_why_it_failed_or_found_nothing(admin, service):
 def test_a_refused_audit_keeps_what_was_typed(admin, service, fields, cause):
     page = admin.post("/new-audit", {"strategy": "workload_balance"} | fields)
     assert (page.status, service.store.find(Audit)) == (400, []) and cause in page.text
-    assert f">{fields.get('parameters', '')}</textarea>" in page.html
+    assert (
+        f">{fields.get('parameters', '')}</textarea>" in page.html
+        and fields.get("name", "") in page.html
+    )
 
 
 def test_a_plan_is_reviewed_started_and_measured(admin, service):
@@ -88,9 +95,12 @@ def test_a_plan_is_reviewed_started_and_measured(admin, service):
     admin.post(f"/actions/{skipped.uuid}/skip")
     question = admin.get(f"{path}/start").text
     assert "move 1 guest from 1 host to 1 host" in question and "Skipped: 1 action" in question
-    words = re.findall(r"\w+", question)  # A name such as a2 can be part of a random id.
+    words = re.findall(
+        r"\w+", question.partition("What will move")[2]
+    )  # A name such as a2 can be part of a random id.
     assert kept.input_parameters["resource_name"] in words
     assert skipped.input_parameters["resource_name"] not in words
+    assert f"{skipped.input_parameters['resource_name']} stays on a" in question
     assert service.fresh(plan).state == "RECOMMENDED"
 
     admin.post(f"{path}/start")
@@ -104,7 +114,10 @@ def test_a_plan_is_reviewed_started_and_measured(admin, service):
     assert "Not measured yet: Gnocchi is away. The next try" in admin.get(path).text
     service.tick(121)
     assert "a 50.0% 25.0% 37.5% +12.5 1 guest not as planned" in admin.get(path).text
-    assert admin.post(f"{path}/start").status == admin.post(f"{path}/cancel").status == 400
+    for verb, said in (("start", "no longer waiting to be started"), ("cancel", "already ended")):
+        late = admin.follow(admin.post(f"{path}/{verb}"))
+        assert said in late.text and "Succeeded" in late.text and "transition" not in late.text
+    assert "already started or ended" in admin.follow(admin.post(f"/actions/{kept.uuid}/skip")).text
 
 
 def test_the_question_leaves_out_what_needs_a_skipped_action_and_names_interruptions(
@@ -117,10 +130,10 @@ def test_the_question_leaves_out_what_needs_a_skipped_action_and_names_interrupt
     actions = [action("stop", "a1"), action("migrate", "a2", **trip, migration_type="cold")]
     actions += [action("migrate", guest, **trip) for guest in ("a3", "a4")]
     plan = service.planned("actuator", {"actions": actions})
-    admin.post(f"/actions/{service.actions(plan)[2].uuid}/skip")
+    admin.post(f"/actions/{service.actions(plan)[2].uuid}/skip", {"confirmed": "true"})
     question = admin.get(f"/plans/{plan.uuid}/start").text
     assert "stops or cold-migrates 2 guests" in question and "stop a1" in question
-    assert "for need of a skipped one: 1 action" in question and " a4 " not in question
+    assert "for need of a skipped one: 1 action" in question and "a4 stays on a" in question
     admin.post(f"/plans/{plan.uuid}/start")
     service.tick()
     assert service.states(plan)[1] == ["SUCCEEDED", "SUCCEEDED", "SKIPPED", "CANCELLED"]
@@ -154,11 +167,13 @@ def test_cancelling(admin, service, has_started):
 def test_the_pause_switch_holds_back_a_plan_which_says_so(admin, service):
     admin.post("/automation", {"paused": "true", "reason": "Nova upgrade"})
     plan = service.planned(auto_trigger=True)
-    text = admin.get(f"/plans/{plan.uuid}").text
-    assert "It did not start by itself: automation is paused (Nova upgrade)." in text
+    assert "Automation is paused: Nova upgrade" in admin.get(f"/plans/{plan.uuid}").text
     assert admin.post("/automation").status == 400
     admin.post("/automation", {"paused": "false"})
-    assert "Automation is paused" not in admin.get("/").text
+    for path in ("/", "/plans", f"/plans/{plan.uuid}", f"/audits/{plan.audit_uuid}"):
+        text = admin.get(path).text
+        assert "It did not start by itself: automation was paused (Nova upgrade)." in text
+        assert "is paused" not in text
 
 
 def test_every_page_says_why_automation_has_paused_itself(admin, service):
@@ -177,9 +192,11 @@ def test_why_not_answers_from_the_plans_own_snapshot(admin, service):
     service.tick()
     path, guest = f"/plans/{plan.uuid}/why-not", service.requests()[0][0]
     text = admin.get(f"{path}?guest={guest}&host=off").text
-    assert f"{guest} may not move to off" in text and "ComputeFilter" in text
-    assert f"{guest} is on a . It may move live to 2 of 3 other hosts" in text
-    assert "Nova would accept c" in admin.get(f"{path}?guest=a1&host=c").text
+    assert (
+        f"{guest} could not move to off when the plan was made" in text and "ComputeFilter" in text
+    )
+    assert f"{guest} was on a . It could move live to 2 of 3 other hosts" in text
+    assert "Nova would have accepted c" in admin.get(f"{path}?guest=a1&host=c").text
     assert "Did you mean 'off'?" in admin.get(f"{path}?guest=a1&host=of").text
     service.store.swap(DocumentPart, DocumentPart.kind == "snapshot", kind="gone")
     assert "was purged" in admin.get(f"{path}?guest=a1").text
@@ -206,7 +223,7 @@ def test_5000_hosts_in_many_aggregates_fit_in_5_mb(admin, service):
         for names in [(f"own-{n}", *(f"shared-{k}" for k in range(12)))]
     ]
     with service.store.writing() as session:
-        survey = LoadSample(service.now(), {"allocated_ram": hosts}, [])
+        survey = LoadSample(service.now(), dict.fromkeys(METRICS, hosts), [])
         put_document(session, CLOUD, "survey", pack(survey))
     page = admin.get("/?by=aggregate&metric=allocated_ram")
     assert "Too many to draw" in page.html and len(page.html.encode()) < 5_000_000
@@ -223,6 +240,17 @@ def test_names_stay_text(cloud, serve, logged_in):
     pages = [admin.get(p) for p in ("/?by=aggregate", "/audits", f"/audits/{plan.audit_uuid}")]
     pages += (admin.get(path) for path in (own, f"{own}/start"))
     pages.append(admin.get(f"{own}/why-not", query_string={"guest": name, "host": f"h{name}"}))
+    own_pages = (
+        f"/hosts/h{name}",
+        f"/guests/{name}",
+        f"/aggregates/{name}",
+        "/hosts",
+        "/new-audit",
+    )
+    pages += (admin.get(quote(path)) for path in own_pages)
+    pages.append(admin.get("/search", query_string={"q": name}))
+    pages.append(admin.get("/drain", query_string={"aggregate": name}))
+    assert {page.status for page in pages} == {200}
     pages.append(admin.post("/new-audit", {"name": name, "parameters": f"</textarea>{name}"}))
     pages.append(admin.log_in(name, "wrong"))
     for page in pages:

@@ -22,7 +22,7 @@ def test_the_form_takes_thresholds_and_the_heat_map_goes_by_all(admin, service):
     ):
         page = admin.get(f"/?{query}")
         assert f"2 of 3 hosts are over {limits}." in page.text
-        looks = [a["class"] for tag, a in page.tags if tag == "i" and "title" in a]
+        looks = [a["class"] for tag, a in page.tags if tag == "a" and "title" in a]
         assert looks == ["hot", "hot", "s0"]
 
 
@@ -66,7 +66,7 @@ def test_a_parked_guest_is_shown_moved_and_measured(admin, service):
 @pytest.mark.parametrize("cloud", [must_swap()])
 def test_skipping_the_second_move_of_a_parked_guest_is_warned_of(admin, service):
     plan = service.planned(parameters=SWAP)
-    admin.post(f"/actions/{service.actions(plan)[1].uuid}/skip")
+    admin.post(f"/actions/{service.actions(plan)[1].uuid}/skip", {"confirmed": "true"})
     assert "stays on c, where it was only to wait" in admin.get(f"/plans/{plan.uuid}/start").text
 
 

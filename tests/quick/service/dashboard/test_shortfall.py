@@ -31,7 +31,7 @@ def test_a_skip_is_told_before_the_run_and_after_it(admin, service):
 def test_what_needs_a_skipped_action_counts_and_the_status_says_it_once(admin, service):
     plan = service.moving(*((guest, "a", "b") for guest in ("a1", "a2", "a3")))
     for action in service.actions(plan)[2], service.actions(plan)[0]:
-        admin.post(f"/actions/{action.uuid}/skip")
+        admin.post(f"/actions/{action.uuid}/skip", {"confirmed": "true"})
     told = f"{OPENING}3 of its 3 moves will not be made. {plan.status_message}"
     assert service.fresh(plan).status_message == told
 

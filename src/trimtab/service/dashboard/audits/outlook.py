@@ -29,7 +29,7 @@ def outlooks(audits: Sequence[Audit]) -> dict[str, Outlook]:
     """By uuid."""
     active = select(ActionPlan.audit_uuid, ActionPlan.uuid).where(ActionPlan.state.in_(ACTIVE))
     with page_request.store.reading() as session:
-        busy = dict(session.execute(active).tuples().all())
+        busy = {row.audit_uuid: row.uuid for row in session.execute(active)}
     held, is_silent = automation_hold(), is_engine_silent()
 
     def holds(audit: Audit) -> Iterator[str]:

@@ -14,6 +14,7 @@ from trimtab.strategies.parameters import Parameters, describe
 
 Kind = Literal["flag", "choice", "number", "text", "list", "table", "json"]
 _SEQUENCES = (inspect.VarTupleType, inspect.ListType, inspect.SetType, inspect.FrozenSetType)
+_CLOSED = (inspect.LiteralType, inspect.EnumType)
 _NUMBERS = (inspect.IntType, inspect.FloatType)
 
 
@@ -27,7 +28,8 @@ class Field(NamedTuple):
     is_required: bool
     is_common: bool  # Every strategy has it.
     is_nullable: bool
-    choices: tuple[str, ...]  # For a table, its keys.
+    choices: tuple[str, ...]  # For a table, its keys. For a text, suggestions.
+    is_open: bool  # A table takes other keys too.
 
     @property
     def key(self) -> str:
@@ -46,30 +48,31 @@ def fields_of(kind: type[Parameters]) -> list[Field]:
         field, options = typed[name], _options(typed[name].type)
         real = [each for each in options if not isinstance(each, inspect.NoneType)]
         is_nullable = len(real) < len(options)
-        form, choices = _kind(real, is_nullable or field.required)
+        form, choices, is_open = _kind(real, is_nullable or field.required)
         factory = field.default_factory
         default = field.default if factory is msgspec.NODEFAULT else factory()
-        text = (
-            "" if field.required or default is None else _text(form, msgspec.to_builtins(default))
-        )
-        is_common = field.name in Parameters.__struct_fields__
-        found.append(
-            Field(name, form, description, text, field.required, is_common, is_nullable, choices)
-        )
+        default = None if field.required else msgspec.to_builtins(default)
+        if form == "table":
+            choices = choices or tuple(default or ())
+        text = "" if default is None else _text(form, default)
+        flags = field.required, field.name in Parameters.__struct_fields__, is_nullable
+        found.append(Field(name, form, description, text, *flags, choices, is_open))
     return found
 
 
 def typed_parameters(fields: list[Field], values: Mapping[str, Any]) -> dict[str, str]:
     """What to put in the form for these values. A default is left empty."""
-    typed = {}
+    typed: dict[str, str] = {}
     for field in (each for each in fields if each.name in values):
         value = values[field.name]
+        if (text := "" if value is None else _text(field.kind, value)) == field.default:
+            continue
         if field.kind == "table" and value:
-            typed |= {f"{field.key}.{key}": _text("text", each) for key, each in value.items()}
-        elif value is None:
-            typed[field.key] = "null" if field.default else ""
-        elif (text := _text(field.kind, value)) != field.default:
-            typed[field.key] = text
+            own = {key: each for key, each in value.items() if key in field.choices}
+            typed |= {f"{field.key}.{key}": _text("text", each) for key, each in own.items()}
+            typed[field.key] = _text("json", {k: v for k, v in value.items() if k not in own})
+        else:  # An empty field would stand for the default.
+            typed[field.key] = text or msgspec.json.encode(value).decode()
     return typed
 
 
@@ -79,17 +82,32 @@ def given_parameters(fields: list[Field], form: MultiDict[str, str]) -> dict[str
     for field in fields:
         # A checkbox comes after a hidden field that says `false`.
         text = (form.getlist(field.key) or [""])[-1].strip()
-        if field.kind == "table":
-            cells = {key: form.get(f"{field.key}.{key}", "").strip() for key in field.choices}
-            if filled := {key: cell for key, cell in cells.items() if cell}:
-                given[field.name] = filled
-        elif text == "null" and field.is_nullable:
-            given[field.name] = None
-        elif field.kind == "list" and text and not text.startswith("["):
-            given[field.name] = [word.strip() for word in text.split(",") if word.strip()]
+        value: Any = text
+        if text == "null" and field.is_nullable:
+            value = None
+        elif field.kind in ("list", "table", "json") and text.startswith(("[", "{")):
+            value = _from_json(field, text)
+        elif field.kind == "list":
+            value = [word.strip() for word in text.split(",") if word.strip()]
+        if cells := _cells(field, form):
+            if text and not isinstance(value, dict):
+                raise InputError(f'parameter {field.name}: expected JSON such as {{"name": 50}}')
+            given[field.name] = cells | (value or {})
         elif text and text != field.default:
-            given[field.name] = text
+            given[field.name] = value
     return given
+
+
+def _cells(field: Field, form: MultiDict[str, str]) -> dict[str, str]:
+    keys = field.choices if field.kind == "table" else ()
+    return {key: cell for key in keys if (cell := form.get(f"{field.key}.{key}", "").strip())}
+
+
+def _from_json(field: Field, text: str) -> Any:
+    try:
+        return msgspec.json.decode(text)
+    except (msgspec.DecodeError, ValueError, RecursionError) as error:
+        raise InputError(f"parameter {field.name}: {error}") from None
 
 
 def _options(kind: inspect.Type) -> list[inspect.Type]:
@@ -101,35 +119,37 @@ def _options(kind: inspect.Type) -> list[inspect.Type]:
     return [kind]
 
 
-def _kind(options: list[inspect.Type], may_be_empty: bool) -> tuple[Kind, tuple[str, ...]]:
-    def are(types: Any, among: list[inspect.Type] = options) -> bool:
-        return all(isinstance(each, types) for each in among)
-
-    if are(inspect.BoolType):
-        return ("choice", ("true", "false")) if may_be_empty else ("flag", ())
-    if choices := _choices(options):
-        return "choice", choices
-    if are(_NUMBERS):
-        return "number", ()
-    if are(inspect.StrType):
-        return "text", ()
+def _kind(options: list[inspect.Type], may_be_empty: bool) -> tuple[Kind, tuple[str, ...], bool]:
+    """The kind of field, its choices, and whether it takes others too."""
+    if _are(options, inspect.BoolType):
+        return ("choice", ("true", "false"), False) if may_be_empty else ("flag", (), False)
+    if _are(options, _CLOSED):
+        return "choice", _choices(options), False
+    if _are(options, _NUMBERS):
+        return "number", (), True
+    if _are(options, (inspect.StrType, *_CLOSED)):
+        return "text", _choices(options), True
     match [each for each in options if not isinstance(each, inspect.StrType)]:
-        case [inspect.DictType(key_type=key, value_type=value)] if are(_NUMBERS, _options(value)):
-            if keys := _choices(_options(key)):
-                return "table", keys
+        case [inspect.DictType(key_type=key, value_type=value)] if _are(_options(value), _NUMBERS):
+            return "table", _choices(_options(key)), not _are(_options(key), _CLOSED)
         case [only] if isinstance(only, _SEQUENCES):
-            if are((inspect.StrType, inspect.LiteralType, *_NUMBERS), _options(only.item_type)):
-                return "list", ()
-    return "json", ()
+            if _are(_options(only.item_type), (inspect.StrType, *_CLOSED, *_NUMBERS)):
+                return "list", (), True
+    return "json", (), True
+
+
+def _are(options: list[inspect.Type], types: Any) -> bool:
+    return all(isinstance(each, types) for each in options)
 
 
 def _choices(options: list[inspect.Type]) -> tuple[str, ...]:
-    match options:
-        case [inspect.LiteralType(values=values)]:
-            return tuple(_text("text", value) for value in values)
-        case [inspect.EnumType(cls=members)]:
-            return tuple(_text("text", member.value) for member in members)
-    return ()
+    values: list[Any] = []
+    for each in options:
+        if isinstance(each, inspect.LiteralType):
+            values += each.values
+        elif isinstance(each, inspect.EnumType):
+            values += (member.value for member in each.cls)
+    return tuple(_text("text", value) for value in values)
 
 
 def _text(kind: Kind, value: Any) -> str:

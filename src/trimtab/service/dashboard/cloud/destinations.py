@@ -68,7 +68,8 @@ def destinations(
         request, order = cluster.request(guest, migration_type), cloud.least_busy_first
         order = order[order != request.source.index]
         is_open = cloud.feasibility.feasible_hosts(request).hosts.mask[order]
-        indexes = slice_from(np.concatenate([order[is_open], order[~is_open]]), HOSTS_AT_A_TIME)
+        ranked = np.concatenate([order[is_open], order[~is_open]])
+        indexes: Slice[int] = slice_from(ranked, HOSTS_AT_A_TIME)
         verdicts = [_verdict(cloud, request, cluster.hosts[at]) for at in indexes.rows]
         verdicts.sort(key=lambda each: (bool(each.refusals), bool(each.avoided)))
         is_whole = len(verdicts) == indexes.total

@@ -159,5 +159,5 @@ def _edition(kind: str) -> datetime | None:
         part = DocumentPart
         query = select(part.kind, part.created_at).where(part.subject == CLOUD, part.position == 0)
         with page_request.store.reading() as session:
-            g.editions = dict(session.execute(query).tuples().all())
+            g.editions = {row.kind: row.created_at for row in session.execute(query)}
     return cast(datetime | None, g.editions.get(kind))
