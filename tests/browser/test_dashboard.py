@@ -1,47 +1,19 @@
 """An operator's whole run against `trimtab serve --demo`."""
 
-import re
-
-import pytest
 import requests
 from playwright.sync_api import expect
 
-from tests.support.lab import BIN
-from tests.support.sandbox import environment_for
-from tests.support.served import announced, running
+from tests.support.console import log_in, press
 
 
-@pytest.fixture(scope="module")
-def demo(tmp_path_factory):
-    """The address, user and password that it prints."""
-    log = tmp_path_factory.mktemp("demo") / "log"
-    with running(
-        [BIN / "trimtab", "serve", "--demo", "--port", "0"], log, environment_for({})
-    ) as p:
-        line = announced(p, log, r"The dashboard is at (.*)\n")
-        yield re.fullmatch(r"(\S+) \(user (\S+), password (\S+)\)", line).groups()
-    assert "Traceback" not in log.read_text()
-
-
-def log_in(page, user, password):
-    """By keyboard alone."""
-    expect(page.get_by_label("User", exact=True)).to_be_focused()
-    for text, key in ((user, "Tab"), (password, "Enter")):
-        page.keyboard.press("Control+A")
-        page.keyboard.type(text)
-        page.keyboard.press(key)
-
-
-def press(page, name, role="button"):
-    page.get_by_role(role, name=name, exact=True).press("Enter")
-
-
-def new_plan(page, parameters):
+def new_plan(page, **parameters):
     press(page, "Audits", "link")
     expect(page.locator("h1")).to_have_text("Audits")
     press(page, "New audit", "link")
-    page.get_by_label("Parameters, one").fill(parameters)
-    press(page, "Run the audit")
+    page.get_by_text("Parameters that every strategy has").press("Enter")
+    for name, value in parameters.items():
+        page.get_by_label(name, exact=True).fill(str(value))
+    press(page, "Create the audit")
     page.locator("#plans tbody a").click()  # It comes with no reload.
     expect(page.locator("#state")).to_have_text("Recommended")
 
@@ -53,7 +25,7 @@ def test_from_the_login_to_the_measured_load(demo, visit):
     expect(page.get_by_role("alert")).to_contain_text("Keystone refused")
     visit.expect_problem("401")
     log_in(page, user, password)
-    expect(page.locator(".zone .cells i")).to_have_count(96)
+    expect(page.locator(".zone .cells a")).to_have_count(96)
     assert page.evaluate("document.cookie") == ""
 
     page.get_by_label("Reason for the pause").fill("<b>upgrade</b>")
@@ -64,7 +36,7 @@ def test_from_the_login_to_the_measured_load(demo, visit):
     press(page, "Resume automation")
     expect(page.locator("#automation .badge")).to_have_text("On")
 
-    new_plan(page, "")
+    new_plan(page)
     page.context.set_offline(True)
     expect(page.get_by_role("alert")).to_contain_text("stopped updating")
     page.context.set_offline(False)
@@ -73,17 +45,17 @@ def test_from_the_login_to_the_measured_load(demo, visit):
     press(page, "Cancel the plan")
     expect(page.locator("#state")).to_have_text("Cancelled")
 
-    new_plan(page, "max_migrations=3\nperiod=1\ngranularity=1")
+    new_plan(page, max_migrations=3, period=1, granularity=1)
     rows = page.locator("#action-rows tbody tr")
     guests = rows.locator("td.name bdi").all_inner_texts()
     source = rows.first.locator(".trip bdi").first.inner_text()
-    rows.first.get_by_role("link").press("Enter")
-    expect(page.locator("h1")).to_have_text(f"Where {guests[0]} may go")
+    rows.first.get_by_role("link", name="Where else").press("Enter")
+    expect(page.locator("h1")).to_have_text(f"Where {guests[0]} could go when the plan was made")
     refused = page.locator("#hosts tbody tr", has_text="refused").filter(has_not_text=source).first
-    host, _, why = refused.locator("bdi").all_inner_texts()
+    host, why = (refused.locator(cell).inner_text() for cell in (".name", ".why"))
     page.get_by_label("Host", exact=True).fill(host)
     press(page, "Explain")
-    expect(page.locator("h1")).to_have_text(f"{guests[0]} may not move to {host}.")
+    expect(page.locator("h1")).to_contain_text(f"{guests[0]} could not move to {host}")
     expect(page.locator(".notice:visible")).to_contain_text(why.partition(";")[0])
 
     page.locator(".context a").press("Enter")
@@ -112,6 +84,8 @@ def test_from_the_login_to_the_measured_load(demo, visit):
 
     # A page that is left open notices the logout in another.
     other = page.context.new_page()
-    other.goto(f"{address}plans")
+    other.goto(f"{address}plans?state=FAILED")
     press(page, "Log out")
     expect(other.locator("h1")).to_have_text("Log in")
+    log_in(other, user, password)
+    expect(other).to_have_url(f"{address}plans?state=FAILED")
