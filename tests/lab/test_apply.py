@@ -205,7 +205,7 @@ def test_a_run_that_is_killed_or_left_is_finished_by_the_same_command(lab, opera
     operator.configure()
     with operator.start() as process:
         try:
-            read_until(process, "move-2  done")
+            read_until(process, f"move-2 ({cold})  done")
             process.send_signal(signal.SIGINT)
             read_until(process, "waiting for 1 action in flight")
             process.send_signal(signal.SIGINT)

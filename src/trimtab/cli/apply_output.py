@@ -3,6 +3,7 @@
 import os
 import sys
 from collections import Counter
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -12,9 +13,10 @@ from trimtab.applier.job import Job
 from trimtab.applier.outcomes import SUCCESSES, Event, Outcome, Status
 from trimtab.applier.verification.review import Review
 from trimtab.cli.output import new_page
+from trimtab.cli.terminal import EventLog, emit, write_bytes
 from trimtab.model.snapshot import CloudIdentity
 from trimtab.report.estimate import estimate_text
-from trimtab.report.page import Page, printable
+from trimtab.report.page import Page, Tone
 from trimtab.report.plan import write_unresolved
 from trimtab.text import counted, listed
 
@@ -28,6 +30,14 @@ _WORDS: dict[Status, str] = {
     "failed": "failed",
     "not_started": "not started",
     "in_flight": "still in flight",
+}
+_TONES: dict[Status, Tone] = {
+    "done": "good",
+    "already": "good",
+    "skipped": "warning",
+    "failed": "bad",
+    "not_started": "warning",
+    "in_flight": "warning",
 }
 _DRY_WORDS: dict[Status, str] = {
     **_WORDS,
@@ -43,13 +53,27 @@ class TextOutput:
     def __init__(self, everything: bool) -> None:
         self._everything = everything
         self._total = self._ended = 0
+        self._labels: dict[str, str] = {}  # An action's id, with its guest or host.
+        self._log = EventLog()
 
     def intentions(self, job: Job, cloud: CloudIdentity, journal: Path, must_ask: bool) -> None:
         self._total = len(job.tasks)
-        emit(f"{self._listing(job, cloud)}\n")
+        self._labels = {
+            task.id: f"{task.id} ({task.inputs.resource_name or task.inputs.resource_id})"
+            for task in job.tasks
+            if task.subject
+        }
+        emit(f"{self._listing(new_page(self._everything), job, cloud)}\n")
+
+    def progress_bar(self) -> AbstractContextManager[None]:
+        return self._log.with_bar("Actions ended:", self._total)
 
     def event(self, event: Event) -> None:
-        words = [f"{event.at:%H:%M:%S}", *([event.action] if event.action else [])]
+        words = [
+            f"{event.at:%H:%M:%S}",
+        ]
+        if event.action:
+            words.append(self._label(event.action))
         if event.status:
             self._ended += 1
             if event.status == "not_started":  # There may be thousands. The summary has them.
@@ -60,7 +84,10 @@ class TextOutput:
         line = "  ".join(words)
         if event.message:
             line += f"{'  ' if event.event == 'progress' else ': '}{event.message}"
-        emit(printable(line))
+        self._log.show(line, _TONES[event.status] if event.status else None, self._ended)
+
+    def _label(self, action: str) -> str:
+        return self._labels.get(action, action)
 
     def summary(self, job: Job, outcomes: dict[str, Outcome], dry_run: bool) -> None:
         page = new_page(self._everything)
@@ -82,14 +109,19 @@ class TextOutput:
                 if outcome.status == status and status not in SUCCESSES
             ]
             page.bullets(
-                word.capitalize(), lines, _SHOWN if status == "not_started" else len(lines)
+                word.capitalize(),
+                lines,
+                _SHOWN if status == "not_started" else len(lines),
+                _TONES[status],
             )
         paused = [
-            f"{ident}: {each.reason}" for ident, each in outcomes.items() if each.paused_seconds
+            f"{self._label(ident)}: {each.reason}"
+            for ident, each in outcomes.items()
+            if each.paused_seconds
         ]
         page.bullets("Guests that were paused", paused, len(paused))
         picks = [
-            f"{ident}: {outcome.destination}"
+            f"{self._label(ident)}: {outcome.destination}"
             for ident, outcome in outcomes.items()
             if dry_run and outcome.status == "done" and outcome.destination
             if not getattr(tasks[ident].inputs, "destination_node", None)
@@ -97,16 +129,17 @@ class TextOutput:
         page.bullets("Hosts that it would pick now", picks)
         counts = Counter(outcome.status for outcome in outcomes.values())
         parts = (f"{counts[status]:,} {word}" for status, word in words.items() if status in counts)
-        page.heading(f"{counted(len(outcomes), 'action')}: {', '.join(parts)}.")
+        tone: Tone = "good" if job.succeeded(outcomes) else "bad"
+        page.heading(f"{counted(len(outcomes), 'action')}: {', '.join(parts)}.", tone)
         if dry_run:
             page.paragraph("This was a dry run: nothing was changed.")
         elif counts["in_flight"]:
             page.paragraph(
-                "Nova carries on with what is in flight. The same command follows it up."
+                "Nova continues the actions that are in flight. "
+                "Run the same command again to follow them to their end."
             )
 
-    def _listing(self, job: Job, cloud: CloudIdentity) -> Page:
-        page = new_page(self._everything)
+    def _listing(self, page: Page, job: Job, cloud: CloudIdentity) -> Page:
         if not job.tasks:
             is_all_clear = not (job.aim.hosts or job.plan.unresolved or job.plan.alerts)
             page.paragraph(
@@ -140,7 +173,11 @@ class JsonOutput(TextOutput):
         content = {"warnings": job.warnings, "actions": actions, "estimate": job.plan.estimate}
         emit_json({"event": "plan", **about, **content})
         if must_ask:
-            print(self._listing(job, cloud), file=sys.stderr)
+            page = new_page(self._everything, colour=False)
+            print(self._listing(page, job, cloud), file=sys.stderr)
+
+    def progress_bar(self) -> AbstractContextManager[None]:
+        return nullcontext()
 
     def event(self, event: Event) -> None:
         emit_json(event)
@@ -179,10 +216,10 @@ def _review_pages(review: Review, dry_run: bool, everything: bool) -> tuple[Page
             commands.paragraph(command, "  ")
     if review.faults:
         title = "The plan would not reach its aim" if dry_run else "The plan did not reach its aim"
-        verdict.bullets(title, review.faults, len(review.faults))
+        verdict.bullets(title, review.faults, len(review.faults), "bad")
     elif review.empty_hosts:
         verb = "would be" if dry_run else "is" if len(review.empty_hosts) == 1 else "are"
-        verdict.heading(f"{', '.join(review.empty_hosts)} {verb} empty.")
+        verdict.heading(f"{', '.join(review.empty_hosts)} {verb} empty.", "good")
     return page, commands, verdict
 
 
@@ -194,16 +231,4 @@ def cloud_name(cloud: CloudIdentity) -> str:
 
 
 def emit_json(value: object) -> None:
-    _write(msgspec.json.encode(value))
-
-
-def emit(text: str) -> None:
-    _write(text.encode(sys.stdout.encoding, "backslashreplace"))
-
-
-def _write(line: bytes) -> None:
-    try:
-        sys.stdout.buffer.write(line + b"\n")
-        sys.stdout.buffer.flush()
-    except OSError:  # A reader that has gone must not end a run half way.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    write_bytes(msgspec.json.encode(value) + b"\n")

@@ -65,7 +65,7 @@ def apply_plan(
             note("Nothing was changed.")
             return False
         else:
-            with stopping_on_signals(job.interrupt):
+            with stopping_on_signals(job.interrupt), output.progress_bar():
                 outcomes = job.run()
         output.summary(job, outcomes, dry_run)
     return job.succeeded(outcomes)

@@ -140,9 +140,9 @@ def _only_the_named_command() -> typer.Typer:
 
 
 def _fail(error: TrimtabError) -> NoReturn:
-    from trimtab.cli.output import note
+    from trimtab.cli.output import note_error
 
-    note(f"trimtab: error: {error}")
+    note_error(str(error))
     sys.exit(error.exit_status)
 
 

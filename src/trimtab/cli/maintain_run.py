@@ -70,7 +70,7 @@ def maintain_hosts(order: Order, inputs: Inputs, flags: Flags, output: TextOutpu
                 note("Nothing was changed.")
                 return False
         run = MaintenanceRun(context, read, connection.watchdog if connection else None)
-        with stopping_on_signals(run.interrupt):
+        with stopping_on_signals(run.interrupt), output.progress_bar(context):
             report = run.run()
         output.report(report, folder)
         if (

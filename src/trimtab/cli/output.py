@@ -11,18 +11,21 @@ from pathlib import Path
 
 import msgspec
 
+from trimtab.cli.terminal import paint_for
 from trimtab.config.paths import Paths, as_paths
 from trimtab.errors import InputError
-from trimtab.report.page import Page, printable
+from trimtab.report.page import Page, printable, unpainted
 from trimtab.text import Progress
 
 _QUIET_AT_FIRST = {True: 0.5, False: 3.0}  # Seconds, on a terminal and in a log.
 _BETWEEN_LINES = {True: 0.1, False: 10.0}
 
 
-def new_page(everything: bool = False) -> Page:
+def new_page(everything: bool = False, *, colour: bool = True) -> Page:
+    """A page for standard output. One for standard error must have no colour."""
     columns = shutil.get_terminal_size().columns if sys.stdout.isatty() else 80
-    return Page(max(40, min(columns, 110)), everything=everything)
+    paint = paint_for(sys.stdout) if colour else unpainted
+    return Page(max(40, min(columns, 110)), everything=everything, paint=paint)
 
 
 def print_json(value: object) -> None:
@@ -32,6 +35,10 @@ def print_json(value: object) -> None:
 
 def note(text: str) -> None:
     print(printable(text), file=sys.stderr)
+
+
+def note_error(text: str) -> None:
+    print(paint_for(sys.stderr)("trimtab: error:", "bad"), printable(text), file=sys.stderr)
 
 
 def check_output_path(path: Path | None, *inputs: Paths) -> None:

@@ -29,9 +29,11 @@ def rejections_json(moves: int, rejections: list[Rejection]) -> dict[str, Any]:
 
 def write_rejections(page: Page, noun: str, moves: int, rejections: list[Rejection]) -> None:
     if not rejections:
-        page.paragraph(f"The {noun} has {counted(moves, 'move')}, and none breaks a rule.")
+        page.paragraph(
+            f"The {noun} has {counted(moves, 'move')}, and none breaks a rule.", tone="good"
+        )
         return
-    page.paragraph(f"Illegal: {len(rejections):,} of the {noun}'s {counted(moves, 'move')}.")
+    page.verdict("Illegal", f"{len(rejections):,} of the {noun}'s {counted(moves, 'move')}.", "bad")
     page.bullets("Illegal moves", list(map(rejection_text, rejections)))
 
 

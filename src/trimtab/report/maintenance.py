@@ -99,7 +99,10 @@ def write_report(page: Page, report: Report) -> None:
         page.bullets(title, items, len(items))
     total = counted(len(report.patched) + len(report.not_patched), "host")
     moves = counted(report.moves, "move")
-    page.heading(f"Patched {len(report.patched):,} of {total}. This run made {moves}.")
+    page.heading(
+        f"Patched {len(report.patched):,} of {total}. This run made {moves}.",
+        "good" if report.succeeded else "bad",
+    )
     if report.stopped_because:
         page.paragraph(f"It stopped: {report.stopped_because}.")
     if not report.succeeded:

@@ -3,10 +3,13 @@
 import re
 import textwrap
 import unicodedata
-from collections.abc import Sequence
-from typing import TypeVar
+from collections.abc import Callable, Sequence
+from typing import Literal, TypeVar
 
 Item = TypeVar("Item")
+Tone = Literal["title", "good", "warning", "bad"]
+Paint = Callable[[str, Tone | None], str]
+"""Adds a terminal's colour codes to text that is already laid out."""
 
 SHOWN_AT_MOST = 12
 _CONTROL = re.compile(
@@ -19,11 +22,17 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
+def unpainted(text: str, _tone: Tone | None) -> str:
+    return text
+
+
 class Page:
     """A builder of plain text that is wrapped to a width."""
 
-    def __init__(self, width: int = 80, *, everything: bool = False) -> None:
-        self._width, self._everything = width, everything
+    def __init__(
+        self, width: int = 80, *, everything: bool = False, paint: Paint = unpainted
+    ) -> None:
+        self._width, self._everything, self._paint = width, everything, paint
         self._lines: list[str] = []
 
     def __str__(self) -> str:
@@ -33,26 +42,38 @@ class Page:
         if self._lines and self._lines[-1]:
             self._lines.append("")
 
-    def heading(self, text: str) -> None:
+    def heading(self, text: str, tone: Tone | None = None) -> None:
+        """A title, or a sentence that starts a new part."""
         self.gap()
-        self.paragraph(text)
+        self.paragraph(text, tone=tone or (None if text.endswith(".") else "title"))
 
-    def paragraph(self, text: str, first: str = "", rest: str | None = None) -> None:
-        self._lines += textwrap.wrap(
+    def verdict(self, word: str, text: str, tone: Tone) -> None:
+        """A paragraph that opens with a coloured word, such as `Solved: `."""
+        at = len(self._lines)
+        self.paragraph(f"{word}: {text}")
+        self._lines[at] = self._lines[at].replace(word, self._paint(word, tone), 1)
+
+    def paragraph(
+        self, text: str, first: str = "", rest: str | None = None, tone: Tone | None = None
+    ) -> None:
+        lines = textwrap.wrap(
             printable(text),
             self._width,
             initial_indent=first,
             subsequent_indent=first if rest is None else rest,
             break_on_hyphens=False,
         )
+        self._lines += (self._paint(line, tone) for line in lines)
 
     def command(self, text: str) -> None:
         """On one line however long, so that it can be pasted."""
         self._lines.append(f"  {printable(text)}")
 
-    def bullets(self, title: str, texts: Sequence[str], most: int = SHOWN_AT_MOST) -> None:
+    def bullets(
+        self, title: str, texts: Sequence[str], most: int = SHOWN_AT_MOST, tone: Tone | None = None
+    ) -> None:
         if texts:
-            self.heading(title)
+            self.heading(title, tone or ("warning" if title.startswith("Warnings") else None))
             for text in self.first(texts, most):
                 self.paragraph(text, "  - ", "    ")
             self.rest(len(texts), most)
@@ -65,19 +86,24 @@ class Page:
             self.paragraph(f"... and {count - most:,} more (--all shows them)", "  ")
 
     def table(
-        self, header: Sequence[str], rows: Sequence[Sequence[str]], notes: Sequence[str] = ()
+        self,
+        header: Sequence[str],
+        rows: Sequence[Sequence[str]],
+        notes: Sequence[str] = (),
+        tones: Sequence[Tone | None] = (),
     ) -> None:
         """Each row may have a note below it. A cell is never cut, since it may be a name."""
         cells = [[printable(cell) for cell in row] for row in (header, *rows)]
         widths = [max(map(_columns, column)) for column in zip(*cells, strict=True)]
         fits = sum(widths) + 2 * len(widths) <= self._width
         for number, row in enumerate(cells):
+            tone = "title" if not number else tones[number - 1] if tones else None
             if fits:
                 padded = (c + " " * (w - _columns(c)) for c, w in zip(row, widths, strict=True))
-                self._lines.append(f"  {'  '.join(padded)}".rstrip())
+                self._lines.append(self._paint(f"  {'  '.join(padded)}".rstrip(), tone))
             elif number:
                 pairs = (f"{name} {cell}" for name, cell in zip(header, row, strict=True) if cell)
-                self.paragraph(", ".join(pairs), "  - ", "    ")
+                self.paragraph(", ".join(pairs), "  - ", "    ", tone)
             if number and notes:
                 self.paragraph(notes[number - 1], "      ")
 

@@ -12,11 +12,12 @@ from trimtab.model.plan import Action, Move, Plan, Unresolved
 from trimtab.planner.effects import evacuation_as_move, host_of
 from trimtab.planner.freed_hosts import freed_hosts
 from trimtab.report.estimate import estimate_text
-from trimtab.report.page import Page
+from trimtab.report.page import Page, Tone
 from trimtab.text import counted
 
 _BAR = 24  # Characters.
 _UNRESOLVED_SHOWN = 5
+_TONES: dict[str, Tone] = {"Solved": "good", "Nothing to do": "good", "Blocked": "bad"}
 RAM_COPIED = "ram_copied_mb"  # In the `efficacy` of a plan with `minimize=ram`.
 
 
@@ -25,7 +26,7 @@ def write_plan(page: Page, plan: Plan) -> None:
     if plan.alerts and plan.outcome == "nothing_to_do":
         outcome = "Needs attention"
     quality = plan.quality if plan.moves else None
-    page.paragraph(f"{outcome}: {plan.summary or ''} {quality or ''}")
+    page.verdict(outcome, f"{plan.summary or ''} {quality or ''}", _TONES.get(outcome, "warning"))
     freed = freed_hosts(plan)
     if freed:
         lines = [*freed.emptied, *(f"{name} (already empty)" for name in freed.already_empty)]
@@ -42,7 +43,7 @@ def write_plan(page: Page, plan: Plan) -> None:
 def write_unresolved(page: Page, entries: list[Unresolved]) -> None:
     if not entries:
         return
-    page.heading("Left unresolved")
+    page.heading("Left unresolved", "warning")
     for entry in page.first(entries, _UNRESOLVED_SHOWN):
         page.paragraph(entry.reason, "  - ", "    ")
         if entry.instance:
@@ -131,7 +132,8 @@ def _write_load_table(page: Page, load: CloudLoad, marks: dict[str, str]) -> Non
         (name, f"{before:6.1f}", f"{after:5.1f}", _bar(before / top, after / top), marks[name])
         for name, before, after in page.first(figures)
     ]
-    page.table(("host", "before", "after", "# stays, - goes, + comes", "left"), rows)
+    tones: list[Tone | None] = ["bad" if row[-1].startswith("hot") else None for row in rows]
+    page.table(("host", "before", "after", "# stays, - goes, + comes", "result"), rows, tones=tones)
     page.rest(len(figures))
 
 

@@ -51,14 +51,16 @@ def test_it_shows_the_plan_asks_and_reports(apply, bench):
     assert "Apply it?" in result.stderr
     assert "  move-1  migrate web\\x1b[2J: A -> B\n" in result.stdout
     assert "\x1b" not in result.output
-    assert "move-2  done (2 of 2)" in result.stdout
+    assert "move-2 (g2)  done (2 of 2)" in result.stdout
     assert result.stdout.endswith("2 actions: 2 done.\n")
 
 
 def test_the_text_and_the_json_show_how_far_a_copy_is(apply, bench):
     bench.fake_cloud.migrations.script = lambda *_: ScriptedOutcome(100, disk_mb=4096)
     text = apply(TWO[:1], "--yes").stdout
-    assert re.search(r"move-1  running: 50% copied, \d GiB left, about 50 seconds to go", text)
+    assert re.search(
+        r"move-1 \(web\\x1b\[2J\)  running: 50% copied, \d GiB left, about 50 seconds to go", text
+    )
     events = map(json.loads, apply(TWO[1:], "--yes", "--format", "json").stdout.splitlines())
     reports = [event["progress"] for event in events if "progress" in event]
     assert {each["percent"] + each["seconds_left"] for each in reports[1:]} <= {99, 100}
@@ -123,7 +125,7 @@ def test_the_configuration_is_read(apply, bench, tmp_path):
     config = tmp_path / "trimtab.conf"
     config.write_text("[applier]\naction_weights = migrate:80,resize:20\njournal_dir = here\n")
     result = apply([action("nop"), *TWO], "--yes", "--config", config)
-    assert result.stdout.index("move-2  done") < result.stdout.index("action-1  done")
+    assert result.stdout.index("move-2 (g2)  done") < result.stdout.index("action-1  done")
     assert len(list((tmp_path / "here").iterdir())) == 1
     config.write_text("[applier]\nparallelization = migrat:3\n")
     with pytest.raises(InputError, match="Did you mean 'migrate'"):
