@@ -92,7 +92,7 @@ def test_the_dashboard_has_figures_and_an_outage_fires_alerts(tmp_path):
         assert {each["event_type"] for each in hook.received} == {"audit.create"}
 
         for title, query in dashboard_queries():
-            wait_for(lambda query=query: figures(query), f"a figure in {title}: {query}", 60)
+            wait_for(lambda query=query: figures(query), f"a figure in {title}: {query}")
         shown = {title: figures(query) for title, query in dashboard_queries()}
         for title in ("Cloud", "Hosts down", "Hot hosts", "Disabled hosts", "Engines"):
             assert shown[title] == [1], title

@@ -62,7 +62,9 @@ class StoreContract:
             keep_day(store, each)
         assert kept_days(store) == days[1:]
 
-    def test_a_database_of_the_release_is_upgraded_whole_and_gains_its_history(self, empty):
+    @pytest.fixture
+    def tables(self, empty):
+        """The release's, which now hold the rows that it left."""
         with closing(sqlite3.connect(f"file:{RELEASED}?immutable=1", uri=True)) as released:
             schema.upgrade(empty, "0002")
             tables = MetaData()
@@ -76,7 +78,21 @@ class StoreContract:
                     untyped = table_clause(table.name, *map(column, names))
                     for row in rows:
                         session.execute(untyped.insert().values(row))
+        return tables
 
+    def test_a_move_that_ran_during_the_upgrade_is_in_the_history(self, empty, tables):
+        with empty.writing() as session:
+            session.execute(text("UPDATE actions SET state = 'ONGOING' WHERE id = 2"))
+            session.execute(text("""DELETE FROM journal_entries WHERE entry LIKE '%"result"%'"""))
+        schema.upgrade(empty)
+        moves = Api(empty)("GET", "/v1/history")["history"]
+        assert [(each["result"], each["ended_at"]) for each in moves] == [
+            ("running", None),
+            ("unknown", None),
+        ]
+        assert empty.get(Action, moves[0]["uuid"]).reason == moves[0]["reason"]
+
+    def test_a_database_of_the_release_is_upgraded_whole_and_gains_its_history(self, empty, tables):
         def contents():
             with empty.reading() as session:
                 return {t.name: session.execute(t.select().order_by(t.c.id)).all() for t in tables}

@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from trimtab.applier.journal_file import FileJournal, default_folder, journals_in
+from trimtab.applier.journal_file import FileJournal, default_folder, journals_in, utf8
 from trimtab.applier.journal_moves import moves_in
 from trimtab.cli.service_client import Client, Found, NoSuchRoute, listing
 from trimtab.errors import InputError
@@ -32,7 +32,7 @@ class Search:
         until: str | None,
         most: int | None,
     ) -> None:
-        self.names = {flag: value for flag, value in names.items() if value is not None}
+        self.names = {flag: utf8(value) for flag, value in names.items() if value is not None}
         for flag, value in self.names.items():
             if not value:
                 raise InputError(f"--{flag} is empty; give it a value, or leave it out")
@@ -121,7 +121,7 @@ def _read(file: Path, found: History) -> list[PastMove]:
     except InputError as error:
         found.faults.append(str(error))
     try:
-        return moves_in(entries, str(file))
+        return moves_in(entries, utf8(str(file)))
     except (OverflowError, ValueError, OSError):
         found.faults.append(f"{file}: the journal has an impossible time")
         return []

@@ -51,6 +51,7 @@ def _switch(
     config: list[Path] | None,
     style: Format,
 ) -> None:
+    from trimtab.applier.journal_file import utf8
     from trimtab.cli.inputs import Inputs
     from trimtab.cli.output import new_page, print_json
     from trimtab.cli.service_client import find_service
@@ -60,7 +61,8 @@ def _switch(
     if not found.client:
         cause = "the cloud's catalogue has no infra-optim" if found.cloud else "no service is named"
         raise InputError(f"{cause}: give --os-cloud for its cloud, or the service's own --config")
-    state = found.client.request("PUT", "/v1/automation", {}, {"paused": paused, "reason": reason})
+    body = {"paused": paused, "reason": reason and utf8(reason)}
+    state = found.client.request("PUT", "/v1/automation", {}, body)
     if style == Format.JSON:
         print_json(state)
         return

@@ -129,6 +129,7 @@ def test_the_services_moves_and_the_journals_are_shown_together(store, monkeypat
     found = history("--config", "service.conf")
     assert found[:5] == Api(store)("GET", "/v1/history")["history"]
     assert found[5]["instance"] == "web"
+    assert not history("--config", "service.conf", "--instance", "caf\udce9")  # Typed in Latin-1.
     done = trimtab("history", "--config", "service.conf", "--limit", 3, "--format", "csv")
     assert [row["instance"] for row in csv.DictReader(io.StringIO(done.out))] == ["g4", "g3", "g2"]
     assert "There are older records" in done.err

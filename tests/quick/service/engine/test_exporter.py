@@ -4,10 +4,12 @@ from datetime import timedelta
 
 import pytest
 from msgspec.structs import replace
+from prometheus_client import generate_latest
 
-from tests.support.stored_records import NOAUTH, Api
+from tests.support.stored_records import NOAUTH
 from trimtab.errors import CloudError, MetricsError
 from trimtab.model.power import SWITCHED_OFF
+from trimtab.service.exporter.collector import StoredSeries
 from trimtab.service.store.columns import now
 from trimtab.service.store.tables import DocumentPart, Member
 
@@ -16,7 +18,7 @@ OF_THE_CLOUD = {"hosts_hot", "hosts_down", "hosts_exposed", "hosts_disabled", "g
 
 def scrape(service, settings=NOAUTH):
     service.store.swap(Member, last_seen_up=now())  # The engine's clock is not the real one.
-    lines = Api(service.store, settings).send("GET", "/metrics").text.splitlines()
+    lines = generate_latest(StoredSeries(service.store, settings)).decode().splitlines()
     pairs = (line.rsplit(" ", 1) for line in lines if line.startswith("trimtab_"))
     return {name.removeprefix("trimtab_"): float(value) for name, value in pairs}
 
