@@ -23,7 +23,7 @@ _HALF_TRUSTED = 6  # A profile with so many hours gets half its weight. The pres
 # time of day alone gets none: it foresaw no more, and weights that change each hour cause moves.
 _SAME_TIME_OF_WEEK = 3.0
 _NOISE = 0.7  # The scale of a host's logistic noise, in standard deviations of the last hour.
-_NOISE_WITH_NO_PROFILE = 0.15  # It is this much larger then, since the load may also drift.
+_NOISE_WITH_NO_PROFILE = 0.2  # It is this much larger then, since the load may also drift.
 _SWING_AT_THE_ENDS = 0.05  # Of an idle or a fully busy guest, beside 0.3 of a half busy one.
 _LEAST_NOISE = 0.02  # Points.
 _ROWS_AT_ONCE = 4096

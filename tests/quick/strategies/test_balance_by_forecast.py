@@ -56,7 +56,7 @@ def test_a_guest_moves_before_the_daily_surge_and_the_reason_says_what_is_expect
     # 20 points in 15 hours of 177. They weigh 21 of 201, and the past is 10.6 of the 12 hours.
     assert plan.moves[0].reason == (
         "With its present guests, a was over 50% CPU from 09:00 UTC on 5 of the last 7 days. "
-        "The move is expected to save 267 points of excess in 12 hours, and costs 28. "
+        "The move is expected to save 267 points of excess in 12 hours, and costs 30. "
         "a goes from 10.0% to 5.0%; b ends at 5.0%."
     )
     assert not plan_after(cloud(a="x Y", b=""), WORKDAYS, anticipate=False).moves
@@ -88,7 +88,7 @@ def test_a_host_that_is_barely_hot_keeps_its_guests_and_says_why():
     plan = plan_after(cloud(a="x Y", b=""), history)
     assert plan.outcome == "blocked"
     assert "no move was found that would repay its cost" in plan.summary
-    assert "the move saves less than move_cost=28" in plan.unresolved[0].reason
+    assert "the move saves less than move_cost=30" in plan.unresolved[0].reason
     (move,) = plan_after(cloud(a="x Y", b=""), history, move_cost=5).moves
     assert move.reason.startswith("a is over 50% CPU now.")
 

@@ -46,7 +46,7 @@ class BalanceParameters(Parameters, frozen=True, kw_only=True):
         float,
         Meta(ge=0, le=10**9),
         about("With `anticipate`: the points of excess that a move must be expected to save."),
-    ] = 28.0
+    ] = 30.0
     wake_hosts: Annotated[
         bool, about("Wake hosts that trimtab switched off, if the others lack room.")
     ] = True
