@@ -43,7 +43,18 @@ class Metal(Lab):
         """
         wanted = {name.replace("_", "-"): _ini(sections) for name, sections in options.items()}
         if changed := [host for host, text in wanted.items() if self._write_options(host, text)]:
-            self.run("restart", *changed)
+            self._restart(*changed)
+
+    def _restart(self, *hosts):
+        """A slow restart makes Nova take a host for down, until its next heartbeat."""
+
+        def heartbeats():
+            return {each["host"]: each["updated_at"] for each in self._services()}
+
+        self.run("restart", *hosts)
+        old = heartbeats()
+        for host in hosts:
+            wait_for(lambda h=host: heartbeats()[h] != old[h], f"a heartbeat of {host}")
 
     def _write_options(self, name, text):
         """Whether that changed the file."""
@@ -110,7 +121,7 @@ class Metal(Lab):
             self.restore_power()  # Nova keeps a host forced down until it has cleaned up.
         super().reset()
         if self._write_options("all", ""):
-            self.run("restart")
+            self._restart(*self.hosts)
         self.configure(**{host: {} for host in self.hosts})
 
     def _is_added(self, trait):
