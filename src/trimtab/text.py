@@ -26,8 +26,17 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
     """A sentence to append to an error, with its leading space, or nothing."""
     import difflib  # Only failures pay for it.
 
-    close = difflib.get_close_matches(word, list(known), n=1)
+    names = list(known)
+    # The nearest spelling of a host's short name is often the name of another host.
+    close = [name for name in names if _is_alike(word, name)]
+    close = close or difflib.get_close_matches(word, names, n=1)
     return f" Did you mean {close[0]!r}?" if close else ""
+
+
+def _is_alike(one: str, other: str) -> bool:
+    """Whether two names differ only in case, or in a domain that one of them lacks."""
+    shorter, longer = sorted((f"{one.casefold()}.", f"{other.casefold()}."), key=len)
+    return longer.startswith(shorter)
 
 
 def duration(seconds: float) -> str:

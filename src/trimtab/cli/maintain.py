@@ -93,7 +93,7 @@ def maintain(
     from trimtab.strategies.evacuate.batch import BatchDrain, BatchParameters
     from trimtab.strategies.parameters import parse_values
 
-    snapshot, selectors = snapshot_and_hosts(words, cloud)
+    snapshot, selectors = snapshot_and_hosts(words, cloud, "maintain")
     _check_commands(hook, check, dry_run)
     if snapshot and not dry_run:
         raise InputError(f"{snapshot}: a snapshot serves only for --dry-run")
@@ -115,8 +115,12 @@ def maintain(
 
 
 def _check_commands(hook: str | None, check: str | None, dry_run: bool) -> None:
+    from trimtab.rolling.hooks import why_cannot_start
+
     if hook is None and not dry_run:
         raise InputError("give --hook COMMAND, which patches one host; or --dry-run")
     for flag, command in (("--hook", hook), ("--check", check)):
         if command is not None and not command.strip():  # As from a variable that is not set.
             raise InputError(f"{flag}: the command is empty")
+        if command and (why := why_cannot_start(command)):  # Before a batch is drained for it.
+            raise InputError(f"{flag}: {why}")

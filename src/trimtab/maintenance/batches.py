@@ -120,7 +120,8 @@ class BatchPlanner:
 
     def may_change_soon(self, names: Collection[str]) -> bool:
         """Whether Nova is at work on one of these hosts, so that waiting may unblock it."""
-        hosts = [host for host in self._cluster.hosts if host.name in names]
+        # Nothing ends on a dead host, where Placement also keeps the room of evacuated guests.
+        hosts = [h for h in self._cluster.hosts if h.name in names and h.record.state == "up"]
         return any(
             host.unsettled
             or (host.unaccounted.get("MEMORY_MB") and not self._rules.allow_leaks)

@@ -13,6 +13,7 @@ from trimtab.text import counted, duration, listed
 
 _HEARTBEATS = 20  # Seconds for two, at Nova's default `report_interval`.
 _MOVES_SHOWN = 5
+_ENABLE = "openstack compute service set --enable HOST nova-compute"
 
 
 def seconds_without_hooks(planned: Forecast, settle: float) -> float:
@@ -91,12 +92,15 @@ def write_report(page: Page, report: Report) -> None:
     write_unresolved(page, report.unresolved)
     page.bullets("Notes", report.notes)
     stopped = [f"{name} [{ident}]" for ident, name in report.left_stopped.items()]
-    for title, items in (
-        ("Hosts that stay disabled (`openstack compute service set`)", report.left_disabled),
-        ("Guests that stay stopped (`openstack server start`)", stopped),
-        ("Guests that stay locked (`openstack server unlock`)", report.left_locked),
+    for title, items, command in (
+        ("Hosts that stay disabled", report.left_disabled, _ENABLE),
+        ("Guests that stay stopped", stopped, "openstack server start ID"),
+        ("Guests that stay locked", report.left_locked, "openstack server unlock ID"),
     ):
         page.bullets(title, items, len(items))
+        if items:
+            page.paragraph("A run that finishes the host undoes this. To do it by hand:", "  ")
+            page.command(f"  {command}")
     total = counted(len(report.patched) + len(report.not_patched), "host")
     moves = counted(report.moves, "move")
     page.heading(
@@ -106,4 +110,6 @@ def write_report(page: Page, report: Report) -> None:
     if report.stopped_because:
         page.paragraph(f"It stopped: {report.stopped_because}.")
     if not report.succeeded:
-        page.paragraph("The same command carries on, and repeats no hook that has succeeded.")
+        page.paragraph(
+            "Mend any cause, and run the same command. It repeats no hook that has succeeded."
+        )

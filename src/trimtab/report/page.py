@@ -62,6 +62,7 @@ class Page:
             initial_indent=first,
             subsequent_indent=first if rest is None else rest,
             break_on_hyphens=False,
+            break_long_words="/" not in text,  # A path or an address is there to be pasted.
         )
         self._lines += (self._paint(line, tone) for line in lines)
 

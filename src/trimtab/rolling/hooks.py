@@ -2,6 +2,8 @@
 
 import fcntl
 import os
+import re
+import shutil
 import subprocess
 import sys
 import time
@@ -14,6 +16,8 @@ from trimtab.rolling import hook_process
 
 _MARGIN = 60.0  # Seconds past the timeout, by which every hook has been ended.
 _GLANCE = 0.05  # Seconds for which a poll waits.
+# A first word that the shell takes as it is: no variable, quote, assignment or function.
+_PROGRAM = re.compile(r"\s*([\w./][\w./+-]*)(?=$|[\s;&|])(?!\s*\()")
 
 
 class Ending(NamedTuple):
@@ -110,3 +114,18 @@ class ShellHooks:
         if status.startswith("-"):
             return Ending("failed", f"was ended by signal {status[1:]}")
         return Ending("succeeded" if status == "0" else "failed", f"ended with status {status}")
+
+
+def why_cannot_start(command: str) -> str | None:
+    """What is wrong with the program that a command begins with, if that shows without a run."""
+    if not (match := _PROGRAM.match(command)) or shutil.which(word := match[1]):
+        return None
+    if "/" in word:
+        if os.path.isfile(word):
+            return f"{word} is not executable. Run `chmod +x {word}`"
+        return f"there is no file {word}"
+    ask = ["/bin/sh", "-c", 'command -v "$1"', "sh", word]  # It may be one of the shell's words.
+    if subprocess.run(ask, capture_output=True, check=False).returncode == 0:
+        return None
+    hint = f". For the file in this folder, write ./{word}" if os.path.isfile(word) else ""
+    return f"there is no command {word!r} on this machine{hint}"

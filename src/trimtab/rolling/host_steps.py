@@ -137,8 +137,10 @@ class HostSteps:
     def _await_return(self) -> Step[None]:
         """Nova says `up` for a minute after a host has gone, so only new heartbeats count."""
         order, clock = self._order, self._context.clock
-        self._tell("waiting for nova-compute to report")
+        if order.settle:
+            self._tell(f"waiting {order.settle:,.0f} s, in which it may still go down (--settle)")
         yield from self._wait.pause(order.settle)
+        self._tell(f"waiting up to {order.return_timeout:,.0f} s for nova-compute to report")
         began, beats = clock.seconds(), list[datetime]()
         while len(beats) <= HEARTBEATS:
             beat = yield from self._wait.read(partial(self._cloud.heartbeat, self._name))

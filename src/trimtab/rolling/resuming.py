@@ -1,6 +1,7 @@
 """Decide what a new run takes over from the record of an earlier one."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
+from itertools import pairwise
 from typing import Literal
 
 from trimtab.errors import InputError
@@ -38,14 +39,28 @@ def take_over(state: State, order: Order, snapshot: Snapshot, choice: Earlier) -
             del state.hosts[name]
     sentences = []
     if same:
-        last = max(in_utc(had[name].at) for name in same)
-        story = f"ran this hook on {counted(len(same), 'host')} ({listed(same, 3)})"
-        story = f"An unfinished run of {last:%Y-%m-%d %H:%M} UTC {story}."
-        if not choice and in_utc(snapshot.taken_at or last) - last > KEPT_WITHOUT_ASKING:
-            raise InputError(f"{story} Give --resume to carry on, or --start-over to patch all.")
-        sentences.append(f"{story} This run carries on; --start-over would patch them again.")
+        times = {name: in_utc(had[name].at) for name in same}
+        if not choice and (old := _before_a_pause(times, snapshot.taken_at)):
+            raise InputError(
+                f"{_story(old)} Give --resume to carry on, or --start-over to patch all."
+            )
+        sentences.append(f"{_story(times)} This run carries on; --start-over would patch all.")
     if choice != "start_over" and (others := [name for name in had if name not in same]):
         sentences.append(
             f"An unfinished run had another hook. This hook runs on {listed(others)} too."
         )
     return sentences
+
+
+def _before_a_pause(times: dict[str, datetime], now: datetime | None) -> dict[str, datetime]:
+    """The hosts from before the last long pause. A newer host does not make their record new."""
+    moments = sorted([*times.values(), *([in_utc(now)] if now else [])])
+    pauses = [start for start, end in pairwise(moments) if end - start > KEPT_WITHOUT_ASKING]
+    return {name: at for name, at in times.items() if pauses and at <= pauses[-1]}
+
+
+def _story(times: dict[str, datetime]) -> str:
+    return (
+        f"An unfinished run of {max(times.values()):%Y-%m-%d %H:%M} UTC ran this hook on "
+        f"{counted(len(times), 'host')} ({listed(times, 3)})."
+    )

@@ -65,6 +65,10 @@ class MaintenanceRun:
         """KeyboardInterrupt ends it at once. Raises InputError if nothing can be written down."""
         context = self._context
         context.save()
+        if earlier := [
+            n for n in standing_of(context).finished if self._records[n].stage != "hook"
+        ]:
+            context.note(f"The hook ran on {listed(earlier)} in an earlier run, not in this one.")
         try:
             self._stopping_on_error(self._work)
             if self._interrupts < 2:  # The applier keeps a KeyboardInterrupt to itself.

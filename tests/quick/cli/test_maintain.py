@@ -68,6 +68,8 @@ def test_a_failed_hook_leaves_its_host_disabled_with_the_reason_and_keeps_its_ou
     done = trimtab("maintain", "C", "--hook", "echo no mirror; exit 7", "--reason", "CHG-1", "-y")
     assert (done.status, world.state.hosts["C"].disabled_reason) == (1, "CHG-1")
     assert "ended with status 7" in done.out
+    assert "service set --enable HOST nova-compute" in done.out
+    assert f"{next(Path.cwd().rglob('*.log'))})." in done.out  # On one line, to be pasted.
     assert [path.read_text() for path in Path().rglob("*.log")] == ["no mirror\n"]
 
 
@@ -114,6 +116,9 @@ def test_a_dry_run_takes_a_snapshot_and_leaves_out_excluded_hosts(tmp_path):
         (["A"], "give --hook"),
         (["A", "--hook", " "], "--hook: the command is empty"),
         (["A", "--hook", "true", "--check", ""], "--check: the command is empty"),
+        (["A", "--hook", "./pach.sh now"], "--hook: there is no file ./pach.sh"),
+        (["A", "--hook", "true", "--check", "shh x"], "--check: there is no command 'shh'"),
+        (["c.json", "--dry-run"], "as in `trimtab maintain "),
         (["c.json", "A", "--hook", "true"], "only for --dry-run"),
         (["A", "--dry-run", "--batch", "0"], "--batch"),
         (["A", "--dry-run", "--on-blocked", "kill"], "--on-blocked"),

@@ -48,3 +48,12 @@ def test_hosts_are_selected(snapshot, words, hosts):
 def test_a_selector_that_is_wrong_is_an_error_beside_one_that_is_right(snapshot, word, message):
     with pytest.raises(InputError, match=message):
         select_hosts(snapshot, ["n-1", word])
+
+
+@pytest.mark.parametrize(
+    ("word", "meant"),
+    [("cmp1", "cmp1.example.org"), ("cmp4", "CMP4"), ("cmp5.example.org", "cmp5")],
+)
+def test_the_same_host_is_suggested_before_one_that_is_spelled_like_it(word, meant):
+    with pytest.raises(InputError, match=f"Did you mean '{meant}'"):
+        select_hosts(Cloud("cmp1.example.org", "CMP4", "cmp5").snapshot(), [word])

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from trimtab.errors import InputError
-from trimtab.rolling.hooks import Ending, ShellHooks
+from trimtab.rolling.hooks import Ending, ShellHooks, why_cannot_start
 from trimtab.rolling.state import FileStore
 
 
@@ -73,3 +73,20 @@ def test_a_record_that_cannot_be_read_is_an_error(tmp_path, text, message):
     (tmp_path / "state.json").write_text(text)
     with pytest.raises(InputError, match=message):
         FileStore(tmp_path).load()
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["sh x", "cd /; ./x", "if x; then y; fi", "A=1 x", "$X y", "'a b'", "f () { x; }; f", ". ./x"],
+)
+def test_what_only_the_shell_can_judge_may_start(command):
+    assert why_cannot_start(command) is None
+
+
+def test_a_script_needs_its_folder_and_its_mode(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("patch.sh").touch()
+    assert "chmod +x ./patch.sh" in why_cannot_start("./patch.sh")
+    Path("patch.sh").chmod(0o700)
+    assert "write ./patch.sh" in why_cannot_start("patch.sh; true")
+    assert why_cannot_start("./patch.sh") is None

@@ -12,6 +12,7 @@ from tests.support.power import IS_OFF
 from trimtab.errors import InputError
 from trimtab.model.power import FREED
 from trimtab.model.snapshot import Instance
+from trimtab.rolling.run import WAIT
 
 
 def three():
@@ -186,6 +187,28 @@ def test_an_old_record_is_not_taken_for_this_nights_work():
     with pytest.raises(InputError, match="--resume to carry on, or --start-over"):
         night.run("AD")
     assert night.run("AD", earlier="resume").patched == night.hooked == ["D"]
+
+
+def test_a_host_that_is_patched_tonight_does_not_make_an_old_record_new():
+    night = Night(three().guest("held", "A", locked=True))
+    night.run("AD")
+    night.clock.sleep(4 * 86400)
+    assert night.run("AB").patched == ["B"]
+    with pytest.raises(InputError, match=r"on 1 host \(D\). Give --resume"):
+        night.run("BD")
+
+
+def test_the_report_names_the_hosts_on_which_only_an_earlier_run_ran_the_hook():
+    night = Night(three().guest("held", "A", locked=True))
+    assert night.run("AD").notes == []
+    assert night.run("BD").notes == ["The hook ran on D in an earlier run, not in this one."]
+
+
+def test_a_dead_host_is_skipped_without_a_wait():
+    night = Night(three().guest("stuck", "D", task_state="rebooting"))
+    night.fake.set_up("D", False)
+    assert night.run("D").unresolved[0].reason == "D is down."
+    assert night.clock.seconds() < WAIT
 
 
 @pytest.mark.parametrize(
