@@ -12,7 +12,10 @@ from trimtab.formats.files import read_bytes
 
 
 class Entry(NamedTuple):
-    """One option of an INI file, with the line on which it stands."""
+    """One option of an INI file, with the line on which it stands.
+
+    For an environment variable, `path` is its name and `line` is 0.
+    """
 
     path: Path
     line: int
@@ -22,7 +25,11 @@ class Entry(NamedTuple):
 
     @property
     def place(self) -> str:
-        return f"{self.path}, line {self.line}: [{self.section}] {self.key}"
+        return f"{where(self.path, self.line)}: [{self.section}] {self.key}"
+
+
+def where(path: Path, line: int) -> str:
+    return f"{path}, line {line}" if line else f"the variable {path}"
 
 
 class IniFile(NamedTuple):

@@ -1,5 +1,7 @@
 """What the sections of trimtab.conf are made of."""
 
+from typing import NamedTuple
+
 from msgspec import Meta, Struct
 
 VERBATIM = Meta(extra={"verbatim": True})
@@ -14,6 +16,15 @@ class Secret(str):
 
     def __repr__(self) -> str:
         return "'***'"
+
+
+class OsloOption(NamedTuple):
+    """An option of oslo.log or oslo.middleware, as it was written."""
+
+    section: str
+    name: str
+    text: str
+    place: str
 
 
 class OptionGroup(Struct, frozen=True, kw_only=True):

@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec import NODEFAULT, inspect
 
+from trimtab.config.oslo_options import OSLO_OPTIONS
 from trimtab.config.sections import OPTIONS
 
 _LOGIN = """\
@@ -33,9 +34,19 @@ def sample() -> str:
             assert isinstance(field.type, inspect.Metadata)
             lines += _comment((field.type.extra_json_schema or {})["description"])
             lines += [f"#{name} = {_typed(field.default)}".rstrip(), ""]
+        if section in OSLO_OPTIONS:
+            lines += _oslo_lines("oslo.log", section)
+    for section in OSLO_OPTIONS:
+        if section not in OPTIONS:
+            lines += [f"[{section}]", "", *_oslo_lines("oslo.middleware", section)]
     for section, description in _OPEN_SECTIONS.items():
         lines += [f"[{section}]", "", *_comment(description), _LOGIN]
     return "\n".join(lines)
+
+
+def _oslo_lines(library: str, section: str) -> list[str]:
+    names = (f"#{name} =" for name in OSLO_OPTIONS[section])
+    return [*_comment(f"The documentation of {library} describes these options."), *names, ""]
 
 
 def _comment(text: str) -> list[str]:

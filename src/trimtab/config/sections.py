@@ -1,15 +1,19 @@
 """Match the sections and options of trimtab.conf with the records of `Settings`."""
 
+import difflib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from msgspec import inspect
 
 from trimtab.config.custom_metrics import check_custom_metrics
-from trimtab.config.ini import Entry, IniFile
+from trimtab.config.environment import OPTION_VARIABLE
+from trimtab.config.ini import Entry, IniFile, where
 from trimtab.config.nova_conf import CURRENT_OPTIONS, NOVA_OPTIONS, is_novas, stated_scheduler
+from trimtab.config.options import OsloOption
+from trimtab.config.oslo_options import OSLO_OPTIONS
 from trimtab.config.settings import ACTION_WEIGHTS, NOT_OPTIONS, Settings
 from trimtab.config.tenant_terms import SECTION_PREFIX, checked_terms
 from trimtab.config.values import bare, is_marked, value_of
@@ -37,10 +41,12 @@ OPTIONS: dict[str, dict[str, inspect.Field]] = {
 """trimtab's own options, by section and name."""
 
 _TERMS = {name: f for name, f in _fields(inspect.type_info(TenantTerms)).items() if name != "name"}
+_SECTIONS = {*OPTIONS, *_OPEN, *OSLO_OPTIONS, *(section for section, _ in NOVA_OPTIONS)}
 
 
-def settings_from(files: Sequence[IniFile]) -> Settings:
-    """A later file wins, option by option."""
+def settings_from(files: Sequence[IniFile], variables: Mapping[str, str]) -> Settings:
+    """A later file wins, option by option. `variables` are the environment's, and come last."""
+    files = [*files, *_variables_as_files(variables, files)]
     entries = [entry for file in files for entry in _checked_entries(file)]
     stated = _stated(entries)
     if watcher_conf := stated.get("DEFAULT", {}).get("watcher_conf"):
@@ -57,7 +63,41 @@ def settings_from(files: Sequence[IniFile]) -> Settings:
                 raise InputError(f"{place}: [{section}] {error}") from None
     check_custom_metrics(stated.get("metric_queries", {}), stated.get("metric_capacities", {}))
     terms = tuple(_terms(files, stated))
+    fields["oslo_options"] = _oslo_options(entries)
     return Settings(**fields, terms=terms, stated_scheduler=stated_scheduler(entries))
+
+
+def _variables_as_files(
+    variables: Mapping[str, str], files: Sequence[IniFile]
+) -> Iterator[IniFile]:
+    """A variable for a section that trimtab does not have may be meant for another service."""
+    sections = {section.upper(): section for section in _SECTIONS}
+    # A variable cannot spell a key such as the host node-1.example.org, but the files do.
+    keys = {re.sub(r"\W", "_", e.key).upper(): e.key for file in files for e in file.entries}
+    for name in sorted(variables):
+        if not (match := OPTION_VARIABLE.fullmatch(name)):
+            continue
+        if section := sections.get(match[1]):
+            key = keys.get(match[2], match[2].lower())
+            entry = Entry(Path(name), 0, section, key, variables[name])
+            yield IniFile(entry.path, {section: 0}, [entry])
+        elif close := difflib.get_close_matches(match[1], sections, 1, cutoff=0.85):
+            raise InputError(
+                f"the variable {name}: unknown section. Did you mean OS_{close[0]}__{match[2]}?"
+            )
+
+
+def _is_oslos(entry: Entry) -> bool:
+    return entry.key in OSLO_OPTIONS.get(entry.section, ())
+
+
+def _oslo_options(entries: list[Entry]) -> tuple[OsloOption, ...]:
+    last = {(entry.section, entry.key): entry for entry in entries if _is_oslos(entry)}
+    return tuple(
+        OsloOption(entry.section, entry.key, text, entry.place)
+        for entry in last.values()
+        if (text := entry.text.strip())
+    )
 
 
 def _terms(files: Sequence[IniFile], stated: dict[str, dict[str, Any]]) -> Iterator[TenantTerms]:
@@ -79,14 +119,13 @@ def _options_of(section: str) -> dict[str, inspect.Field]:
 
 def _places(files: Sequence[IniFile], section: str) -> str:
     having = (file for file in files if section in file.sections)
-    return " and ".join(f"{file.path}, line {file.sections[section]}" for file in having)
+    return " and ".join(where(file.path, file.sections[section]) for file in having)
 
 
 def _checked_entries(file: IniFile) -> list[Entry]:
-    known = {*OPTIONS, *_OPEN, *(section for section, _ in NOVA_OPTIONS)}
     for section, line in file.sections.items():
-        if section not in known and section != "default" and not _is_terms(section):
-            hint = did_you_mean(section, known)
+        if section not in _SECTIONS and section != "default" and not _is_terms(section):
+            hint = did_you_mean(section, _SECTIONS)
             if "term" in section:
                 hint = f" Tenants' terms need a name of one word, as in [{SECTION_PREFIX}gold]."
             raise InputError(f"{file.path}, line {line}: unknown section [{section}].{hint}")
@@ -118,7 +157,7 @@ def _stated(entries: list[Entry]) -> dict[str, dict[str, Any]]:
             name, kind = entry.key, mapping.value_type
         elif field := _options_of(entry.section).get(entry.key):
             name, kind = field.name, field.type
-        elif is_novas(entry):
+        elif is_novas(entry) or _is_oslos(entry):
             continue
         else:
             raise _unknown_option(entry)
@@ -133,10 +172,11 @@ def _stated(entries: list[Entry]) -> dict[str, dict[str, Any]]:
 
 
 def _unknown_option(entry: Entry) -> InputError:
-    place = f"{entry.path}, line {entry.line}"
+    place = where(entry.path, entry.line)
     if not re.fullmatch(r"[\w.-]{1,60}", entry.key):  # It may be a stray piece of a secret.
         return InputError(f"{place}: expected `option = value`; indent a line that continues one")
-    options = [*CURRENT_OPTIONS, *((s, name) for s, names in OPTIONS.items() for name in names)]
+    known = (*OPTIONS.items(), *OSLO_OPTIONS.items())
+    options = [*CURRENT_OPTIONS, *((s, name) for s, names in known for name in names)]
     if _is_terms(entry.section):
         hint = did_you_mean(entry.key.lower(), _TERMS) or f" It has {', '.join(_TERMS)}."
     elif homes := [section for section, name in options if name == entry.key]:

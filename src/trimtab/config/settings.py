@@ -16,7 +16,7 @@ from trimtab.config.engine_settings import (
     EngineOptions,
     NotificationOptions,
 )
-from trimtab.config.options import OPEN_SECTION, VERBATIM, OptionGroup, Secret
+from trimtab.config.options import OPEN_SECTION, VERBATIM, OptionGroup, OsloOption, Secret
 from trimtab.config.paths import as_paths
 from trimtab.config.power_settings import PowerOptions, RedfishOptions
 from trimtab.config.prometheus_settings import PrometheusOptions as PrometheusOptions
@@ -25,7 +25,8 @@ from trimtab.model.tenants import TenantTerms
 from trimtab.text import did_you_mean
 
 DEFAULT_STRATEGY_FILTERS = ("AllHostsFilter",)
-NOT_OPTIONS = ("stated_scheduler", "given_nova_conf", "terms")  # No one line sets these fields.
+# No one line sets these fields.
+NOT_OPTIONS = ("stated_scheduler", "oslo_options", "given_nova_conf", "terms")
 
 FilterName = Annotated[str, Meta(pattern=r"^[A-Za-z_][\w.-]*$", title="a filter's name")]
 
@@ -210,6 +211,8 @@ class Settings(OptionGroup, frozen=True):
 
     # The fields of `SchedulerSettings` that the file states under Nova's names.
     stated_scheduler: dict[str, Any] = {}
+    # Those that the service hands to oslo.log and oslo.middleware.
+    oslo_options: tuple[OsloOption, ...] = ()
     # One for each [terms:NAME] section.
     terms: tuple[TenantTerms, ...] = ()
     # What --nova-conf names. It stands in for the option `nova_conf`.

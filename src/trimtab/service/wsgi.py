@@ -10,7 +10,7 @@ from trimtab.service.store.database import store_of
 from trimtab.service.store.schema import require_current
 
 _settings = read_settings(Path(os.environ.get("TRIMTAB_CONFIG", "/etc/trimtab/trimtab.conf")))
-start_logging(_settings.debug)
+start_logging(_settings)
 _store = store_of(_settings)
 require_current(_store)
 _store.close()  # A server may fork now, and processes cannot share a connection.

@@ -18,6 +18,7 @@ from trimtab.errors import InputError
 from trimtab.formats.files import read_bytes
 from trimtab.service.api.errors import ApiError
 from trimtab.service.api.routes import ApiRoute
+from trimtab.service.oslo_conf import empty_conf
 from trimtab.service.store.history import ANONYMOUS, LOCAL_USER, Actor
 from trimtab.text import did_you_mean
 
@@ -131,7 +132,7 @@ def _middleware(app: WSGIApplication, settings: Settings) -> WSGIApplication:
     defaults = {"www_authenticate_uri": options["auth_url"], "service_type": "infra-optim"}
     defaults |= {"service_token_roles_required": "true", "http_connect_timeout": "30"}
     try:
-        own = {"oslo_config_config": _no_files()}
+        own = {"oslo_config_config": empty_conf()}
         return cast(WSGIApplication, auth_token.AuthProtocol(app, defaults | options | own))
     except (ClientException, KeystoneMiddlewareException, cfg.Error, ValueError) as error:
         raise InputError(f"[keystone_authtoken]: {error}") from None
@@ -154,14 +155,8 @@ def _enforcer(settings: Settings, routes: Iterable[ApiRoute]) -> Any:
             if ":" in str(name):
                 raise InputError(f"{path}: there is no rule {name!r}.{did_you_mean(name, rules)}")
         rules |= stated
-    enforcer = policy.Enforcer(_no_files(), use_conf=False)
+    enforcer = policy.Enforcer(empty_conf(), use_conf=False)
     enforcer.set_rules(policy.Rules.from_dict(rules), use_conf=False)
     if not enforcer.check_rules():
         raise InputError(f"{path}: a rule refers to itself, or to one that is not defined")
     return enforcer
-
-
-def _no_files() -> cfg.ConfigOpts:
-    conf = cfg.ConfigOpts()
-    conf([], project="trimtab", default_config_files=[], default_config_dirs=[], use_env=False)
-    return conf

@@ -29,6 +29,7 @@ from trimtab.service.api import (
 from trimtab.service.api.access import Keystone, LoopbackOnly
 from trimtab.service.api.bodies import read_body
 from trimtab.service.api.errors import ApiError, error_body, shown
+from trimtab.service.api.middleware import with_api_middleware
 from trimtab.service.api.openapi import openapi_document
 from trimtab.service.api.routes import ApiRoute, Call, Fields
 from trimtab.service.api.versions import HEADER, asked_version, version_headers
@@ -96,7 +97,7 @@ def create_app(settings: Settings, store: Store) -> WSGIApplication:
             )
     app.register_error_handler(Exception, _refusal)
     app.after_request(_with_versions)
-    return monitoring.observed(access.wrap(app))
+    return monitoring.observed(with_api_middleware(access.wrap(app), settings))
 
 
 def _call(route: ApiRoute, settings: Settings, store: Store, actor: Actor) -> Call:

@@ -5,7 +5,6 @@ import os
 import time
 from collections.abc import Iterable
 from typing import Any
-from uuid import uuid4
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from flask import Response
@@ -14,7 +13,7 @@ from prometheus_client.multiprocess import MultiProcessCollector
 
 from trimtab.service.api.routes import Call, Fields, Routes
 from trimtab.service.exporter.collector import StoredSeries
-from trimtab.service.logs import request_id
+from trimtab.service.logs import begin_request
 from trimtab.service.store.changes import automation
 
 LOG = logging.getLogger(__name__)
@@ -53,8 +52,7 @@ def observed(app: WSGIApplication) -> WSGIApplication:
     """Outermost, so that Keystone's refusals are logged and counted too."""
 
     def observe(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
-        began, identity = time.perf_counter(), f"req-{uuid4()}"
-        request_id.set(identity)
+        began, identity = time.perf_counter(), begin_request()
 
         def start(status: str, headers: list[tuple[str, str]], *rest: Any) -> Any:
             seconds = time.perf_counter() - began

@@ -14,6 +14,7 @@ from trimtab.service.api import monitoring
 from trimtab.service.api.access import Keystone
 from trimtab.service.api.app import ROUTES, create_app, explained
 from trimtab.service.api.bodies import LARGEST_BODY
+from trimtab.service.api.middleware import with_proxy_headers
 from trimtab.service.dashboard import links
 from trimtab.service.dashboard.access import authentication
 from trimtab.service.dashboard.access.authentication import ROOT
@@ -73,7 +74,7 @@ def create_service(
             environ["SCRIPT_NAME"] = prefix
         return dashboard(environ, start_response)
 
-    return choose
+    return with_proxy_headers(choose, settings)
 
 
 def _dashboard(settings: Settings, store: Store, access_control: AccessControl | None) -> Flask:

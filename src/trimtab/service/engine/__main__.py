@@ -28,7 +28,7 @@ _SIGNALS = (signal.SIGTERM, signal.SIGINT)
 def main(parent: int, config: list[Path]) -> None:
     os.nice(_NICENESS)
     settings = read_settings(config)
-    start_logging(settings.debug)
+    start_logging(settings)
     store, host = store_of(settings), settings.host or socket.gethostname()
     context = EngineContext(
         store, settings, partial(RealCloudAccess.log_in, settings), SystemClock(), now, host

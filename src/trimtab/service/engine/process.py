@@ -8,6 +8,7 @@ import threading
 from collections.abc import Mapping
 from typing import Self
 
+from trimtab.config.environment import with_login
 from trimtab.config.paths import Paths, as_paths
 
 LOG = logging.getLogger(__name__)
@@ -22,11 +23,10 @@ class EngineProcess:
     """
 
     def __init__(self, config: Paths, env: Mapping[str, str] | None = None) -> None:
-        """`env` stands in for all the OS_* variables."""
+        """`env` stands in for all the OS_* variables of a login."""
         self._command = [sys.executable, "-m", "trimtab.service.engine", str(os.getpid())]
         self._command += map(str, as_paths(config))
-        others = {name: value for name, value in os.environ.items() if not name.startswith("OS_")}
-        self._env = None if env is None else {**others, **env}
+        self._env = None if env is None else with_login(os.environ, env)
         self._parent, self._stopping = os.getpid(), threading.Event()
         self._minder = threading.Thread(target=self._mind, name="engine-minder", daemon=True)
 
