@@ -103,6 +103,16 @@ def soft_group_warnings(cluster: Cluster, moves: Iterable[Move]) -> list[str]:
 
 def _storage_warnings(snapshot: Snapshot) -> list[str]:
     """Nova takes any two hosts on Ceph for one store, and copies between Ceph and local disks."""
+    if not (groups := unlisted_stores(snapshot)):
+        return []
+    return [
+        f"The hosts seem to use several disk stores: {listed(groups)}. Nova does not keep "
+        "a guest's disk in its store. List the stores under [storage_domains]."
+    ]
+
+
+def unlisted_stores(snapshot: Snapshot) -> list[str]:
+    """Words for each group of hosts, if one cell seems to have several disk stores."""
     totals: defaultdict[str | None, Counter[int | None]] = defaultdict(Counter)  # By cell.
     for host in snapshot.hosts:
         if host.state == "up" and not host.storage_domain:  # A dead host's total may be old.
@@ -113,10 +123,7 @@ def _storage_warnings(snapshot: Snapshot) -> list[str]:
         if len(shared) > 1 or (shared and others):
             groups = [f"{n:,} hosts each report {total:,} GB" for total, n in shared]
             groups += [f"{counted(others, 'host')} another size"] if others else []
-            return [
-                f"The hosts seem to use several disk stores: {listed(groups)}. Nova does not keep "
-                "a guest's disk in its store. List the stores under [storage_domains]."
-            ]
+            return groups
     return []
 
 

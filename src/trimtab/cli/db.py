@@ -24,7 +24,10 @@ def upgrade(
         from trimtab.service.store.database import store_of
     store = store_of(read_settings(config))
     try:
+        before = schema.revision_of(store)
         schema.upgrade(store)
+        if schema.revision_of(store) != before:  # deploy/ansible looks for these words.
+            print("The tables were changed.")
         print(f"The database is at revision {schema.revision_of(store)}.")
     finally:
         store.close()

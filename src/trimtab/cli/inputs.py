@@ -52,7 +52,7 @@ class Inputs:
         """A file keeps the load that it holds, unless `metrics` names another."""
         if self.snapshot_file is None:
             connection = self.connect(progress)
-            snapshot = self._read_cloud(connection, progress, previous)
+            snapshot = self.read_cloud(connection, progress, previous)
             if previous and wanted and wanted.profiles:
                 from trimtab.load.profiles import profiles_by_guest, with_known_profiles
 
@@ -77,7 +77,7 @@ class Inputs:
         if snapshot:
             return snapshot, source
         assert connection is not None
-        return self._read_cloud(connection, progress, None), source
+        return self.read_cloud(connection, progress, None), source
 
     def connect(self, progress: Progress) -> "Connection":
         if not self.cloud and not is_cloud_in_environment():
@@ -107,7 +107,7 @@ class Inputs:
         progress(f"reading {path}")
         return configured(read_snapshot(path), self.settings, fresh=False)
 
-    def _read_cloud(
+    def read_cloud(
         self, connection: "Connection", progress: Progress, previous: Snapshot | None
     ) -> Snapshot:
         from trimtab.cloud.reading.disclosure import with_disclosure

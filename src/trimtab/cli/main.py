@@ -17,6 +17,7 @@ from trimtab.cli import (
     check,
     db,
     demo,
+    doctor,
     drain,
     evacuate,
     explain,
@@ -49,6 +50,7 @@ app = typer.Typer(
 
 _command = partial(app.command, cls=StrictCommand)
 _command(epilog=demo.EXAMPLES)(demo.demo)
+_command(epilog=doctor.EXAMPLES)(doctor.doctor)
 _command(epilog=snapshot.EXAMPLES)(snapshot.snapshot)
 _command(epilog=top.EXAMPLES)(top.top)
 _command(epilog=plan.EXAMPLES)(plan.plan)

@@ -3,6 +3,7 @@
 import socket
 import subprocess
 import sys
+from contextlib import nullcontext
 
 import pytest
 
@@ -10,6 +11,7 @@ from tests.support.command import trimtab
 from trimtab.config.conf_file import read_settings
 from trimtab.config.service_settings import ApiOptions
 from trimtab.errors import InputError
+from trimtab.service import instance
 from trimtab.service.api.app import create_app
 from trimtab.service.api.server import listen
 from trimtab.service.store.database import Store
@@ -65,3 +67,11 @@ def test_a_mistake_in_who_may_call_stops_the_start(tmp_path, conf, policy, expec
     (tmp_path / "trimtab.conf").write_text(conf)
     with pytest.raises(InputError, match=expected):
         create_app(read_settings(tmp_path / "trimtab.conf"), Store(f"sqlite:///{tmp_path}/db"))
+
+
+def test_the_demo_ignores_the_variables_of_a_real_service(tmp_path, monkeypatch):
+    monkeypatch.setenv("OS_DATABASE__CONNECTION", f"sqlite:///{tmp_path}/real.db")
+    monkeypatch.setattr(instance, "demo_cloud", nullcontext)
+    monkeypatch.setattr(instance, "serve", lambda *_: 0)
+    instance.serve_demo(tmp_path / "trimtab.conf", 0, print)
+    assert [path.name for path in tmp_path.glob("*.db")] == ["trimtab.db"]

@@ -1,6 +1,7 @@
 """oslo.middleware around the API. Each part is added only if trimtab.conf sets its options."""
 
 from collections.abc import Iterable
+from importlib.metadata import entry_points
 from typing import Any, cast
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
@@ -9,13 +10,13 @@ from oslo_middleware import cors, opts
 from oslo_middleware.healthcheck import Healthcheck
 from oslo_middleware.http_proxy_to_wsgi import HTTPProxyToWSGI
 from oslo_middleware.sizelimit import RequestBodySizeLimiter
-from stevedore.exception import NoMatches
 from werkzeug.wrappers import Response
 
 from trimtab.config.settings import Settings
 from trimtab.errors import InputError
 from trimtab.service.api.versions import HEADER
 from trimtab.service.oslo_conf import empty_conf, set_options
+from trimtab.text import did_you_mean
 
 
 def with_api_middleware(app: Any, settings: Settings) -> WSGIApplication:
@@ -56,10 +57,12 @@ def _conf(settings: Settings) -> cfg.ConfigOpts:
 
 def _with_health_checks(app: WSGIApplication, conf: cfg.ConfigOpts) -> WSGIApplication:
     """oslo's checks come first. If they pass, trimtab's own check of the database answers."""
-    try:
-        checks: Any = Healthcheck(None, conf)
-    except NoMatches as error:
-        raise InputError(f"[healthcheck] backends: {error}") from None
+    known = entry_points(group=Healthcheck.NAMESPACE).names
+    for name in conf.healthcheck.backends:
+        if name not in known:  # oslo would go on without it.
+            hint = did_you_mean(name, known)
+            raise InputError(f"[healthcheck] backends: unknown backend {name!r}.{hint}")
+    checks: Any = Healthcheck(None, conf)
 
     def check(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         if environ.get("PATH_INFO", "").rstrip("/") == "/healthcheck":

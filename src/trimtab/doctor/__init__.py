@@ -1,0 +1,1 @@
+"""Check a site before its first plan."""
