@@ -6,7 +6,7 @@ import hashlib
 import os
 import socket
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 
 import msgspec
@@ -131,25 +131,55 @@ def left_in_flight(own: Path) -> Iterator[Path]:
                 yield path
 
 
-@contextmanager
-def cloud_lock(cloud: CloudIdentity) -> Iterator[None]:
-    """Lock the cloud for all users of this machine. The lock ends with the process."""
-    path = LOCK_DIR / f"trimtab-apply-{_digest(cloud.id)}.lock"
-    try:
-        descriptor = _open_shared(path)
-    except OSError as error:
-        raise InputError(f"{path}: the lock cannot be opened: {error.strerror}") from None
-    try:
+class FileLock:
+    """A lock for all users of this machine. It ends with the process."""
+
+    def __init__(self, path: Path) -> None:
+        """Raises InputError."""
         try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            self._descriptor = _open_shared(path)
+        except OSError as error:
+            raise InputError(f"{path}: the lock cannot be opened: {error.strerror}") from None
+
+    def try_acquire(self) -> bool:
+        try:
+            fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise InputError(
-                f"another `trimtab apply` is running for this cloud, or a `trimtab maintain`, "
-                f"and holds {path}"
-            ) from None
-        yield
-    finally:
-        os.close(descriptor)
+            return False
+        return True
+
+    def release(self) -> None:
+        fcntl.flock(self._descriptor, fcntl.LOCK_UN)
+
+    def close(self) -> None:
+        os.close(self._descriptor)
+
+
+def cloud_lock(cloud: CloudIdentity) -> AbstractContextManager[FileLock]:
+    """Held by the one run that may change the cloud."""
+    return _held(
+        LOCK_DIR / f"trimtab-apply-{_digest(cloud.id)}.lock",
+        "another `trimtab apply` is running for this cloud, or a `trimtab maintain`, and holds "
+        "{path}. Wait until it has ended. If your plan is urgent, press Ctrl-C in that run. "
+        "It stops safely, and you can run its command again afterwards",
+    )
+
+
+def maintenance_lock(cloud: CloudIdentity) -> AbstractContextManager[FileLock]:
+    """Held by `maintain` throughout, since it lets go of the cloud's lock for a long wait."""
+    return _held(
+        LOCK_DIR / f"trimtab-maintain-{_digest(cloud.id)}.lock",
+        "another `trimtab maintain` is running for this cloud, and holds {path}. "
+        "Wait until it has ended, or press Ctrl-C in that run",
+    )
+
+
+@contextmanager
+def _held(path: Path, if_busy: str) -> Iterator[FileLock]:
+    with closing(FileLock(path)) as lock:
+        if not lock.try_acquire():
+            raise InputError(if_busy.format(path=path))
+        yield lock
 
 
 def _open_shared(path: Path) -> int:

@@ -1,10 +1,10 @@
 """What `trimtab maintain` does around its loop: log in, lock, select the hosts, and ask."""
 
-from contextlib import nullcontext
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import NamedTuple
 
-from trimtab.applier.journal_file import cloud_lock, maintenance_folder
+from trimtab.applier.journal_file import cloud_lock, maintenance_folder, maintenance_lock
 from trimtab.cli.apply_run import agrees, open_cloud, stopping_on_signals
 from trimtab.cli.inputs import Inputs
 from trimtab.cli.maintain_output import TextOutput
@@ -54,7 +54,11 @@ def maintain_hosts(order: Order, inputs: Inputs, flags: Flags, output: TextOutpu
     connection = cloud.connection if isinstance(cloud, RealCloud) else None
     notices = [] if flags.dry_run else _about_a_sandbox(connection, flags.harmless_hook)
     folder = maintenance_folder(settings.applier.journal_dir, cloud.identity)
-    with nullcontext() if flags.dry_run else cloud_lock(cloud.identity):
+    with ExitStack() as held:
+        lock = None
+        if not flags.dry_run:
+            held.enter_context(maintenance_lock(cloud.identity))
+            lock = held.enter_context(cloud_lock(cloud.identity))
         with progress_line() as progress:
             order = _with_hosts(order, snapshot := read(progress))
         hooks, store = ShellHooks(folder, flags.hook_timeout), FileStore(folder)
@@ -69,7 +73,7 @@ def maintain_hosts(order: Order, inputs: Inputs, flags: Flags, output: TextOutpu
             if not agrees("Start?"):
                 note("Nothing was changed.")
                 return False
-        run = MaintenanceRun(context, read, connection.watchdog if connection else None)
+        run = MaintenanceRun(context, read, connection.watchdog if connection else None, lock)
         with stopping_on_signals(run.interrupt), output.progress_bar(context):
             report = run.run()
         output.report(report, folder)

@@ -3,7 +3,9 @@
 from collections import Counter
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
+from math import inf
 
+from trimtab.applier.journal_file import FileLock
 from trimtab.cloud.client.watchdog import Watchdog
 from trimtab.errors import TrimtabError
 from trimtab.maintenance.batches import Batch, BatchPlanner, Standing
@@ -44,9 +46,14 @@ class MaintenanceRun:
     """One run of a maintenance. It runs once, in one thread."""
 
     def __init__(
-        self, context: Context, read: Callable[[], Snapshot], watchdog: Watchdog | None = None
+        self,
+        context: Context,
+        read: Callable[[], Snapshot],
+        watchdog: Watchdog | None = None,
+        lock: FileLock | None = None,
     ) -> None:
-        """`read` gives a fresh reading of the whole cloud, ready for planning."""
+        """`read` gives a fresh reading of the whole cloud. `lock` is the cloud's, and is held."""
+        self._lock = lock
         self._context, self._read, self._records = context, read, context.state.hosts
         self._drainer = Drainer(context, watchdog)
         self._causes: dict[str, str] = {}  # For each host that this run has given up.
@@ -127,13 +134,23 @@ class MaintenanceRun:
         elif not urgent and (wait := wait_for_terms(snapshot, context.order.rules, standing)):
             context.tell(None, f"waiting for tenants' terms until {wait.in_words}")
             self._put_off.clear()
-            context.wait.run(context.wait.pause(wait.seconds, lambda: bool(context.stopping)))
+            context.wait.run(self._unlocked_pause(wait.seconds))
         else:
             self._give_up(snapshot, standing._replace(waiting=changed or standing.waiting))
             if changed:
                 raise MaintenanceError(f"the hook must run again on {listed(changed)}, and cannot")
             return False
         return True
+
+    def _unlocked_pause(self, seconds: float) -> Step[None]:
+        """A wait may take days, and an evacuation cannot wait. The next batch reads the cloud."""
+        context, lock = self._context, self._lock
+        if lock:
+            lock.release()
+        yield from context.wait.pause(seconds, lambda: bool(context.stopping))
+        if lock and not (context.stopping or lock.try_acquire()):
+            context.tell(None, "waiting for a `trimtab apply` on this machine to end")
+            yield from context.wait.pause(inf, lambda: bool(context.stopping) or lock.try_acquire())
 
     def _run_batch(self, batch: Batch, snapshot: Snapshot) -> None:
         context = self._context

@@ -3,6 +3,7 @@
 import io
 import json
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -10,12 +11,15 @@ from msgspec.structs import replace
 
 from tests.support.clouds import Cloud
 from tests.support.command import only_cloud, trimtab
+from tests.support.terms import under
 from trimtab.applier import journal_file
 from trimtab.cli import apply_run, maintain_run
 from trimtab.cli.inputs import Inputs
 from trimtab.cloud.fake.clock import FakeClock
 from trimtab.cloud.fake.cloud import FakeCloud
+from trimtab.errors import InputError
 from trimtab.model.snapshot import CloudIdentity
+from trimtab.model.tenants import TenantTerms
 from trimtab.sandbox.server import Sandbox
 
 HOOK = 'echo "$TRIMTAB_HOST" >> patched'
@@ -90,6 +94,32 @@ def test_a_second_run_is_refused_while_the_first_holds_the_cloud(world):
     with journal_file.cloud_lock(world.identity):
         done = trimtab("maintain", "C", "--hook", HOOK, "--yes")
     assert (done.status, "is running for this cloud" in done.err) == (2, True)
+
+
+def test_a_wait_for_terms_lets_an_apply_run_and_outlasts_it(world, clock, monkeypatch):
+    monkeypatch.setattr(Inputs, "read", lambda *_: under(world.snapshot(), closed))
+    closed = TenantTerms("t", projects=("p",), no_moves=("10:00-11:00",))
+    world.state.guests["web"] = replace(world.state.guests["web"], project_id="p")
+    sleep, apply, second = clock.sleep, ExitStack(), []
+
+    def meanwhile(seconds):
+        if not second:
+            second.append(trimtab("maintain", "C", "--hook", HOOK, "--yes"))
+            apply.enter_context(journal_file.cloud_lock(world.identity))
+        if clock.seconds() > 7200:
+            apply.close()
+        else:
+            assert world.state.hosts["A"].in_service
+        if not world.state.hosts["A"].in_service:
+            with pytest.raises(InputError, match="Ctrl-C"), journal_file.cloud_lock(world.identity):
+                pass
+        sleep(seconds)
+
+    monkeypatch.setattr(clock, "sleep", meanwhile)
+    done = trimtab("maintain", "A", "--hook", HOOK, "--yes")
+    assert (done.status, Path("patched").read_text()) == (0, "A\n")
+    assert "waiting for a `trimtab apply`" in done.out + done.err
+    assert (second[0].status, "another `trimtab maintain`" in second[0].err) == (2, True)
 
 
 def test_a_copy_of_a_real_cloud_runs_only_a_hook_that_is_declared_harmless(clock, monkeypatch):
