@@ -47,6 +47,9 @@ def cloud_capacity(
     """`history` is for the trend, and includes the snapshot's own day. Raises InputError."""
     warnings, stranded = snapshot_warnings(snapshot), list[Stranded]()
     gone = tuple(select_hosts(snapshot, question.without)) if question.without else ()
+    if dead := _down_with_guests(snapshot, gone):
+        warnings.insert(0, _about_down_hosts(dead, are_restarted=bool(gone)))
+        gone = gone and (*gone, *dead)
     if question.like:
         snapshot = with_hosts_like(snapshot, question.like, question.add)
     if gone:
@@ -84,6 +87,18 @@ def cloud_capacity(
     warnings = _warnings(cluster, requests, rows) + warnings
     asked = replace(question, without=gone)
     return CloudCapacity(snapshot.taken_at, snapshot.cloud, asked, stranded, found, warnings)
+
+
+def _down_with_guests(snapshot: Snapshot, but: Sequence[str]) -> list[str]:
+    occupied = {guest.host for guest in snapshot.instances}.difference(but)
+    return [host.name for host in snapshot.hosts if host.state == "down" and host.name in occupied]
+
+
+def _about_down_hosts(names: list[str], *, are_restarted: bool) -> str:
+    fact = f"Some guests are on hosts that are down already: {listed(names, 3)}."
+    if are_restarted:
+        return f"{fact} They need room too, so those hosts count as lost."
+    return f'{fact} "With failover" keeps room for them to restart, but "fit" does not.'
 
 
 def _with_plans(
@@ -128,8 +143,9 @@ def _warnings(
         if request.demand.needs_numa or unverifiable_needs(cluster, request)
     ]:
         warnings.append(
-            f"Fewer may fit of {counted(len(doubtful), 'flavor')} ({listed(doubtful, 3)}). "
-            "The count does not check NUMA nodes or devices."
+            f"The count may be too high for {counted(len(doubtful), 'flavor')} "
+            f"({listed(doubtful, 3)}). "
+            "It does not check NUMA nodes or devices."
         )
     if any(SHARED_DISK in row.runs_out for own in rows for row in own):
         warnings.append(

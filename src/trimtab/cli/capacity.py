@@ -45,7 +45,8 @@ def capacity(
         list[str] | None,
         Option(
             metavar="HOSTS",
-            help="Suppose these are lost: names, patterns, aggregate:NAME or zone:NAME.",
+            help="Suppose these are lost: names, patterns, aggregate:NAME or zone:NAME, "
+            "with commas between.",
         ),
     ] = None,
     add: Annotated[
@@ -81,6 +82,11 @@ def capacity(
         raise InputError("give --add and --like together, as in --add 4 --like node-001")
     if not all(split_selectors([each]) for each in without or ()):
         raise InputError("--without names no host")
+    if without and (strays := [p for p in snapshots or () if not (p.suffix or p.exists())]):
+        raise InputError(
+            f"{strays[0]}: there is no such snapshot. If it is a host, put commas between the "
+            f"hosts, as in --without {without[-1]},{strays[0]}"
+        )
     question = Question(
         flavors=tuple(flavors or ()),
         zones=tuple(zones or ()),

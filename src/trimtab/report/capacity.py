@@ -72,7 +72,10 @@ def headline(capacity: CloudCapacity) -> str:
         hosts = counted(len(capacity.question.without), "host")
         return f"Without {hosts}, there is no room for {counted(crowded, 'existing guest')}."
     if full := full_flavors(capacity):
-        return f"No guest fits of {counted(len(full), 'flavor')}: {listed(full, 3)}."
+        which = (
+            f"flavor {full[0]}" if len(full) == 1 else f"{len(full):,} flavors: {listed(full, 3)}"
+        )
+        return f"There is no room for {which}."
     if not (names := {row.flavor for group in capacity.groups for row in group.flavors}):
         return "No flavor can use these hosts."
     return f"There is room for {f'flavor {min(names)}' if len(names) == 1 else 'every flavor'}."
@@ -89,9 +92,10 @@ def overview(capacity: CloudCapacity) -> list[str]:
         and group.kind != "cloud"
     ]:
         sentences.append(f"Some flavors that fit elsewhere do not fit in {listed(short, 3)}.")
-    if ends := [(group.trend.runs_out, title(group)) for group in groups if group.trend.runs_out]:
-        day, name = min(ends)
-        sentences.append(f"{name} runs out first, about {_day(day)}.")
+    if ending := [group for group in groups if group.trend.runs_out]:
+        first = min(ending, key=lambda group: (group.trend.runs_out, title(group)))
+        verb = "runs out of room" if first.kind == "cloud" else "runs out first,"
+        sentences.append(f"{title(first)} {verb} about {_day(first.trend.runs_out)}.")
     return sentences + _no_trend(capacity)
 
 
@@ -178,6 +182,8 @@ def resource_name(code: str) -> str:
 
 def amount(resource: str, count: float) -> str:
     if resource == "MEMORY_MB":
+        if 1024 < count < 10 * 1024:  # A whole number could be a third off.
+            return f"{round(count / 1024, 1):g} GiB of RAM"
         return f"{memory(round(count))} of RAM"
     unit = {"DISK_GB": "GB of disk", GUESTS: "guests"}.get(resource, resource_name(resource))
     return f"{count:,.{1 if count % 1 and count < 10 else 0}f} {unit}"
@@ -199,9 +205,11 @@ def _trend(group: GroupCapacity) -> str:
             f"could run out as early as {_day(trend.earliest)}."
         )
     latest = _day(trend.latest) if trend.latest else f"more than {years} from now"
+    likely = f"The likely range is from {_day(trend.earliest)} to {latest}."
+    if trend.earliest == trend.latest:
+        likely = "The growth has been even, so there is no range."
     return (
-        f"{basis}, {name} will run out about {_day(trend.runs_out)}. The likely range is from "
-        f"{_day(trend.earliest)} to {latest}. "
+        f"{basis}, {name} will run out about {_day(trend.runs_out)}. {likely} "
         f"Use grows by {amount(trend.resource, trend.growth_per_day or 0)} a day."
     )
 

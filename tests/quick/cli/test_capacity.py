@@ -34,9 +34,26 @@ def test_the_newest_snapshot_is_counted_and_the_others_give_the_trend():
     whole = trimtab("capacity", *words, "--format", "json").json()["groups"][0]
     assert (whole["flavors"][0]["fit"], whole["trend"]["runs_out"]) == (14, "2026-01-29")
     assert "RAM will run out about 2026-01-29" in said(*words)
-    assert "runs out first, about 2026-01-29" in said(*words)
+    assert "The whole cloud runs out of room about 2026-01-29" in said(*words)
     assert "Use grows by 4 GiB of RAM a day." in said(*words)
     assert "about 2026-02-14" in said(*words, "--add", 1, "--like", "A")
+
+
+def test_a_trend_has_no_empty_range_and_keeps_the_fraction_of_a_slow_growth():
+    days = [write(f"{day}.json", day, guests) for day, guests in ((1, 4), (9, 7), (17, 10))]
+    text = said(*days)
+    assert "Use grows by 1.5 GiB of RAM a day." in text
+    assert "The growth has been even, so there is no range." in text
+
+
+def test_the_guests_of_a_host_that_is_down_already_need_room_too():
+    cloud = Cloud("A", "B", "C").guest("dead", "C", gib=40).guest("live", "B", gib=40)
+    cloud.data["hosts"][2]["state"] = "down"
+    path = cloud.write(Path("down.json"))
+    assert 'down already: C. "With failover" keeps room for them' in said(path)
+    assert trimtab("capacity", path, "--without", "B").status == 1
+    assert "no room for 1 existing guest" in said(path, "--without", "B")
+    assert trimtab("capacity", path, "--without", "B", "--add", 1, "--like", "A").status == 0
 
 
 def test_a_zone_that_is_full_is_named_at_the_top():
@@ -71,6 +88,7 @@ def test_the_page_has_the_figures_and_keeps_names_as_text():
     ("words", "message"),
     [
         ("", "no cloud is named"),
+        ("a.json --without A B", "as in --without A,B"),
         ("a.json --add 2", "--add and --like together"),
         ("a.json --like A", "--add and --like together"),
         ("a.json --add 2 --like Z", "no host 'Z'"),
