@@ -6,6 +6,7 @@ from typing import Any
 from trimtab.filters.base import Refusal
 from trimtab.queries.explain import Explanation
 from trimtab.report.page import Page
+from trimtab.strategies.wording.refusals import SWITCHES
 from trimtab.text import counted
 
 _NAMES_SHOWN = 40
@@ -37,12 +38,14 @@ def write_explanation(page: Page, found: Explanation, host: str | None) -> None:
         f"{guest.label}{ident} is on {guest.host}. It may move {found.migration_type} to "
         f"{len(found.accepted):,} of {counted(others, 'other host')}."
     )
-    page.bullets("It cannot move at all", [str(refusal) for refusal in found.immovable])
+    liftable = all(refusal.rule in SWITCHES for refusal in found.immovable)
+    title = "It is held back" if liftable else "It cannot move at all"
+    page.bullets(title, _with_opt_ins(found.immovable))
     if host in found.rejected:
-        page.bullets(f"Not to {host}", [str(refusal) for refusal in found.rejected[host]], 100)
+        page.bullets(f"Not to {host}", _with_opt_ins(found.rejected[host]), 100)
     elif host in found.avoided:
         title = f"Nova would accept {host}, but plans avoid it by default"
-        page.bullets(title, [str(refusal) for refusal in found.avoided[host]])
+        page.bullets(title, _with_opt_ins(found.avoided[host]))
     elif host:
         page.heading(f"Nova would accept {host}.")
     if found.stages:
@@ -56,7 +59,17 @@ def write_explanation(page: Page, found: Explanation, host: str | None) -> None:
         by_rule.setdefault(refusals[0].rule, []).append(name)
     for rule, names in by_rule.items():
         _write_names(page, f"Accepted by Nova, but avoided by plans ({rule})", names)
+        if rule in SWITCHES:
+            page.paragraph(_opt_in(rule), "  ")
     page.bullets("Warnings", found.warnings)
+
+
+def _with_opt_ins(refusals: Sequence[Refusal]) -> list[str]:
+    return [f"{r}. {_opt_in(r.rule)}" if r.rule in SWITCHES else str(r) for r in refusals]
+
+
+def _opt_in(rule: str) -> str:
+    return f"To lift this rule, give -p {SWITCHES[rule]}=true."
 
 
 def _write_names(page: Page, title: str, names: list[str]) -> None:

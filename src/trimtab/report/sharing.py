@@ -3,6 +3,7 @@
 from typing import Any
 
 from trimtab.failover.shared_domains import Sharing
+from trimtab.model.domains import ZONE_KEYS
 from trimtab.report.page import Page
 from trimtab.text import counted, listed
 
@@ -27,8 +28,9 @@ def write_sharing(page: Page, key: str, found: list[Sharing]) -> None:
         return
     count = counted(len(found), "group or project", "groups or projects")
     page.paragraph(f"For {count}, some guests share a {key}.")
+    given = f"-p spread_domain={key}" + " -p cross_zones=true" * (key in ZONE_KEYS)
     page.bullets(
-        f"These could be spread better (policy_repair with -p spread_domain={key})",
+        f"These could be spread better (policy_repair with {given})",
         [_described(each) for each in found if each.could_part],
     )
     page.bullets(

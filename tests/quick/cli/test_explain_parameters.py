@@ -42,3 +42,12 @@ def test_each_parameter_lifts_its_rule(tmp_path, flags, immovable, avoided):
 def test_a_parameter_that_it_cannot_use_is_an_error(parameters, words):
     with pytest.raises(InputError, match=words):
         explain(cloud().snapshot(), "vm", parameters=parameters)
+
+
+@pytest.mark.parametrize(
+    ("flags", "opt_in"),
+    [("", "allow_unverified"), ("--allow-unverified -p move_locked=true", "cross_zones")],
+)
+def test_the_text_names_the_parameter_that_lifts_a_rule(tmp_path, flags, opt_in):
+    words = ["explain", str(cloud().write(tmp_path / "cloud.json")), "vm", *flags.split()]
+    assert f"give -p {opt_in}=true." in " ".join(CliRunner().invoke(app, words).stdout.split())

@@ -212,3 +212,11 @@ def test_place_prints_the_options_that_make_room(tmp_path):
 def test_place_offers_no_moves_where_room_is_short(tmp_path):
     file = scattered("A").write(tmp_path / "cloud.json")
     assert "defragment" not in trimtab("place", file, "--flavor", "big").out
+
+
+def test_a_blocked_plan_counts_the_guests_that_may_not_move():
+    cloud = scattered("A", "B")
+    for guest in cloud.data["instances"]:
+        guest["locked"] = True
+    [entry] = plan_for(cloud, count=1).unresolved
+    assert entry.reason.endswith("4 guests may not move at all (locked: 4).")

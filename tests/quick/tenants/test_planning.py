@@ -84,6 +84,13 @@ def test_a_drain_uses_what_is_left_of_the_day_and_says_when_the_rest_may_go():
     assert all("ignore_terms" in each.next_step for each in plan.unresolved)
 
 
+def test_the_next_step_is_not_to_wait_if_the_hours_never_open():
+    plan = drain(under(busy_host(), bank(no_moves=("00:00-24:00",))))
+    assert {each.next_step.partition(".")[0] for each in plan.unresolved} == {
+        "Waiting does not help"
+    }
+
+
 def test_each_project_has_a_limit_of_its_own_under_shared_metadata():
     cloud = Cloud("A", "B")
     for name, project in zip("xyz", "ppq", strict=True):

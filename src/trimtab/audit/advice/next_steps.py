@@ -1,5 +1,6 @@
 """What an operator can do about an unresolved entry for which no suggestion was proved."""
 
+import math
 import re
 import shlex
 from itertools import islice
@@ -28,6 +29,10 @@ _AFFINITY = (
     "disabled. That stops the guests."
 )
 _TERMS = "Plan again when its wait has ended. In an emergency, plan with -p ignore_terms=true."
+_NO_TIME = (
+    "Waiting does not help. Agree on longer open hours with the tenant, and change the terms. "
+    "In an emergency, plan with -p ignore_terms=true."
+)
 _COLD = "Ask its owner to stop it, and plan again. A stopped guest moves cold."
 # By the rule that holds the guest in place.
 _STEPS = {
@@ -48,7 +53,6 @@ _STEPS = {
     "{id}`) starts it. Then plan again.",
     "tunnelled_block_migration": f"If its host's disks are shared, list the host under "
     f"[storage_domains]. If they are not: {_COLD}",
-    "closed_hours": _TERMS,
     "daily_limit": _TERMS,
     "cooldown": "Plan again later, or with -p cooldown=0.",
     "failure_cooldown": "Find out why its last move failed. Then plan with -p failure_cooldown=0.",
@@ -114,6 +118,9 @@ def _steps(strategy: Strategy[Any], request: Request) -> list[str]:
     def step(refusal: Refusal) -> str | None:
         if refusal.rule == "state":
             return _STEPS_BY_STATE.get(request.instance.state)
+        if refusal.rule == "closed_hours":
+            hold = strategy.tenant_terms.hold(request.instance)
+            return _NO_TIME if hold and hold.until == math.inf else _TERMS
         return _STEPS.get(refusal.rule)
 
     refusals = strategy.held_back(request) or index.pins(request, index.feasible_hosts(request))

@@ -1,5 +1,7 @@
 """Move guests so that free room, which lies in small pieces on many hosts, fits large guests."""
 
+from collections import Counter
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -79,7 +81,7 @@ class Defragment(Searching[DefragmentParameters]):
         return Proposal(
             summary(rooms, len(steps), given),
             moves=self.relocations(steps, reason),
-            unresolved=unresolved(rooms, given),
+            unresolved=unresolved(rooms, given, cache(self._held)),
             warnings=warnings + self._unconfirmed(requests) + self.parking_warnings(steps),
             metric=ALLOCATED_RAM,
             loads=host_loads(state, *ram, state.touched()),
@@ -87,6 +89,16 @@ class Defragment(Searching[DefragmentParameters]):
             optimal=(found.is_optimal and is_counted) if steps else None,
             efficacy=efficacy(rooms, len(steps)),
         )
+
+    def _held(self) -> Counter[str]:
+        guests = (
+            g
+            for h in self.cluster.hosts
+            if h.name in self.selection.hosts
+            for g in h.guests.values()
+        )
+        verdicts = (self.held_back(self.cluster.request(guest)) for guest in guests)
+        return Counter(refusals[0].rule for refusals in verdicts if refusals)
 
     def _slots(self, state: Assignment, scheduler: Scheduler, request: Request) -> FlavorSlots:
         suitable = np.zeros(len(state.hosts), dtype=bool)

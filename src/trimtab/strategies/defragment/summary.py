@@ -1,5 +1,7 @@
 """What a defragmenting plan achieves, in words and in figures."""
 
+from collections import Counter
+from collections.abc import Callable
 from typing import NamedTuple
 
 from trimtab.model.plan import Unresolved
@@ -25,9 +27,14 @@ def summary(rooms: list[Room], moves: int, given: DefragmentParameters) -> str:
     return " ".join(sentences)
 
 
-def unresolved(rooms: list[Room], given: DefragmentParameters) -> list[Unresolved]:
-    """Without `count` there is no target to miss, unless not even one guest fits."""
-    return [_shortage(room, given) for room in rooms if room.after < (given.count or 1)]
+def unresolved(
+    rooms: list[Room], given: DefragmentParameters, held: Callable[[], Counter[str]]
+) -> list[Unresolved]:
+    """Without `count` there is no target to miss, unless not even one guest fits.
+
+    `held` counts the guests that may not move at all, by rule.
+    """
+    return [_shortage(room, given, held) for room in rooms if room.after < (given.count or 1)]
 
 
 def efficacy(rooms: list[Room], moves: int) -> dict[str, float]:
@@ -53,7 +60,9 @@ def _sentence(room: Room, moves: int, given: DefragmentParameters) -> str:
     return f"{text} {plan} can make room for more than {room.bound:,}."
 
 
-def _shortage(room: Room, given: DefragmentParameters) -> Unresolved:
+def _shortage(
+    room: Room, given: DefragmentParameters, held: Callable[[], Counter[str]]
+) -> Unresolved:
     wanted, flavor = given.count or 1, room.flavor
     reason = f"Room is missing for {counted(wanted - room.after, 'guest')} of flavor {flavor}."
     if not room.suits_a_host:
@@ -71,4 +80,8 @@ def _shortage(room: Room, given: DefragmentParameters) -> Unresolved:
         more += ["a higher ceiling"] * bool(given.ceiling)
         more += ["a higher max_migrations"] * bool(given.max_migrations)
         step = f"Plan again with one of these: {', '.join(more)}."
+        if rules := held():
+            causes = ", ".join(f"{rule}: {count:,}" for rule, count in rules.most_common())
+            cause += f" {counted(rules.total(), 'guest')} may not move at all ({causes})."
+            step = f"If those guests are in the way, lift what holds them. If not: {step}"
     return Unresolved(reason=f"{reason} {cause}", next_step=step)
