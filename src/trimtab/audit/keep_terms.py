@@ -115,8 +115,8 @@ def _wait(terms: PlannedTerms, first: Instance, begins: float, ends: float) -> s
     if ends == begins:
         return f"{opening}."
     if ends == math.inf:
-        return f"{opening} for the first, and the terms never let all move at the same time."
-    return f"{opening} for the first, and on {local_time(own, ends)} for all."
+        return f"{opening} for the first guest. The terms never let all guests move at once."
+    return f"{opening} for the first guest, and on {local_time(own, ends)} for all."
 
 
 def _late_warnings(terms: PlannedTerms, moved: list[Instance], plan: Plan) -> list[str]:

@@ -56,7 +56,7 @@ def quality_of(proposal: Proposal, cap: int | None) -> str | None:
         return f"The plan is optimal{within}."
     if proposal.quality or proposal.lower_bound is None:
         return proposal.quality
-    caveat = ", though another might leave less undone" if proposal.unresolved else ""
+    caveat = " Another plan might resolve more." if proposal.unresolved else ""
     if extra := len(proposal.moves) - proposal.lower_bound:
-        return f"The plan has at most {counted(extra, 'move')} more than the best possible{caveat}."
-    return f"No shorter plan does as much{caveat}."
+        return f"The plan has at most {counted(extra, 'move')} more than the best possible.{caveat}"
+    return f"No plan with fewer moves achieves as much.{caveat}"

@@ -25,7 +25,7 @@ _UNWRAPPED = 10_000  # Columns. A command must stay on one line.
 _ALERTS = {"down": "is down, and has guests.", "overloaded": "is overloaded."}
 _WORDS: dict[Status, str] = {
     "done": "done",
-    "already": "already so",
+    "already": "needed no change",
     "skipped": "skipped",
     "failed": "failed",
     "not_started": "not started",
@@ -126,7 +126,7 @@ class TextOutput:
             if dry_run and outcome.status == "done" and outcome.destination
             if not getattr(tasks[ident].inputs, "destination_node", None)
         ]
-        page.bullets("Hosts that it would pick now", picks)
+        page.bullets("Destinations that trimtab would choose now", picks)
         counts = Counter(outcome.status for outcome in outcomes.values())
         parts = (f"{counts[status]:,} {word}" for status, word in words.items() if status in counts)
         tone: Tone = "good" if job.succeeded(outcomes) else "bad"
@@ -202,7 +202,7 @@ def _review_pages(review: Review, dry_run: bool, everything: bool) -> tuple[Page
     page, commands, verdict = new_page(everything), Page(_UNWRAPPED), new_page(everything)
     write_unresolved(page, review.unresolved)
     alerts = [f"{alert.host} {_ALERTS[alert.kind]}" for alert in review.alerts]
-    page.bullets("Hosts that need attention, by the plan's reading of the cloud", alerts)
+    page.bullets("Hosts that needed attention when the plan was made", alerts)
     page.bullets("Notes", review.notes)
     again = "would be enabled again" if dry_run else "were enabled again"
     page.bullets(f"Hosts that are not empty, and {again}", review.enabled_again)

@@ -227,7 +227,7 @@ class Failover:
             whose = "host's" if np.count_nonzero(~surviving) == 1 else "domain's"
             return Refusal("crowded", f"no place was found for it beside the {whose} other guests")
         lead = "no allowed host takes it" if allowed else "the rules allow no other host"
-        return Refusal(refusals[0].rule, f"{lead}; on {nearest.name}, {refusals[0].reason}")
+        return Refusal(refusals[0].rule, f"{lead}. On {nearest.name}, {refusals[0].reason}")
 
     def _sorted_guests(self, loss: int) -> tuple[list[Evacuee], list[Evacuee]]:
         """Those that some other host has room for, and the rest. Both have the hardest first."""

@@ -17,7 +17,9 @@ class Refusal(NamedTuple):
     reason: str  # A clause for the operator.
 
     def __str__(self) -> str:
-        return f"{self.reason} ({self.rule})"
+        """The rule's name is added, unless it is a word of the reason already."""
+        is_named = self.rule in self.reason.replace(":", " ").split()
+        return self.reason if is_named else f"{self.reason} ({self.rule})"
 
 
 class Filter:

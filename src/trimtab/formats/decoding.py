@@ -43,7 +43,7 @@ def decoded(data: bytes, kind: type[Document]) -> Document:
     try:
         document = _despite_tenants(data, kind)
     except msgspec.ValidationError as error:
-        cause, path = msgspec_errors.in_file(error), msgspec_errors.path_of(error)
+        cause, path = msgspec_errors.in_file(error, kind), msgspec_errors.path_of(error)
         if field := msgspec_errors.missing_field(error):
             with suppress(msgspec.DecodeError, ValueError, RecursionError, LookupError):
                 cause += hint_for_missing(data, field, path)

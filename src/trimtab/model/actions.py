@@ -175,7 +175,7 @@ def evacuations_of(plan: Plan) -> dict[int, Evacuate]:
 def inputs_of(place: str, action: Action) -> Inputs:
     """Raises InputError, which names the place."""
     if not (kind := KINDS.get(action.action_type)):
-        hint = did_you_mean(action.action_type, KINDS) or f" There are {listed(KINDS)}."
+        hint = did_you_mean(action.action_type, KINDS) or f" There are {listed(KINDS, len(KINDS))}."
         raise InputError(f"{place}.action_type: unknown action {action.action_type!r}.{hint}")
     place, given = f"{place}.input_parameters", action.input_parameters
     for name in given:
@@ -185,4 +185,4 @@ def inputs_of(place: str, action: Action) -> Inputs:
     try:
         return msgspec.convert({k: v for k, v in given.items() if v is not None}, kind)
     except msgspec.ValidationError as error:
-        raise InputError(f"{place}: {msgspec_errors.in_file(error)}") from None
+        raise InputError(f"{place}: {msgspec_errors.in_file(error, kind)}") from None

@@ -1,7 +1,6 @@
 """Read and reword msgspec's errors. No other module depends on their text."""
 
 import re
-from collections.abc import Iterator
 from typing import Any
 
 from msgspec import inspect
@@ -10,22 +9,27 @@ from trimtab.text import did_you_mean
 
 NOT_UTF8 = "the text is not UTF-8; save it as UTF-8"
 
-_PLACE = re.compile(r" - at `\$([\w.\[\]]*)`$")
+_PLACE = re.compile(r" - at (?:`key` in )?`\$([\w.\[\]]*)`$")
 _MISSING = re.compile(r"Object missing required field `(\w+)`")
+_UNKNOWN = re.compile(r"Object contains unknown field `(.*)`", re.DOTALL)
 _WRONG_NAME = re.compile(r"Invalid enum value '(.*)'")
-_PLAIN_WORDS = (
-    ("Expected", "expected"),
-    (", got `str`", ""),
-    (" | null`", "`"),
-    ("`float`", "a number"),
-    ("`int`", "a whole number"),
-    ("`bool`", "true or false"),
-)
+_FOUND = re.compile(r", got `(\w+)`")
+_JSON_TYPES = {
+    "str": "text",
+    "int": "a whole number",
+    "float": "a decimal number",
+    "bool": "true or false",
+    "array": "a list",
+    "object": "an object",
+}
 
 
-def in_file(error: Exception) -> str:
-    """The cause and the place, for a record of a file."""
-    return str(error).replace("`$.", "`").replace("Object missing", "missing")
+def in_file(error: Exception, kind: Any) -> str:
+    """The place and the cause, for a record of a file."""
+    cause = _cause(error, kind)
+    if found := _FOUND.search(str(error)):
+        cause += f", but found {_JSON_TYPES.get(found[1], found[1])}"
+    return _place(error) + cause
 
 
 def in_request(error: Exception) -> str:
@@ -37,31 +41,103 @@ def in_request(error: Exception) -> str:
 
 def in_parameter(error: Exception, value: str, kind: Any) -> str:
     """The cause, for a value that a person typed."""
-    types, message = list(_nested(inspect.type_info(kind))), str(error)
-    choices = [str(v) for t in types if isinstance(t, inspect.LiteralType) for v in t.values]
-    choices = list(dict.fromkeys(choices))
-    wrong = _WRONG_NAME.match(message)
-    if choices and (wrong or isinstance(types[0], inspect.LiteralType)):
-        name = wrong[1] if wrong else value
-        hint = "" if "," in name else did_you_mean(name, choices)
-        return f"expected one of {', '.join(choices)}.{hint}"
-    if message.startswith("Expected `object`") and " at `" not in message:
-        keys = [f.encode_name for f in getattr(types[0], "fields", ())] or choices or ["name"]
-        return f"""expected `object`, such as '{{"{keys[0]}": ...}}'"""
-    for old, new in _PLAIN_WORDS:
-        message = message.replace(old, new)
-    return message
+    if _place(error):
+        return _place(error) + _cause(error, kind)
+    types = _types_at(error, kind)
+    choices = _choices(types)
+    if choices and isinstance(types[0], inspect.LiteralType):
+        wrong = _WRONG_NAME.match(str(error))
+        return _one_of(choices, wrong[1] if wrong else value)
+    if str(error).startswith("Expected `object`"):
+        names = _choices(_members(types[0].key_type)) if hasattr(types[0], "key_type") else []
+        example = [*_fields(types), *names, "name"][0]
+        return f"""expected a JSON object, such as '{{"{example}": ...}}'"""
+    return _cause(error, kind)
 
 
-def _nested(info: inspect.Type) -> Iterator[inspect.Type]:
-    """The type, and then those of its members, its keys and its items."""
+def _place(error: Exception) -> str:
+    """Such as `hosts[1].vcpus: `. Empty for the whole value."""
+    found = _PLACE.search(str(error))
+    place = found[1].replace("[...]", "").removeprefix(".") if found else ""
+    return f"{place}: " if place else ""
+
+
+def _cause(error: Exception, kind: Any) -> str:
+    message, types = _PLACE.sub("", str(error)), _types_at(error, kind)
+    if (wrong := _WRONG_NAME.match(message)) and (choices := _choices(types)):
+        return f"{wrong[1][:60]!r} is not allowed; {_one_of(choices, wrong[1])}"
+    if (unknown := _UNKNOWN.match(message)) and (fields := _fields(types)):
+        return f"unknown field `{unknown[1][:60]}`; {_one_of(list(fields), unknown[1])}"
+    is_about_size = " of length " in message or " matching regex " in message
+    if message.startswith("Expected") and not is_about_size:
+        allowed = [_allowed(each) for each in types if not isinstance(each, inspect.NoneType)]
+        if allowed and all(allowed):
+            return f"expected {' or '.join(dict.fromkeys(allowed))}"
+    message = _FOUND.sub("", message).replace("Object missing", "missing")
+    return message.replace("Expected", "expected").replace("`str`", "text")
+
+
+def _one_of(choices: list[str], typed: str) -> str:
+    hint = "" if "," in typed else did_you_mean(typed[:100], choices)
+    return f"expected one of {', '.join(choices)}.{hint}"
+
+
+def _allowed(info: inspect.Type) -> str:
+    """The values of a type in words. Empty if there are no plain words for them."""
+    match info:
+        case inspect.IntType() | inspect.FloatType():
+            noun = "a whole number" if isinstance(info, inspect.IntType) else "a number"
+            if info.ge is not None and info.le is not None:
+                return f"{noun} from {info.ge:.15g} to {info.le:.15g}"
+            bounds = {"above": info.gt, "at least": info.ge, "below": info.lt, "at most": info.le}
+            limits = [f"{word} {at:.15g}" for word, at in bounds.items() if at is not None]
+            return f"{noun} that is {' and '.join(limits)}" if limits else noun
+        case inspect.LiteralType():
+            return f"one of {', '.join(_choices([info]))}"
+        case inspect.BoolType():
+            return "true or false"
+        case inspect.StrType():
+            return "text"
+        case inspect.CollectionType():
+            return "a list"
+        case inspect.StructType() | inspect.DictType():
+            return "an object"
+    return ""
+
+
+def _types_at(error: Exception, kind: Any) -> list[inspect.Type]:
+    """The types that the value at fault may have. For a fault in a key, those of the key."""
+    types, place = _members(inspect.type_info(kind)), _PLACE.search(str(error))
+    for name, index in re.findall(r"\.(\w+)|\[([\d.]+)\]", place[1] if place else ""):
+        if name:
+            inner = [_fields(types).get(name)]
+        else:
+            part = "item_type" if index.isdigit() else "value_type"
+            inner = [getattr(each, part, None) for each in types]
+        types = [member for each in inner if each for member in _members(each)]
+    if " - at `key` in " in str(error):
+        keys = (each.key_type for each in types if isinstance(each, inspect.DictType))
+        return [member for each in keys for member in _members(each)]
+    return types
+
+
+def _members(info: inspect.Type) -> list[inspect.Type]:
+    """The members of a union, or else the type itself."""
     if isinstance(info, inspect.Metadata):
-        yield from _nested(info.type)
-        return
-    yield info
-    parts = (getattr(info, name, None) for name in ("key_type", "item_type"))
-    for inner in (*getattr(info, "types", ()), *filter(None, parts)):
-        yield from _nested(inner)
+        return _members(info.type)
+    if isinstance(info, inspect.UnionType):
+        return [member for each in info.types for member in _members(each)]
+    return [info]
+
+
+def _choices(types: list[inspect.Type]) -> list[str]:
+    literals = (each for each in types if isinstance(each, inspect.LiteralType))
+    return list(dict.fromkeys(str(value) for each in literals for value in each.values))
+
+
+def _fields(types: list[inspect.Type]) -> dict[str, inspect.Type]:
+    records = (each for each in types if isinstance(each, inspect.StructType))
+    return {field.encode_name: field.type for each in records for field in each.fields}
 
 
 def in_syntax(error: Exception, data: bytes) -> str:

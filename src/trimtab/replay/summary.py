@@ -56,14 +56,15 @@ def missing_samples(player: Player, recording: Recording, metric: Metric, noun: 
 def overload_summary(run: Run, player: Player, recording: Recording) -> str:
     limit = thresholds_text((METRICS[name].label, most) for name, most in player.thresholds.items())
     over = run.untouched.overload
-    samples, moves = counted(len(recording.rounds), "sample"), counted(run.move_count, "move")
+    moves = counted(run.move_count, "move")
+    opening = f"The replay has {counted(len(recording.rounds), 'sample')} for each host."
     if not over and not run.move_count:
-        return f"In {samples}, no host was seen over {limit}, and nothing would have moved."
+        return f"{opening} No host was seen over {limit}, and nothing would have moved."
     if not over and not run.balanced.overload:
-        return f"In {samples}, no host was over {limit}, with {moves} or with none."
+        return f"{opening} No host was over {limit}, with {moves} or with none."
     return (
-        f"In {samples}, a host was over {limit} {counted(over, 'time')}. "
-        f"With {moves}, it would have been {counted(run.balanced.overload, 'time')}."
+        f"{opening} Without trimtab, {counted(over, 'host sample was', 'host samples were')} over "
+        f"{limit}. With trimtab's {moves}, {run.balanced.overload:,} would have been over."
     )
 
 

@@ -42,7 +42,7 @@ def write_explanation(page: Page, found: Explanation, host: str | None) -> None:
     title = "It is held back" if liftable else "It cannot move at all"
     page.bullets(title, _with_opt_ins(found.immovable))
     if host in found.rejected:
-        page.bullets(f"Not to {host}", _with_opt_ins(found.rejected[host]), 100)
+        page.bullets(f"Why it cannot move to {host}", _with_opt_ins(found.rejected[host]), 100)
     elif host in found.avoided:
         title = f"Nova would accept {host}, but plans avoid it by default"
         page.bullets(title, _with_opt_ins(found.avoided[host]))
@@ -51,7 +51,7 @@ def write_explanation(page: Page, found: Explanation, host: str | None) -> None:
     if found.stages:
         page.heading("Hosts that each rule leaves")
         rows = [(each.rule, f"{each.refuses:,}", f"{each.leaves:,}") for each in found.stages]
-        notes = [f"such as: {each.example}" for each in found.stages]
+        notes = [f"For example: {each.example}" for each in found.stages]
         page.table(("rule", "refuses", "leaves"), rows, notes)
     _write_names(page, "Accepted", [name for name in found.accepted if name not in found.avoided])
     by_rule: dict[str, list[str]] = {}

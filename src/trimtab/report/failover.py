@@ -78,25 +78,29 @@ def write_failover(
     )
     cause = f"Room is lacking for {len(short):,}." if short else "No guest lacks room."
     page.paragraph(f"{verdict} {cause}" if exposed else "Some of those guests cannot restart.")
-    page.bullets(
-        f"Exposed {noun}s whose guests lack room",
-        [_described(each, each.lacking_room, down) for each in short],
-    )
-    page.bullets(
-        "Guests that could never restart, however much room there is",
-        [_described(e, e.never_restarting, down) for e in exposures if e.never_restarting],
-    )
+    lacking = [(each, each.lacking_room) for each in short]
+    never = [(each, each.never_restarting) for each in exposures if each.never_restarting]
+    for title, entries in (
+        (f"Exposed {noun}s whose guests lack room", lacking),
+        ("Guests that could never restart, however much room there is", never),
+    ):
+        if entries:
+            page.heading(title)
+            for exposure, stranded in page.first(entries):
+                page.bullet_with_list(*_described(exposure, stranded, down))
+            page.rest(len(entries))
 
 
 def _described(
     exposure: Exposure, stranded: list[tuple[Instance, Refusal]], down: list[str]
-) -> str:
+) -> tuple[str, list[str]]:
+    """A sentence, and its causes."""
     by_cause: dict[str, list[str]] = {}
     for guest, why in stranded:
         by_cause.setdefault(str(why), []).append(identified(guest))
-    clauses = [f"{listed(labels, 3)}: {cause}" for cause, labels in by_cause.items()]
-    if (more := len(clauses) - _CAUSES_SHOWN) > 0:
-        clauses[_CAUSES_SHOWN:] = [f"and {counted(more, 'other cause')}"]
-    share = f"{len(stranded):,} of {counted(exposure.guests, 'guest')}"
-    verb = "is down, and strands" if exposure.host in down else "strands"
-    return f"{exposure.host} {verb} {share}. {'; '.join(clauses)}."
+    causes = [f"{listed(labels, 3)}: {cause}." for cause, labels in by_cause.items()]
+    if (more := len(causes) - _CAUSES_SHOWN) > 0:
+        causes[_CAUSES_SHOWN:] = [f"... and {counted(more, 'other cause')}"]
+    name, share = exposure.host, f"{len(stranded):,} of {counted(exposure.guests, 'guest')}"
+    opening = f"{name} is down, and" if name in down else f"If {name} fails,"
+    return f"{opening} no new host is found for {share}.", causes

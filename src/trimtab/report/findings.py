@@ -7,7 +7,7 @@ from trimtab.filters.base import Refusal
 from trimtab.planner.verify import Rejection
 from trimtab.queries.check import MISPLACED, Findings, Violation
 from trimtab.report.page import Page
-from trimtab.strategies.wording.refusals import identified
+from trimtab.strategies.wording.refusals import ALSO, identified
 from trimtab.text import counted
 
 _OUT_OF_SERVICE = {"disabled", "down", "ComputeFilter"}
@@ -107,4 +107,4 @@ def _reasons(refusals: list[Refusal]) -> dict[str, Any]:
 
 
 def _clauses(refusals: list[Refusal]) -> str:
-    return "; ".join(map(str, refusals))
+    return ALSO.join(map(str, refusals))

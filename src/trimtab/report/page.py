@@ -79,6 +79,11 @@ class Page:
                 self.paragraph(text, "  - ", "    ")
             self.rest(len(texts), most)
 
+    def bullet_with_list(self, text: str, items: Sequence[str]) -> None:
+        self.paragraph(text, "  - ", "    ")
+        for item in items:
+            self.paragraph(item, "    - ", "      ")
+
     def first(self, items: Sequence[Item], most: int = SHOWN_AT_MOST) -> Sequence[Item]:
         return items if self._everything else items[:most]
 

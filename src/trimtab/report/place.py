@@ -49,9 +49,10 @@ def write_forecast(page: Page, forecast: Forecast) -> None:
     everything, *stages = forecast.stages
     before = (stage.left for stage in forecast.stages)
     page.bullets(
-        f"Of {counted(everything.left, 'host')}, for the first guest",
+        f"Rules that refuse hosts for the first guest ({counted(everything.left, 'host')} in all)",
         [
-            f"{stage.rule} left {stage.left:,}" + (f" ({stage.example})" if stage.example else "")
+            f"The rule {stage.rule} leaves {counted(stage.left, 'host')}."
+            + (f" It refuses {stage.example}." if stage.example else "")
             for stage, had in zip(stages, before, strict=False)
             if stage.left < had
         ],

@@ -13,11 +13,13 @@ from trimtab.planner.effects import evacuation_as_move, host_of
 from trimtab.planner.freed_hosts import freed_hosts
 from trimtab.report.estimate import estimate_text
 from trimtab.report.page import Page, Tone
+from trimtab.strategies.wording.causes import split_causes
 from trimtab.text import counted
 
 _BAR = 24  # Characters.
 _UNRESOLVED_SHOWN = 5
 _TONES: dict[str, Tone] = {"Solved": "good", "Nothing to do": "good", "Blocked": "bad"}
+NO_NEXT_STEP = "No next step was found"
 RAM_COPIED = "ram_copied_mb"  # In the `efficacy` of a plan with `minimize=ram`.
 
 
@@ -45,15 +47,19 @@ def write_unresolved(page: Page, entries: list[Unresolved]) -> None:
         return
     page.heading("Left unresolved", "warning")
     for entry in page.first(entries, _UNRESOLVED_SHOWN):
-        page.paragraph(entry.reason, "  - ", "    ")
+        page.bullet_with_list(*split_causes(entry.reason))
         if entry.instance:
             page.paragraph(f"Id: {entry.instance}", "    ")
         if entry.next_step:
-            page.paragraph(f"Next step: {entry.next_step}", "    ", "      ")
+            page.paragraph(next_step_text(entry.next_step), "    ", "      ")
         for number, suggestion in enumerate(entry.suggestions):
             opening = "Or" if number else "What would unblock it"
             page.paragraph(f"{opening}: {suggestion.text}", "    ", "      ")
     page.rest(len(entries), _UNRESOLVED_SHOWN)
+
+
+def next_step_text(step: str) -> str:
+    return step if step.startswith(NO_NEXT_STEP) else f"Next step: {step}"
 
 
 def action_text(action: Action) -> str:

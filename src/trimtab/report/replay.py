@@ -80,14 +80,17 @@ def write_replay(page: Page, replay: Replay) -> None:
     page.table(_HEADER, rows)
     which = "any" if any(run.other_thresholds for run in replay.runs) else "the"
     page.heading(
-        f"Overload counts each host at each sample at which it is over {which} threshold. "
-        '"Moved again" counts moves within an hour of the guest\'s last.'
+        f"Overload is the number of host samples over {which} threshold. For example, 2 hosts that "
+        'are over for 3 samples count as 6. "Doing nothing" is the same number without trimtab. '
+        '"Moved again" counts the moves that come within an hour of the same guest\'s last move.'
     )
     excesses = [
         (brief_limits(replay, run), excess_figure(run.balanced), excess_figure(run.untouched))
         for run in replay.runs
     ]
-    page.heading(f"Excess adds up the points over {which} threshold, for all hosts and samples:")
+    page.heading(
+        f"Excess is the sum of the percentage points over {which} threshold, for all host samples."
+    )
     page.table(_EXCESS_HEADER, excesses)
     stuck = [
         f"At {brief_limits(replay, run)}: {run.beyond_help:,} of the {run.balanced.overload:,}."

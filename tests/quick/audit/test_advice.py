@@ -120,7 +120,10 @@ def test_the_plan_says_where_the_work_ran_out():
     plan = make_plan(cloud.snapshot(), *BALANCE)
     advised = [entry.host for entry in plan.unresolved if entry.suggestions]
     assert 0 < len(advised) < 100
-    assert f"ran out of work at {plan.unresolved[len(advised)].host}," in plan.warnings[-1]
+    assert plan.warnings[-1].startswith(
+        f"trimtab stopped looking for fixes at {plan.unresolved[len(advised)].host}, because it "
+        "reached its limit on trial plans."
+    )
 
 
 def test_a_value_of_null_is_written():

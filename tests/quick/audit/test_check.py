@@ -27,7 +27,7 @@ def two_down(gib):
 def test_the_guests_of_hosts_that_are_down_must_all_fit_at_once(tmp_path):
     result = trimtab("check", two_down(48).write(tmp_path / "cloud.json"), "--failover")
     assert result.status == 1
-    assert "B is down, and strands 1 of 1 guest" in said(result)
+    assert "B is down, and no new host is found for 1 of 1 guest" in said(result)
     result = trimtab("check", two_down(24).write(tmp_path / "cloud.json"), "--failover")
     assert result.status == 0
     assert "Down already, with guests: A, B." in said(result)

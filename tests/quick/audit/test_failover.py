@@ -203,7 +203,10 @@ def test_the_command_judges_the_cloud_now_or_after_a_plan(tmp_path):
 
     assert (check().exit_code, "can all restart" in check().stdout) == (0, True)
     after = check(str(plan))
-    assert (after.exit_code, "C strands 1 of 1 guest. big:" in after.stdout) == (1, True)
+    assert (
+        after.exit_code,
+        "If C fails, no new host is found for 1 of 1 guest.\n    - big:" in after.stdout,
+    ) == (1, True)
     found = json.loads(check(str(plan), "--format", "json").stdout)
     assert (found["rejected"], found["hosts"], found["exposed"]) == (0, 4, 1)
     assert found["exposures"][0]["stranded"][0]["reason"] == "capacity:MEMORY_MB"

@@ -61,7 +61,7 @@ def test_text_json_and_page_name_every_threshold(tmp_path, monkeypatch):
     Path("day.csv").write_text("\n".join(["timestamp,instance,cpu_percent,ram_mb", *rows]))
     command = "replay", "cloud.json", "--metrics", "day.csv", "-p", TYPED
     text = " ".join(trimtab(*command, "--html", "page.html").out.split())
-    assert "a host was over 60% CPU or 85% RAM 4 times" in text
+    assert "4 host samples were over 60% CPU or 85% RAM" in text
     assert "60% CPU or 85% RAM 2 4 2" in text
     page = Reader(Path("page.html").read_text())
     assert page.headline == "2 moves would have cut the time over 60% CPU or 85% RAM by 50%."

@@ -184,10 +184,10 @@ def test_the_report_says_which_filter_left_no_host():
     assert str(page).splitlines() == [
         "No valid host: no guest of flavor new fits.",
         "",
-        "Of 3 hosts, for the first guest",
-        "  - disabled left 2 (c: the host is disabled)",
-        "  - AggregateInstanceExtraSpecsFilter left 0 (a: its flavor asks for cpu=e7, and the host "
-        "has no cpu)",
+        "Rules that refuse hosts for the first guest (3 hosts in all)",
+        "  - The rule disabled leaves 2 hosts. It refuses c: the host is disabled.",
+        "  - The rule AggregateInstanceExtraSpecsFilter leaves 0 hosts. It refuses a: its flavor "
+        "asks for cpu=e7, and the host has no cpu.",
     ]
     assert forecast_json(forecast)["placed"] == 0
 

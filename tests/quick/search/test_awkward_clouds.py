@@ -122,4 +122,4 @@ def test_advice_ends_soon_after_the_time_limit(calls):
     snapshot, audits = cloud_of("hot", HOSTS), calls(pipeline.Auditor, "audit")
     plan = make_plan(snapshot, time_limit=0)
     assert len(audits) <= 10
-    assert any("would unblock them ran out of time" in warning for warning in plan.warnings)
+    assert any("reached the time limit. Fixes may be" in warning for warning in plan.warnings)

@@ -87,7 +87,7 @@ def test_a_host_that_is_barely_hot_keeps_its_guests_and_says_why():
     history = {name: [*hourly(7), 51] for name in "xY"}
     plan = plan_after(cloud(a="x Y", b=""), history)
     assert plan.outcome == "blocked"
-    assert "no move was found that would repay its cost" in plan.summary
+    assert "no move was found that would save more than move_cost" in plan.summary
     assert "the move saves less than move_cost=30" in plan.unresolved[0].reason
     (move,) = plan_after(cloud(a="x Y", b=""), history, move_cost=5).moves
     assert move.reason.startswith("a is over 50% CPU now.")

@@ -174,7 +174,7 @@ def test_by_default_enough_is_kept_to_lose_a_host(strategy):
     cloud = two_and_one().host("C").guest("c", "C", 1).snapshot()
     plan = make_plan(cloud, strategy)
     assert (len(plan.moves), len(in_use(cloud, plan))) == (1, 2)
-    assert "1 for keep_failover" in plan.summary
+    assert "1 host stays in use because of keep_failover" in plan.summary
     assert make_plan(snapshot_after(cloud, plan), strategy).outcome == "nothing_to_do"
 
 
@@ -238,7 +238,7 @@ def test_parameters_without_effect_are_accepted_and_named():
 @pytest.mark.parametrize(
     ("strategy", "given", "message"),
     [
-        (NODE, {"ceiling": "0.8"}, "ceiling=0.8: expected a number >= 1"),
+        (NODE, {"ceiling": "0.8"}, "ceiling=0.8: expected a number from 1 to 100"),
         (NODE, {"ceiling": "101"}, "ceiling=101"),
         ("basic", {"aggregation_method": '{"instanse": "mean"}'}, "unknown field `instanse`"),
         ("vm_workload_consolidation", {"period": "0"}, "period=0"),

@@ -27,7 +27,7 @@ def test_hosts_that_were_empty_are_told_from_those_that_are_emptied(strategy):
     plan = mixed_plan(strategy)
     assert plan.summary.startswith(
         "2 moves free 3 of 4 hosts. The plan empties 2 hosts (B, C). "
-        "The plan disables 1 already empty host (idle). Hosts kept: 1 "
+        "The plan disables 1 already empty host (idle). 1 host stays in use because "
     )
     assert LEFT_OUT in plan.summary
     assert freed_hosts(plan) == (["B", "C"], ["idle"])

@@ -14,7 +14,7 @@ CLOUD = Cloud("A", "B").guest("g", "A", 4).snapshot()
     [
         ("workload_balance", "thresholds", '{"cpu": 25}', NAMES),
         ("workload_balance", "thresholds", "25", """such as '{"allocated_ram": ...}'"""),
-        ("workload_balance", "thresholds", "{allocated_ram: 5}", "expected `object`, such as"),
+        ("workload_balance", "thresholds", "{allocated_ram: 5}", "expected a JSON object, such as"),
         ("workload_stabilization", "metrics", "allocated_cpu", "Did you mean 'allocated_vcpus'?"),
         ("workload_stabilization", "metrics", '["cpu"]', NAMES),
         (

@@ -107,7 +107,7 @@ def test_watchers_parameters_and_a_garbled_priority_are_named():
     plan = plan_for(saturated(CORES, noisy=priority("{high}")), cache_threshold=20, period=100.0)
     assert moves(plan) == [("noisy", "B")]
     assert any("no effect here: cache_threshold" in each for each in plan.warnings)
-    assert any("is no whole number for 1 guest (noisy)" in each for each in plan.warnings)
+    assert any("is not a whole number for 1 guest (noisy)" in each for each in plan.warnings)
 
 
 def test_an_anonymous_copy_keeps_the_priorities():

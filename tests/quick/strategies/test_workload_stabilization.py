@@ -91,7 +91,7 @@ def test_evening_out_ram_does_not_overload_the_cpu():
 def test_a_host_whose_ram_is_all_allocated_gets_no_guest():
     plan = plan_for(lopsided("B").guest("idle", "B", 0, gib=64))
     assert plan.outcome == "blocked"
-    assert "B would suit, but it needs 2,048 MEMORY_MB" in plan.unresolved[0].reason
+    assert "B is the best destination, but it needs 2,048 MEMORY_MB" in plan.unresolved[0].reason
     assert "fixed: it is locked" in plan.unresolved[0].reason
 
 
@@ -147,9 +147,9 @@ def test_what_crashes_watcher_is_accepted():
     ("given", "message"),
     [
         ({"metrics": '["cpu_util"]'}, "cpu_util"),
-        ({"thresholds": '{"instance_cpu_usage": 20}'}, "expected a number <= 1"),
+        ({"thresholds": '{"instance_cpu_usage": 20}'}, "instance_cpu_usage: expected a number "),
         ({"thresholds": '{"cpu": 0.2}'}, "unknown field `cpu`"),
-        ({"thresholds": "0.2"}, "thresholds=0.2: expected `object`"),
+        ({"thresholds": "0.2"}, "thresholds=0.2: expected a JSON object"),
         ({"weights": '{"instance_cpu_usage_weight": 0}'}, "needs a weight above 0"),
     ],
 )

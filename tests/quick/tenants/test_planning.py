@@ -78,8 +78,8 @@ def test_a_drain_uses_what_is_left_of_the_day_and_says_when_the_rest_may_go():
     assert (len(plan.moves), plan.outcome, plan.optimal) == (3, "partial", None)
     assert {each.not_before for each in plan.unresolved} == {datetime(2026, 1, 5, 12, tzinfo=UTC)}
     assert plan.summary.endswith(
-        "Tenants' terms hold 2 guests. The wait ends on Mon 2026-01-05 12:00 UTC for the first, "
-        "and on Tue 2026-01-06 09:00 UTC for all."
+        "Tenants' terms hold 2 guests. The wait ends on Mon 2026-01-05 12:00 UTC for the first "
+        "guest, and on Tue 2026-01-06 09:00 UTC for all."
     )
     assert all("ignore_terms" in each.next_step for each in plan.unresolved)
 

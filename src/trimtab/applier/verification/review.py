@@ -57,7 +57,7 @@ class Review(Struct):
         self.unresolved = [e for e in plan.unresolved if over.isdisjoint((e.host, e.instance))]
         self.alerts = [alert for alert in plan.alerts if alert.host not in over]
         if aim.is_blocked:
-            self.faults.append("The plan is blocked: what it leaves unresolved is not mended.")
+            self.faults.append("The plan is blocked. Its unresolved problems remain.")
 
     def remarks(self) -> list[str]:
         """All but the faults, as sentences."""

@@ -16,7 +16,10 @@ from trimtab.strategies.wording.refusals import identified
 
 _GUESTS_OF_A_HOST = 2
 _NONE_FOUND = "No next step was found."
-_NOT_SEARCHED = "No next step was found, because the search for one ran out of work."
+_NOT_SEARCHED = (
+    "No next step was found, because trimtab stopped looking early. "
+    "Plan with a smaller scope to look further."
+)
 _CAP_REACHED = re.compile(r"max_migrations=\d+( is reached)?\.$")
 _WAIT = "Wait until Nova has finished with it, and plan again."
 _CONFIRM = (
@@ -61,7 +64,7 @@ _STEPS = {
     "pci_passthrough": _COLD,
     "memory_encryption": _COLD,
     "vtpm": _COLD,
-    "same_host_hint": "If the guests may be parted, plan with -p ignore_hints=true.",
+    "same_host_hint": "If the guests may run on different hosts, plan with -p ignore_hints=true.",
 }
 # By the search for suggestions.
 _TRIED = ("locked", "optimize", "unverified", "sriov_port", "encrypted_volume", "same_host_hint")

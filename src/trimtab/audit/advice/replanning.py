@@ -28,7 +28,7 @@ _AGGREGATES_AS_A_GUEST = 10  # So many take as long to read.
 
 
 class OutOfWorkError(Exception):
-    """The search for suggestions must end. The argument is "work" or "time"."""
+    """The search for suggestions must end. The argument names the limit that it reached."""
 
 
 class _Result(NamedTuple):
@@ -55,12 +55,12 @@ class Replanner:
         spent = self._work + _FOR_A_QUESTION * self._fixes.work
         self._work += work
         if spent + work > self._strategy.advice_budget:
-            raise OutOfWorkError("work")
+            raise OutOfWorkError("its limit on trial plans")
         if self._overtime_from is None and self._strategy.budget.expired():
             self._overtime_from = spent
         overtime = 0 if self._overtime_from is None else spent + work - self._overtime_from
         if overtime > _WORK_PAST_THE_TIME:
-            raise OutOfWorkError("time")
+            raise OutOfWorkError("the time limit")
 
     def holds(self, entry: Unresolved, fix: CandidateFix) -> bool:
         """Whether the fix works. A quick plan screens it; on a small cloud a full plan confirms."""

@@ -30,13 +30,14 @@ def with_suggestions(plan: Plan, strategy: Strategy[Any], replan: Replan) -> Pla
         found: list[Suggestion] = []
         try:
             found.extend(() if warnings else adviser.suggestions(entry))
-        except OutOfWorkError as lacking:
+        except OutOfWorkError as limit:
             label = adviser.label(entry)
-            rest = len(plan.unresolved) - position
+            rest = counted(
+                len(plan.unresolved) - position, "unresolved entry", "unresolved entries"
+            )
             warnings.append(
-                f"The search for what would unblock them ran out of {lacking} at {label}, with "
-                f"{counted(rest, 'unresolved entry', 'unresolved entries')} to go. "
-                "A narrower scope leaves more for each."
+                f"trimtab stopped looking for fixes at {label}, because it reached {limit}. "
+                f"Fixes may be missing for {rest}. Plan with a smaller scope to find them."
             )
         step = entry.next_step
         if not found and not step:

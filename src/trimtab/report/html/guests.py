@@ -7,10 +7,10 @@ from markupsafe import Markup
 from trimtab.model.plan import Plan, Unresolved
 from trimtab.model.snapshot import Instance, Snapshot
 from trimtab.report.html.listing import Column, Row, listing
+from trimtab.report.plan import NO_NEXT_STEP, next_step_text
 
 _UNRESOLVED_SHOWN, _GUESTS_SHOWN = 200, 20
 _UNRESOLVED_BYTES = 1_000_000
-_NONE_FOUND = "No next step was found"
 _UNRESOLVED = (
     Column("Guest or host", "name", has_note=True, pages="guests"),
     Column("On host", "name", pages="hosts"),
@@ -51,8 +51,8 @@ def _next_step(entry: Unresolved) -> str:
         for number, suggestion in enumerate(entry.suggestions)
     ]
     if step := entry.next_step:
-        lines.append(step if step.startswith(_NONE_FOUND) else f"Next step: {step}")
-    return " ".join(lines) or f"{_NONE_FOUND}."
+        lines.append(next_step_text(step))
+    return " ".join(lines) or f"{NO_NEXT_STEP}."
 
 
 def guests_table(

@@ -47,7 +47,7 @@ def higher_threshold_advice(
         trial.state.restore({})
     if best is None:
         top = _setting(given, tuple(max(_hottest(t), t.percent) for t in goal.thresholds))
-        return f"No threshold was found that gives a move; at {top} none is hot."
+        return f"No move was found with a higher threshold either. With {top}, no host is hot."
     left, percents, moves = best
     result = f"leave {counted(left, 'host')} hot" if left else "clear every host"
     return f"With {_setting(given, percents)}, {counted(moves, 'move')} would {result}."

@@ -13,6 +13,7 @@ from trimtab.search.goals.overload import Overload
 from trimtab.search.goals.threshold import Threshold
 from trimtab.search.state import Movable
 from trimtab.strategies.balance.parameters import BalanceParameters
+from trimtab.strategies.wording.causes import cannot_move
 from trimtab.strategies.wording.refusals import identified, worded
 from trimtab.text import counted, listed
 
@@ -75,7 +76,7 @@ class HotReasons:
         opening = f"{state.hosts[host].name} stays at {_levels(goal, host, over)}"
         self._explained += 1
         if self._explained > _HOSTS_EXPLAINED_PAST_THE_TIME and self._budget.expired():
-            return f"{opening}. The time limit left no time to find out why."
+            return f"{opening}. The time limit was reached before the cause was found."
         gone = {guest.row for guest in state.departures[host]}
         left = [(load, row) for load, row in threshold.ranked(host) if row not in gone]
         useful = [
@@ -83,18 +84,18 @@ class HotReasons:
         ]
         by_cause: dict[str, list[str]] = {}
         for row in useful[:_GUESTS_EXPLAINED]:
-            guest = (
-                f"{identified(state.table.guests[row])} ({threshold.points(row, host):.1f} points)"
-            )
+            share = f"{threshold.points(row, host):.1f}% of the host's {threshold.load.label}"
+            guest = f"{identified(state.table.guests[row])} ({share})"
             by_cause.setdefault(self._why_it_stays(row, threshold), []).append(guest)
-        clauses = [f"{' or '.join(guests)}: {cause}" for cause, guests in by_cause.items()]
+        causes = cannot_move(by_cause)
         if len(useful) > _GUESTS_EXPLAINED:
             rest = counted(len(useful) - _GUESTS_EXPLAINED, "smaller guest")
-            clauses.append(f"nor {rest}")
+            causes.append(f"Cannot move {rest} either.")
         elif len(left) > len(useful):
-            small = counted(len(left) - len(useful), "guest")
-            clauses.append(f"{small}: each would gain less than min_gain={goal.min_gain:g}")
-        return f"{opening}. Cannot move {'; '.join(clauses) or 'a guest that is arriving'}."
+            small = counted(len(left) - len(useful), "small guest")
+            gain = f"each move would lower the load by less than min_gain={goal.min_gain:g}"
+            causes += cannot_move({gain: [small]})
+        return f"{opening}. {' '.join(causes) or 'Cannot move a guest that is arriving.'}"
 
     def _why_it_stays(self, row: int, threshold: Threshold) -> str:
         state = self._state
@@ -109,12 +110,15 @@ class HotReasons:
         roomy = self._roomiest[threshold][:count]
         if len(inside := roomy[feasible.mask[roomy]]):
             return self._why_not_any(guest, inside)
-        which = f"each of the {allowed:,} allowed hosts" if allowed > 1 else "the one allowed host"
-        crowded = f"it would put {which} over the{_unit(self._goal, threshold)} threshold"
+        crowded = (
+            f"the rules allow {counted(allowed, 'other host')}, and the move would put "
+            f"{'each of them' if allowed > 1 else 'that host'} over the"
+            f"{_unit(self._goal, threshold)} threshold"
+        )
         if not len(roomy):
             return crowded if allowed else "no other host is in service with room for it"
         opening = crowded if allowed else "the rules allow no other host"
-        return f"{opening}, and {self._why_not_any(guest, roomy)}"
+        return f"{opening}. {self._why_not_any(guest, roomy)}"
 
     def _why_not_any(self, guest: Movable, roomy: Indexes) -> str:
         """By the host that comes closest to taking it."""
@@ -131,7 +135,7 @@ class HotReasons:
                 f"by the forecast the move saves less than move_cost={self._given.move_cost:g}"
             ]
         fault = faults[0] if faults else "the search stopped before trying it"
-        return f"{state.hosts[host].name} is cool enough, but {fault}"
+        return f"{state.hosts[host].name} would stay under the threshold, but {fault}"
 
     def _faults(self, guest: Movable, host: int) -> list[str]:
         state = self._state

@@ -18,7 +18,7 @@ def why_no_move(*, proved: bool, ran_out: bool, by_forecast: bool) -> str:
     if ran_out:
         return "the time limit ended the search before it found a move"
     if by_forecast:
-        return "no move was found that would repay its cost"
+        return "no move was found that would save more than move_cost"
     return "the search found no move that helps"
 
 

@@ -12,6 +12,7 @@ from trimtab.model.plan import Unresolved
 from trimtab.model.request import Request
 from trimtab.search.goals.hosts_in_use import HostsInUse
 from trimtab.search.state import Movable
+from trimtab.strategies.wording.causes import cannot_move
 from trimtab.strategies.wording.in_flight import why_held
 from trimtab.strategies.wording.refusals import identified, worded
 from trimtab.text import counted, listed
@@ -41,7 +42,7 @@ class KeptReasons:
                 continue
             name = goal.state.hosts[host].name
             if not goal.can_empty(host) and self._could_be_spared(host):
-                reason = f"{name} could be spared, but cannot be emptied. {self._holders(host)}."
+                reason = f"{name} is not needed, but it cannot be emptied. {self._holders(host)}"
                 self.unresolved.append(Unresolved(host=name, reason=reason))
             elif self._is_past_the_cap(host):
                 self._past_the_cap.append(host)
@@ -57,17 +58,18 @@ class KeptReasons:
             self.unresolved.append(Unresolved(host=name, reason=reason))
 
     def in_brief(self) -> str:
-        parts = []
-        if self._needed:
-            parts.append(f"{len(self._needed):,} for the room{self._example()}")
-        if self._for_failover:
-            names = listed((self._state.hosts[host].name for host in self._for_failover), 3)
-            parts.append(f"{len(self._for_failover):,} for keep_failover ({names})")
-        if self._held:
-            parts.append(f"{self._held:,} for guests that cannot leave")
-        if self._past_the_cap:
-            parts.append(f"{len(self._past_the_cap):,} for max_migrations")
-        return f"Hosts kept: {'; '.join(parts)}." if parts else ""
+        def stay(count: int, why: str) -> str:
+            return f"{counted(count, 'host stays', 'hosts stay')} in use {why}." if count else ""
+
+        names = listed((self._state.hosts[host].name for host in self._for_failover), 3)
+        sentences = [
+            stay(len(self._needed), "because no room was found elsewhere for the guests"),
+            self._example() if self._needed else "",
+            stay(len(self._for_failover), f"because of keep_failover ({names})"),
+            stay(self._held, "because some guests cannot move"),
+            stay(len(self._past_the_cap), "because of max_migrations"),
+        ]
+        return " ".join(filter(None, sentences))
 
     def _is_past_the_cap(self, host: int) -> bool:
         fits = self._state.may_add_move(self._goal.guests_at_first[host])
@@ -101,14 +103,13 @@ class KeptReasons:
             if (guest := state.movable(row)) is None:
                 cause = worded(state.why_fixed(row)[0])
             else:
-                cause = f"no other host is allowed{self._near_miss(guest, '; ')}"
+                cause = f"no other host is allowed{self._near_miss(guest)}"
             by_cause.setdefault(cause, []).append(identified(state.table.guests[row]))
         causes = list(by_cause.items())
-        clauses = [f"{', '.join(labels)}: {cause}" for cause, labels in causes[:_CAUSES_EXPLAINED]]
+        shown = dict(causes[:_CAUSES_EXPLAINED])
         if others := [label for _, labels in causes[_CAUSES_EXPLAINED:] for label in labels]:
-            clauses.append(f"{', '.join(others)}: other causes, which `trimtab explain` gives")
-        clauses.append(why_held(state.cluster, state.hosts[host]))
-        return "; ".join(filter(None, clauses))
+            shown["`trimtab explain` gives the cause"] = others
+        return " ".join([*why_held(state.cluster, state.hosts[host]), *cannot_move(shown)])
 
     def _example(self) -> str:
         """What stops the largest guest that has nowhere to go, on the emptiest of the hosts."""
@@ -119,12 +120,13 @@ class KeptReasons:
         ):
             hosts = state.with_room(guest, state.candidates(guest))
             if not any(state.confirms(guest, other) for other in hosts.tolist()):
-                miss = self._near_miss(guest, ": ")
+                miss = self._near_miss(guest)
                 label = f"{guest.request.instance.label} on {guest.request.source.name}"
-                return f" ({label} fits nowhere else{miss})" if miss else ""
+                return f"For example, {label} fits nowhere else{miss}." if miss else ""
         return ""
 
-    def _near_miss(self, guest: Movable, lead: str) -> str:
+    def _near_miss(self, guest: Movable) -> str:
+        """A sentence to append, on the host that has most free RAM."""
         state, others = self._state, self._state.open.copy()
         others[guest.source] = False
         if (others & guest.feasible.hosts.mask).any():
@@ -134,10 +136,10 @@ class KeptReasons:
         host = int(hosts[state.free[hosts, state.dimensions.column["MEMORY_MB"]].argmax()])
         name = state.hosts[host].name
         if refusals := self._refusals(guest.request, state.hosts[host]):
-            return f"{lead}on {name}, {worded(refusals[0])}"
+            return f". On {name}, {worded(refusals[0])}"
         for limit in state.constraints.limits:
             column = state.dimensions.column[limit.dimension]
             if state.free[host, column] < guest.required[column]:
-                use = f"the {limit.load.label} use of {name}"
-                return f"{lead}{use} would pass ceiling={limit.percent:g}"
+                use = f"The {limit.load.label} use of {name}"
+                return f". {use} would pass ceiling={limit.percent:g}"
         return ""

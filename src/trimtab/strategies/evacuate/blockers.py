@@ -13,7 +13,7 @@ from trimtab.model.plan import Unresolved
 from trimtab.model.request import Request
 from trimtab.search.budget import Budget
 from trimtab.search.state import Assignment, Movable
-from trimtab.strategies.wording.refusals import clauses, worded
+from trimtab.strategies.wording.refusals import ALSO, clauses, worded
 from trimtab.text import listed
 
 _NEAR_MISSES_WEIGHED = 6
@@ -42,7 +42,7 @@ class Blockers:
     def why_it_stays(self, row: int, destinations: Mask) -> str:
         state = self._state
         if (guest := state.movable(row)) is None:
-            return "; ".join(map(_worded, state.why_fixed(row)))
+            return ALSO.join(map(_worded, state.why_fixed(row)))
         self._explained += 1
         if self._explained > _GUESTS_EXPLAINED_PAST_THE_TIME and self._budget.expired():
             return "the time limit ended the search before it found a place"
@@ -57,11 +57,11 @@ class Blockers:
             fault = "no order of moves was found that leads there"
         wait = self._worth_waiting(guest, allowed.tolist()) if self._leaving else ""
         if len(hosts) == 1 or len(allowed) == 1:
-            return f"it cannot go to {host.name}, as {fault}{wait}"
+            return f"it cannot go to {host.name}, because {fault}{wait}"
         opening = f"none of the {len(allowed):,} allowed hosts can take it"
         if not len(allowed):
             opening = f"the rules allow none of the other {len(hosts):,} hosts"
-        return f"{opening}; at best {host.name}, but {fault}{wait}"
+        return f"{opening}. The closest fit is {host.name}, but {fault}{wait}"
 
     def _nearest_host(self, guest: Movable, hosts: Indexes, allowed: Indexes) -> int:
         state, request = self._state, guest.request

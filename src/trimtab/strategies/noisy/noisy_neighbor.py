@@ -118,7 +118,10 @@ class NoisyNeighbor(Searching[NoisyParameters]):
         sentences = (
             (unknown, "No reading of CPU steal for {}, so more guests may suffer."),
             (apart, "Steal is high for {} with pinned vCPUs or a CPU quota. No move helps that."),
-            (garbled, f"{PRIORITY_KEY} is no whole number for {{}}; {DEFAULT_PRIORITY} is used."),
+            (
+                garbled,
+                f"{PRIORITY_KEY} is not a whole number for {{}}; {DEFAULT_PRIORITY} is used.",
+            ),
         )
         warnings = []
         for which, sentence in sentences:

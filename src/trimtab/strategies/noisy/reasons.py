@@ -12,6 +12,7 @@ from trimtab.model.request import Request
 from trimtab.search.goals.steal import Steal
 from trimtab.search.state import Movable
 from trimtab.strategies.noisy.parameters import NoisyParameters
+from trimtab.strategies.wording.causes import cannot_move
 from trimtab.strategies.wording.refusals import identified, worded
 from trimtab.text import counted, listed
 
@@ -63,10 +64,13 @@ class Reasons:
                 f"{opening} No other guest's move would gain min_gain={self._given.min_gain:g}, "
                 f"unless that guest is more important ({PRIORITY_KEY})."
             )
-        clauses = [f"{identified(guests[r])}: {self._stays(r)}" for r in noisy[:_GUESTS_EXPLAINED]]
+        by_cause: dict[str, list[str]] = {}
+        for row in noisy[:_GUESTS_EXPLAINED]:
+            by_cause.setdefault(self._stays(row), []).append(identified(guests[row]))
+        causes = cannot_move(by_cause)
         if (rest := len(noisy) - _GUESTS_EXPLAINED) > 0:
-            clauses.append(f"nor {counted(rest, 'other guest')}")
-        return f"{opening} Cannot move {'; '.join(clauses)}."
+            causes.append(f"Cannot move {counted(rest, 'other guest')} either.")
+        return " ".join([opening, *causes])
 
     def _stays(self, row: int) -> str:
         state, given = self._state, self._given
@@ -75,7 +79,7 @@ class Reasons:
         if not state.may_add_move():
             return f"max_migrations={given.max_migrations} is reached"
         if not len(hosts := state.candidates(guest)):
-            return "the rules allow no host on which no guest suffers"
+            return "the rules allow no other host, or guests suffer on every allowed host"
         for limit, name in zip(state.constraints.limits, ("ceiling", "ram_ceiling"), strict=False):
             column = state.dimensions.column[limit.dimension]
             if not len(hosts := hosts[state.free[hosts, column] >= guest.required[column]]):
@@ -83,5 +87,5 @@ class Reasons:
                 return f"it would put each allowed host over {level} ({name})"
         coolest = state.hosts[hosts.item(np.argmin(self._cpu_after[hosts]))]
         if refusals := self._refusals(guest.request, coolest):
-            return f"{coolest.name} is cool enough, but {worded(refusals[0])}"
+            return f"{coolest.name} has enough spare CPU, but {worded(refusals[0])}"
         return "the search stopped before it found a host"

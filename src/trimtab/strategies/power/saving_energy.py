@@ -107,7 +107,7 @@ def _summary(
         named("enables", [host for host in kept if not is_switched_off(host.record)]),
         named("wakes and enables", [host for host in kept if is_switched_off(host.record)]),
         f"Failover needs {for_failover:,} of these." if for_failover else "",
-        f"That leaves {counted(spares, 'spare host')}; the parameters ask for {wanted:,}.",
+        f"That leaves {counted(spares, 'spare host')}. The parameters ask for {wanted:,}.",
     ]
     return " ".join(filter(None, sentences))
 

@@ -139,7 +139,7 @@ class PolicyRepair(Relocating[UrgentParameters]):
         if host != guest.host:
             why = "it has just moved"
         why = why or blockers.why_it_stays(row, open_hosts)
-        reason = f"{guest.label} breaks a rule on {host}: {faults[0]}. It stays: {why}."
+        reason = f"{guest.label} breaks a rule on {host}: {faults[0]}. It cannot be moved: {why}."
         return Unresolved(host=host, instance=guest.id, reason=reason)
 
 

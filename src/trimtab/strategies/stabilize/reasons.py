@@ -11,6 +11,7 @@ from trimtab.model.plan import Unresolved
 from trimtab.model.request import Request
 from trimtab.search.goals.imbalance import Imbalance
 from trimtab.search.state import Movable
+from trimtab.strategies.wording.causes import cannot_move
 from trimtab.strategies.wording.refusals import identified, worded
 from trimtab.text import counted
 
@@ -18,6 +19,7 @@ Refusals = Callable[[Request, HostState], list[Refusal]]
 
 _HOSTS_EXPLAINED = 5
 _GUESTS_EXPLAINED = 3
+_OUT_OF_TIME = "The time limit ended the search."
 
 
 def summary(goal: Imbalance, before: Floats) -> str:
@@ -40,8 +42,8 @@ def reason_to_move(goal: Imbalance, guest: Movable) -> str:
 
     source, destination = guest.request.source.name, goal.state.hosts[guest.host].name
     return (
-        f"Evens out {source}, which ends at {ending(guest.source)}, "
-        f"and {destination}, which ends at {ending(guest.host)}."
+        f"Evens out the load. {source} ends at {ending(guest.source)}. "
+        f"{destination} ends at {ending(guest.host)}."
     )
 
 
@@ -54,16 +56,16 @@ def why_uneven(goal: Imbalance, refusals: Refusals, *, finished: bool) -> list[U
         busy = hosts[levels[hosts] >= min(mean + goal.deviations[number], levels[hosts].max())]
         for host in busy[np.argsort(-levels[busy], kind="stable")][:_HOSTS_EXPLAINED].tolist():
             name = goal.state.hosts[host].name
-            cause = _causes(goal, number, host, refusals) if finished else "Time ran out"
+            cause = _causes(goal, number, host, refusals) if finished else _OUT_OF_TIME
             figures = f"{100 * levels[host]:.1f}% {label}, and the mean is {100 * mean:.1f}%"
-            found.append(Unresolved(host=name, reason=f"{name} stays at {figures}. {cause}."))
+            found.append(Unresolved(host=name, reason=f"{name} stays at {figures}. {cause}"))
     return found
 
 
 def _causes(goal: Imbalance, target: int, host: int, refusals: Refusals) -> str:
     state = goal.state
     if not state.may_add_move():
-        return f"The plan stops at max_migrations={state.constraints.max_moves}"
+        return f"The plan stops at max_migrations={state.constraints.max_moves}."
     gone = {guest.row for guest in state.departures[host]}
     rows = [row for row in state.table.rows_on(host).tolist() if row not in gone]
     rows.sort(key=lambda row: -goal.amounts[target, row])
@@ -71,8 +73,7 @@ def _causes(goal: Imbalance, target: int, host: int, refusals: Refusals) -> str:
     for row in rows[:_GUESTS_EXPLAINED]:
         cause = _why_it_stays(goal, row, refusals)
         by_cause.setdefault(cause, []).append(identified(state.table.guests[row]))
-    clauses = [f"{' or '.join(labels)}: {cause}" for cause, labels in by_cause.items()]
-    return f"Cannot move {'; '.join(clauses) or 'a guest that is arriving'}"
+    return " ".join(cannot_move(by_cause)) or "Cannot move a guest that is arriving."
 
 
 def _why_it_stays(goal: Imbalance, row: int, refusals: Refusals) -> str:
@@ -83,7 +84,7 @@ def _why_it_stays(goal: Imbalance, row: int, refusals: Refusals) -> str:
         return worded(refused[0]) if refused else "its load is unknown"
     gains = goal.gains(guest, hosts)
     if gains.max() <= 0:
-        return "no move of it would even out the load by much"
+        return "moving it would hardly even out the load"
     best = state.hosts[hosts[gains.argmax()]]
     if refused := refusals(guest.request, best):
         fault = worded(refused[0])
@@ -91,4 +92,4 @@ def _why_it_stays(goal: Imbalance, row: int, refusals: Refusals) -> str:
         fault = "its CPU or RAM use would pass the ceiling"
     else:
         fault = "the search stopped before trying it"
-    return f"{best.name} would suit, but {fault}"
+    return f"{best.name} is the best destination, but {fault}"

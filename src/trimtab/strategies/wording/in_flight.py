@@ -17,9 +17,9 @@ def in_flight_entries(cluster: Cluster, hosts: Iterable[HostState]) -> list[Unre
     ]
 
 
-def why_held(cluster: Cluster, host: HostState) -> str:
-    """A clause for each such guest of this host. Empty if there is none."""
-    return "; ".join(_story(cluster, guest, host) for guest in _visitors(host))
+def why_held(cluster: Cluster, host: HostState) -> list[str]:
+    """A sentence for each such guest of this host."""
+    return [f"{_story(cluster, guest, host)}." for guest in _visitors(host)]
 
 
 def _visitors(host: HostState) -> list[Instance]:

@@ -3,6 +3,7 @@
 from trimtab.filters.base import Refusal
 from trimtab.model.snapshot import Instance
 
+ALSO = ". Also, "  # Between two causes, each of which may have an "and" of its own.
 # For a rule, the parameter that turns it off.
 SWITCHES = {
     "other_zone": "cross_zones",
@@ -30,4 +31,5 @@ def identified(guest: Instance) -> str:
 
 
 def clauses(refusals: list[Refusal]) -> str:
-    return " and ".join(map(worded, refusals[:2]))
+    """The first two, as the end of a sentence and one more sentence."""
+    return ALSO.join(map(worded, refusals[:2]))
