@@ -48,5 +48,6 @@ def require_domain_key(snapshot: Snapshot, key: str, place: str) -> None:
     """Raises InputError unless some host has the key. `place` says where it was typed."""
     keys = {name for each in snapshot.aggregates if each.hosts for name in each.metadata}
     if key not in ZONE_KEYS and key not in keys:
-        hint = did_you_mean(key, [*keys, "zone"]) or " Give such a key, or `zone`."
+        known = ["zone", *sorted(keys - set(ZONE_KEYS))]
+        hint = did_you_mean(key, known) or f" It is expected to be one of {listed(known, 10)}."
         raise InputError(f"{place}: no aggregate with hosts has the metadata key {key!r}.{hint}")

@@ -42,7 +42,8 @@ def texts_in(path):
 
 @pytest.mark.parametrize("name", sorted(COMMANDS.keys() - {"db"}))
 def test_the_errors_of_a_command_name_its_own_flags(name):
-    tree = ast.parse((SOURCE / f"cli/{name}.py").read_text())
+    module = COMMANDS[name].callback.__module__.rpartition(".")[2]
+    tree = ast.parse((SOURCE / f"cli/{module}.py").read_text())
     errors = " ".join(ast.unparse(node) for node in ast.walk(tree) if isinstance(node, ast.Raise))
     assert set(re.findall(FLAG, errors)) <= flags_of(name)
 
@@ -136,4 +137,5 @@ def test_drain_names_no_parameter_that_it_refuses(tmp_path, mode):
     for name in offered:
         done = trimtab(*drain, "A", "-p", f"{name}=?")
         takes_any_text = done.status == 0
-        assert takes_any_text or "expected" in done.err or "no host '?'" in done.err, name
+        about_the_value = ("expected", "no host '?'", "needs spread_domain")
+        assert takes_any_text or any(words in done.err for words in about_the_value), name

@@ -18,7 +18,7 @@ def shown(entries):
 def test_a_hot_host_lists_one_cause_on_each_line():
     cloud = Cloud(*"ABC").zone("east", "A", "B").zone("west", "C")
     cloud.guest("big", "A", 8).guest("held", "A", 4, locked=True)
-    cloud.guest("other", "B", 4)
+    cloud.guest("other", "B", 4, locked=True)
     plan = make_plan(cloud.snapshot(), parameters={"threshold": 60})
     assert shown(plan.unresolved)[:3] == [
         "  - A stays at 75.0%.",

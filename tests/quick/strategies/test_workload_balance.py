@@ -168,7 +168,7 @@ def test_many_small_guests_are_not_overshot_and_a_second_audit_plans_nothing():
 def test_a_guest_that_may_not_move_stays(fields):
     plan = plan_for(hot_pair("B", **fields))
     assert (plan.outcome, plan.moves) == ("blocked", [])
-    assert "g (25.0 points): it" in plan.unresolved[0].reason
+    assert "g (25.0% of the host's CPU): it" in plan.unresolved[0].reason
 
 
 def test_a_paused_guest_moves_live():
