@@ -53,7 +53,7 @@ class TextOutput:
     def __init__(self, everything: bool) -> None:
         self._everything = everything
         self._total = self._ended = 0
-        self._labels: dict[str, str] = {}  # An action's id, with its guest or host.
+        self._labels: dict[str, str] = {}  # An action's id, with its guest.
         self._log = EventLog()
 
     def intentions(self, job: Job, cloud: CloudIdentity, journal: Path, must_ask: bool) -> None:
@@ -61,7 +61,7 @@ class TextOutput:
         self._labels = {
             task.id: f"{task.id} ({task.inputs.resource_name or task.inputs.resource_id})"
             for task in job.tasks
-            if task.subject
+            if task.subject and task.subject[0] == "guest"
         }
         emit(f"{self._listing(new_page(self._everything), job, cloud)}\n")
 

@@ -74,7 +74,10 @@ def _cause(error: Exception, kind: Any) -> str:
         if allowed and all(allowed):
             return f"expected {' or '.join(dict.fromkeys(allowed))}"
     message = _FOUND.sub("", message).replace("Object missing", "missing")
-    return message.replace("Expected", "expected").replace("`str`", "text")
+    message = re.sub(r"of length >= 1$", "that is not empty", message)
+    message = re.sub(r"of length <= (\d+)$", r"with a length of at most \1", message)
+    message = message.replace("`str`", "text").replace("`array`", "a list")
+    return message.replace("Expected", "expected")
 
 
 def _one_of(choices: list[str], typed: str) -> str:

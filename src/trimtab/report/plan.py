@@ -13,7 +13,7 @@ from trimtab.planner.effects import evacuation_as_move, host_of
 from trimtab.planner.freed_hosts import freed_hosts
 from trimtab.report.estimate import estimate_text
 from trimtab.report.page import Page, Tone
-from trimtab.strategies.wording.causes import split_causes
+from trimtab.strategies.wording.causes import split_causes, split_steps
 from trimtab.text import counted
 
 _BAR = 24  # Characters.
@@ -50,8 +50,8 @@ def write_unresolved(page: Page, entries: list[Unresolved]) -> None:
         page.bullet_with_list(*split_causes(entry.reason))
         if entry.instance:
             page.paragraph(f"Id: {entry.instance}", "    ")
-        if entry.next_step:
-            page.paragraph(next_step_text(entry.next_step), "    ", "      ")
+        for step in split_steps(entry.next_step) if entry.next_step else ():
+            page.paragraph(next_step_text(step), "    ", "      ")
         for number, suggestion in enumerate(entry.suggestions):
             opening = "Or" if number else "What would unblock it"
             page.paragraph(f"{opening}: {suggestion.text}", "    ", "      ")

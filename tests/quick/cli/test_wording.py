@@ -29,6 +29,14 @@ def test_a_hot_host_lists_one_cause_on_each_line():
     ]
 
 
+def test_each_guests_next_step_has_its_own_line():
+    entry = Unresolved(host="A", reason="A stays.", next_step="For a: Unlock it. For b: Stop it.")
+    assert shown([entry])[1:] == [
+        "    Next step: For a: Unlock it.",
+        "    Next step: For b: Stop it.",
+    ]
+
+
 def test_a_reason_from_an_older_plan_is_shown_whole():
     reason = "A stays at 50.0%. Cannot move a (9.0 points): it is locked; nor 1 smaller guest."
     first, second = shown([Unresolved(host="A", reason=reason)])
@@ -53,6 +61,7 @@ def test_a_rule_is_named_once(rule, reason, text):
         ("basic", "minimize", "time", "expected one of data, moves, ram."),
         ("basic", "cooldown", "-1", "expected a whole number from 0 to 100000000"),
         ("basic", "seed", "x", "expected a whole number that is at least 0"),
+        ("basic", "failover_domain", "", "expected text that is not empty"),
         ("basic", "parking", "2", "expected true or false"),
         (
             "workload_stabilization",
