@@ -17,8 +17,8 @@ class Refusal(NamedTuple):
     reason: str  # A clause for the operator.
 
     def __str__(self) -> str:
-        """The rule's name is added, unless it is a word of the reason already."""
-        is_named = self.rule in self.reason.replace(":", " ").split()
+        """The rule's name is added, unless the reason ends with it, as in `it is locked`."""
+        is_named = self.reason.partition(":")[0].endswith(f" {self.rule}")
         return self.reason if is_named else f"{self.reason} ({self.rule})"
 
 

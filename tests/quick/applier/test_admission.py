@@ -43,7 +43,10 @@ def bench():
             "no input 'destination'. Did you mean 'destination_node'?",
         ),
         ([action("migrate", resource_id="g2", source_node="A", force=True)], "no input 'force'"),
-        ([action("migrate", resource_id="g2", source_node="A", destination_node="")], "destination_node: expected text that is not empty"),
+        (
+            [action("migrate", resource_id="g2", source_node="A", destination_node="")],
+            "destination_node: expected text that is not empty",
+        ),
         ([move("g2", "A", "A")], "moves[1]: 'A' is both the source and the destination"),
         ([move("g2", "A", "")], "must not be empty"),
     ],

@@ -48,7 +48,7 @@ def test_a_reason_from_an_older_plan_is_shown_whole():
     [
         ("disabled", "the host is disabled", "the host is disabled"),
         ("disabled", "the host is disabled: new fan", "the host is disabled: new fan"),
-        ("cell", "the host is in the cellar", "the host is in the cellar (cell)"),
+        ("cell", "its cell is another", "its cell is another (cell)"),
     ],
 )
 def test_a_rule_is_named_once(rule, reason, text):

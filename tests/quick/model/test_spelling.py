@@ -42,7 +42,8 @@ def test_a_large_file_is_checked_at_the_start_of_each_list(saved, monkeypatch):
 def test_a_misspelt_required_field_is_named(saved):
     cloud = Cloud("a", "b")
     cloud.data["hosts"][1]["memoryMB"] = cloud.data["hosts"][1].pop("memory_mb")
-    with pytest.raises(InputError, match=r"hosts\[1\]`. Did you mean 'memory_mb' for 'memoryMB'"):
+    words = r"hosts\[1\]: missing .* `memory_mb`. Did you mean 'memory_mb' for 'memoryMB'"
+    with pytest.raises(InputError, match=words):
         read_snapshot(saved(cloud.data))
     with pytest.raises(InputError, match="Did you mean 'moves' for 'move'"):
         read_plan(saved({"move": []}))
