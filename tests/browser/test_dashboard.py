@@ -14,7 +14,7 @@ def new_plan(page, **parameters):
     for name, value in parameters.items():
         page.get_by_label(name, exact=True).fill(str(value))
     press(page, "Create the audit")
-    page.locator("#plans tbody a").click()  # It comes with no reload.
+    page.locator("#plans td.first a").click()  # It comes with no reload.
     expect(page.locator("#state")).to_have_text("Recommended")
 
 

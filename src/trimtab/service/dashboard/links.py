@@ -44,6 +44,8 @@ def linked(text: str) -> Markup:
             target, word = url_for("plans.plan_page", identity=word), word[:8]
         elif cloud and _NO_ORDINARY_WORD.match(word) and (entry := cloud.names.only(word)):
             target = address(entry.kind, entry.key)
+            if word != entry.name and text.endswith(f"{entry.name} (", 0, found.start()):
+                word = word[:8]  # The id only tells it from other guests of that name.
         if target:
             pieces += [
                 text[end : found.start()],

@@ -53,11 +53,9 @@ def admit() -> Response | None:
 
 def referrer(*, below_root: bool = False) -> str | None:
     """The page of ours from which the request came, if the browser says so."""
-    before, root = (
-        request.headers.get("Referer", "").partition("://")[2],
-        request.script_root + ROOT,
-    )
-    found = _own_page(f"/{before.partition('/')[2]}".removeprefix(root))
+    root = request.script_root + ROOT
+    _, is_ours, rest = request.headers.get("Referer", "").partition(f"{root}/")
+    found = _own_page(f"/{rest}") if is_ours else None
     return found and (found if below_root else root + found)
 
 

@@ -16,7 +16,7 @@ from trimtab.strategies.evacuate.undo import Undo
 
 pages = Blueprint("on_hosts", __name__)
 _KINDS = ("host", "aggregate", "zone")
-_OVERRIDES = ("move_locked", "move_opted_out")
+_OVERRIDES = ("move_locked", "move_opted_out", "cross_zones", "enter_special_pools")
 
 
 class Target(NamedTuple):

@@ -46,6 +46,7 @@ class Destinations(NamedTuple):
     page: Slice[Verdict]
     rules: list[RuleCount]  # If there are other pages, only the rules that no move changes.
     asked: Verdict | None  # Of the host that was named.
+    warnings: list[str]
 
     @property
     def is_whole(self) -> bool:
@@ -81,6 +82,7 @@ def destinations(
                 _counts(verdicts) if is_whole else _fixed(cloud, request), key=lambda r: -r.hosts
             ),
             _verdict(cloud, request, cluster.host_named[host]) if host else None,
+            cloud.warnings,
         )
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from flask import g
 from sqlalchemy import select
 
+from trimtab.audit.warnings import snapshot_warnings
 from trimtab.filters.feasible_hosts import FeasibilityIndex, Indexes
 from trimtab.filters.manager import FilterManager
 from trimtab.load.cloud_load import cloud_load
@@ -89,6 +90,11 @@ class CloudView(Memo):
             "aggregates": dict(sorted(aggregates.items())),
             "zones": dict(sorted(zones.items())),
         }
+
+    @cached_property
+    def warnings(self) -> list[str]:
+        """What could make a verdict wrong, such as filters that were only assumed."""
+        return snapshot_warnings(self.snapshot)
 
     def reading(self, host: str, metric: str) -> Reading:
         return self._loads[metric].named[host].before
