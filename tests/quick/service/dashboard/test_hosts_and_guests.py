@@ -38,11 +38,10 @@ def test_a_host_has_its_load_its_guests_its_aggregates_and_its_moves(cloud, serv
 
 def test_a_guest_has_its_rules_and_says_why_not_with_no_plan(cloud, serve, logged_in):
     cloud.guest("web", "a", 1).guest("db", "b", 1).group("anti-affinity", "web", "db")
-    cloud.guest("fixed", "a", 1, locked=True).data["warnings"] = ["The filters are assumed."]
+    cloud.guest("fixed", "a", 1, locked=True)
     serve().tick()
     admin = logged_in("admin")
     page = admin.get("/guests/web")
-    assert "The filters are assumed." in section(page, "hosts")
     assert "anti-affinity db" in section(page, "rules")
     assert re.findall(r'aria-label="Move web to (\w+)"', page.html) == ["c"]
     assert "ServerGroupAntiAffinityFilter 1" in section(page, "stages")

@@ -89,6 +89,6 @@ def test_unknown_load_is_not_zero(cloud, serve):
     assert sampled(service) == ["≥ 50.0%", "unknown", "50.0%", "0.0%"]
     service.fail("measure", MetricsError("Gnocchi is away"))
     service.tick(301)
-    assert sampled(service) == ["unknown"] * 3 + ["0.0%"]  # The last has no guest.
+    assert sampled(service) == ["≥ 50.0%", "unknown", "50.0%", "0.0%"]  # The last known figures.
     assert sampled(service, "allocated_ram")[0] == "15.6%"
-    assert last_load_sample(service.store).warnings == ["Metrics: Gnocchi is away"]
+    assert last_load_sample(service.store).fault == "Gnocchi is away"
