@@ -5,7 +5,9 @@ import tomllib
 from pathlib import Path
 
 import pytest
+import yaml
 
+from tests.support import reference
 from tests.support.clouds import Cloud
 from tests.support.command import trimtab
 from tests.support.manual import PAGES, ROOT, blocks, page_name
@@ -67,3 +69,38 @@ def test_links_lead_somewhere(page):
             headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
             slugs = [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
             assert anchor in slugs, f"{target}#{anchor}"
+
+
+def test_the_reference_matches_the_code():
+    stale = [page_name(page) for page, text in reference.pages() if page.read_text() != text]
+    assert stale == [], reference.REGENERATE
+
+
+def pages_under(entry):
+    if isinstance(entry, str):
+        return [entry]
+    children = entry.values() if isinstance(entry, dict) else entry
+    return [page for child in children for page in pages_under(child)]
+
+
+def test_every_page_is_in_the_navigation_once():
+    listed = pages_under(yaml.safe_load((ROOT / "mkdocs.yml").read_text())["nav"])
+    pages = [str(page.relative_to(ROOT / "docs")) for page in ROOT.glob("docs/**/*.md")]
+    assert sorted(listed) == sorted(pages), "Add the page to `nav` in mkdocs.yml."
+
+
+def test_the_index_links_to_every_page():
+    linked = set(re.findall(r"\]\(([^)#]*)", (ROOT / "docs/index.md").read_text()))
+    assert {page.name for page in ROOT.glob("docs/*.md")} - linked == {"index.md"}
+
+
+def automation_in(text):
+    """The examples that create an audit which repeats, or which starts its own plans."""
+    audits = re.findall(r"audit create [^`\n]*", text.replace("\\\n", ""))
+    return [line for line in audits if re.search(r"--auto-trigger|CONTINUOUS|EVENT", line)]
+
+
+def test_every_example_of_automation_sets_its_threshold():
+    examples = [line for page in PAGES for line in automation_in(page.read_text())]
+    assert examples
+    assert [line for line in examples if not re.search(r"-p '?thresholds?=", line)] == []
