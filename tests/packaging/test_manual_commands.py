@@ -1,11 +1,13 @@
 """Every `trimtab …` line in the manual's sh blocks runs. New pages are found by themselves.
 
 A page's lines run in order, in a folder of their own. The cloud `prod`, and that of the OS_*
-variables, is a sandbox with a small demo cloud. The lab runs the console blocks.
+variables, is a sandbox with a small demo cloud. The service's configuration names an SQLite file.
+The console blocks are parsed. tests/lab/test_manual_clients.py runs the `openstack` lines.
 """
 
 import io
 import json
+import re
 import shlex
 import signal
 import subprocess
@@ -20,7 +22,15 @@ from msgspec.structs import replace
 from typer.main import get_command
 
 from tests.support.command import only_cloud, trimtab
-from tests.support.manual import PAGES, blocks, page_name
+from tests.support.manual import (
+    PAGES,
+    ROOT,
+    SERVICE_CONFIG,
+    blocks,
+    commands,
+    commands_of,
+    page_name,
+)
 from tests.support.plugins import offer_example
 from trimtab.api import make_plan, write_json
 from trimtab.applier import journal_file
@@ -60,29 +70,8 @@ FILES = {
 
 # Lines that hold one of these words are only parsed.
 CANNOT_RUN = {
-    "/etc/trimtab/trimtab.conf": "it is for a service that has been deployed",
+    "PLAN": "it needs a plan of the service, so tests/lab/test_manual_clients.py runs it",
 }
-
-
-def commands(text):
-    """Each command's words. A line goes on after a backslash, and within quotes."""
-    pending = ""
-    for line in text.replace("\\\n", "").splitlines():
-        try:
-            words = shlex.split(pending := f"{pending}{line}\n", comments=True)
-        except ValueError:
-            continue
-        pending = ""
-        while words and "=" in words[0]:  # Variables for the command.
-            del words[0]
-        if words and Path(words[0]).name == "trimtab":
-            ends = [at for at, word in enumerate(words) if word in ("|", ">", "&", "&&")]
-            yield words[1 : min(ends, default=None)]
-    assert not pending, f"a quote is never closed: {pending}"
-
-
-def commands_of(page):
-    return [words for block in blocks(page, "(?:sh|bash|shell)") for words in commands(block)]
 
 
 def parse(words):
@@ -150,6 +139,17 @@ def provide_files(words):
                 write_json(word, content)
 
 
+def with_a_service(words):
+    """The words, with the configuration of a service whose tables have been made."""
+    config = Path("service.conf")
+    if SERVICE_CONFIG in words and not config.exists():
+        lines = ["[database]", f"connection = sqlite:///{Path.cwd()}/service.db"]
+        lines += ["[filter_scheduler]", "enabled_filters = ComputeFilter"]
+        config.write_text("\n".join(lines))
+        assert trimtab("db", "upgrade", "--config", config.name).status == 0
+    return [config.name if word == SERVICE_CONFIG else word for word in words]
+
+
 @pytest.mark.parametrize("page", list(filter(commands_of, PAGES)), ids=page_name)
 def test_the_commands_of_a_page_run(page, working_folder):
     for words in commands_of(page):
@@ -162,9 +162,26 @@ def test_the_commands_of_a_page_run(page, working_folder):
         if words[0] in ("sandbox", "serve") and "--sample-config" not in words:
             serve_briefly(words)
             continue
-        done = trimtab(*words)
+        done = trimtab(*with_a_service(words))
         fine = (0, 1) if words[0] == "check" else (0,)  # It may find something.
         assert done.status in fine, f"trimtab {shlex.join(words)}\n{done.out}{done.err}"
+
+
+def test_the_commands_of_console_blocks_parse():
+    text = "".join(block for page in PAGES for block in blocks(page, "console"))
+    typed = re.findall(r"^\$ (trimtab .*)", text.replace("\\\n", ""), re.MULTILINE)
+    assert typed
+    for words in commands("\n".join(typed)):
+        parse(words)
+
+
+def test_the_tutorials_plan_is_the_one_that_it_shows(working_folder):
+    page = ROOT / "docs/tutorial.md"
+    words = next(words for words in commands_of(page) if words[0] == "plan")
+    provide_files(words)
+    printed = " ".join(trimtab(*words).out.split())
+    for piece in blocks(page, "text")[0].split("..."):
+        assert " ".join(piece.split()) in printed
 
 
 def test_each_exception_is_still_needed():
