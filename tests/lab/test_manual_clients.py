@@ -10,11 +10,14 @@ from types import SimpleNamespace
 
 import pytest
 import requests
+from msgspec.structs import replace
 
 from tests.support.lab import BIN, wait_for
 from tests.support.manual import PAGES, SERVICE_CONFIG, commands_of, page_name
 from tests.support.sandbox import environment_for, sandbox_process
 from tests.support.served import announced, running, upstream_bin, upstream_env
+from trimtab.api import write_json
+from trimtab.demo.generate import generate_cloud
 
 # These would change the lab's Keystone under the other tests.
 NOT_RUN = {"user", "role", "service", "endpoint"}
@@ -23,14 +26,20 @@ NOT_RUN = {"user", "role", "service", "endpoint"}
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
     log = tmp_path_factory.mktemp("demo") / "log"
+    cloud, snapshot = generate_cloud(hosts=24), log.with_name("cloud.json")
+    write_json(snapshot, replace(cloud, instances=cloud.instances[:10]))  # A listing is slow.
     command = [BIN / "trimtab", "serve", "--demo", "--port", "0"]
-    with running(command, log, environment_for({})) as process, sandbox_process() as variables:
+    with (
+        running(command, log, environment_for({})) as process,
+        sandbox_process(snapshot) as variables,
+    ):
         url = announced(process, log, r"Serving on (\S+)")
         yield SimpleNamespace(
             url=f"{url}/v1",
             config=announced(process, log, r"configuration is (\S+)\."),
             service={"OS_AUTH_TYPE": "none", "OS_ENDPOINT": url},
             sandbox=variables,
+            guest=cloud.instances[0].id,
             thresholds=count(23, -2),  # Each is lower, so that there is always a hot host.
         )
 
@@ -61,7 +70,9 @@ def lines_of(page):
 @pytest.mark.parametrize("page", list(filter(lines_of, PAGES)), ids=page_name)
 def test_the_client_commands_of_a_page_run(page, demo):
     lines = lines_of(page)
-    values = new_plan(demo) if any("PLAN" in words for words in lines) else {}
+    values = {"GUEST": demo.guest}
+    if any("PLAN" in words for words in lines):
+        values |= new_plan(demo)
     for words in lines:
         env = upstream_env(demo.service if "optimize" in words else demo.sandbox)
         env["PATH"] = os.pathsep.join([str(upstream_bin()), str(BIN), os.defpath])

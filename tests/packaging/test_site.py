@@ -33,4 +33,4 @@ def test_a_broken_link_is_an_error(link, tmp_path):
     (tmp_path / "docs/index.md").write_text(f"# Home\n\n[A link]({link})\n")
     done = build(tmp_path / "mkdocs.yml", tmp_path / "site")
     assert done.returncode == 1
-    assert "gone" in done.stderr and "Aborted with 1 warnings" in done.stderr
+    assert "gone" in done.stderr and "Aborted with 1 warnings" in done.stdout

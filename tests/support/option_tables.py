@@ -3,9 +3,7 @@
 from trimtab.config.sections import OPTIONS
 from trimtab.config.settings import ACTION_WEIGHTS, PARALLELIZATION
 
-_MARK = (
-    "<!-- `python -m tests.support.reference` writes the rest of this section from the code. -->"
-)
+_MARK = "<!-- `python -m tests.support.reference` generates the rest of this section. -->"
 
 
 def with_tables(text):
