@@ -26,6 +26,7 @@ nav:
       - tutorial.md
   - How-to guides:
       - installing.md
+      - production.md
       - choosing-thresholds.md
       - patch-night.md
       - dead-host.md
