@@ -2,8 +2,9 @@
 
 import math
 import shlex
-from collections import Counter
+from bisect import bisect_left
 from collections.abc import Mapping, Sequence
+from datetime import timedelta
 from typing import Any
 
 import msgspec
@@ -21,6 +22,7 @@ from trimtab.strategies.parameters import parse_parameters
 from trimtab.text import counted, duration
 
 _DAY = 86400
+_WHOLE_DAY = 0.99  # In days. A day of history may lack a sample or two.
 _TEMPLATE = "trimtab-balance"
 
 
@@ -50,12 +52,22 @@ def recommend(replayer: Replayer, parameters: Mapping[str, Any], moves_a_day: in
     too_low, chosen = lowest - 1, highest
     while fits and chosen - too_low > 1:
         middle = (too_low + chosen + 1) // 2
-        if played := search.trial(middle):
+        # Where no host can take a guest, a threshold costs nothing and helps nobody.
+        if (played := search.trial(middle)) and (played.run.move_count or not best.run.move_count):
             best, chosen = played, middle
         else:
             too_low = middle
+    why = None
     if not fits:
         why = ADVICE if lowest > highest else f"Even {search.setting(highest)} takes more."
+    elif lowest < highest and all(each.moves_a_day == 0 for each in search.trials):
+        # The budget was never tested, so the lowest threshold only seems to fit.
+        why = "No guest moved at any threshold, so this history does not show what one costs. " + (
+            "Give a threshold to `trimtab plan` to see why guests stay."
+            if replayer.has_open_window
+            else "Replay a time that includes one of the [automation] windows."
+        )
+    if why:
         found = Recommendation(
             summary=f"No threshold is recommended for {counted(moves_a_day, 'move')} a day. {why}",
             moves_a_day=moves_a_day,
@@ -122,23 +134,30 @@ class _Search:
         most = math.inf if to_the_end else self.most_moves
         played = self._replayer.play(self.with_threshold(points), most)
         daily = round(played.run.move_count / self._days, 2) if played else None
-        self.trials.append(Trial(points if self._is_balance else points / 100, daily))
+        self.trials.append(Trial(self._threshold(points), daily))
         return played
+
+    def _threshold(self, points: int) -> float:
+        return points if self._is_balance else points / 100
 
     def summary(self, played: Played, points: int, *, is_lowest: bool) -> str:
         run, moves = played.run, played.player.execution.moves
         sentences = [
             f"For a budget of {counted(self._budget, 'move')} a day, use {self.setting(points)}."
         ]
-        if moves:
-            busiest = max(Counter(move.at.date() for move in moves).values())
-            sentences.append(
-                f"That takes {run.move_count / self._days:.1f} moves a day on average, "
-                f"and {busiest:,} on the busiest day."
-            )
+        daily = f"That takes {run.move_count / self._days:.1f} moves a day"
+        if moves and self._days < _WHOLE_DAY:
+            seen = f"{counted(run.move_count, 'move')} in {duration(self._days * _DAY)}"
+            sentences.append(f"{daily}, at the rate of {seen}.")
+        elif moves:
+            times = [move.at for move in moves]
+            busiest = max(bisect_left(times, at + timedelta(1)) - n for n, at in enumerate(times))
+            sentences.append(f"{daily} on average, and {busiest:,} in the busiest 24 hours.")
         else:
             sentences.append("With that, nothing would have moved.")
-        if not is_lowest:
+        if Trial(self._threshold(points - 1), 0) in self.trials:
+            sentences.append("At the next lower threshold, no move was found.")
+        elif not is_lowest:
             sentences.append("The next lower threshold takes too many.")
         elif self._is_balance:
             sentences.append("A lower threshold would be too near the hosts' mean load.")
@@ -147,7 +166,7 @@ class _Search:
         return " ".join(sentences)
 
     def warnings(self) -> list[str]:
-        if self._days >= 0.99:
+        if self._days >= _WHOLE_DAY:
             return []
         return [
             f"The history has only {duration(self._days * _DAY)}, so the budget for it was "

@@ -63,6 +63,10 @@ class Replayer:
         for metric in wanted.needs:
             noun = f"{BY_READING[metric].label} sample" if len(wanted.needs) > 1 else "sample"
             self._warnings += summary.missing_samples(idle, self.recording, metric, noun)
+        times = (datetime.fromtimestamp(each.end, UTC) for each in self.recording.rounds)
+        self.has_open_window = not setup.automation or any(map(setup.automation.is_open, times))
+        if not self.has_open_window:
+            self._warnings.append("No window was open in the replayed time, so no audit ran.")
 
     def compare(self, parameters: Sequence[Mapping[str, Any]]) -> Replay:
         return self.result([played for each in parameters if (played := self.play(each))])

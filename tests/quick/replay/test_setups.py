@@ -112,6 +112,43 @@ def test_a_large_budget_does_not_lead_under_the_mean_load():
     assert "too near the hosts' mean load" in replay.recommendation.summary
 
 
+def recommended_for_a_busy_host(load, windows=(), **guest):
+    cloud = Cloud(*"abcd").guest("x", "a", vcpus=4, **guest).guest("y", "a", vcpus=4, **guest)
+    snapshot, setup = cloud.snapshot(), Setup(automation=AutomationOptions(windows=windows))
+    replayer = Replayer(snapshot, curves(snapshot, x=load, y=load), {}, setup=setup)
+    return recommend(replayer, {}, 1000)
+
+
+def test_no_threshold_is_recommended_if_no_window_was_open():
+    replay = recommended_for_a_busy_host([100] * 3, (f"{sample(9):%H:%M}-{sample(11):%H:%M}",))
+    assert (replay.recommendation.parameters, replay.recommendation.commands) == (None, [])
+    assert "includes one of the [automation] windows" in replay.recommendation.summary
+    assert any("No window was open" in each for each in replay.warnings)
+
+
+def test_no_threshold_is_recommended_if_no_guest_may_move():
+    found = recommended_for_a_busy_host([100] * 3, locked=True).recommendation
+    assert found.commands == [] and "why guests stay" in found.summary
+
+
+@pytest.mark.parametrize(
+    ("samples", "sentence"),
+    [
+        (12, "24.0 moves a day, at the rate of 1 move in 60 minutes."),
+        (286, "1.0 moves a day on average, and 1 in the busiest 24 hours."),
+    ],
+)
+def test_a_busiest_day_is_given_only_for_a_whole_day(samples, sentence):
+    replay = recommended_for_a_busy_host([1] * (samples - 1) + [100])
+    assert sentence in replay.recommendation.summary
+
+
+def test_a_threshold_that_no_destination_can_keep_is_not_recommended():
+    found = recommended_for_a_busy_host([1] * 11 + [100]).recommendation
+    assert found.parameters == {"threshold": 25}  # The load of one guest.
+    assert "At the next lower threshold, no move was found." in found.summary
+
+
 def test_a_full_cloud_gets_no_command():
     snapshot = Cloud("a", "b").guest("x", "a", vcpus=16).guest("y", "b", vcpus=16).snapshot()
     replayer = Replayer(snapshot, curves(snapshot, x=[99] * 3, y=[95] * 3), {})
