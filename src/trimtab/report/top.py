@@ -9,7 +9,9 @@ _ROWS = 20
 
 
 def write_top(page: Page, top: Top) -> None:
-    order = STEAL if top.by == STEAL else MEASURED[top.by].label
+    lacks_steal = top.by == STEAL and all(host.steal_percent is None for host in top.hosts)
+    by = CPU if lacks_steal else top.by
+    order = STEAL if by == STEAL else MEASURED[by].label
     hosts, labels = page.first(top.hosts, _ROWS), [MEASURED[name].label for name in top.metrics]
     page.heading(f"Hosts, by {order}")
     page.table(("host", "guests", *labels, "own CPU", "most steal", ""), [*map(_host_row, hosts)])
@@ -19,6 +21,11 @@ def write_top(page: Page, top: Top) -> None:
             page.heading(f"{counted(len(host.guests), 'guest')} on {host.name}, by {order}")
             _write_guests(page, host.guests, CPU if top.by == STEAL else top.by)
     notes = ['"own CPU" is what no guest accounts for. "?" is unknown.']
+    if lacks_steal:
+        notes.append(
+            "No guest here has a reading of steal, so the order is by CPU. "
+            "Steal comes from Prometheus, with [prometheus] series = libvirt."
+        )
     if any(use.percent and use.unmeasured for host in hosts for use in host.use.values()):
         notes.append('With "+", some guests are unmeasured.')
     if any(host.guests for host in hosts):

@@ -56,3 +56,9 @@ def test_the_text_has_each_figure_and_no_control_code(file):
 def test_a_wrong_word_is_named(file, words, message):
     done = trimtab("top", file, *words)
     assert (done.status, message in done.err) == (2, True)
+
+
+def test_an_order_by_steal_is_not_claimed_without_a_reading(file):
+    assert "Hosts, by steal" in trimtab("top", file, "--by", "steal").out
+    out = " ".join(trimtab("top", file, "cool", "--by", "steal").out.split())
+    assert "by steal" not in out and "No guest here has a reading of steal" in out
