@@ -37,6 +37,14 @@ def test_a_drain_and_the_way_back(folder):
     assert "none breaks a rule" in trimtab("check now.json b.json")
 
 
+def test_the_way_back_for_an_empty_host_counts_no_guests(folder):
+    Cloud("A", "B").guest("db", "B", 1).write(folder / "cloud.json")
+    trimtab("drain cloud.json A -o plan.json")
+    now = snapshot_after(read_snapshot("cloud.json"), read_plan("plan.json"))
+    write_json(folder / "now.json", now)
+    assert "The plan enables A, and moves no guest." in trimtab("undo now.json plan.json")
+
+
 @pytest.mark.parametrize("more", ["", "--waves"])
 def test_a_pattern_is_the_same_as_its_hosts(more):
     assert trimtab(f"drain cloud.json [AB] {more}") == trimtab(f"drain cloud.json A B {more}")

@@ -95,6 +95,8 @@ class Undo(Relocating[UndoParameters]):
         hosts = f"enables {listed(enabling, 3)}" if enabling else "enables no host"
         back = f"{len(moved):,} of {counted(len(self.parameters.trips), 'guest')}"
         proposal.summary = f"The plan {hosts}, and returns {back} in {tally(proposal.moves)}."
+        if not self.parameters.trips:
+            proposal.summary = f"The plan {hosts}, and moves no guest."
         if not (moved or enabling or proposal.unresolved):
             proposal.summary = "Nothing of the plan is left to undo."
         return proposal

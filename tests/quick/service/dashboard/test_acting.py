@@ -144,3 +144,11 @@ def test_an_overtaken_plan_is_neither_recommended_nor_optimal(admin, service):
     assert (
         f"/dashboard/plans/{winner.uuid}" in page.links and "to review" not in admin.get("/").text
     )
+
+
+def test_a_warning_does_not_hide_that_a_plan_is_done(admin, service, run):
+    plan = run("/drain?host=a", "drain")
+    with service.store.writing() as session:
+        session.merge(plan).status_message = "Warning: The cloud lists no Neutron."
+    text = admin.get("/plans").text
+    assert "Every action is done." in text and "lists no Neutron" in text
