@@ -19,6 +19,7 @@ from trimtab.errors import InputError
 from trimtab.formats.files import read_plan, read_snapshot
 from trimtab.sandbox.server import Sandbox
 from trimtab.sandbox.state import read_state
+from trimtab.service.engine.demo import made_up_cloud
 
 
 def trimtab(*args):
@@ -183,3 +184,10 @@ def test_it_does_not_start_where_it_would_do_harm_or_mislead(serve, tmp_path):
         Sandbox(
             replace(given, scheduler=replace(given.scheduler, enabled_filters=("BlazarFilter",)))
         )
+
+
+def test_the_services_demo_does_not_warn_of_ports_when_it_is_read_again(serve, tmp_path):
+    serve(made_up_cloud(6))
+    read_back(tmp_path)
+    again = read_back(tmp_path, "--refresh", tmp_path / "read.json")
+    assert not [each for each in again.warnings if "Neutron" in each]
