@@ -13,7 +13,7 @@ import pytest
 import requests
 
 from tests.support.clouds import Cloud
-from tests.support.debian import run_in
+from tests.support.debian import install, run_in
 from tests.support.lab import wait_for
 from tests.support.manual import ROOT
 from tests.support.served import announced, running
@@ -63,8 +63,7 @@ class Image:
 @pytest.fixture(scope="module")
 def image(tmp_path_factory):
     if not (shutil.which("buildah") and shutil.which("mmdebstrap")):
-        run_in(".", "apt-get", "update")
-        run_in(".", "apt-get", "install", "-y", "--no-install-recommends", "buildah", "mmdebstrap")
+        install("buildah", "mmdebstrap")
     folder = tmp_path_factory.mktemp("image")
     try:
         (built := Image(folder)).build()

@@ -1,45 +1,21 @@
 """Debian's Chromium under Playwright. A conftest imports the fixtures `chromium` and `visit`."""
 
-import os
 import shutil
-import subprocess
-import time
 from contextlib import contextmanager
 from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-_PACKAGES = ("chromium", "fonts-liberation")
-_TIMEOUT = 600  # Seconds. The lab may be installing its packages, and apt serves one at a time.
+from tests.support.debian import install
+
 _WAIT_MS = 120_000  # Only a failing test waits this long; a busy machine must not fail one.
 
 
 def chromium_path():
     if not shutil.which("chromium"):
-        _install()
+        install("chromium", "fonts-liberation")
     return shutil.which("chromium")
-
-
-def _install():
-    sudo = ["sudo"] if os.geteuid() else []
-    # Lists and archives of its own: apt does not wait for their locks, so sharing them could
-    # make another's `apt-get` fail.
-    script = f"""own=$(mktemp -d); trap 'rm -r "$own"' EXIT; chmod 755 "$own"
-        mkdir -p "$own/lists/partial" "$own/cache/archives/partial"
-        apt="apt-get -qq -oDir::State::Lists=$own/lists -oDir::Cache=$own/cache"
-        export DEBIAN_FRONTEND=noninteractive
-        $apt update
-        $apt -oDPkg::Lock::Timeout={_TIMEOUT} install --no-install-recommends "$@" """
-    for last_try in (False, False, True):
-        done = subprocess.run(
-            [*sudo, "sh", "-ec", script, "sh", *_PACKAGES], capture_output=True, text=True
-        )
-        if not done.returncode:
-            return
-        if last_try:
-            raise RuntimeError(f"Chromium could not be installed:\n{done.stdout}{done.stderr}")
-        time.sleep(10)
 
 
 @contextmanager

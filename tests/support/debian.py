@@ -1,18 +1,23 @@
-"""Debian's packages, unpacked and not installed, since their services would start and listen."""
+"""Programs from Debian's packages."""
 
 import os
 import subprocess
 import tempfile
 from pathlib import Path
 
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "openstack-lab"
+
+
+def install(*packages):
+    run_in(".", Path(__file__).resolve().parents[2] / "tools/apt-install", *packages)
+
 
 def programs_of(package):
-    """The folder with the package's programs."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "openstack-lab"
-    home = cache / package
+    """The folder with the package's programs. It is only unpacked, so no service is set up."""
+    home = CACHE / package
     if not home.exists():
-        cache.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=cache) as scratch:
+        CACHE.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
             # Package lists of its own: a fresh machine has none, and this needs no root.
             for part in ("lists/partial", "cache"):
                 Path(scratch, part).mkdir(parents=True)

@@ -1,6 +1,5 @@
 """Ask tools/referee, which runs Nova's own scheduler code in the lab's Python environment."""
 
-import fcntl
 import json
 import os
 import runpy
@@ -29,9 +28,7 @@ def python_with(requirements):
     """A Python with the packages of this file in tools/lab. It is installed on first use."""
     lab = runpy.run_path(str(TOOLS / "lab/lab_install.py"))
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ.get('PATH', os.defpath)}"
-    lab["CACHE"].mkdir(parents=True, exist_ok=True)
-    with open(lab["CACHE"] / "install.lock", "w") as lock, mock.patch.dict(os.environ, PATH=path):
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with mock.patch.dict(os.environ, PATH=path):
         lab["install_venv"](requirements)
     return lab["venv_path"](requirements) / "bin/python"
 

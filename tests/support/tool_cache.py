@@ -1,13 +1,10 @@
 """Programs from PyPI and conda-forge, each set in a cached environment of its own."""
 
-import os
+import fcntl
 import sys
-from pathlib import Path
 
-from tests.support.debian import run_in
+from tests.support.debian import CACHE, run_in
 from tests.support.lab import BIN
-
-CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "openstack-lab"
 
 
 def from_pypi(name, version):
@@ -20,10 +17,14 @@ def from_pypi(name, version):
     return home / "bin"
 
 
-def from_conda_forge(name):
-    """The folder with its programs."""
-    home = CACHE / name
-    if not (home / "ready").exists():
-        run_in(".", "micromamba", "create", "-y", "-p", home, "-c", "conda-forge", name)
-        (home / "ready").touch()
+def from_conda_forge(*names):
+    """The folder with their programs."""
+    home = CACHE / "-".join(names)
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with (CACHE / "mamba.lock").open("w") as lock:  # Suites run side by side.
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (home / "ready").exists():
+            create = ["micromamba", "create", "-yq", "-r", CACHE / "mamba", "-p", home]
+            run_in(".", *create, "--override-channels", "-c", "conda-forge", *names)
+            (home / "ready").touch()
     return home / "bin"

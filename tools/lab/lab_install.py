@@ -1,5 +1,6 @@
 """Install the lab's Debian and Python packages."""
 
+import fcntl
 import hashlib
 import os
 import shutil
@@ -27,16 +28,7 @@ def install_packages():
     if not missing:
         return
     say(f"installing {', '.join(missing)}")
-    script = """policy=/usr/sbin/policy-rc.d
-        if [ ! -e $policy ]; then
-            printf '#!/bin/sh\\nexit 101\\n' >$policy; chmod +x $policy; trap "rm $policy" EXIT
-        fi
-        export DEBIAN_FRONTEND=noninteractive
-        apt-get -qq update
-        apt-get -qq -o DPkg::Lock::Timeout=300 install --no-install-recommends "$@" >/dev/null
-        case "$*" in *rabbitmq*) systemctl disable rabbitmq-server 2>/dev/null || true; esac"""
-    sudo = ["sudo"] if os.geteuid() else []
-    subprocess.run([*sudo, "sh", "-ec", script, "sh", *missing], check=True)
+    subprocess.run([HERE.parent / "apt-install", *missing], check=True)
 
 
 def venv_path(requirements):
@@ -45,8 +37,14 @@ def venv_path(requirements):
 
 def install_venv(requirements):
     venv = venv_path(requirements)
-    if (venv / "complete").exists():
-        return
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with open(venv.with_suffix(".lock"), "w") as lock:  # Suites run side by side.
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (venv / "complete").exists():
+            _create_venv(venv, requirements)
+
+
+def _create_venv(venv, requirements):
     say(f"installing {requirements} into {venv}")
     shutil.rmtree(venv, ignore_errors=True)
     if shutil.which("uv"):
