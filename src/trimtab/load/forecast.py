@@ -76,7 +76,8 @@ def scenario_weights(ages: Indexes) -> Floats:
     """For the present, and then for the hours that began so many hours before the newest ended."""
     weights = np.where(-ages % WEEK < HORIZON, _SAME_TIME_OF_WEEK, 1.0)
     weights *= _trust(len(ages)) * (HORIZON - _PRESENT_LASTS) / max(weights.sum(), 1)
-    return SAMPLES_AN_HOUR * np.append(HORIZON - weights.sum(), weights)
+    hours: Floats = np.append(HORIZON - weights.sum(), weights)
+    return SAMPLES_AN_HOUR * hours
 
 
 def expected_excess(over: Floats, variance: Floats, sizes: Floats, weights: Floats) -> Floats:

@@ -11,7 +11,7 @@ OLD, NEW = ({"hypervisor_version": version} for version in (8000000, 9000000))
 def test_moves_to_a_newer_hypervisor_get_a_warning_that_names_the_parameter():
     cloud = Cloud().host("a", capabilities=OLD).host("n", capabilities=NEW)
     snapshot = cloud.guest("g1", "a", 4).guest("g2", "a", 4).snapshot()
-    allowed = {"allow_newer_hypervisor": True}
+    allowed = {"allow_newer_hypervisor": True, "threshold": 40}
     for made in (plan_waves(snapshot, ["a"]), make_plan(snapshot, parameters=allowed)):
         (warning,) = made.warnings
         assert "newer hypervisor, on n." in warning and "allow_newer_hypervisor=false" in warning
