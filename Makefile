@@ -36,7 +36,7 @@ test-referee: $(READY)
 test-lab: $(READY)
 	$(BIN)/pytest -q --durations=10 tests/lab
 
-.PHONY: test-metal test-network-lab test-prometheus test-power
+.PHONY: test-metal test-network-lab test-prometheus test-power test-deploy
 
 test-metal: $(READY)
 	$(BIN)/pytest -q --durations=10 tests/metal
@@ -50,13 +50,20 @@ test-prometheus: $(READY)
 test-power: $(READY)
 	$(BIN)/pytest -q tests/power
 
-.PHONY: dist freeze test-packaging
+test-deploy: $(READY)
+	$(BIN)/pytest -q tests/deploy
+
+.PHONY: dist docs freeze test-packaging
 
 dist: $(READY)
 	$(BIN)/uv build --python $(BIN)/python
 
 freeze: $(READY)
 	$(BIN)/python -m tests.support.surface
+	$(BIN)/python -m tests.support.reference
+
+docs: $(READY)
+	$(BIN)/mkdocs build
 
 test-packaging: $(READY)
 	$(BIN)/pytest -q tests/packaging
