@@ -10,4 +10,4 @@ def test_each_measured_metric_has_its_fields_and_no_field_lacks_a_metric():
     assert fields | {"cpu_steal_percent", "custom"} == set(Usage.__struct_fields__)
     assert {"seconds", *(kind.lowest_field for kind in kinds)} == set(LowestLoad.__struct_fields__)
     assert len({kind.reading for kind in kinds}) == len(kinds)
-    assert {kind.other for kind in METRICS.values()} <= METRICS.keys()
+    assert {other for kind in METRICS.values() for other in kind.others} <= set(METRICS)
