@@ -109,7 +109,12 @@ def write_report(page: Page, report: Report) -> None:
     )
     if report.stopped_because:
         page.paragraph(f"It stopped: {report.stopped_because}.")
-    if not report.succeeded:
+    if report.left_stopped and not (report.not_patched or report.stopped_because):
+        page.paragraph(
+            "The maintenance is not finished: guests that trimtab stopped on another host are "
+            "still off. Run the command with that host included, or start them by hand."
+        )
+    elif not report.succeeded:
         page.paragraph(
             "Mend any cause, and run the same command. It repeats no hook that has succeeded."
         )

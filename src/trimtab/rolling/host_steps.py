@@ -82,6 +82,7 @@ class HostSteps:
         # Nothing waits between that reading and the start of the hook.
         record.stage, record.hook = "hook", self._order.hook_digest
         record.attempt = attempt = self._new_attempt("hook")
+        record.awaits_check = bool(self._order.check)
         context.save()
         context.hooks.start(attempt, self._order.hook, self._name)
         self._tell(f"running the hook; its output goes to {context.hooks.log(attempt)}")
@@ -164,7 +165,10 @@ class HostSteps:
             )
             self._tell("running the check")
             if (ending := (yield from self._ending(attempt))).kind != "succeeded":
+                record.awaits_check = True  # The run that started the hook may have had no check.
+                context.save()
                 raise self._failed("check", attempt, ending)
+            record.awaits_check = False
         has_stopped = bool(record.stopped)
         yield from self._guests.start_again()
         if has_stopped:  # The next batch may stop their partners.

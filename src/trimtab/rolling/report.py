@@ -36,15 +36,16 @@ def report_of(
         }
         return causes.get(name) or unfinished.get(stage, "the run stopped before its hook")
 
+    stopped = {ident: name for each in records.values() for ident, name in each.stopped.items()}
     return Report(
-        succeeded=len(patched) == len(hosts) and not context.stopping,
+        succeeded=len(patched) == len(hosts) and not (context.stopping or stopped),
         stopped_because=context.stopping,
         patched=patched,
         not_patched={name: cause(name) for name in hosts if name not in patched},
         moves=moves,
         unresolved=unresolved,
         left_disabled=[n for n, each in records.items() if each.reason and each.stage != "done"],
-        left_stopped={i: name for each in records.values() for i, name in each.stopped.items()},
+        left_stopped=stopped,
         left_locked=[ident for each in records.values() for ident in each.locked],
         notes=context.notes,
     )

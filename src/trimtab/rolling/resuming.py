@@ -1,5 +1,6 @@
 """Decide what a new run takes over from the record of an earlier one."""
 
+from collections.abc import Container
 from datetime import datetime, timedelta
 from itertools import pairwise
 from typing import Literal
@@ -7,7 +8,7 @@ from typing import Literal
 from trimtab.errors import InputError
 from trimtab.model.snapshot import Snapshot, in_utc
 from trimtab.rolling.context import Order
-from trimtab.rolling.state import State
+from trimtab.rolling.state import Begun, State
 from trimtab.text import counted, listed
 
 KEPT_WITHOUT_ASKING = timedelta(days=3)
@@ -19,18 +20,23 @@ Earlier = Literal["resume", "start_over"] | None
 def take_over(state: State, order: Order, snapshot: Snapshot, choice: Earlier) -> list[str]:
     """Fit the state to the order, in memory. Returns sentences for the operator.
 
-    Raises InputError if the record is so old that it may be of another maintenance.
+    Raises InputError if the record is so old that it may be of another maintenance, or if
+    the order would enable a host that has not passed its check.
     """
+    _drop_started_guests(state, order, snapshot)
     hosts, wanted = {host.name: host for host in snapshot.hosts}, set(order.hosts)
     for name, record in list(state.hosts.items()):
         host, is_open = hosts.get(name), record.stage in ("draining", "patched")
         if not host:
             del state.hosts[name]
         elif is_open and host.in_service and not (record.stopped or record.locked):
+            record.awaits_check = False
             if name not in wanted:  # A person has dealt with it.
                 del state.hosts[name]
             elif record.stage == "draining":
                 record.hook = None
+    _require_check(state, order)
+    _note_order(state, order, hosts, choice)
     had = {n: r for n, r in state.hosts.items() if n in wanted and r.stage != "draining"}
     same = [name for name in had if had[name].hook == order.hook_digest and choice != "start_over"]
     for name in had.keys() - same:
@@ -50,6 +56,50 @@ def take_over(state: State, order: Order, snapshot: Snapshot, choice: Earlier) -
             f"An unfinished run had another hook. This hook runs on {listed(others)} too."
         )
     return sentences
+
+
+def left_by_earlier_runs(state: State, order: Order) -> list[str]:
+    """The unpatched hosts that the order leaves out of a run that it carries on."""
+    done = {name for name, record in state.hosts.items() if record.stage == "done"}
+    named = {name for run in state.begun if _carries_on(order, run) for name in run.hosts}
+    return sorted(named - done - set(order.hosts))
+
+
+def forget_order(state: State, order: Order) -> None:
+    """Let the same command start anew."""
+    for name in order.hosts:
+        del state.hosts[name]
+    state.begun = [run for run in state.begun if not _carries_on(order, run)]
+
+
+def _carries_on(order: Order, run: Begun) -> bool:
+    return run.hook == order.hook_digest and not set(run.hosts).isdisjoint(order.hosts)
+
+
+def _note_order(state: State, order: Order, known: Container[str], choice: Earlier) -> None:
+    """Join the order to the runs that it carries on. Starting over drops their untouched hosts."""
+    earlier = {name for run in state.begun if _carries_on(order, run) for name in run.hosts}
+    kept = {name for name in earlier if name in (state.hosts if choice == "start_over" else known)}
+    state.begun = [run for run in state.begun if not _carries_on(order, run)]
+    state.begun.append(Begun(order.hook_digest, sorted({*kept, *order.hosts})))
+
+
+def _drop_started_guests(state: State, order: Order, snapshot: Snapshot) -> None:
+    """A person may have started or deleted the stopped guests of a host that is left out."""
+    off = {g.id for g in snapshot.instances if g.state in ("stopped", "error") or g.task_state}
+    for record in (state.hosts[name] for name in state.hosts.keys() - order.hosts):
+        if not record.may_be_released:  # Or a request to stop one may still be on its way.
+            record.stopped = {ident: name for ident, name in record.stopped.items() if ident in off}
+
+
+def _require_check(state: State, order: Order) -> None:
+    unchecked = [n for n in order.hosts if n in state.hosts and state.hosts[n].awaits_check]
+    if unchecked and not order.check:
+        raise InputError(
+            f"the check of an earlier run has not passed on {listed(unchecked)}, and this command "
+            "has no --check. Give --check again, or leave a host out, as with --exclude "
+            f"host={unchecked[0]}. To enable a host with no check, give --check true"
+        )
 
 
 def _before_a_pause(times: dict[str, datetime], now: datetime | None) -> dict[str, datetime]:

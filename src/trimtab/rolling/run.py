@@ -17,6 +17,7 @@ from trimtab.rolling.context import Context
 from trimtab.rolling.draining import Drainer
 from trimtab.rolling.host_steps import HostSteps
 from trimtab.rolling.report import Report, report_of
+from trimtab.rolling.resuming import forget_order, left_by_earlier_runs
 from trimtab.rolling.state import HostRecord
 from trimtab.rolling.waiting import MaintenanceError, Step, together
 from trimtab.text import counted, listed
@@ -76,6 +77,11 @@ class MaintenanceRun:
             n for n in standing_of(context).finished if self._records[n].stage != "hook"
         ]:
             context.note(f"The hook ran on {listed(earlier)} in an earlier run, not in this one.")
+        if left := left_by_earlier_runs(context.state, context.order):
+            context.note(
+                f"An earlier run has not finished {listed(left)}. Until then, trimtab remembers "
+                "the patched hosts, and does not run this hook on them again without --start-over."
+            )
         try:
             self._stopping_on_error(self._work)
             if self._interrupts < 2:  # The applier keeps a KeyboardInterrupt to itself.
@@ -85,10 +91,11 @@ class MaintenanceRun:
         return report_of(context, self._causes, self._unresolved, self._drainer.moves)
 
     def forget(self) -> None:
-        """After a run that succeeded: let the same command start anew."""
-        for name in self._context.order.hosts:
-            del self._records[name]
-        self._context.save()
+        """After a run that succeeded: let the same command start anew, unless hosts are left."""
+        context = self._context
+        if not left_by_earlier_runs(context.state, context.order):
+            forget_order(context.state, context.order)
+            context.save()
 
     def _stopping_on_error(self, work: Callable[[], None]) -> None:
         try:

@@ -33,11 +33,19 @@ class HostRecord(Struct, omit_defaults=True, kw_only=True):
     attempt: str | None = None  # The name of that hook's files.
     stopped: dict[str, str] = {}  # The names of the guests to start again, by id.
     locked: list[str] = []  # The ids of the guests to unlock again.
+    awaits_check: bool = False  # A run with a check has begun it, and none has succeeded.
 
     @property
     def may_be_released(self) -> bool:
         """Whether it can go back into service as it is, since no hook has run on it."""
         return self.stage == "draining" and self.hook is None
+
+
+class Begun(Struct):
+    """The hosts that an unfinished run was asked to patch."""
+
+    hook: str  # Its digest.
+    hosts: list[str]
 
 
 class State(Struct, kw_only=True):
@@ -46,6 +54,7 @@ class State(Struct, kw_only=True):
     version: int = STATE_VERSION
     hosts: dict[str, HostRecord] = {}
     plan: Plan | None = None  # A batch's drain, while its moves may be in flight.
+    begun: list[Begun] = []
 
 
 class Store(Protocol):

@@ -175,9 +175,51 @@ def test_what_is_patched_counts_only_for_the_same_hook(changes, again):
     night = Night(three())
     night.check_fails = {"A"}
     night.run("AD", check="check")
-    assert night.run("AD", **changes).succeeded
+    night.check_fails = set()
+    assert night.run("AD", check="check", **changes).succeeded
     assert night.hooked[2:] == (["A", again] if again else [])
     assert night.disabled() == {}
+
+
+@pytest.mark.parametrize("changes", [{}, {"hook": "other"}, {"earlier": "start_over"}])
+def test_a_host_that_failed_its_check_is_not_enabled_without_one(changes):
+    night = Night(three())
+    night.check_fails = {"A"}
+    night.run("AD", check="check")
+    with pytest.raises(InputError, match=r"has not passed on A,.*--exclude host=A"):
+        night.run("AD", **changes)
+    assert list(night.disabled()) == ["A"]
+    assert night.run("D", **changes).succeeded
+    night.fake.set_service("A", True)
+    assert night.run("AD", **changes).succeeded, "a person has put it in service"
+
+
+@pytest.mark.parametrize("by_hand", [False, True])
+def test_leaving_out_a_broken_host_is_no_success_while_its_guests_are_off(by_hand):
+    night = Night(with_a_pair())
+    night.check_fails = {"A"}
+    night.run(stops_guests=True, check="check")
+    report = night.run("BC", check="check")
+    assert (report.succeeded, set(report.left_stopped)) == (False, {"one", "two"})
+    if by_hand:
+        night.fake.start("one")
+        night.fake.delete("two")
+        night.clock.sleep(60)
+        assert night.run("BC", check="check").succeeded
+    night.check_fails = set()
+    assert night.run(stops_guests=True, check="check").succeeded
+    assert sorted(night.hooked) == [*"ABC"]
+
+
+def test_leaving_out_a_blocked_host_keeps_the_others_patched_until_it_is_too():
+    night = Night(three().guest("held", "A", locked=True))
+    night.run("ABD")
+    report = night.run("BD")
+    assert report.succeeded and "has not finished A" in report.notes[-1]
+    assert night.run("C").succeeded and night.run("C").succeeded  # No part of that run.
+    assert night.run("ABD", parameters={"move_locked": True}).succeeded
+    assert sorted(night.hooked) == [*"ABCCD"]
+    assert (night.load().hosts, night.load().begun) == ({}, [])
 
 
 def test_an_old_record_is_not_taken_for_this_nights_work():
@@ -201,7 +243,9 @@ def test_a_host_that_is_patched_tonight_does_not_make_an_old_record_new():
 def test_the_report_names_the_hosts_on_which_only_an_earlier_run_ran_the_hook():
     night = Night(three().guest("held", "A", locked=True))
     assert night.run("AD").notes == []
-    assert night.run("BD").notes == ["The hook ran on D in an earlier run, not in this one."]
+    earlier, left = night.run("BD").notes
+    assert earlier == "The hook ran on D in an earlier run, not in this one."
+    assert left.startswith("An earlier run has not finished A.")
 
 
 def test_a_dead_host_is_skipped_without_a_wait():
