@@ -63,7 +63,7 @@ def test_a_guest_is_moved_returned_and_kept_in_place(address, visit):
     page = visit(address)
     find(page, "db-1")
     expect(page.locator("#hosts tbody tr", has_text="node-4")).to_contain_text("anti-affinity")
-    press(page, "Move db-1 to node-2")
+    press(page, "Move here: db-1 to node-2")
     expect(page.locator("h1")).to_have_text("Move db-1 from node-3 to node-2.")
     run_the_plan(page)
     press(page, "Undo…", "link")

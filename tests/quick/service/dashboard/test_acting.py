@@ -41,6 +41,20 @@ def test_a_host_is_drained_and_given_back(admin, service, run, returns):
     assert hosts_of(service).count("a") == (4 if returns else 0)
 
 
+def test_a_hosts_page_tells_of_its_drain_only_while_that_runs(admin, service):
+    plan = service.planned("host_maintenance", {"maintenance_node": "a", "backup_node": "b"})
+    assert "Drain…" in admin.get("/hosts/a").text
+    service.start(plan)
+    source, destination = admin.get("/hosts/a"), admin.get("/hosts/b")
+    assert "It is being drained" in source.text and f"/dashboard/plans/{plan.uuid}" in source.links
+    assert "In service" not in source.text and "Drain…" not in source.text
+    assert "A running plan involves it" in destination.text and "Drain…" in destination.text
+    for _ in range(2):
+        service.tick(20)
+    after = admin.get("/hosts/a").text
+    assert "being drained" not in after and "Give back…" in after
+
+
 def test_an_aggregate_is_drained_and_the_plan_is_undone(admin, service, run):
     plan = run("/drain?aggregate=fast", "drain")
     assert hosts_of(service) == ["c"] * 4

@@ -43,7 +43,7 @@ def test_a_guest_has_its_rules_and_says_why_not_with_no_plan(cloud, serve, logge
     admin = logged_in("admin")
     page = admin.get("/guests/web")
     assert "anti-affinity db" in section(page, "rules")
-    assert re.findall(r'aria-label="Move web to (\w+)"', page.html) == ["c"]
+    assert re.findall(r'aria-label="Move here: web to (\w+)"', page.html) == ["c"]
     assert "ServerGroupAntiAffinityFilter 1" in section(page, "stages")
     assert "It may not move to off" in admin.get("/guests/web?host=off").text
     assert admin.get("/guests/web?host=of").status == 400

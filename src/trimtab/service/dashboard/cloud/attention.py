@@ -7,6 +7,7 @@ from sqlalchemy import and_, func, or_, select
 from sqlalchemy.orm import Session
 
 from trimtab.applier.outcomes import CopyProgress
+from trimtab.model.host_state import HostState
 from trimtab.service.dashboard.page_request import page_request
 from trimtab.service.dashboard.plans.progress import copy_progress
 from trimtab.service.engine.hot import REPEATS
@@ -52,6 +53,26 @@ def work() -> Work:
             under_way,
             _moves(session) if sees_moves else [],
         )
+
+
+def plans_on(host: HostState) -> dict[str, bool]:
+    """The uuids of the running plans that involve a host, each with whether it drains the host."""
+    if not (page_request.may("action_plan:get_all") and page_request.may("action_plan:detail")):
+        return {}
+    with page_request.store.reading() as session:
+        query = select(ActionPlan.uuid, ActionPlan.hosts).where(ActionPlan.state.in_(ACTIVE))
+        running = [uuid for uuid, hosts in session.execute(query) if host.name in hosts]
+        return {uuid: _drains(session, uuid, host) for uuid in running}
+
+
+def _drains(session: Session, plan: str, host: HostState) -> bool:
+    """Whether the plan disables the host, or moves guests off a host that is disabled already."""
+    query = select(Action.input_parameters).where(Action.plan_uuid == plan)
+    actions = session.scalars(query).all()
+    if host.record.status == "disabled" and any(a.get("source_node") == host.name for a in actions):
+        return True
+    disabling = (each for each in actions if each.get("state") == "disabled")
+    return host.name in (each.get("resource_name") or each.get("resource_id") for each in disabling)
 
 
 def _failing(session: Session) -> list[Audit]:

@@ -12,6 +12,7 @@ from trimtab.model.snapshot import Flavor, Instance
 from trimtab.report.html.charts import Timeline
 from trimtab.report.html.guests import guest_state
 from trimtab.service.api.errors import ApiError, not_found, shown
+from trimtab.service.dashboard.cloud.attention import plans_on
 from trimtab.service.dashboard.cloud.freshness import freshness
 from trimtab.service.dashboard.cloud.host_states import CONDITIONS, HostRow, host_rows
 from trimtab.service.dashboard.cloud.view import (
@@ -115,6 +116,7 @@ def host_page(name: str) -> Response:
         **_charts(name, hot.percents),
         guests=slice_from(_guest_rows(cloud, host, _ORDERS[order])),
         order=order,
+        running=plans_on(host),
         moves=recent_moves(host=name),
         freshness=freshness(),
     )
