@@ -32,11 +32,9 @@ def in_file(error: Exception, kind: Any) -> str:
     return _place(error) + cause
 
 
-def in_request(error: Exception) -> str:
-    """The cause and the place, for a request's body. Its only pattern keeps control codes out."""
-    cause = re.sub(r"matching regex '.*'", "without control characters", str(error))
-    cause = cause.replace("`$.", "`").replace("`$[", "`[")
-    return cause.replace("Object missing", "it lacks the").replace("Object ", "it ")
+def in_request(error: Exception, kind: Any) -> str:
+    """The place and the cause, for a request's body. Its only pattern keeps control codes out."""
+    return re.sub(r"matching regex '.*'", "without control characters", in_file(error, kind))
 
 
 def in_parameter(error: Exception, value: str, kind: Any) -> str:
@@ -95,7 +93,7 @@ def _allowed(info: inspect.Type) -> str:
             bounds = {"above": info.gt, "at least": info.ge, "below": info.lt, "at most": info.le}
             limits = [f"{word} {at:.15g}" for word, at in bounds.items() if at is not None]
             return f"{noun} that is {' and '.join(limits)}" if limits else noun
-        case inspect.LiteralType():
+        case inspect.LiteralType() | inspect.EnumType():
             return f"one of {', '.join(_choices([info]))}"
         case inspect.BoolType():
             return "true or false"
@@ -134,8 +132,11 @@ def _members(info: inspect.Type) -> list[inspect.Type]:
 
 
 def _choices(types: list[inspect.Type]) -> list[str]:
-    literals = (each for each in types if isinstance(each, inspect.LiteralType))
-    return list(dict.fromkeys(str(value) for each in literals for value in each.values))
+    values = [
+        value for each in types if isinstance(each, inspect.LiteralType) for value in each.values
+    ]
+    values += [m.value for each in types if isinstance(each, inspect.EnumType) for m in each.cls]
+    return list(dict.fromkeys(map(str, values)))
 
 
 def _fields(types: list[inspect.Type]) -> dict[str, inspect.Type]:

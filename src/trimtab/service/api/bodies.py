@@ -53,8 +53,11 @@ def read_body(stream: IO[bytes], stated_length: int | None, kind: Any) -> Any:
         tree = msgspec.json.decode(data)
     except RecursionError:
         raise too_deep from None
-    except (msgspec.DecodeError, UnicodeError) as error:
-        raise InputError(f"The body cannot be read: {error}") from None
+    except UnicodeError:
+        raise InputError("The body cannot be read: it is not UTF-8.") from None
+    except msgspec.DecodeError as error:
+        cause = msgspec_errors.in_syntax(error, data)
+        raise InputError(f"The body cannot be read: {cause}") from None
     if _is_too_deep(tree):
         raise too_deep
     return converted(tree, kind, "The body")
@@ -64,7 +67,7 @@ def converted(value: Any, kind: Any, place: str) -> Any:
     try:
         return msgspec.convert(value, kind)
     except msgspec.ValidationError as error:
-        cause = msgspec_errors.in_request(error)
+        cause = msgspec_errors.in_request(error, kind)
         raise InputError(f"{place} is not valid: {cause[:300]}") from None
 
 

@@ -48,8 +48,14 @@ def test_watchers_others_are_refused_with_what_is_missing(api):
         ({"audit_type": "ONESHOT"}, "400 Give either a goal or"),
         (DUMMY | {"audit_template_uuid": "t"}, "400 Give either a goal or"),
         ({"audit_type": "EVENT", "audit_template_uuid": "t"}, "400 Audit template 't' could not"),
-        (DUMMY | {"audit_type": "DAILY"}, "400 The body is not valid: Invalid enum value 'DAILY'"),
-        (DUMMY | {"state": "ONGOING"}, "400 The body is not valid: it contains unknown field"),
+        (
+            DUMMY | {"audit_type": "DAILY"},
+            "400 The body is not valid: audit_type: 'DAILY' is not allowed; expected one of ONE",
+        ),
+        (
+            DUMMY | {"state": "ONGOING"},
+            "400 The body is not valid: unknown field `state`; expected",
+        ),
         (DUMMY | {"strategy": "basic"}, "400 The strategy basic serves the goal server_consol"),
         (DUMMY | {"parameters": {"para1": 2}}, "400 Parameters belong to a strategy"),
         (DUMMY | {"strategy": "dummy", "parameters": {"para1": 99}}, "400 parameter para1=99"),
@@ -64,8 +70,14 @@ def test_watchers_others_are_refused_with_what_is_missing(api):
         (REPEATING | {"start_time": "2031-01-01", "end_time": "2030-01-01"}, "400 end_time must c"),
         (DUMMY | {"scope": [{"compute": [{"zones": []}]}]}, "400 The scope is not valid: unknown"),
         (DUMMY | {"scope": ["east"]}, "400 The scope is not valid: the scope: expected"),
-        (DUMMY | {"name": "a" * 64}, "400 The body is not valid: Expected `str` of length <= 63"),
-        (DUMMY | {"name": "\x1b[2J"}, "400 The body is not valid: Expected `str` without control"),
+        (
+            DUMMY | {"name": "a" * 64},
+            "400 The body is not valid: name: expected text with a length of at most 63",
+        ),
+        (
+            DUMMY | {"name": "\x1b[2J"},
+            "400 The body is not valid: name: expected text without control",
+        ),
         (DUMMY | {"name": "detail"}, "400 'detail' cannot be a name"),
     ],
 )
@@ -105,13 +117,19 @@ def test_a_templates_parameters_may_be_partial_but_stay_with_their_strategy(api)
         (replacing(state="SUCCEEDED"), "400 State transition not allowed: (PENDING -> SUCCEEDED)"),
         (replacing(name="new", interval="junk"), "400 interval 'junk'"),
         (replacing(scope=[{"exclude": 3}]), "400 The scope is not valid"),
-        (replacing(auto_trigger="yes"), "400 /auto_trigger is not valid: Expected `bool"),
+        (
+            replacing(auto_trigger="yes"),
+            "400 /auto_trigger is not valid: expected true or false, but found text",
+        ),
         (replacing(uuid="x"), "400 The path '/uuid' cannot be changed."),
         ([{"op": "remove", "path": "/interval"}], "400 A CONTINUOUS audit needs an interval"),
         ([{"op": "remove", "path": "/goal"}], "400 /goal cannot be removed."),
         ([{"op": "add", "path": "/name"}], "400 To add /name, give a value."),
-        ([{"op": "move", "path": "/name"}], "400 The body is not valid: Invalid enum value 'move'"),
-        ({"state": "CANCELLED"}, "400 The body is not valid: Expected `array`"),
+        (
+            [{"op": "move", "path": "/name"}],
+            "400 The body is not valid: [0].op: 'move' is not allowed",
+        ),
+        ({"state": "CANCELLED"}, "400 The body is not valid: expected a list, but found an object"),
     ],
 )
 def test_a_bad_patch_changes_nothing(api, patch, expected):
@@ -176,7 +194,7 @@ def test_any_name_leads_to_its_record(api, name):
 
 
 def test_a_missing_field_is_named(api):
-    expected = "400 The body is not valid: it lacks the required field `paused`"
+    expected = "400 The body is not valid: missing required field `paused`"
     assert api.refusal("PUT", "/v1/automation", {}) == expected
 
 

@@ -45,11 +45,14 @@ def test_the_version_is_negotiated(api, asked, status, echo):
     ("body", "expected"),
     [
         (b"", "400 The request needs a body"),
-        (b'{"name": ', "400 The body cannot be read: Input data was truncated"),
+        (b'{"name": ', "400 The body cannot be read: the JSON is truncated"),
         (b'{"name": "\xff"}', "400 The body cannot be read"),
         (b'{"name": "\\ud800"}', "400 The body cannot be read"),
         (b"[NaN]", "400 The body cannot be read"),
-        (b"[" * DEEPEST_BODY + b"]" * DEEPEST_BODY, "400 The body is not valid: Expected `object`"),
+        (
+            b"[" * DEEPEST_BODY + b"]" * DEEPEST_BODY,
+            "400 The body is not valid: expected an object",
+        ),
         (b"[" * 33 + b"]" * 33, "400 A body may be nested at most 32 deep."),
         (b"[" * 500_000, "400 A body may be nested at most 32 deep."),
         (b" " * (LARGEST_BODY + 1), "413 A body may have at most 1,048,576 bytes."),
