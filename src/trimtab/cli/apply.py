@@ -21,7 +21,12 @@ def apply(
     dry_run: Annotated[
         bool, Option("--dry-run", help="Check each action; change nothing.")
     ] = False,
-    allow_old: Annotated[bool, Option("--allow-old", help="Apply it even if it is old.")] = False,
+    allow_old: Annotated[
+        bool,
+        Option(
+            "--allow-old", help="Apply the plan even if it is older than [applier] max_plan_age."
+        ),
+    ] = False,
     config: options.Config = None,
     nova_conf: options.NovaConf = None,
     metrics: options.Metrics = None,

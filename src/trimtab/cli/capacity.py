@@ -29,7 +29,10 @@ EXAMPLES = options.examples(
 def capacity(
     snapshots: Annotated[
         list[Path] | None,
-        Argument(metavar="[SNAPSHOT]...", help="The newest is counted. The others give a trend."),
+        Argument(
+            metavar="[SNAPSHOT]...",
+            help="Snapshot files. The room is counted in the newest, and the others give a trend.",
+        ),
     ] = None,
     cloud: options.OsCloud = None,
     region: options.OsRegion = None,
@@ -45,15 +48,17 @@ def capacity(
         list[str] | None,
         Option(
             metavar="HOSTS",
-            help="Suppose these are lost: names, patterns, aggregate:NAME or zone:NAME, "
-            "with commas between.",
+            help="Count as if these hosts were lost: names, patterns, aggregate:NAME or "
+            "zone:NAME, with commas between.",
         ),
     ] = None,
     add: Annotated[
-        int | None, Option(min=1, max=10_000, metavar="N", help="Suppose N more hosts.")
+        int | None,
+        Option(min=1, max=10_000, metavar="N", help="Count as if there were N more hosts."),
     ] = None,
     like: Annotated[
-        str | None, Option(metavar="HOST", help="The host that those of --add are copies of.")
+        str | None,
+        Option(metavar="HOST", help="With --add, the new hosts are copies of this host."),
     ] = None,
     max_migrations: Annotated[
         int | None,

@@ -20,7 +20,9 @@ _MOST_HOSTS_WITH_A_DAY = 5000
 
 def demo(
     hosts: Annotated[int, Option(min=1, max=100_000, metavar="N", help="How many hosts.")] = 96,
-    seed: Annotated[int, Option(min=0, metavar="S", help="Chooses the cloud.")] = 1,
+    seed: Annotated[
+        int, Option(min=0, metavar="S", help="Each seed gives another made-up cloud.")
+    ] = 1,
     parameters: options.ParameterList = None,
     output: Annotated[
         Path | None,

@@ -30,7 +30,8 @@ def drain(
         list[str],
         Argument(
             metavar="[SNAPSHOT] HOST...",
-            help="A snapshot file, or a cloud; and names, patterns, aggregate:NAME or zone:NAME.",
+            help="A snapshot file, unless you read a cloud. Then the hosts: names, "
+            "patterns, aggregate:NAME or zone:NAME.",
         ),
     ],
     cloud: options.OsCloud = None,
@@ -49,7 +50,12 @@ def drain(
     scope: options.ScopeFile = None,
     output: Annotated[
         Path | None,
-        Option("--output", "-o", metavar="PATH", help="A file for the plan; a folder for waves."),
+        Option(
+            "--output",
+            "-o",
+            metavar="PATH",
+            help="Write the plan to this file. With --waves, give a folder.",
+        ),
     ] = None,
     html: options.Html = None,
     style: options.OutputFormat = Format.TEXT,
@@ -140,8 +146,19 @@ def snapshot_and_any_hosts(words: list[str], cloud: str | None) -> tuple[Path | 
 
     first = words[0] if words else ""
     is_file = first.endswith(".json") or os.sep in first or (not cloud and os.path.isfile(first))
+    is_file = is_file or (not cloud and _is_mistyped_file(first))
     is_file = is_file and not first.startswith(GROUP_PREFIXES)
     return Path(first) if is_file else None, split_selectors(words[is_file:])
+
+
+def _is_mistyped_file(word: str) -> bool:
+    """Such as `cloud.jsn` or `cloud`. With no cloud to read, it cannot be meant as a host."""
+    from difflib import get_close_matches
+
+    from trimtab.cli.inputs import is_cloud_in_environment
+
+    is_near = get_close_matches(os.path.splitext(word)[1].lower(), [".json"])
+    return bool(is_near or os.path.isfile(f"{word}.json")) and not is_cloud_in_environment()
 
 
 def _plan_waves(

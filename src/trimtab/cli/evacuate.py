@@ -17,7 +17,10 @@ EXAMPLES = options.examples(
 def evacuate(
     words: Annotated[
         list[str],
-        Argument(metavar="[SNAPSHOT] HOST...", help="A snapshot file, or a cloud; and the hosts."),
+        Argument(
+            metavar="[SNAPSHOT] HOST...",
+            help="A snapshot file, unless you read a cloud. Then the dead hosts.",
+        ),
     ],
     cloud: options.OsCloud = None,
     region: options.OsRegion = None,

@@ -39,11 +39,12 @@ def explain(
         str | None, Argument(metavar="INSTANCE", help="A guest's id or unique name.")
     ] = None,
     host: Annotated[
-        str | None, Argument(metavar="HOST", help="Say why it may or may not go there.")
+        str | None,
+        Argument(metavar="HOST", help="Say why the guest may or may not move to this host."),
     ] = None,
     kind: Annotated[
         MigrationKind | None,
-        Option("--migration-type", help="By default live, or cold if it is stopped."),
+        Option("--migration-type", help="By default live, or cold if the guest is stopped."),
     ] = None,
     parameter: Annotated[
         list[str] | None,

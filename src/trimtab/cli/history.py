@@ -35,7 +35,10 @@ def history(
     ] = None,
     since: Annotated[
         str | None,
-        Option(metavar="TIME", help="Such as 2030-01-31T22:00 (in UTC), or an age such as 7d."),
+        Option(
+            metavar="TIME",
+            help="Only after this time, such as 2030-01-31T22:00 (in UTC), or an age such as 7d.",
+        ),
     ] = None,
     until: Annotated[str | None, Option(metavar="TIME", help="Only before this time.")] = None,
     events: Annotated[
@@ -52,7 +55,8 @@ def history(
     region: options.OsRegion = None,
     config: options.Config = None,
     limit: Annotated[
-        int | None, Option(min=1, metavar="N", help=f"Only the newest N. Text shows {_IN_TEXT}.")
+        int | None,
+        Option(min=1, metavar="N", help=f"Show only the newest N. Text defaults to {_IN_TEXT}."),
     ] = None,
     everything: options.Everything = False,
     style: Annotated[

@@ -34,30 +34,59 @@ def maintain(
     ],
     hook: Annotated[
         str | None,
-        Option("--hook", metavar="COMMAND", help="Run this for each drained host, $TRIMTAB_HOST."),
+        Option(
+            "--hook",
+            metavar="COMMAND",
+            help="Run this for each drained host. The host's name is in $TRIMTAB_HOST.",
+        ),
     ] = None,
     check: Annotated[
-        str | None, Option("--check", metavar="COMMAND", help="Run this once the host is back.")
+        str | None,
+        Option(
+            "--check",
+            metavar="COMMAND",
+            help="Run this once the host is back. If it fails, the host stays disabled.",
+        ),
     ] = None,
     batch: Annotated[
-        int, Option("--batch", metavar="N", min=1, max=10**6, help="The most hosts at a time.")
+        int,
+        Option(
+            "--batch",
+            metavar="N",
+            min=1,
+            max=10**6,
+            help="Patch at most this many hosts at a time.",
+        ),
     ] = 1,
     on_blocked: Annotated[
         Literal["skip", "stop"],
-        Option("--on-blocked", help="If Nova cannot move a guest: skip its host, or stop it."),
+        Option(
+            "--on-blocked",
+            help="If Nova cannot move a guest: skip its host, or stop the guest during the hook.",
+        ),
     ] = "skip",
     reason: options.Reason = None,
     yes: Annotated[bool, Option("--yes", "-y", help="Do not ask first.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Show the batches; change nothing.")] = False,
-    hook_timeout: Annotated[int, _seconds("--hook-timeout", 1, "For a hook or a check.")] = 3600,
+    hook_timeout: Annotated[
+        int, _seconds("--hook-timeout", 1, "Kill a hook or a check that runs longer than this.")
+    ] = 3600,
     settle: Annotated[
-        int, _seconds("--settle", 0, "After the hook, in which a host may still go down.")
+        int, _seconds("--settle", 0, "How long to wait after the hook for the reboot to begin.")
     ] = 90,
     return_timeout: Annotated[
-        int, _seconds("--return-timeout", 1, "After that, for nova-compute to report.")
+        int,
+        _seconds(
+            "--return-timeout", 1, "How long to wait after --settle for nova-compute to come back."
+        ),
     ] = 1800,
     allow_leaks: Annotated[
-        bool, Option("--allow-leaks", help="Ignore what Placement holds for unlisted guests.")
+        bool,
+        Option(
+            "--allow-leaks",
+            help="Patch a host even if Placement has allocations there for guests that "
+            "Nova does not list.",
+        ),
     ] = False,
     resume: Annotated[
         bool, Option("--resume", help="Carry on an unfinished run, even if it is old.")
@@ -66,7 +95,11 @@ def maintain(
         bool, Option("--start-over", help="Patch again what an unfinished run has patched.")
     ] = False,
     harmless_hook: Annotated[
-        bool, Option("--harmless-hook", help="In a sandbox: the commands reach no real host.")
+        bool,
+        Option(
+            "--harmless-hook",
+            help="In a sandbox, confirm that the hook and the check touch no real host.",
+        ),
     ] = False,
     cloud: options.OsCloud = None,
     region: options.OsRegion = None,
@@ -80,8 +113,8 @@ def maintain(
 ) -> None:
     """Take hosts through maintenance: disable, drain, run a hook, wait, check and enable.
 
-    The exit status is 0 only if every host is patched. Ctrl-C starts nothing new and waits. If a
-    run stops or is killed, the same command carries on.
+    The exit status is 0 only if every host is patched, and no guest is left stopped. Ctrl-C starts
+    nothing new and waits. If a run stops or is killed, the same command carries on.
     """
     from trimtab.cli.inputs import Inputs
     from trimtab.cli.maintain_output import JsonOutput, TextOutput

@@ -20,7 +20,11 @@ OptionalSnapshotFile = Annotated[
 ]
 OsCloud = Annotated[
     str | None,
-    Option("--os-cloud", metavar="NAME", help="A cloud of clouds.yaml. Or set OS_* variables."),
+    Option(
+        "--os-cloud",
+        metavar="NAME",
+        help="The name of a cloud in clouds.yaml. Or set OS_* variables.",
+    ),
 ]
 OsRegion = Annotated[
     str | None, Option("--os-region-name", metavar="NAME", help="The cloud's region.")
@@ -39,7 +43,9 @@ Metrics = Annotated[
     list[Path] | None,
     Option("--metrics", metavar="FILE", help="Take the guests' load from a CSV file. Repeatable."),
 ]
-Period = Annotated[int, Option(min=1, max=10**8, metavar="SECONDS", help="Samples to average.")]
+Period = Annotated[
+    int, Option(min=1, max=10**8, metavar="SECONDS", help="Average the load over this long.")
+]
 Granularity = Annotated[
     int, Option(min=1, max=10**8, metavar="SECONDS", help="Time between two samples.")
 ]
@@ -48,7 +54,11 @@ OutputFormat = Annotated[
 ]
 Everything = Annotated[bool, Option("--all", help="Do not cut long listings short.")]
 AllowUnverified = Annotated[
-    bool, Option("--allow-unverified", help="Take it that what no API confirms will fit.")
+    bool,
+    Option(
+        "--allow-unverified",
+        help="Assume that needs which trimtab cannot check, such as a vGPU, are met.",
+    ),
 ]
 PlanOutput = Annotated[
     Path | None, Option("--output", "-o", metavar="FILE", help="Also write the plan as JSON.")
@@ -82,15 +92,19 @@ ScopeFile = Annotated[
     Option("--scope", metavar="FILE", help="A scope in Watcher's YAML or JSON. Repeatable."),
 ]
 Zones = Annotated[
-    list[str] | None, Option("--zone", metavar="NAME", help="Keep to this zone. Repeatable.")
+    list[str] | None,
+    Option("--zone", metavar="NAME", help="Use only the hosts of this zone. Repeatable."),
 ]
 Aggregates = Annotated[
     list[str] | None,
-    Option("--aggregate", metavar="NAME", help="Keep to this aggregate. Repeatable."),
+    Option("--aggregate", metavar="NAME", help="Use only the hosts of this aggregate. Repeatable."),
 ]
 Project = Annotated[
     str | None,
-    Option(metavar="ID", help="The new guests' project. By default, one that no aggregate names."),
+    Option(
+        metavar="ID",
+        help="The new guests' project. By default, a project with no aggregate of its own.",
+    ),
 ]
 Image = Annotated[
     str | None, Option(metavar="ID", help="Their image. By default, one with no properties.")

@@ -14,7 +14,7 @@ PAUSE_EXAMPLES = options.examples(
 )
 RESUME_EXAMPLES = options.examples("trimtab resume --os-cloud prod")
 _Reason = Annotated[
-    str | None, Option("--reason", metavar="TEXT", help="Why. The history keeps it.")
+    str | None, Option("--reason", metavar="TEXT", help="The reason, which is kept in the history.")
 ]
 
 
@@ -55,13 +55,15 @@ def _switch(
     from trimtab.cli.inputs import Inputs
     from trimtab.cli.output import new_page, print_json
     from trimtab.cli.service_client import find_service
+    from trimtab.service.api.bodies import Line, converted
 
+    reason = reason and converted(utf8(reason), Line, "--reason")
     settings = Inputs(None, cloud, region, None, config).settings
     found = find_service(settings, cloud, region, env=True)
     if not found.client:
         cause = "the cloud's catalogue has no infra-optim" if found.cloud else "no service is named"
         raise InputError(f"{cause}: give --os-cloud for its cloud, or the service's own --config")
-    body = {"paused": paused, "reason": reason and utf8(reason)}
+    body = {"paused": paused, "reason": reason}
     state = found.client.request("PUT", "/v1/automation", {}, body)
     if style == Format.JSON:
         print_json(state)

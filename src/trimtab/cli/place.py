@@ -18,7 +18,9 @@ EXAMPLES = options.examples(
 def place(
     flavor: Annotated[str, Option(metavar="NAME", help="The new guests' flavor.")],
     snapshot: options.OptionalSnapshotFile = None,
-    zone: Annotated[str | None, Option(metavar="NAME", help="The zone that they ask for.")] = None,
+    zone: Annotated[
+        str | None, Option(metavar="NAME", help="The zone that the new guests ask for.")
+    ] = None,
     hints: Annotated[
         list[str] | None,
         Option("--hint", metavar="KEY=VALUE", help="A scheduler hint. Repeatable."),

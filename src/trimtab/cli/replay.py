@@ -33,7 +33,10 @@ def replay(
     cloud: options.OsCloud = None,
     region: options.OsRegion = None,
     strategy: Annotated[
-        str, Option("--strategy", "-s", metavar="NAME", help="One that balances or consolidates.")
+        str,
+        Option(
+            "--strategy", "-s", metavar="NAME", help="A strategy that balances or consolidates."
+        ),
     ] = "workload_balance",
     parameters: Annotated[
         list[str] | None,
@@ -50,7 +53,11 @@ def replay(
     ] = None,
     hours: Annotated[
         float | None,
-        Option(metavar="N", help="How much to replay: by default a whole file, or else 24."),
+        Option(
+            metavar="N",
+            help="How many hours to replay. By default a whole file, or 24 hours from "
+            "another source.",
+        ),
     ] = None,
     until: Annotated[
         str | None,
@@ -60,14 +67,19 @@ def replay(
         float | None,
         Option(
             metavar="PERCENT",
-            help="For another strategy than workload_balance: count overload over this, not 80.",
+            help="Count a host as overloaded over this percentage, in place of 80. Not for "
+            "workload_balance, which uses its threshold.",
         ),
     ] = None,
     automation: Annotated[
-        bool, Option("--automation", help="Keep to the caps and windows of [automation].")
+        bool,
+        Option(
+            "--automation", help="Apply the limits and windows of [automation] in trimtab.conf."
+        ),
     ] = False,
     timed_moves: Annotated[
-        bool, Option("--timed-moves", help="Let each move take the time that its size implies.")
+        bool,
+        Option("--timed-moves", help="Let each move take time, estimated from the guest's size."),
     ] = False,
     budget: Annotated[
         int | None,

@@ -29,7 +29,8 @@ def report(
             "--parameter",
             "-p",
             metavar="NAME=VALUE",
-            help="threshold(s), metrics, period or granularity, if no plan says. Repeatable.",
+            help="Set threshold, thresholds, metrics, period or granularity, if no plan "
+            "gives them. Repeatable.",
         ),
     ] = None,
     metrics: options.Metrics = None,

@@ -22,11 +22,19 @@ def sandbox(
         Path | None, Argument(metavar="[SNAPSHOT]", help="The cloud to copy. By default the demo.")
     ] = None,
     port: Annotated[
-        int, Option(min=0, max=65535, metavar="N", help="On 127.0.0.1. 0 is any free one.")
+        int,
+        Option(
+            min=0,
+            max=65535,
+            metavar="N",
+            help="The port to listen on, at 127.0.0.1. 0 chooses a free port.",
+        ),
     ] = 18774,
     state: Annotated[
         Path | None,
-        Option(metavar="FILE", help="Keep changes in this snapshot, and go on from it."),
+        Option(
+            metavar="FILE", help="Save changes in this snapshot file. If it exists, start from it."
+        ),
     ] = None,
     config: options.Config = None,
     nova_conf: options.NovaConf = None,

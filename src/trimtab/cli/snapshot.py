@@ -27,20 +27,23 @@ def snapshot(
     refresh: Annotated[
         Path | None,
         Option(
-            metavar="FILE", help="Bring this snapshot up to date: in place, unless -o is given."
+            metavar="FILE",
+            help="Bring this snapshot up to date. It is overwritten, unless you give -o.",
         ),
     ] = None,
     nova_conf: options.NovaConf = None,
     config: options.Config = None,
     metrics: options.Metrics = None,
-    no_metrics: Annotated[bool, Option("--no-metrics", help="Leave the load unknown.")] = False,
+    no_metrics: Annotated[
+        bool, Option("--no-metrics", help="Do not read the guests' load.")
+    ] = False,
     period: options.Period = 300,
     granularity: options.Granularity = 300,
     profiles: Annotated[
         bool, Option("--profiles", help="Add each guest's last three weeks, for anticipate.")
     ] = False,
     anonymize: Annotated[
-        bool, Option("--anonymize", help="Replace every name and id, and keep every verdict.")
+        bool, Option("--anonymize", help="Replace every name and id. The same moves stay allowed.")
     ] = False,
     legend: Annotated[
         Path | None,

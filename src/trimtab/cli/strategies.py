@@ -12,7 +12,7 @@ EXAMPLES = options.examples("trimtab strategies workload_balance")
 
 def strategies(
     name: Annotated[
-        str | None, Argument(metavar="NAME", help="Show this one's parameters.")
+        str | None, Argument(metavar="NAME", help="Show this strategy's parameters.")
     ] = None,
     style: options.OutputFormat = Format.TEXT,
 ) -> None:

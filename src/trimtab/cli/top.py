@@ -18,7 +18,7 @@ def top(
         list[str] | None,
         Argument(
             metavar="[SNAPSHOT] [HOST...]",
-            help="A snapshot file, or a cloud; and the hosts whose guests to list.",
+            help="A snapshot file, unless you read a cloud. Then the hosts whose guests to list.",
         ),
     ] = None,
     cloud: options.OsCloud = None,

@@ -17,7 +17,11 @@ EXAMPLES = options.examples(
 def undo(
     files: Annotated[
         list[Path],
-        Argument(metavar="[SNAPSHOT] PLAN", help="The cloud as it is now, and the plan that ran."),
+        Argument(
+            metavar="[SNAPSHOT] PLAN",
+            help="A snapshot of the cloud as it is now, unless you read the cloud. Then "
+            "the plan that ran.",
+        ),
     ],
     cloud: options.OsCloud = None,
     region: options.OsRegion = None,

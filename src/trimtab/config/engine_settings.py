@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Annotated
 
 from msgspec import Meta
+from msgspec.structs import force_setattr
 
 from trimtab.config.options import VERBATIM, OptionGroup, Secret
-from trimtab.config.windows import Window, zone_named
+from trimtab.config.windows import Window, with_shared_hours, zone_named
 
 Span = Annotated[int, Meta(ge=1, le=10**9)]
 
@@ -20,7 +21,11 @@ class EngineOptions(OptionGroup, frozen=True):
         int, Meta(ge=1, le=64, description="How many audits one instance runs at once.")
     ] = 2
     poll_interval: Annotated[
-        Span, Meta(description="Seconds between updates of the data model, with no bus.")
+        Span,
+        Meta(
+            description="Seconds between updates of the service's view of the cloud, if it gets "
+            "no notifications from Nova."
+        ),
     ] = 300
     full_read_interval: Annotated[
         Span, Meta(description="Seconds between readings of the whole cloud.")
@@ -29,10 +34,11 @@ class EngineOptions(OptionGroup, frozen=True):
         Span, Meta(description="Seconds for which a plan keeps its snapshot.")
     ] = 3 * 86400
     keep_records: Annotated[
-        Span, Meta(description="Seconds for which ended audits and plans are kept.")
+        Span, Meta(description="Seconds for which audits and plans are kept after they have ended.")
     ] = 30 * 86400
     keep_history: Annotated[
-        Span, Meta(description="Seconds for which moves, and who did what, are kept.")
+        Span,
+        Meta(description="Seconds for which the history of moves and of users' actions is kept."),
     ] = 365 * 86400
 
 
@@ -48,23 +54,40 @@ class AutomationOptions(OptionGroup, frozen=True):
     ] = 600
     max_down_percent: Annotated[
         float,
-        Meta(ge=0, le=100, description="Automation pauses while more of the hosts are down."),
+        Meta(
+            ge=0,
+            le=100,
+            description="Automation pauses while more than this percentage of the hosts are down.",
+        ),
     ] = 20
     windows: Annotated[
-        tuple[str, ...], Meta(description="When plans may start by themselves. Always, if empty.")
+        tuple[str, ...],
+        Meta(
+            description="The hours in which plans may start by themselves, such as Mon-Fri "
+            "22:00-06:00. If it is empty, they may start at any time."
+        ),
     ] = ()
-    timezone: Annotated[str, Meta(description="The windows' zone, such as Europe/Oslo.")] = "UTC"
+    timezone: Annotated[
+        str, Meta(description="The time zone of the windows, such as Europe/Oslo.")
+    ] = "UTC"
     hot_cpu_percent: Annotated[
         Annotated[float, Meta(ge=1, le=100)] | None,
-        Meta(description="A host over this CPU load is shown as hot. Unset, the audits decide."),
+        Meta(
+            description="A host over this percentage of CPU use is shown as hot. By default, the "
+            "audits' thresholds apply."
+        ),
     ] = None
     hot_ram_percent: Annotated[
         Annotated[float, Meta(ge=1, le=100)] | None,
-        Meta(description="A host over this RAM load is shown as hot. Unset, the audits decide."),
+        Meta(
+            description="A host over this percentage of RAM use is shown as hot. By default, the "
+            "audits' thresholds apply."
+        ),
     ] = None
 
     def __post_init__(self) -> None:
         zone_named(self.timezone)
+        force_setattr(self, "windows", with_shared_hours(self.windows))
         for text in self.windows:
             try:
                 Window(text)
@@ -80,10 +103,21 @@ class CoordinationOptions(OptionGroup, frozen=True):
     """The options of [coordination]: how the service's instances know of each other."""
 
     backend_url: Annotated[
-        Secret | None, VERBATIM, Meta(description="tooz's address. A local file lock, if unset.")
+        Secret | None,
+        VERBATIM,
+        Meta(
+            description="The tooz URL, such as that of etcd, through which several instances "
+            "coordinate. By default, a local file lock is used."
+        ),
     ] = None
     takeover_after: Annotated[
-        int, Meta(ge=3, le=3600, description="Seconds of silence after which an instance is dead.")
+        int,
+        Meta(
+            ge=3,
+            le=3600,
+            description="If an instance of the service is silent for this many seconds, another "
+            "takes over its work.",
+        ),
     ] = 30
 
     def __post_init__(self) -> None:
@@ -97,7 +131,10 @@ class NotificationOptions(OptionGroup, frozen=True):
     transport_url: Annotated[
         Secret | None,
         VERBATIM,
-        Meta(description="The bus on which Nova sends notifications. For several, one a line."),
+        Meta(
+            description="The URL of the message bus on which Nova sends notifications. For "
+            "several, put each on its own line."
+        ),
     ] = None
     exchange: Annotated[str, Meta(description="Nova's control_exchange.")] = "nova"
     topics: Annotated[
@@ -106,20 +143,28 @@ class NotificationOptions(OptionGroup, frozen=True):
     pool: Annotated[str, Meta(description="The name of trimtab's own queue.")] = "trimtab"
     sole_consumer: Annotated[
         bool,
-        Meta(description="Empty Nova's own queue, with no pool. Only if nobody else reads it."),
+        Meta(
+            description="Read Nova's own queue in place of trimtab's. Set this only if no other "
+            "service reads that queue."
+        ),
     ] = False
     driver_conf: Annotated[
-        Path | None, Meta(description="A file with [oslo_messaging_rabbit], as Nova has it.")
+        Path | None,
+        Meta(description="A file with the same [oslo_messaging_rabbit] section as Nova's."),
     ] = None
     send_url: Annotated[
-        Secret | None, VERBATIM, Meta(description="The bus to which trimtab sends notifications.")
+        Secret | None,
+        VERBATIM,
+        Meta(description="The URL of the message bus to which trimtab sends notifications."),
     ] = None
-    send_exchange: Annotated[str, Meta(description="The exchange that it sends to.")] = "watcher"
-    send_topics: Annotated[tuple[str, ...], Meta(description="The topics that it sends to.")] = (
-        "notifications",
-    )
+    send_exchange: Annotated[
+        str, Meta(description="The exchange to which trimtab sends notifications.")
+    ] = "watcher"
+    send_topics: Annotated[
+        tuple[str, ...], Meta(description="The topics to which trimtab sends notifications.")
+    ] = ("notifications",)
     webhook_url: Annotated[
-        Secret | None, VERBATIM, Meta(description="An address to which it posts notifications.")
+        Secret | None, VERBATIM, Meta(description="A URL to which trimtab posts notifications.")
     ] = None
     webhook_events: Annotated[
         tuple[str, ...], Meta(description="Patterns of the event types that the webhook gets.")

@@ -68,6 +68,7 @@ OLD_OPTIONS: dict[Option, str] = {
 NOVA_OPTIONS = CURRENT_OPTIONS | OLD_OPTIONS
 
 # Nova's options that decide no move. They are let through so that whole sections can be pasted.
+_CPU_MODES = ("host-model", "host-passthrough", "custom", "none")
 _PASTED_ALONG = {
     "filter_scheduler": re.compile(
         r"\w+_weight_(multiplier|setting)|available_filters|host_subset_size|pci_in_placement"
@@ -116,7 +117,9 @@ def stated_scheduler(entries: Iterable[Entry]) -> dict[str, Any]:
 def field_kinds(record: type[Record]) -> dict[str, inspect.Type]:
     info = inspect.type_info(record)
     assert isinstance(info, inspect.StructType)
-    return {field.name: bare(field.type) for field in info.fields}
+    kinds = {field.name: bare(field.type) for field in info.fields}
+    # A file must name one of Nova's modes. A snapshot may hold any word, as an anonymized one does.
+    return kinds | {"cpu_mode": inspect.LiteralType(_CPU_MODES)}
 
 
 def stated_fields(

@@ -17,10 +17,19 @@ class PowerOptions(OptionGroup, frozen=True):
     ] = "graceful"
     off_timeout: Annotated[
         float,
-        Meta(ge=1, le=10**6, description="Seconds until a host must be off, and down in Nova."),
+        Meta(
+            ge=1,
+            le=10**6,
+            description="Seconds to wait for a host to switch off, and be down in Nova.",
+        ),
     ] = 600
     wake_timeout: Annotated[
-        float, Meta(ge=1, le=10**6, description="Seconds until a woken host must be up in Nova.")
+        float,
+        Meta(
+            ge=1,
+            le=10**6,
+            description="Seconds to wait for a host to switch on, and be up in Nova.",
+        ),
     ] = 1200
 
 
@@ -28,13 +37,21 @@ class RedfishOptions(OptionGroup, frozen=True):
     """The options of [redfish]: how to log in to the BMCs of [redfish_addresses]."""
 
     cloud_id: Annotated[
-        str | None, Meta(description="The id of the one cloud whose hosts these BMCs switch.")
+        str | None,
+        Meta(
+            description="The id of the cloud that these BMCs belong to. They are used for no "
+            "other cloud."
+        ),
     ] = None
     username: Annotated[Secret | None, VERBATIM, Meta(description="The user on the BMCs.")] = None
     password: Annotated[
-        Secret | None, VERBATIM, Meta(description="For a host that [redfish_passwords] lacks.")
+        Secret | None,
+        VERBATIM,
+        Meta(description="The BMC password of any host that is not listed in [redfish_passwords]."),
     ] = None
-    ca_file: Annotated[Path | None, Meta(description="The CA that signed the BMCs.")] = None
+    ca_file: Annotated[
+        Path | None, Meta(description="The CA that signed the BMCs' certificates.")
+    ] = None
     insecure: Annotated[bool, Meta(description="Whether to accept any certificate.")] = False
     timeout: Annotated[
         int, Meta(ge=1, le=600, description="Seconds to wait for each reply from a BMC.")

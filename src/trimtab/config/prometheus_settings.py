@@ -21,33 +21,49 @@ class PrometheusOptions(OptionGroup, frozen=True):
     url: Annotated[str | None, Meta(description="The server's address, without /api/v1.")] = None
     username: Annotated[str | None, Meta(description="The user, for basic authentication.")] = None
     password: Annotated[Secret | None, VERBATIM, Meta(description="That user's password.")] = None
-    ca_file: Annotated[Path | None, Meta(description="The CA that signed the server.")] = None
+    ca_file: Annotated[
+        Path | None, Meta(description="The CA that signed the server's certificate.")
+    ] = None
     series: Annotated[
         Literal["ceilometer", "libvirt", "libvirtd", "pushgateway"],
-        Meta(description="Whose series the server holds."),
+        Meta(description="Which exporter's metrics the server holds."),
     ] = "ceilometer"
     instance_label: Annotated[
         Annotated[str, Meta(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$", title="a label's name")] | None,
         Meta(description="The label that holds a guest's id."),
     ] = None
     cpu_query: Annotated[
-        str | None, VERBATIM, Meta(description="PromQL for percent of each guest's own vCPUs.")
+        str | None,
+        VERBATIM,
+        Meta(
+            description="A PromQL query for each guest's CPU use, as a percentage of its own vCPUs."
+        ),
     ] = None
     ram_query: Annotated[
-        str | None, VERBATIM, Meta(description="PromQL for each guest's resident memory in MB.")
+        str | None,
+        VERBATIM,
+        Meta(description="A PromQL query for each guest's resident memory in MB."),
     ] = None
     selector: Annotated[
-        str | None, VERBATIM, Meta(description='Labels that every series must have: site="north".')
+        str | None,
+        VERBATIM,
+        Meta(description='Labels that every series must have, such as site="north".'),
     ] = None
     node_exporter: Annotated[
-        bool, Meta(description="Whether to read the hosts' own use, where the server has it.")
+        bool,
+        Meta(
+            description="Whether to read from node_exporter what the hosts use for themselves, if "
+            "the server has that."
+        ),
     ] = True
     token: Annotated[Secret | None, VERBATIM, Meta(description="A bearer token.")] = None
     headers: Annotated[
         Secret | None, VERBATIM, Meta(description="HTTP headers, each on a line as Name: value.")
     ] = None
     cert_file: Annotated[Path | None, Meta(description="A client certificate.")] = None
-    key_file: Annotated[Path | None, Meta(description="Its key, if that is a file apart.")] = None
+    key_file: Annotated[
+        Path | None, Meta(description="The client certificate's key, if it is in a separate file.")
+    ] = None
 
     @property
     def matchers(self) -> str:

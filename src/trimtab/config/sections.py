@@ -18,6 +18,7 @@ from trimtab.config.settings import ACTION_WEIGHTS, NOT_OPTIONS, Settings
 from trimtab.config.tenant_terms import SECTION_PREFIX, checked_terms
 from trimtab.config.values import bare, is_marked, value_of
 from trimtab.config.watcher_conf import watcher_entries
+from trimtab.config.windows import with_shared_hours
 from trimtab.errors import InputError
 from trimtab.model.tenants import TenantTerms
 from trimtab.text import did_you_mean
@@ -103,8 +104,10 @@ def _oslo_options(entries: list[Entry]) -> tuple[OsloOption, ...]:
 def _terms(files: Sequence[IniFile], stated: dict[str, dict[str, Any]]) -> Iterator[TenantTerms]:
     for section in dict.fromkeys(s for file in files for s in file.sections if _is_terms(s)):
         name = section.removeprefix(SECTION_PREFIX)
+        own = dict(stated.get(section, {}))
+        own["no_moves"] = with_shared_hours(own.get("no_moves", ()))
         try:
-            yield checked_terms(TenantTerms(name, **stated.get(section, {})))
+            yield checked_terms(TenantTerms(name, **own))
         except ValueError as error:
             raise InputError(f"{_places(files, section)}: [{section}] {error}") from None
 

@@ -35,7 +35,12 @@ class CloudOptions(OptionGroup, frozen=True):
     """The options of [cloud]: how trimtab calls OpenStack's APIs."""
 
     parallel_requests: Annotated[
-        int, Meta(ge=1, le=64, description="How many requests may be open at once.")
+        int,
+        Meta(
+            ge=1,
+            le=64,
+            description="How many requests trimtab sends to the cloud at the same time.",
+        ),
     ] = 4
 
 
@@ -47,7 +52,10 @@ class MetricsOptions(OptionGroup, frozen=True):
     ] = None
     file: Annotated[Path | None, Meta(description="The file that the csv source reads.")] = None
     timeout: Annotated[
-        float, Meta(gt=0, le=3600, description="Seconds to wait for each reply from the store.")
+        float,
+        Meta(
+            gt=0, le=3600, description="Seconds to wait for each reply from the source of metrics."
+        ),
     ] = 120.0
 
 
@@ -86,47 +94,91 @@ class ApplierOptions(OptionGroup, frozen=True):
     """The options of [applier]: the order, concurrency and timeouts of actions."""
 
     action_weights: Annotated[
-        dict[str, int], Meta(description="Kinds of action with a greater weight go first.")
+        dict[str, int],
+        Meta(
+            description="A weight for each kind of action. Actions with a greater weight run first."
+        ),
     ] = {}
     parallelization: Annotated[
         dict[str, Annotated[int, Meta(ge=1)]],
         Meta(description="How many actions of each kind may run at once in the cloud."),
     ] = {}
-    max_plan_age: Annotated[Seconds, Meta(description="Seconds after which a plan is old.")] = 3600
+    max_plan_age: Annotated[
+        Seconds,
+        Meta(
+            description="A plan that is older than this many seconds is refused, unless you give "
+            "--allow-old."
+        ),
+    ] = 3600
     max_failures: Annotated[
-        int, Meta(ge=1, description="Failures in a row after which nothing more is started.")
+        int, Meta(ge=1, description="After this many failures in a row, no more actions start.")
     ] = 3
     max_wait: Annotated[
         float,
-        Meta(ge=1, le=10**8, description="Seconds to wait for a cloud that is busy or silent."),
+        Meta(
+            ge=1,
+            le=10**8,
+            description="Seconds to wait for a cloud that is busy or does not answer.",
+        ),
     ] = 900
-    deadline: Annotated[Seconds, Meta(description="Seconds that any migration may run.")] = 1800
+    deadline: Annotated[
+        Seconds,
+        Meta(description="Seconds that a migration may run, before deadline_per_gib is added."),
+    ] = 1800
     deadline_per_gib: Annotated[
-        Seconds, Meta(description="Further seconds for each GiB of RAM and local disk to copy.")
+        Seconds,
+        Meta(
+            description="Seconds added to the deadline for each GiB of RAM and local disk to copy."
+        ),
     ] = 60
     on_deadline: Annotated[
         Literal["abort", "force_complete"],
-        Meta(description="abort or force_complete a live migration that is overdue or stalls."),
+        Meta(
+            description="What to do with a live migration that is past its deadline or has "
+            "stalled: abort or force_complete."
+        ),
     ] = "abort"
     stall_timeout: Annotated[
-        float, Meta(ge=1, le=10**8, description="Seconds without gain before a copy can stall.")
+        float,
+        Meta(
+            ge=1,
+            le=10**8,
+            description="A live migration has stalled if it makes no progress for this many "
+            "seconds, and for stall_passes passes.",
+        ),
     ] = 300
     stall_passes: Annotated[
-        int, Meta(ge=1, description="Passes over memory without gain before a copy can stall.")
+        int,
+        Meta(
+            ge=1,
+            description="How many passes over the guest's memory must make no progress before a "
+            "live migration has stalled.",
+        ),
     ] = 20
     reset_state_after_abort: Annotated[
-        bool, Meta(description="Whether to clear the ERROR that trimtab's own abort leaves.")
+        bool,
+        Meta(
+            description="Whether to reset a guest's state if it is in ERROR after trimtab has "
+            "aborted its migration."
+        ),
     ] = False
     scheduler_lag: Annotated[
         Seconds, Meta(description="Seconds until Nova's scheduler knows that a guest has moved.")
     ] = 130
     fence_silence: Annotated[
-        Seconds, Meta(description="Seconds for which a host must be silent before an evacuation.")
+        Seconds,
+        Meta(
+            description="Evacuate a host only if Nova has had no heartbeat from it for this many "
+            "seconds."
+        ),
     ] = 30
     poll_interval: Annotated[
         float, Meta(ge=0.1, le=60, description="Seconds between polls of the migrations.")
     ] = 2
-    journal_dir: Annotated[Path | None, Meta(description="Where journals are kept.")] = None
+    journal_dir: Annotated[
+        Path | None,
+        Meta(description="The folder for journals, which record how far each plan has run."),
+    ] = None
 
     def __post_init__(self) -> None:
         for option in ("action_weights", "parallelization"):
@@ -148,11 +200,13 @@ class SpreadOptions(OptionGroup, frozen=True):
     domain: Annotated[
         str | None,
         Meta(
-            description="zone, or an aggregates' key, over which anti-affinity groups are spread."
+            description="Spread each anti-affinity group over zones or other groups of hosts. "
+            "Give zone, or a key of aggregate metadata such as rack."
         ),
     ] = None
     projects: Annotated[
-        tuple[str, ...], Meta(description="The ids of projects whose guests are spread too.")
+        tuple[str, ...],
+        Meta(description="The ids of projects whose guests are also spread in that way."),
     ] = ()
 
     def __post_init__(self) -> None:
@@ -165,11 +219,17 @@ class Settings(OptionGroup, frozen=True):
 
     filters: Annotated[
         dict[str, tuple[FilterName, ...]],
-        Meta(description="Filters that each strategy applies beyond the cloud's own."),
+        Meta(
+            description="For each strategy, filters to apply in addition to those that Nova has "
+            "enabled."
+        ),
     ] = {}
     ignored_filters: Annotated[
         tuple[FilterName, ...],
-        Meta(description="Filters that the cloud enables and trimtab knowingly does not check."),
+        Meta(
+            description="Filters that Nova has enabled, but that trimtab should not check. Nova "
+            "may then refuse a move."
+        ),
     ] = ()
     nova_conf: Annotated[Path | None, Meta(description="The scheduler's nova.conf.")] = None
     compute_conf: Annotated[
@@ -177,10 +237,17 @@ class Settings(OptionGroup, frozen=True):
         Meta(description="The compute hosts' nova.conf files. {host} stands for a host's name."),
     ] = ()
     watcher_conf: Annotated[
-        Path | None, Meta(description="A watcher.conf, for what this file leaves unsaid.")
+        Path | None,
+        Meta(
+            description="A watcher.conf from which to take the options that this file does not set."
+        ),
     ] = None
     host: Annotated[
-        str | None, Meta(description="This instance's name in the API. By default the machine's.")
+        str | None,
+        Meta(
+            description="The name that the API shows for this instance of the service. By "
+            "default, the machine's name."
+        ),
     ] = None
     debug: Annotated[bool, Meta(description="Whether the service logs details.")] = False
 

@@ -1,12 +1,14 @@
 """Hours of the week, written as `Mon-Fri 22:00-06:00`."""
 
 import re
+from collections.abc import Sequence
 from datetime import UTC, datetime, tzinfo
 
 _DAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 _DAY, _WEEK = 24 * 60, 7 * 24 * 60  # Minutes.
 _NAME, _TIME = "|".join(_DAYS), r"(?:[01]?\d|2[0-3]):[0-5]\d"
 _FORM = re.compile(rf"(?:({_NAME})(?:\s*-\s*({_NAME}))?\s+)?({_TIME})\s*-\s*({_TIME}|24:00)", re.I)
+_ONLY_DAYS = re.compile(rf"(?:{_NAME})(?:\s*-\s*(?:{_NAME}))?", re.I)
 
 
 class Window:
@@ -28,6 +30,19 @@ class Window:
     def holds(self, local: datetime) -> bool:
         minute = local.weekday() * _DAY + local.hour * 60 + local.minute
         return any((minute - opening) % _WEEK < self._length for opening in self._openings)
+
+
+def with_shared_hours(texts: Sequence[str]) -> tuple[str, ...]:
+    """`Sat,Sun 08:00-18:00` arrives split at its comma. Give `Sat` the hours of `Sun`."""
+    windows, hours = [], ""
+    for text in reversed(texts):
+        if hours and _ONLY_DAYS.fullmatch(text):
+            windows.append(f"{text} {hours}")
+            continue
+        match = _FORM.fullmatch(text)
+        hours = text[match.start(3) :] if match and match[1] else ""
+        windows.append(text)
+    return tuple(reversed(windows))
 
 
 def zone_named(name: str) -> tzinfo:

@@ -57,6 +57,7 @@ def examine(
         *check_filters(snapshot, settings),
         *metrics,
         *guests.check_movability(snapshot),
+        *guests.check_terms(snapshot),
         *layout.check_cells(snapshot, connection.compute),
         layout.check_storage(snapshot),
     ]

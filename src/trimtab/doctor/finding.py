@@ -4,7 +4,9 @@ from typing import Literal
 
 from msgspec import Struct
 
-Check = Literal["login", "api", "cloud", "filters", "metrics", "guests", "cells", "storage"]
+Check = Literal[
+    "login", "api", "cloud", "filters", "metrics", "guests", "terms", "cells", "storage"
+]
 
 
 class Finding(Struct, frozen=True):

@@ -1,4 +1,4 @@
-"""Find the guests that have no fresh metrics, and those that cannot move."""
+"""Find the guests that have no fresh metrics, those that cannot move, and terms with no guest."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -10,6 +10,7 @@ from trimtab.metrics.readings import Source
 from trimtab.model.cluster import Cluster
 from trimtab.model.plan import Rules
 from trimtab.model.snapshot import Snapshot
+from trimtab.tenants.planning import terms_warnings
 from trimtab.text import counted, listed
 
 _ENOUGH, _TOO_FEW = 0.95, 0.5  # Of the running guests. A few are always too new to have samples.
@@ -88,3 +89,8 @@ def check_movability(snapshot: Snapshot) -> Iterator[Finding]:
             text += f" The same rule ({rule}) holds {counted(len(others), 'other guest')}: "
             text += f"{listed(others, 3)}."
         yield warning("guests", text, _REMEDIES.get(rule, _OTHERWISE))
+
+
+def check_terms(snapshot: Snapshot) -> Iterator[Finding]:
+    remedy = "Compare that section with `openstack server show` for one of its guests."
+    return (warning("terms", text, remedy) for text in terms_warnings(snapshot))

@@ -30,31 +30,52 @@ class Parameters(Struct, frozen=True, kw_only=True):
     """A strategy's own extend these. `__post_init__` may raise ValueError with a sentence."""
 
     max_migrations: Annotated[
-        AtLeastOne | None, about("Make at most this many moves, the most useful ones.")
+        AtLeastOne | None,
+        about("The most moves that a plan may have. The most useful moves are chosen."),
     ] = None
     minimize: Annotated[
         Literal["moves", "ram", "data"],
-        about("What a plan saves first: moves, the RAM to copy, or data (RAM and local disks)."),
+        about(
+            "What to keep low: the number of moves (moves), the RAM to copy (ram), or the RAM and "
+            "local disks to copy (data)."
+        ),
     ] = "moves"
     parking: Annotated[
-        bool, about("Let a guest stop on a third host, so that two full hosts can swap guests.")
+        bool,
+        about(
+            "Let a guest move twice, by way of a third host, so that two full hosts can swap "
+            "guests."
+        ),
     ] = False
-    cross_zones: Annotated[bool, about("Let an unpinned guest leave its zone.")] = False
+    cross_zones: Annotated[
+        bool,
+        about("Let a guest move to another availability zone, unless it is pinned to its zone."),
+    ] = False
     enter_special_pools: Annotated[
-        bool, about("Let a guest enter GPU hosts, or an aggregate that only others ask for.")
+        bool,
+        about(
+            "Let a guest move to special hosts that it does not need, such as GPU hosts or an "
+            "aggregate that only other guests ask for."
+        ),
     ] = False
     allow_newer_hypervisor: Annotated[
-        bool, about("Let a guest move to a newer hypervisor, from which there is no way back.")
+        bool,
+        about("Let a guest move to a host with a newer hypervisor. It cannot live-migrate back."),
     ] = False
     allow_newer_cpu: Annotated[
-        bool, about("Let a guest move to a newer CPU, from which there is no way back.")
+        bool,
+        about("Let a guest move to a host with a newer CPU. It cannot live-migrate back."),
     ] = False
     ignore_hints: Annotated[
-        bool, about("Keep only the same_host and different_host hints that Nova checks.")
+        bool,
+        about("Let a move break a same_host or different_host hint, if Nova would allow that."),
     ] = False
-    ignore_soft_groups: Annotated[bool, about("Give soft server groups no weight.")] = False
+    ignore_soft_groups: Annotated[
+        bool, about("Ignore soft-affinity and soft-anti-affinity groups when choosing moves.")
+    ] = False
     allow_unverified: Annotated[
-        bool, about("Move guests whose needs no API can confirm, such as a vGPU.")
+        bool,
+        about("Also move guests that need something that trimtab cannot check, such as a vGPU."),
     ] = False
     allow_sriov_ports: Annotated[
         bool, about("Move guests with SR-IOV ports, which lose that network during a live move.")
@@ -63,28 +84,62 @@ class Parameters(Struct, frozen=True, kw_only=True):
         bool, about("Move guests with encrypted volumes, if trimtab's user may read their keys.")
     ] = False
     keep_failover: Annotated[
-        bool, about("Leave no host with more guests that could not restart if it failed.")
+        bool,
+        about(
+            "Keep room for a host failure: the plan must not add to the guests that could not "
+            "restart if their host failed."
+        ),
     ] = False
     failover_domain: Annotated[
-        Word | None, about("zone, or an aggregates' key: keep failover for each such domain too.")
+        Word | None,
+        about(
+            "Also keep room for the failure of a whole group of hosts. Give zone, or a key of "
+            "aggregate metadata such as rack."
+        ),
     ] = None
     spread_domain: Annotated[
-        Word | None, about("zone, or an aggregates' key, over which anti-affinity groups spread.")
+        Word | None,
+        about(
+            "Spread each anti-affinity group over zones or other groups of hosts. Give zone, or a "
+            "key of aggregate metadata such as rack."
+        ),
     ] = None
     spread_projects: Annotated[
-        str | tuple[str, ...], about("The ids of projects whose guests spread over it too.")
+        str | tuple[str, ...],
+        about("The ids of projects whose guests are also spread over `spread_domain`."),
     ] = ()
-    ignore_spread: Annotated[bool, about("Let a move undo the spreading over domains.")] = False
-    ignore_terms: Annotated[
-        bool, about("Set tenants' terms aside, as in an emergency. The applier then does too.")
+    ignore_spread: Annotated[
+        bool,
+        about("Let a move put guests that should be spread into the same zone or other domain."),
     ] = False
-    cooldown: Annotated[Seconds, about("Seconds for which a guest that moved stays put.")] = 3600
+    ignore_terms: Annotated[
+        bool,
+        about(
+            "Ignore tenants' terms, both in planning and in applying the plan. This is for "
+            "emergencies."
+        ),
+    ] = False
+    cooldown: Annotated[
+        Seconds, about("After a guest has moved, do not move it again for this many seconds.")
+    ] = 3600
     failure_cooldown: Annotated[
-        Seconds, about("Seconds for which a failed move's guest and pair of hosts are avoided.")
+        Seconds,
+        about(
+            "After a move has failed, avoid that guest and that pair of hosts for this many "
+            "seconds."
+        ),
     ] = 21600
-    max_leaving: Annotated[AtLeastOne, about("Moves that may leave one host at once.")] = 1
-    max_arriving: Annotated[AtLeastOne, about("Moves that may arrive on one host at once.")] = 2
-    seed: Annotated[int, Meta(ge=0), about("The same seed gives the same plan.")] = 0
+    max_leaving: Annotated[
+        AtLeastOne, about("How many guests may be moving off one host at the same time.")
+    ] = 1
+    max_arriving: Annotated[
+        AtLeastOne, about("How many guests may be moving to one host at the same time.")
+    ] = 2
+    seed: Annotated[
+        int,
+        Meta(ge=0),
+        about("The seed for the search's random choices. The same seed gives the same plan."),
+    ] = 0
 
     def active_policies(self) -> tuple[str, ...]:
         turned_off = {

@@ -75,14 +75,26 @@ class PlannedTerms:
 
 
 def terms_warnings(snapshot: Snapshot) -> list[str]:
-    """A mistyped project would otherwise lose its terms in silence."""
-    if not (named := [(each, ident) for each in snapshot.terms for ident in each.projects]):
+    """A mistyped project or metadata would otherwise lose its terms in silence."""
+    if not snapshot.terms:
         return []
-    known = set(map(plain_id, {guest.project_id for guest in snapshot.instances}))
-    absent = [f"{ident} in {each.name}" for each, ident in named if plain_id(ident) not in known]
-    if not absent:
-        return []
-    return [
-        f"Tenants' terms name projects that have no guest: {listed(absent)}. "
-        "Give a project's id, not its name."
-    ]
+    known, warnings = set(map(plain_id, {guest.project_id for guest in snapshot.instances})), []
+    named = ((each, ident) for each in snapshot.terms for ident in each.projects)
+    if absent := [
+        f"{ident} in {each.name}" for each, ident in named if plain_id(ident) not in known
+    ]:
+        warnings.append(
+            f"Tenants' terms name projects that have no guest: {listed(absent)}. "
+            "Give a project's id, not its name."
+        )
+    if by_metadata := [each for each in snapshot.terms if each.metadata]:
+        index = TermsIndex(by_metadata)
+        used = {each for guest in snapshot.instances if guest.metadata for each in index.of(guest)}
+        warnings += [
+            f"[terms:{each.name}] applies to no guest: none"
+            f"{' in its projects' if each.projects else ''} has the metadata "
+            f"{' or '.join(each.metadata)}."
+            for each in by_metadata
+            if each not in used
+        ]
+    return warnings

@@ -113,3 +113,14 @@ def test_it_says_where_the_filters_came_from(tmp_path, nova_conf, statuses, said
 def test_hosts_with_one_id_must_be_listed_in_different_cells(cells, apart, status):
     snapshot = configured(healthy().snapshot(), Settings(cells=cells), fresh=False)
     assert judge_cells(snapshot, apart).status == status
+
+
+def test_terms_that_match_no_guest_are_named(serve, tmp_path):
+    serve(healthy().guest("shop", "C", 1, metadata={"tier": "gold"}).snapshot())
+    sections = {"a": "metadata = tier=gold", "b": "metadata = tier=glod", "c": "projects = bank"}
+    text = "".join(f"[terms:{name}]\n{line}\nmax_at_once = 1\n" for name, line in sections.items())
+    (tmp_path / "t.conf").write_text(text)
+    project, metadata = examined("--config", "t.conf")[1]["terms"]
+    assert "projects that have no guest: bank in c" in project
+    assert metadata == "warning: [terms:b] applies to no guest: none has the metadata tier=glod."
+    assert "[terms:b] applies to no guest" in trimtab("check", "--config", "t.conf").out

@@ -173,6 +173,7 @@ def test_the_commands_reach_a_service_by_its_address(store, monkeypatch):
         (["history", "--events", "--host", "a"], "takes no"),
         (["history", "--user", "ada"], "goes with --events"),
         (["pause"], "no service is named"),
+        (["pause", "--reason", "a\x1b[2J"], "--reason is not valid: expected text without control"),
     ],
 )
 def test_bad_input_gets_one_message(words, message):

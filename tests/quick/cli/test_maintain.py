@@ -150,6 +150,8 @@ def test_a_dry_run_takes_a_snapshot_and_leaves_out_excluded_hosts(tmp_path):
         (["A", "--hook", "true", "--check", "shh x"], "--check: there is no command 'shh'"),
         (["c.json", "--dry-run"], "as in `trimtab maintain "),
         (["c.json", "A", "--hook", "true"], "only for --dry-run"),
+        (["blk.jsn", "A", "--dry-run"], "blk.jsn: "),
+        (["node.lan", "A", "--dry-run"], "no cloud is named"),
         (["A", "--dry-run", "--batch", "0"], "--batch"),
         (["A", "--dry-run", "--on-blocked", "kill"], "--on-blocked"),
         (["A", "--dry-run", "--reason", "x" * 256], "--reason"),

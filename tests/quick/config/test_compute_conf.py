@@ -84,3 +84,10 @@ def test_one_custom_model_joins_two_generations_and_the_plan_remembers_it(tmp_pa
     plan = trimtab(*drain, "--config", tmp_path / "trimtab.conf").json()
     assert [move["destination"] for move in plan["moves"]] == ["b"]
     assert plan["rules"]["scheduler"]["compute_hosts"][0]["hosts"] == ["a", "b"]
+
+
+@pytest.mark.parametrize("mode", ["costum", "Custom"])
+def test_a_cpu_mode_that_nova_refuses_is_an_error(tmp_path, mode):
+    write(tmp_path, {"a.conf": f"[libvirt]\ncpu_mode = {mode}\n"})
+    with pytest.raises(InputError, match=rf"a\.conf.*cpu_mode.*custom or none, not '{mode}'"):
+        laid_over(tmp_path, "{host}.conf", "a")

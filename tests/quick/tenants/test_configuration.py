@@ -44,6 +44,7 @@ def test_the_manuals_example_is_read(conf):
         ("[terms:a]\nprojects = p q\nmax_at_once = 1", "ids with commas between"),
         ("[terms:a]\nmetadata = gold\nmax_at_once = 1", "expected KEY=VALUE"),
         ("[terms:a]\nprojects = p\nmax_per_day = 0", "line 3: .*must be .*at least 1"),
+        ("[terms:a]\nprojects = p\nno_moves = Sat, 08:00-18:00", "no_moves: expected a window"),
         ("[terms:a]\nprojects = p\nno_moves = 9-17", "no_moves: expected a window"),
         ("[terms:a]\nproject = p", "line 2: .*Did you mean 'projects'"),
         (BANK.replace("Europe/Oslo", "Oslo"), "this system knows no 'Oslo'"),
@@ -95,3 +96,20 @@ def test_terms_that_were_edited_in_a_snapshot_are_refused(tmp_path):
     write_json(tmp_path / "c.json", under(Cloud("A"), bank(no_moves=("always",))))
     with pytest.raises(InputError, match="the terms bank: no_moves"):
         make_plan(read_snapshot(tmp_path / "c.json"), "policy_repair")
+
+
+@pytest.mark.parametrize(
+    ("typed", "windows"),
+    [
+        ("Sat,Sun 08:00-18:00", ("Sat 08:00-18:00", "Sun 08:00-18:00")),
+        (
+            "Tue 1:00-2:00, mon, Wed-Thu, Sat 3:00-4:00",
+            ("Tue 1:00-2:00", *(f"{days} 3:00-4:00" for days in ("mon", "Wed-Thu", "Sat"))),
+        ),
+    ],
+)
+def test_days_with_commas_between_share_their_hours(tmp_path, typed, windows):
+    path = tmp_path / "t.conf"
+    path.write_text(f"[terms:a]\nprojects = p\nno_moves = {typed}\n[automation]\nwindows = {typed}")
+    settings = read_settings(path)
+    assert settings.terms[0].no_moves == settings.automation.windows == windows

@@ -18,26 +18,38 @@ class BalanceParameters(Parameters, frozen=True, kw_only=True):
     """With `thresholds`, `metrics` and `threshold` are set to its first entry."""
 
     metrics: Annotated[MetricName | str, about(f"{', '.join(METRICS)} or a custom metric.")] = CPU
-    threshold: Annotated[float, about("A host above this percentage is hot.")] = DEFAULT_THRESHOLD
+    threshold: Annotated[
+        float,
+        about("A host whose load is over this percentage is hot, and guests are moved off it."),
+    ] = DEFAULT_THRESHOLD
     thresholds: Annotated[
         dict[MetricName | str, float],
         about("A threshold for each of several metrics, in place of `metrics` and `threshold`."),
     ] = field(default_factory=dict)
-    period: Annotated[Window, about("Seconds of samples to average.")] = 300
-    granularity: Annotated[Window, about("Seconds between two samples.")] = 300
+    period: Annotated[Window, about("A guest's load is its average over this many seconds.")] = 300
+    granularity: Annotated[Window, about("Seconds between two samples of a guest's load.")] = 300
     other_threshold: Annotated[
         Annotated[float, Meta(ge=1, le=10_000)] | None,
-        about("Percent of the other resource that a destination may reach; null for no limit."),
+        about(
+            "A limit in percent for the resource that is not balanced, such as RAM when CPU is "
+            "balanced. A move must not take its destination over it. Give null for no limit."
+        ),
     ] = 90.0
     min_gain: Annotated[
         float,
         Meta(ge=0, le=100),
-        about("Points that a move must take off a host that cannot be cleared."),
+        about(
+            "If a host cannot be brought under the threshold, each move must still lower its load "
+            "by at least this many percentage points."
+        ),
     ] = 1.0
     sustained: Annotated[
         int,
         Meta(ge=0, le=86_400),
-        about("Seconds for which a host must have been hot before it is relieved."),
+        about(
+            "Move guests off a host only after it has been over the threshold for this many "
+            "seconds."
+        ),
     ] = 0
     anticipate: Annotated[
         bool, about("Go by a forecast of the next 12 hours, and not by the present load alone.")
@@ -48,7 +60,7 @@ class BalanceParameters(Parameters, frozen=True, kw_only=True):
         about("With `anticipate`: the points of excess that a move must be expected to save."),
     ] = 30.0
     wake_hosts: Annotated[
-        bool, about("Wake hosts that trimtab switched off, if the others lack room.")
+        bool, about("Switch on hosts that trimtab switched off, if the other hosts lack room.")
     ] = True
 
     def __post_init__(self) -> None:

@@ -11,10 +11,14 @@ from trimtab.strategies.watcher_parameters import Aggregation
 class BasicParameters(ConsolidationParameters, frozen=True, kw_only=True):
     """The parameters of `basic`."""
 
-    period: Annotated[Window, about("Seconds of samples in which to look for peaks.")] = 7200
-    granularity: Annotated[Window, about("Seconds between two samples.")] = 300
+    period: Annotated[
+        Window, about("How many seconds to look back for each guest's peak load.")
+    ] = 7200
+    granularity: Annotated[Window, about("Seconds between two samples of a guest's load.")] = 300
     migration_attempts: Annotated[int, about("No effect.")] = 0
-    aggregation_method: Annotated[Aggregation, about("No effect: peaks count.")] = Aggregation()
+    aggregation_method: Annotated[
+        Aggregation, about("No effect: trimtab always uses the peak load.")
+    ] = Aggregation()
 
 
 class Basic(Consolidating[BasicParameters]):

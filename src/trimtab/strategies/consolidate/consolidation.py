@@ -36,14 +36,20 @@ class ConsolidationParameters(Parameters, frozen=True, kw_only=True):
     ceiling: Annotated[
         Annotated[float, Meta(ge=1, le=100)] | None,
         about(
-            "Percent of CPU and of RAM that a destination's peak use may reach; null for no limit."
+            "A move must not take its destination's peak CPU or RAM use over this percentage. "
+            "Give null for no limit."
         ),
     ] = 80.0
     keep_failover: Annotated[
-        bool, about("Keep enough hosts that the guests of any one could restart on the rest.")
+        bool,
+        about(
+            "Keep enough hosts in service that, if one fails, its guests can restart on the others."
+        ),
     ] = True
     spare_hosts: Annotated[
-        int, Meta(ge=0), about("Hosts that are empty already to leave enabled, for new guests.")
+        int,
+        Meta(ge=0),
+        about("How many of the hosts that are already empty stay enabled, for new guests."),
     ] = 0
 
 

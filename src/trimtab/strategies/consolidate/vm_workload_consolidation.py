@@ -10,8 +10,10 @@ from trimtab.strategies.parameters import Window, about
 class WorkloadParameters(ConsolidationParameters, frozen=True, kw_only=True):
     """The parameters of `vm_workload_consolidation`."""
 
-    period: Annotated[Window, about("Seconds of samples in which to look for peaks.")] = 3600
-    granularity: Annotated[Window, about("Seconds between two samples.")] = 300
+    period: Annotated[
+        Window, about("How many seconds to look back for each guest's peak load.")
+    ] = 3600
+    granularity: Annotated[Window, about("Seconds between two samples of a guest's load.")] = 300
 
 
 class VmWorkloadConsolidation(Consolidating[WorkloadParameters]):

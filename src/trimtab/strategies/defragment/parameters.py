@@ -22,18 +22,28 @@ class DefragmentParameters(Parameters, frozen=True, kw_only=True):
     ]
     count: Annotated[
         Annotated[int, Meta(ge=1, le=MOST_GUESTS)] | None,
-        about("How many new guests must fit, with those that fit now; null for as many as can."),
+        about(
+            "How many new guests must fit in total, including those that fit already. Give null "
+            "for as many as possible."
+        ),
     ] = None
     zone: Annotated[str | None, about("The zone that the new guests ask for.")] = None
     project: Annotated[
-        str | None, about("The id of their project; by default, one that no aggregate names.")
+        str | None,
+        about(
+            "The id of the new guests' project. By default, a project with no aggregate of its own."
+        ),
     ] = None
     image: Annotated[
-        str | None, about("The id of their image; by default, one with no properties.")
+        str | None,
+        about("The id of the new guests' image. By default, an image with no properties."),
     ] = None
     ceiling: Annotated[
         Annotated[float, Meta(ge=1, le=100)] | None,
-        about("Percent of CPU and of RAM that a destination's use may reach; null for no limit."),
+        about(
+            "A move must not take its destination's CPU or RAM use over this percentage. Give "
+            "null for no limit."
+        ),
     ] = 80.0
 
     def __post_init__(self) -> None:

@@ -59,13 +59,18 @@ class MaintenanceParameters(UrgentParameters, frozen=True, kw_only=True):
         str | None, about("A host to send the guests to. Those that it cannot take go elsewhere.")
     ] = None
     disable_live_migration: Annotated[
-        bool, about("Move running guests cold, which reboots them.")
+        bool, about("Move running guests by cold migration, which reboots them.")
     ] = False
     disable_cold_migration: Annotated[
-        bool, about("Leave stopped guests. With both of these, running guests are stopped.")
+        bool,
+        about(
+            "Do not move stopped guests. If `disable_live_migration` is also true, running guests "
+            "are stopped and stay on the host."
+        ),
     ] = False
     must_be_up: Annotated[
-        tuple[str, ...], about("Hosts that must be up, or applying the plan starts nothing.")
+        tuple[str, ...],
+        about("Hosts that must be up when the plan is applied. If one is down, nothing starts."),
     ] = ()
     disabled_reason: Annotated[str, about("The reason with which hosts are disabled.")] = REASON
 

@@ -41,16 +41,25 @@ _FORBID_A_STOP = (
 )
 RamCeiling = Annotated[
     Annotated[float, Meta(ge=1, le=1000)] | None,
-    about("Percent of a destination's memory that measured use may reach; null for no limit."),
+    about(
+        "A move must not take its destination's measured RAM use over this percentage. Give "
+        "null for no limit."
+    ),
 ]
 
 
 class UrgentParameters(Parameters, frozen=True, kw_only=True):
     """Parameters with no cooldowns, since the operator has asked for these guests to move."""
 
-    cooldown: Annotated[Seconds, about("Seconds for which a guest that moved stays put.")] = 0
+    cooldown: Annotated[
+        Seconds, about("After a guest has moved, do not move it again for this many seconds.")
+    ] = 0
     failure_cooldown: Annotated[
-        Seconds, about("Seconds for which a failed move's guest and pair of hosts are avoided.")
+        Seconds,
+        about(
+            "After a move has failed, avoid that guest and that pair of hosts for this many "
+            "seconds."
+        ),
     ] = 0
     ram_ceiling: RamCeiling = 100.0
     move_locked: Annotated[bool, about("Move locked guests too. They stay locked.")] = False

@@ -63,10 +63,10 @@ class ZoneParameters(UrgentParameters, frozen=True, kw_only=True):
         tuple[Route, ...],
         about('`[{"src_node": "a", "dst_node": "b"}]`. With no dst_node, any host will do.'),
     ] = ()
-    parallel_total: Annotated[_AtOnce, about("Moves that may run at once.")] = 6
-    parallel_per_node: Annotated[_AtOnce, about("Moves that may leave one host at once.")] = (
-        _PER_NODE
-    )
+    parallel_total: Annotated[_AtOnce, about("How many moves may run at the same time.")] = 6
+    parallel_per_node: Annotated[
+        _AtOnce, about("How many guests may be moving off one host at the same time.")
+    ] = _PER_NODE
     priority: Annotated[
         Priority,
         about(

@@ -21,15 +21,23 @@ class SavingEnergyParameters(Parameters, frozen=True, kw_only=True):
     """The parameters of `saving_energy`."""
 
     min_free_hosts_num: Annotated[
-        float, Meta(ge=0, le=10**6), about("Spare hosts to keep: empty, on and enabled.")
+        float,
+        Meta(ge=0, le=10**6),
+        about("How many spare hosts to keep. A spare host is empty, switched on and enabled."),
     ] = 1
     free_used_percent: Annotated[
         float,
         Meta(ge=0, le=10**6),
-        about("The same, in percent of the hosts that have guests. The greater number holds."),
+        about(
+            "How many spare hosts to keep, as a percentage of the hosts that have guests. If "
+            "`min_free_hosts_num` gives more, that applies."
+        ),
     ] = 10.0
     keep_failover: Annotated[
-        bool, about("Keep enough hosts that the guests of any one could restart on the rest.")
+        bool,
+        about(
+            "Keep enough hosts in service that, if one fails, its guests can restart on the others."
+        ),
     ] = True
 
 

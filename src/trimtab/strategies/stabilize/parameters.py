@@ -48,27 +48,42 @@ class StabilizationParameters(Parameters, frozen=True, kw_only=True):
         about(f"{', '.join(METRICS)}, or a list of them."),
     ] = ("instance_cpu_usage",)
     thresholds: Annotated[
-        Thresholds, about("The standard deviation of host load to get under; 0.1 is 10 points.")
+        Thresholds,
+        about(
+            "For each metric, the goal for the standard deviation of the hosts' load. 0.1 means "
+            "10 percentage points."
+        ),
     ] = Thresholds()
     weights: Annotated[Weights, about("How much each metric counts in choosing a move.")] = (
         Weights()
     )
     ceiling: Annotated[
         Annotated[float, Meta(ge=1, le=100)] | None,
-        about("Percent of CPU and of RAM that a destination may reach; null for no limit."),
+        about(
+            "A move must not take its destination's CPU or RAM use over this percentage. Give "
+            "null for no limit."
+        ),
     ] = 90.0
     periods: Annotated[
-        Periods, about("`instance` is the seconds of samples to average. The rest has no effect.")
+        Periods,
+        about(
+            "A guest's load is its average over `instance` seconds. The other keys have no effect."
+        ),
     ] = Periods()
-    granularity: Annotated[Seconds, about("Seconds between two samples.")] = GRANULARITY
+    granularity: Annotated[Seconds, about("Seconds between two samples of a guest's load.")] = (
+        GRANULARITY
+    )
     host_choice: Annotated[
-        Literal["retry", "cycle", "fullsearch"] | str, about("No effect: every host is weighed.")
+        Literal["retry", "cycle", "fullsearch"] | str,
+        about("No effect: trimtab considers every host."),
     ] = "retry"
     retry_count: Annotated[AtLeastOne, about("No effect.")] = 1
     instance_metrics: Annotated[
         HostMetrics, about("No effect: a host's load is the sum of its guests'.")
     ] = HostMetrics()
-    aggregation_method: Annotated[Aggregation, about("No effect: the mean counts.")] = Aggregation()
+    aggregation_method: Annotated[
+        Aggregation, about("No effect: trimtab always uses the mean load.")
+    ] = Aggregation()
 
     def __post_init__(self) -> None:
         # Watcher stores a threshold for both of its metrics, whichever of them is used.

@@ -124,7 +124,7 @@ def test_windows(window, zone, moment, is_open):
 @pytest.mark.parametrize(
     ("text", "said"),
     [
-        ("[automation]\nwindows = Mon, Tue 01:00-02:00", "expected a window such as"),
+        ("[automation]\nwindows = Mon 01:00-02:00, Tue", "expected a window such as"),
         ("[automation]\nwindows = 25:00-26:00", "expected a window such as"),
         ("[automation]\nwindows = 01:00-01:00", "closes as it opens"),
         ("[automation]\ntimezone = Mars/Olympus", "knows no 'Mars/Olympus'"),
