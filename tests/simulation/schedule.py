@@ -32,6 +32,8 @@ class Schedule:
     With `has_aim`, a strategy makes the plan. Without, it is a random walk.
     """
 
+    terms = ()
+
     def __init__(self, seed, has_aim=False):
         self.rng = rng = random.Random(seed)
         self.is_calm = seed % 4 == 0
@@ -70,7 +72,7 @@ class Schedule:
                 self.fake_cloud.events.after(rng.uniform(0, 100), self._interrupt)
         if rng.random() < 0.3:
             self._outage = (begins := rng.uniform(1, 200), begins + rng.uniform(5, 400))
-        self.job, self.terms = None, ()
+        self.job = None
 
     def run(self):
         """Raises Violation. Returns a count of what happened."""
