@@ -10,7 +10,15 @@ from benchmarks.fortnight import HOURS, ROOMY, SEEDS
 from benchmarks.workbench import say
 from tools.traces import fortnight
 from trimtab.api import Snapshot
-from trimtab.load.forecast import DAY, HORIZON, SAMPLES_AN_HOUR, WEEK, Forecast, expected_excess
+from trimtab.load.forecast import (
+    DAY,
+    HORIZON,
+    SAMPLES_AN_HOUR,
+    WEEK,
+    Forecast,
+    expected_excess,
+    with_peaks,
+)
 from trimtab.load.guest_table import GuestTable
 from trimtab.load.measures import CPU, measure
 from trimtab.load.profiles import show_hourly_loads
@@ -89,5 +97,5 @@ def _forecasts(table):
     return {
         "the present lasts": excess[:, 0],
         **{name: excess[:, 1:][:, like(ages)].mean(axis=1) for name, like in _BASELINES.items()},
-        "trimtab": expected_excess(over, variance, load.size, forecast.weights),
+        "trimtab": expected_excess(with_peaks(over), variance, load.size, forecast.weights),
     }

@@ -9,22 +9,29 @@ import numpy as np
 
 from trimtab.filters.feasible_hosts import Indexes
 from trimtab.load.guest_table import Floats, GuestTable
-from trimtab.load.history import LoadStats, load_stats
+from trimtab.load.history import OWN_SHARE, LoadStats, load_stats
 from trimtab.load.measures import Load
-from trimtab.load.profiles import FULL, UNKNOWN, HourlyLoads, hourly_loads
+from trimtab.load.profiles import FULL, UNKNOWN, Codes, HourlyLoads, hourly_loads
 
 HORIZON = 12  # Hours.
 SAMPLES_AN_HOUR = 12  # Excess is counted as if samples were five minutes apart.
 DAY, WEEK = 24, 168
 
-_PRESENT_LASTS = 1.0  # Hours.
-_HALF_TRUSTED = 6  # A profile with so many hours gets half its weight. The present gets the rest.
+_PRESENT_LASTS = 1.4  # Hours.
+_HALF_TRUSTED = 5  # A profile with so many hours gets half its weight. The present gets the rest.
 # The weight of the coming hours as they were in earlier weeks, beside 1 for any other hour. The
 # time of day alone gets none: it foresaw no more, and weights that change each hour cause moves.
 _SAME_TIME_OF_WEEK = 3.0
-_NOISE = 0.7  # The scale of a host's logistic noise, in standard deviations of the last hour.
-_NOISE_WITH_NO_PROFILE = 0.2  # It is this much larger then, since the load may also drift.
-_SWING_AT_THE_ENDS = 0.05  # Of an idle or a fully busy guest, beside 0.3 of a half busy one.
+_PEAKS = 1.15  # A sample is further from a guest's usual load than the mean of its hour is.
+# The scale of a host's logistic noise, in standard deviations. The past hours differ from each
+# other already, and more noise would hide the small excess that they show again and again.
+_NOISE = 0.26
+_NOISE_OF_THE_PRESENT = 4.0  # Times as much, since this one scenario stands for any change.
+# How far the profiles say how much guests usually swing. In the last hour alone, one surge would
+# look like noise on every host, and cause moves that save nothing.
+_USUAL_BY_PROFILES = 0.8
+_OWN_PROFILE = 0.3  # How far a guest's own profile says whether it swings more than others.
+_RISE_WHEN_IDLE, _LEAST_RISE = 0.15, 0.02  # Beside about 0.35 for a half busy guest.
 _LEAST_NOISE = 0.02  # Points.
 _ROWS_AT_ONCE = 4096
 
@@ -44,9 +51,9 @@ class Forecast:
         self.weights = scenario_weights(self.until - self.hours)
         """For each scenario, the number of samples that it stands for."""
         stats = load_stats(table, load)
-        self.variance = _variance(stats, load, len(columns)) if stats else np.zeros(len(load.low))
+        self.variance = _variance(stats, load, self._codes) if stats else np.zeros(len(load.low))
         """For each guest, how much it may swing around the load of a scenario."""
-        self.has_history = bool(stats or len(columns))
+        self.has_history = bool(stats) or len(columns) > 1  # One hour may hold a single sample.
 
     def of_guests(self, rows: Indexes) -> Floats:
         """By guest and scenario. In an hour with no sample, a guest has its present load."""
@@ -80,13 +87,23 @@ def scenario_weights(ages: Indexes) -> Floats:
     return SAMPLES_AN_HOUR * hours
 
 
+def with_peaks(loads: Floats) -> Floats:
+    """Loads by row and scenario, with each past hour a little further from the row's mean."""
+    past, widened = loads[:, 1:], loads.copy()
+    means = past.sum(axis=1, keepdims=True) / max(past.shape[1], 1)
+    widened[:, 1:] += (_PEAKS - 1) * (past - means)
+    return widened
+
+
 def expected_excess(over: Floats, variance: Floats, sizes: Floats, weights: Floats) -> Floats:
     """The points by which hosts are expected to be over a threshold, summed over the samples.
 
     `over` has each host's load above its threshold, with the scenarios as its last axis.
     """
     noise = np.maximum(_NOISE * np.sqrt(np.maximum(variance, 0)), _LEAST_NOISE * sizes)
-    scaled = over / noise[..., None]
+    scaled, weights = over / noise[..., None], weights.copy()
+    scaled[..., 0] /= _NOISE_OF_THE_PRESENT
+    weights[0] *= _NOISE_OF_THE_PRESENT
     # The mean of max(x + noise, 0) is the softplus function. `logaddexp` is several times slower.
     mean = np.exp(scaled.clip(-30, 30))
     mean += 1
@@ -95,14 +112,37 @@ def expected_excess(over: Floats, variance: Floats, sizes: Floats, weights: Floa
     return excess
 
 
-def _trust(hours: int) -> float:
+def _trust(hours: float) -> float:
     return hours / (hours + _HALF_TRUSTED)
 
 
-def _variance(stats: LoadStats, load: Load, hours: int) -> Floats:
-    """That of the last hour. A guest that is idle or fully busy has less room to swing."""
+def _variance(stats: LoadStats, load: Load, codes: Codes) -> Floats:
+    """Mostly what is usual for a guest's size, since its own past says little of its next surge."""
+    squares, counts = _hourly_changes(codes)
+    known = (load.full > 0) & ~load.unknown
+    lately = np.sum(stats.variance[known] / load.full[known] ** 2) / max(known.sum(), 1)
+    usual = np.full(len(codes), lately)  # In shares of a guest's size.
+    if squares.any():
+        mean_square = squares.sum() / counts.sum()
+        # The difference of two samples has twice the variance of one.
+        usual += _USUAL_BY_PROFILES * _trust(counts.mean()) * (mean_square / 2 - usual)
+        # A guest with a short profile counts as an average one.
+        own = (squares / mean_square + _HALF_TRUSTED) / (counts + _HALF_TRUSTED)
+        usual *= 1 + _OWN_PROFILE * (own - 1)
+    swing = stats.variance + (1 - OWN_SHARE) * (usual - lately) * load.full**2
+    # Only a rise causes excess. An idle guest seldom rises, and a fully busy one cannot.
     busy = np.minimum(load.low / np.maximum(load.full, 1e-9), 1)
-    room = busy * (1 - busy) + _SWING_AT_THE_ENDS
-    doubt = 1 + _NOISE_WITH_NO_PROFILE * (1 - _trust(hours))
-    variance: Floats = stats.variance * room * (doubt**2 / room.mean())
-    return variance
+    room = (busy + _RISE_WHEN_IDLE) * (1 - busy) + _LEAST_RISE
+    return np.where(known, swing * room / room.mean(), 0.0)
+
+
+def _hourly_changes(codes: Codes) -> tuple[Floats, Floats]:
+    """For each guest, the sum of the squares of its changes from hour to hour, and their number."""
+    squares, counts = np.zeros((2, len(codes)))
+    for start in range(0, len(codes), _ROWS_AT_ONCE):
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        before, after = codes[rows, :-1], codes[rows, 1:]
+        is_known = np.maximum(before, after) != UNKNOWN
+        changes = np.subtract(after, before, dtype=np.int32) * is_known
+        squares[rows], counts[rows] = np.einsum("ij,ij->i", changes, changes), is_known.sum(axis=1)
+    return squares / FULL**2, counts

@@ -8,7 +8,7 @@ from trimtab.load.guest_table import Floats, GuestTable
 from trimtab.load.measures import Load
 
 _PEAK_IN_DEVIATIONS = 1.6  # How far above the mean the highest of a dozen samples usually is.
-_OWN_SHARE = 0.1  # Of a guest's variance. The rest is what is usual for its size.
+OWN_SHARE = 0.1  # Of a guest's variance. The rest is what is usual for its size.
 
 
 class LoadStats(NamedTuple):
@@ -32,5 +32,5 @@ def load_stats(table: GuestTable, load: Load) -> LoadStats | None:
     # An hour says little of one guest, so each is also taken to swing as the others do.
     known = (load.full > 0) & ~load.unknown
     usual = np.mean((deviation[known] / load.full[known]) ** 2) if known.any() else 0.0
-    variance = _OWN_SHARE * deviation**2 + (1 - _OWN_SHARE) * usual * load.full**2
+    variance = OWN_SHARE * deviation**2 + (1 - OWN_SHARE) * usual * load.full**2
     return LoadStats(peak, np.where(known, variance, 0))

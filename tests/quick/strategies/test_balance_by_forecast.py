@@ -10,9 +10,12 @@ from tests.support.clouds import Cloud
 from tests.support.histories import curves
 from tests.support.random_clouds import random_cloud
 from trimtab.api import Snapshot, make_plan
-from trimtab.load.measures import CPU
+from trimtab.load.forecast import Forecast
+from trimtab.load.guest_table import GuestTable
+from trimtab.load.measures import CPU, measure
 from trimtab.load.profiles import UNKNOWN, HourlyLoads, with_profiles
 from trimtab.metrics.usage import with_usage
+from trimtab.model.cluster import Cluster
 
 
 def cloud(**guests_on):
@@ -53,10 +56,11 @@ WORKDAYS = dict.fromkeys("xY", hourly(7, mornings))
 def test_a_guest_moves_before_the_daily_surge_and_the_reason_says_what_is_expected():
     plan = plan_after(cloud(a="x Y", b=""), WORKDAYS)
     assert (moves(plan), plan.outcome, plan.warnings[1:]) == ([("x", "b")], "solved", [])
-    # 20 points in 15 hours of 177. They weigh 21 of 201, and the past is 10.6 of the 12 hours.
+    # 70% is 55 over the mean, so its peaks are 78.2%. That is 28.2 points in 15 hours of 177.
+    # They weigh 21 of 201, and the past is 10.3 of the 12 hours.
     assert plan.moves[0].reason == (
         "With its present guests, a was over 50% CPU from 09:00 UTC on 5 of the last 7 days. "
-        "The move is expected to save 267 points of excess in 12 hours, and costs 30. "
+        "The move is expected to save 365 points of excess in 12 hours, and costs 30. "
         "a goes from 10.0% to 5.0%; b ends at 5.0%."
     )
     assert not plan_after(cloud(a="x Y", b=""), WORKDAYS, anticipate=False).moves
@@ -66,20 +70,20 @@ def test_a_weekly_surge_is_expected_on_its_day():
     def mondays(day, hour):
         return day % 7 == 0 and 9 <= hour < 11
 
-    due, past = (dict.fromkeys("xY", hourly(days, mondays, 62)) for days in (14, 16))
+    due, past = (dict.fromkeys("xY", hourly(days, mondays, 58)) for days in (14, 16))
     (move,) = plan_after(cloud(a="x Y", b=""), due).moves
     assert "over 50% CPU from 09:00 UTC on each of the last 2 Mondays" in move.reason
     assert not plan_after(cloud(a="x Y", b=""), past).moves
 
 
 def test_a_move_must_repay_its_cost():
-    plans = [plan_after(cloud(a="x Y", b=""), WORKDAYS, move_cost=cost) for cost in (250, 280)]
+    plans = [plan_after(cloud(a="x Y", b=""), WORKDAYS, move_cost=cost) for cost in (350, 380)]
     assert [len(plan.moves) for plan in plans] == [1, 0]
 
 
 def test_with_minimize_ram_a_large_guest_costs_more_to_move():
     made = cloud(a="Y", b="").guest("x", "a", vcpus=8, gib=16)
-    plans = [plan_after(made, WORKDAYS, move_cost=250, minimize=unit) for unit in ("moves", "ram")]
+    plans = [plan_after(made, WORKDAYS, move_cost=350, minimize=unit) for unit in ("moves", "ram")]
     assert [len(plan.moves) for plan in plans] == [1, 0]
 
 
@@ -103,6 +107,39 @@ def test_a_guest_joins_those_that_are_busy_at_other_times(same, opposite):
 def test_guests_that_never_rise_together_stay_together():
     history = {"x": hourly(7, mornings), "y": hourly(7, nights)}
     assert not plan_after(cloud(a="x y", b=""), history).moves
+
+
+def test_a_host_that_is_always_just_under_the_threshold_keeps_its_guests():
+    history = {name: [49] * len(hourly(7)) for name in "xY"}
+    assert not plan_after(cloud(a="x Y", b=""), history).moves
+
+
+def test_a_guest_is_chosen_by_the_hosts_that_can_take_it():
+    made = cloud(a="y L", b="S").guest("x", "a", vcpus=8, gib=16).host("small", gib=8)
+    highs = {"x": 70, "y": 60, "L": 40, "S": 40}
+    history = {name: hourly(7, mornings, high) for name, high in highs.items()}
+    assert moves(plan_after(made, history, max_migrations=1)) == [("y", "small")]
+
+
+def test_one_sample_is_no_history_though_it_makes_a_profile():
+    plan = plan_after(cloud(a="x Y", b="Z", c=""), {"x": [51], "Y": [51], "Z": [40]})
+    assert moves(plan) == [("x", "c")]
+    assert "nothing to go by" in plan.warnings[-1]
+
+
+def test_a_guest_swings_more_if_it_did_so_in_earlier_hours_and_less_if_it_cannot_rise():
+    snapshot, last_hour = cloud(a="restless calm full").snapshot(), [28, 32] * 6
+    history = {
+        "restless": ([10] * 12 + [50] * 12) * 3 + last_hour,
+        "calm": last_hour * 7,
+        "full": [96, 100] * 42,
+    }
+    table = GuestTable(
+        Cluster(with_usage(snapshot, curves(snapshot, 300, **history), profiles=True))
+    )
+    restless, calm, full = Forecast(table, measure(table, CPU)).variance
+    assert restless > 1.3 * calm
+    assert calm > 10 * full > 0
 
 
 def test_a_stopped_guest_is_not_expected_to_be_busy():

@@ -1,11 +1,12 @@
 """Lower the overload that is forecast, by the moves that save more than they cost."""
 
 from collections.abc import Iterator, Sequence
+from heapq import heappop, heappush
 
 import numpy as np
 
 from trimtab.filters.feasible_hosts import Indexes
-from trimtab.load.forecast import Forecast, expected_excess
+from trimtab.load.forecast import Forecast, expected_excess, with_peaks
 from trimtab.load.guest_table import Floats
 from trimtab.search.goals.overload import Overload
 from trimtab.search.goals.threshold import Threshold
@@ -24,7 +25,7 @@ class HostForecast:
         self.threshold, self.forecast = threshold, forecast
         self.over_at_first = forecast.of_hosts() - threshold.per_host[:, None]
         self.variance_at_first = state.table.per_host_once_landed(forecast.variance)
-        self._over, self._variance = self.over_at_first.copy(), self.variance_at_first.copy()
+        self._over, self._variance = with_peaks(self.over_at_first), self.variance_at_first.copy()
         self.excess, self.highest = np.zeros((2, len(state.hosts)))
         """For each host: its expected excess, and the points over the threshold at its worst."""
         self._update(np.arange(len(state.hosts)))
@@ -33,14 +34,14 @@ class HostForecast:
     def changes(self, rows: Indexes, hosts: Indexes, sign: int) -> Floats:
         """By guest and host, the change in its excess if the guest came (1) or went (-1)."""
         forecast, threshold = self.forecast, self.threshold
-        over = self._over[hosts] + sign * forecast.of_guests(rows)[:, None]
+        over = self._over[hosts] + sign * with_peaks(forecast.of_guests(rows))[:, None]
         variance = self._variance[hosts] + sign * forecast.variance[rows, None]
         after = expected_excess(over, variance, threshold.sizes[hosts], forecast.weights)
         return after * threshold.counted[hosts] - self.excess[hosts]
 
     def move(self, row: int, left: int, host: int) -> None:
         hosts, signs = np.array([left, host]), np.array([-1.0, 1.0])
-        self._over[hosts] += signs[:, None] * self.forecast.of_guests(np.array([row]))
+        self._over[hosts] += signs[:, None] * with_peaks(self.forecast.of_guests(np.array([row])))
         self._variance[hosts] += signs * self.forecast.variance[row]
         self._update(hosts)
 
@@ -121,9 +122,9 @@ class ExpectedOverload(Goal):
         for gone in self.state.departures[host]:
             rows = rows[rows != gone.row]
         while self.urgency(host):
-            for row in self._profitable(host, rows):
+            for row, guest in self._best_first(host, rows):
                 rows = rows[rows != row]
-                if guest := self.state.movable(row):
+                if guest:
                     yield guest
                     if guest.moved:
                         break
@@ -139,8 +140,25 @@ class ExpectedOverload(Goal):
     def is_needless(self, guest: Movable) -> bool:
         return self.saving(guest) <= self.prices.item(guest.row)
 
-    def _profitable(self, host: int, rows: Indexes) -> list[int]:
-        """The rules are not asked, so a guest may find no such destination."""
+    def _best_first(self, host: int, rows: Indexes) -> Iterator[tuple[int, Movable | None]]:
+        """By the profit on the hosts that the rules allow. A row with none comes with no guest."""
+        state, weighed = self.state, set()
+        queue = self._profitable(host, rows)
+        while queue:
+            _, row = heappop(queue)
+            guest = state.movable(row)
+            if guest is None or row in weighed or not queue:
+                yield row, guest
+                continue
+            weighed.add(row)
+            hosts = state.with_room(guest, state.candidates(guest))
+            if len(hosts) and (profit := self.gains(guest, hosts).max()) > 0:
+                heappush(queue, (-profit, row))
+            else:
+                yield row, None
+
+    def _profitable(self, host: int, rows: Indexes) -> list[tuple[float, int]]:
+        """Pairs of a negated profit and a row, sorted. The rules may allow less profit."""
         profits = -self._changes(rows, [host], -1)[:, 0] - self.prices[rows]
         rows, profits = rows[profits > TOLERANCE], profits[profits > TOLERANCE]
         if not len(rows):
@@ -154,9 +172,8 @@ class ExpectedOverload(Goal):
         hosts = hosts[self._safest(hosts)]
         added = self._changes(rows, hosts, 1)
         profits -= added.min(axis=1, where=fits[:, hosts], initial=np.inf)
-        order = np.argsort(-profits, kind="stable")
-        found: list[int] = rows[order[profits[order] > TOLERANCE]].tolist()
-        return found
+        repays = profits > TOLERANCE
+        return sorted(zip((-profits[repays]).tolist(), rows[repays].tolist(), strict=True))
 
     def _safest(self, hosts: Indexes) -> Indexes:
         """The positions of those of the hosts that are worth weighing."""
