@@ -13,7 +13,7 @@ import pytest
 import requests
 
 from tests.support.clouds import Cloud
-from tests.support.debian import install, run_in
+from tests.support.debian import installed, run_in
 from tests.support.lab import wait_for
 from tests.support.manual import ROOT
 from tests.support.served import announced, running
@@ -62,8 +62,8 @@ class Image:
 
 @pytest.fixture(scope="module")
 def image(tmp_path_factory):
-    if not (shutil.which("buildah") and shutil.which("mmdebstrap")):
-        install("buildah", "mmdebstrap")
+    installed("buildah")
+    installed("mmdebstrap")
     folder = tmp_path_factory.mktemp("image")
     try:
         (built := Image(folder)).build()

@@ -1,21 +1,18 @@
 """Debian's Chromium under Playwright. A conftest imports the fixtures `chromium` and `visit`."""
 
-import shutil
 from contextlib import contextmanager
 from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support.debian import install
+from tests.support.debian import installed
 
 _WAIT_MS = 120_000  # Only a failing test waits this long; a busy machine must not fail one.
 
 
 def chromium_path():
-    if not shutil.which("chromium"):
-        install("chromium", "fonts-liberation")
-    return shutil.which("chromium")
+    return installed("chromium", "fonts-liberation")
 
 
 @contextmanager

@@ -1,9 +1,8 @@
 """Programs from PyPI and conda-forge, each set in a cached environment of its own."""
 
-import fcntl
 import sys
 
-from tests.support.debian import CACHE, run_in
+from tests.support.debian import CACHE, locked, run_in
 from tests.support.lab import BIN
 
 
@@ -20,9 +19,7 @@ def from_pypi(name, version):
 def from_conda_forge(*names):
     """The folder with their programs."""
     home = CACHE / "-".join(names)
-    CACHE.mkdir(parents=True, exist_ok=True)
-    with (CACHE / "mamba.lock").open("w") as lock:  # Suites run side by side.
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with locked("mamba"):
         if not (home / "ready").exists():
             create = ["micromamba", "create", "-yq", "-r", CACHE / "mamba", "-p", home]
             run_in(".", *create, "--override-channels", "-c", "conda-forge", *names)

@@ -6,6 +6,7 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
@@ -22,13 +23,21 @@ def say(text):
     print(f"openstack-lab: {text}", file=sys.stderr, flush=True)
 
 
+@contextmanager
+def _locked(name):
+    """Labs start side by side, and none may use what another has only half installed."""
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with open(CACHE / f"{name}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
 def install_packages():
     """Install what is missing from apt, without starting or enabling its system services."""
-    missing = [name for name, path in PACKAGES.items() if not os.path.exists(path)]
-    if not missing:
-        return
-    say(f"installing {', '.join(missing)}")
-    subprocess.run([HERE.parent / "apt-install", *missing], check=True)
+    with _locked("packages"):
+        if missing := [name for name, path in PACKAGES.items() if not os.path.exists(path)]:
+            say(f"installing {', '.join(missing)}")
+            subprocess.run([HERE.parent / "apt-install", *missing], check=True)
 
 
 def venv_path(requirements):
@@ -37,9 +46,7 @@ def venv_path(requirements):
 
 def install_venv(requirements):
     venv = venv_path(requirements)
-    CACHE.mkdir(parents=True, exist_ok=True)
-    with open(venv.with_suffix(".lock"), "w") as lock:  # Suites run side by side.
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with _locked(venv.name):
         if not (venv / "complete").exists():
             _create_venv(venv, requirements)
 
