@@ -57,7 +57,7 @@ def test_from_the_login_to_the_measured_load(demo, visit):
     press(page, "Explain")
     expect(page.locator("h1")).to_contain_text(f"{guests[0]} could not move to {host}")
     expect(page.locator(".notice.bad:visible")).to_contain_text(why.partition(";")[0])
-    expect(page.locator("#hosts .notice")).to_contain_text("Warnings about these verdicts")
+    expect(page.locator("#hosts .notice")).to_have_count(0)  # The demo cloud has no warnings.
 
     page.locator(".context a").press("Enter")
     press(page, f"Skip {guests[-1]}")

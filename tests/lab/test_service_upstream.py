@@ -22,7 +22,9 @@ from tests.support.served import (
     upstream_env,
 )
 from tests.support.stored_records import Api, add_plan
+from trimtab.capacity.counting import cloud_capacity
 from trimtab.demo.generate import generate_cloud
+from trimtab.service.engine.data_model.capacity import CapacityCount
 from trimtab.service.store.database import Store
 from trimtab.service.store.documents import CLOUD, pack, put_document
 from trimtab.service.store.schema import upgrade
@@ -103,8 +105,10 @@ def start_schemathesis(stack, folder, lab):
     api("POST", "/v1/audit_templates", {"name": "template", "goal": "dummy"})
     api("POST", "/v1/audits", {"name": "audit", "goal": "dummy", "audit_type": "EVENT"})
     records = ["dummy", "template", "audit", plan, api("GET", "/v1/actions")["actions"][0]["uuid"]]
-    with store.writing() as session:
-        put_document(session, CLOUD, "snapshot", pack(generate_cloud(hosts=6)))
+    cloud = generate_cloud(hosts=6)
+    with store.writing() as session:  # What an engine would have stored.
+        put_document(session, CLOUD, "snapshot", pack(cloud))
+        put_document(session, CLOUD, "capacity", pack(CapacityCount(cloud_capacity(cloud))))
     store.close()
     settings = folder / "schemathesis.toml"
     settings.write_text(SCHEMATHESIS_CONF.format(records=records))

@@ -187,6 +187,13 @@ def test_every_page_says_why_automation_has_paused_itself(admin, service):
     assert "paused itself" not in admin.get("/").text
 
 
+def test_the_snapshots_warnings_stand_beside_the_verdicts(cloud, serve, logged_in):
+    cloud.guest("odd", "b", cores=0, unreadable=("metadata",))
+    plan = serve().planned()
+    text = logged_in("admin").get(f"/plans/{plan.uuid}/why-not?guest=a1").text
+    assert "Warnings about these verdicts Hints or metadata that cannot be read keep 1" in text
+
+
 def test_why_not_answers_from_the_plans_own_snapshot(admin, service):
     service.start(plan := service.planned())
     service.tick()
