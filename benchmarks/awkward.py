@@ -1,7 +1,7 @@
 """Each strategy's time on clouds that slow a planner, with and without a time limit."""
 
 from benchmarks.checks import time_ratio
-from benchmarks.strategies import GRACE, misplaced, parameters_for
+from benchmarks.strategies import GRACE, cloud_for, parameters_for
 from benchmarks.workbench import quickest, say
 from tests.support.awkward_clouds import KINDS, awkward_cloud
 from trimtab.strategies.catalogue import BUILT_IN
@@ -22,7 +22,7 @@ def timed(bench):
     slower, late = {}, {}
     for name in BUILT_IN:
         say(f"awkward clouds: {name}")
-        own = {k: misplaced(c) for k, c in clouds.items()} if name == "policy_repair" else clouds
+        own = {kind: cloud_for(name, cloud) for kind, cloud in clouds.items()}
         if name != "dummy":  # It does not search.
             plain = balancing
             if name != "workload_balance":

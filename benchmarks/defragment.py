@@ -14,17 +14,16 @@ LARGE = Flavor("large", 32, 131072, 200)
 _BUDGETS, _SECONDS = (25, 100), 5
 
 
-def with_large_flavor(bench, cloud):
-    flavors = [*cloud.snapshot.flavors, LARGE]
-    saved = bench.saved(f"{cloud.label}, large flavor", replace(cloud.snapshot, flavors=flavors))
-    return saved._replace(label=cloud.label)
+def with_large_flavor(snapshot):
+    return replace(snapshot, flavors=[*snapshot.flavors, LARGE])
 
 
 def gained(bench):
-    cloud, checks = with_large_flavor(bench, bench.cloud(bench.small, plain=True)), []
+    plain, checks = bench.cloud(bench.small, plain=True), []
+    cloud = bench.saved(f"{plain.label}, large flavor", with_large_flavor(plain.snapshot))
     now = slots(cloud.snapshot)
     for budget in _BUDGETS:
-        say(case := f"{cloud.label}, {budget} moves")
+        say(case := f"{plain.label}, {budget} moves")
         options = ("-s", "defragment", "--time-limit", _SECONDS)
         _, moves = bench.plan(cloud, *options, flavor=LARGE.name, max_migrations=budget)
         own = slots(after(cloud.snapshot, moves)) - now

@@ -1,5 +1,7 @@
 """Each strategy's time as a ratio to workload_balance's, and its plan beside Watcher's."""
 
+from msgspec.structs import replace
+
 from benchmarks import contenders
 from benchmarks.checks import check, time_ratio
 from benchmarks.defragment import LARGE, with_large_flavor
@@ -41,15 +43,40 @@ def parameters_for(strategy, snapshot):
     }.get(strategy, {})
 
 
-def misplaced(cloud):
+def _misplaced(snapshot):
     """The cloud with one guest in 500 forced onto another's host, so that there are repairs."""
-    guests = cloud.snapshot.instances
+    guests = snapshot.instances
     pairs = zip(guests[::500], guests[250::500], strict=False)
     forced = [{"instance": guest.id, "destination": other.host} for guest, other in pairs]
-    path = cloud.path.with_stem(f"{cloud.path.stem}, misplaced")
-    broken = Cloud(cloud.label, path, after(cloud.snapshot, forced))
-    write_json(broken.path, broken.snapshot)
-    return broken
+    return after(snapshot, forced)
+
+
+def _with_steal(snapshot):
+    """The guests of one host in twenty wait for a CPU a fifth of the time."""
+    crowded = {host.name for host in snapshot.hosts[::20]}
+
+    def stolen(guest):
+        steal = 20.0 * (guest.host in crowded)
+        return replace(guest, usage=guest.usage and replace(guest.usage, cpu_steal_percent=steal))
+
+    return replace(snapshot, instances=[stolen(guest) for guest in snapshot.instances])
+
+
+_CHANGES = {
+    "policy_repair": _misplaced,
+    "defragment": with_large_flavor,
+    "noisy_neighbor": _with_steal,
+}
+
+
+def cloud_for(strategy, cloud):
+    """The cloud, changed if that gives the strategy work to do."""
+    if strategy not in _CHANGES:
+        return cloud
+    path = cloud.path.with_stem(f"{cloud.path.stem}, for {strategy}")
+    changed = Cloud(cloud.label, path, _CHANGES[strategy](cloud.snapshot))
+    write_json(changed.path, changed.snapshot)
+    return changed
 
 
 def timed(bench):
@@ -57,8 +84,7 @@ def timed(bench):
     (base,) = quickest(lambda: bench.plan(sound)[0])
     what = "time ÷ `workload_balance`'s"
     for name in (name for name in BUILT_IN if name != "workload_balance"):
-        cloud = misplaced(sound) if name == "policy_repair" else sound
-        cloud = with_large_flavor(bench, cloud) if name == "defragment" else cloud
+        cloud = cloud_for(name, sound)
         say(f"{cloud.label}: {name}")
         target, given = 6 if name in _CONSOLIDATING else 10, parameters_for(name, cloud.snapshot)
         # Every strategy is cut off at the same time, so that a near miss still has a figure.
