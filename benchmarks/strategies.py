@@ -52,12 +52,13 @@ def _misplaced(snapshot):
 
 
 def _with_steal(snapshot):
-    """The guests of one host in twenty wait for a CPU a fifth of the time."""
+    """The guests of one host in twenty are fully busy, and wait for a CPU a fifth of the time."""
     crowded = {host.name for host in snapshot.hosts[::20]}
+    busy = {"cpu_percent": 100.0, "cpu_percent_peak": 100.0, "cpu_steal_percent": 20.0}
 
     def stolen(guest):
-        steal = 20.0 * (guest.host in crowded)
-        return replace(guest, usage=guest.usage and replace(guest.usage, cpu_steal_percent=steal))
+        given = busy if guest.host in crowded else {"cpu_steal_percent": 0.0}
+        return replace(guest, usage=guest.usage and replace(guest.usage, **given))
 
     return replace(snapshot, instances=[stolen(guest) for guest in snapshot.instances])
 
