@@ -75,7 +75,7 @@ def test_an_audit_says_why_it_failed_or_found_nothing(admin, service):
         ({"parameters": "period=1\ntreshold=3"}, "Did you mean 'threshold'?"),
         ({"parameters": "30"}, "Line 1: expected NAME=VALUE"),
         ({"parameters": "period=1\nperiod=2"}, "'period' is given twice"),
-        ({"name": "n" * 64}, "length <= 63"),
+        ({"name": "n" * 64}, "name: expected text with a length of at most 63"),
         ({"strategy": "none"}, "could not be found"),
     ],
 )
