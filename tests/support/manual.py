@@ -3,6 +3,8 @@
 import re
 import shlex
 import textwrap
+from dataclasses import dataclass
+from itertools import dropwhile, takewhile
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
@@ -19,22 +21,71 @@ def page_name(page):
     return str(page.relative_to(ROOT))
 
 
-def commands(text, program="trimtab"):
-    """The arguments of each call. A line goes on after a backslash, and within quotes."""
-    pending = ""
-    for line in text.replace("\\\n", "").splitlines():
-        try:
-            words = shlex.split(pending := f"{pending}{line}\n", comments=True)
-        except ValueError:
+@dataclass(frozen=True)
+class Line:
+    """One shell command of the manual."""
+
+    text: str  # As it is typed, for `sh -c`.
+    shown: str = ""  # The output that a console block shows for it.
+
+    @property
+    def words(self):
+        """The program and its arguments, without variables before it or a pipe after it."""
+        words = shlex.split(self.text.replace("\\\n", ""), comments=True)
+        words = dropwhile(re.compile(r"\w+=(?!\$\()").match, words)
+        words = takewhile(lambda word: word not in ("|", ">", "&", "&&"), words)
+        return [re.sub(r"^\w+=\$\(", "", word) for word in words]
+
+    @property
+    def program(self):
+        return Path(self.words[0]).name if self.words else ""
+
+
+def is_whole(text):
+    """A command goes on after a backslash, and within quotes."""
+    try:
+        shlex.split(text, comments=True)
+    except ValueError:
+        return False
+    return True
+
+
+def lines_in(block, prompt=""):
+    """The commands of a block. If they have a prompt, the rest is their output."""
+    found, rows = [], iter(block.splitlines())
+    for row in rows:
+        if not row.startswith(prompt):
+            if found:
+                found[-1] = Line(found[-1].text, f"{found[-1].shown}{row}\n")
             continue
-        pending = ""
-        while words and "=" in words[0]:  # Variables for the command.
-            del words[0]
-        if words and Path(words[0]).name == program:
-            ends = [at for at, word in enumerate(words) if word in ("|", ">", "&", "&&")]
-            yield words[1 : min(ends, default=None)]
-    assert not pending, f"a quote is never closed: {pending}"
+        text = row.removeprefix(prompt)
+        while not is_whole(text):
+            more = next(rows, None)
+            assert more is not None, f"a command never ends: {text}"
+            text += f"\n{more}"
+        if shlex.split(text, comments=True):
+            found.append(Line(text))
+    return found
+
+
+def shell_lines(page, *programs):
+    """The commands of a page's sh and console blocks, in order: all, or those of some programs.
+
+    A block that starts with `#!` is a file to save, and has no commands.
+    """
+    pattern = r"```(sh|bash|shell|console)\n(.*?) *```"
+    return [
+        line
+        for language, block in re.findall(pattern, (ROOT / page).read_text(), re.DOTALL)
+        if not block.lstrip().startswith("#!")
+        for line in lines_in(textwrap.dedent(block), "$ " if language == "console" else "")
+        if not programs or line.program in programs
+    ]
+
+
+def commands(text, program="trimtab"):
+    return [line.words[1:] for line in lines_in(text) if line.program == program]
 
 
 def commands_of(page, program="trimtab"):
-    return list(commands("".join(blocks(page, "(?:sh|bash|shell)")), program))
+    return commands("".join(blocks(page, "(?:sh|bash|shell)")), program)
