@@ -1,30 +1,22 @@
 """Programs from Debian's packages."""
 
-import fcntl
-import os
+import runpy
 import shutil
 import subprocess
 import tempfile
-from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 
-CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "openstack-lab"
-
-
-@contextmanager
-def locked(name):
-    """Suites run side by side, and none may use what another has only half installed."""
-    CACHE.mkdir(parents=True, exist_ok=True)
-    with (CACHE / f"{name}.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
+TOOLS = Path(__file__).resolve().parents[2] / "tools"
+lab_install = SimpleNamespace(**runpy.run_path(str(TOOLS / "lab/lab_install.py")))
+CACHE, locked = lab_install.CACHE, lab_install.locked
 
 
 def installed(program, *others):
     """The path of a program. If it is missing, its package and the others are installed."""
     with locked(program):
         if not shutil.which(program):
-            run_in(".", Path(__file__).resolve().parents[2] / "tools/apt-install", program, *others)
+            run_in(".", TOOLS / "apt-install", program, *others)
     return shutil.which(program)
 
 

@@ -2,7 +2,6 @@
 
 import json
 import os
-import runpy
 import subprocess
 import sys
 from functools import cache
@@ -11,7 +10,7 @@ from unittest import mock
 
 import msgspec
 
-TOOLS = Path(__file__).resolve().parents[2] / "tools"
+from tests.support.debian import TOOLS, lab_install
 
 
 class RefereeError(Exception):
@@ -26,11 +25,10 @@ def nova_python():
 @cache
 def python_with(requirements):
     """A Python with the packages of this file in tools/lab. It is installed on first use."""
-    lab = runpy.run_path(str(TOOLS / "lab/lab_install.py"))
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ.get('PATH', os.defpath)}"
     with mock.patch.dict(os.environ, PATH=path):
-        lab["install_venv"](requirements)
-    return lab["venv_path"](requirements) / "bin/python"
+        lab_install.install_venv(requirements)
+    return lab_install.venv_path(requirements) / "bin/python"
 
 
 class Referee:

@@ -4,35 +4,24 @@ import os
 import re
 import signal
 import subprocess
-import sys
 import uuid
 from contextlib import ExitStack, contextmanager
-from functools import cache
 from pathlib import Path
 
 import requests
 from sqlalchemy import create_engine, text
 
-from tests.support.lab import BIN, SCRIPT, wait_for
+from tests.support.lab import BIN, wait_for
+from tests.support.referee import python_with
 from tests.support.sandbox import environment_for
 
 LATEST = {"OpenStack-API-Version": "infra-optim latest"}
 _MARIADB_PORT_OFFSET = 5
 
 
-@cache
 def upstream_bin():
     """Has Watcher's client, Watcher's test suites and Schemathesis."""
-    code = (
-        "import lab_install as i, sys; i.install_venv(sys.argv[1]); print(i.venv_path(sys.argv[1]))"
-    )
-    printed = subprocess.check_output(
-        [sys.executable, "-c", code, "requirements-watcher.txt"],
-        cwd=SCRIPT.parent,
-        env={**os.environ, "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"},
-        text=True,
-    )
-    return Path(printed.strip(), "bin")
+    return python_with("requirements-watcher.txt").parent
 
 
 def upstream_env(variables=()):

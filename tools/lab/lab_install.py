@@ -24,8 +24,8 @@ def say(text):
 
 
 @contextmanager
-def _locked(name):
-    """Labs start side by side, and none may use what another has only half installed."""
+def locked(name):
+    """Labs and suites start side by side, and none may use what another has only half installed."""
     CACHE.mkdir(parents=True, exist_ok=True)
     with open(CACHE / f"{name}.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
@@ -34,7 +34,7 @@ def _locked(name):
 
 def install_packages():
     """Install what is missing from apt, without starting or enabling its system services."""
-    with _locked("packages"):
+    with locked("packages"):
         if missing := [name for name, path in PACKAGES.items() if not os.path.exists(path)]:
             say(f"installing {', '.join(missing)}")
             subprocess.run([HERE.parent / "apt-install", *missing], check=True)
@@ -46,7 +46,7 @@ def venv_path(requirements):
 
 def install_venv(requirements):
     venv = venv_path(requirements)
-    with _locked(venv.name):
+    with locked(venv.name):
         if not (venv / "complete").exists():
             _create_venv(venv, requirements)
 
