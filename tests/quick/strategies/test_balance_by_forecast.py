@@ -61,7 +61,7 @@ def test_a_guest_moves_before_the_daily_surge_and_the_reason_says_what_is_expect
     assert plan.moves[0].reason == (
         "With its present guests, a was over 50% CPU from 09:00 UTC on 5 of the last 7 days. "
         "The move is expected to save 365 points of excess in 12 hours, and costs 30. "
-        "a goes from 10.0% to 5.0%; b ends at 5.0%."
+        "The whole plan takes a from 10.0% to 5.0%, and leaves b at 5.0%."
     )
     assert not plan_after(cloud(a="x Y", b=""), WORKDAYS, anticipate=False).moves
 

@@ -253,7 +253,9 @@ def test_a_move_shows_the_peak_use_that_the_ceiling_limits():
     usage = {"cpu_percent": 25, "cpu_percent_peak": 50, "ram_mb": 1024, "ram_mb_peak": 2048}
     cloud = Cloud(*"AB").guest("g", "A", vcpus=8, usage=usage)
     cloud.guest("fixed", "B", 2, gib=8, used_gib=6, locked=True)
-    assert plan_for(cloud).moves[0].reason == "Empties A; B then peaks at 37.5% CPU and 12.5% RAM."
+    assert plan_for(cloud).moves[0].reason == (
+        "Empties A. After the whole plan, B peaks at 37.5% CPU and 12.5% RAM."
+    )
     assert plan_for(cloud, ceiling=None).moves[0].reason == "Empties A."
 
 

@@ -184,7 +184,7 @@ def test_it_succeeds_with_no_more_moves_than_brute_force():
 
 def test_a_move_empties_only_a_host_that_ends_empty():
     cloud = Cloud(*"ABC").guest("g", "A").guest("locked", "A", locked=True).guest("h", "B")
-    openings = {move.instance: move.reason.split(";")[0] for move in drain(cloud, "A,B").moves}
+    openings = {move.instance: move.reason.split(".")[0] for move in drain(cloud, "A,B").moves}
     assert openings == {"g": "Leaves A", "h": "Empties B"}
 
 

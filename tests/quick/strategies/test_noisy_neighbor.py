@@ -36,7 +36,9 @@ def test_the_guest_whose_leaving_relieves_most_is_moved():
     plan = plan_for(saturated(CORES))
     assert (moves(plan), plan.outcome) == ([("noisy", "B")], "solved")
     assert plan.summary == "4 guests have over 10% steal. 1 move should bring them all under that."
-    assert "should fall from 33.3% to 0.0%; B ends at 62.5% CPU" in plan.moves[0].reason
+    assert plan.moves[0].reason.endswith(
+        "The whole plan should lower the steal of db from 33.3% to 0.0%. It leaves B at 62.5% CPU."
+    )
 
 
 def test_a_guest_does_not_move_for_less_important_ones():

@@ -34,6 +34,15 @@ def test_a_cool_cloud_has_nothing_to_do():
     assert (plan.outcome, plan.moves, plan.unresolved) == ("nothing_to_do", [], [])
 
 
+def test_a_reason_tells_the_moves_own_share_from_that_of_the_whole_plan():
+    cloud = Cloud("A", "B").guest("fixed", "A", 12, locked=True)
+    plan = plan_for(cloud.guest("g", "A", 2).guest("h", "A", 2))
+    assert [move.reason for move in plan.moves] == 2 * [
+        "Takes 12.5 points off A. "
+        "The whole plan takes A from 100.0% to 75.0%, and leaves B at 25.0%."
+    ]
+
+
 def test_a_host_exactly_at_the_threshold_is_not_hot_and_may_be_filled_to_it():
     cloud = hot_pair("B").guest("resident", "B", 8.8)
     assert after(plan_for(cloud)) == {"A": 62.5, "B": 80.0}

@@ -30,9 +30,9 @@ def reason_by_forecast(goal: ExpectedOverload, guest: Movable) -> str:
             f"and costs {price:,.0f}."
         )
     return (
-        f"{why} {name} goes from {threshold.before[source]:.1f}% to "
-        f"{max(threshold.percent_of(source), 0):.1f}%; "
-        f"{hosts[guest.host].name} ends at {threshold.percent_of(guest.host):.1f}%."
+        f"{why} The whole plan takes {name} from {threshold.before[source]:.1f}% to "
+        f"{max(threshold.percent_of(source), 0):.1f}%, "
+        f"and leaves {hosts[guest.host].name} at {threshold.percent_of(guest.host):.1f}%."
     )
 
 

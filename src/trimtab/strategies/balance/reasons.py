@@ -25,18 +25,19 @@ _HOSTS_EXPLAINED_PAST_THE_TIME = 100
 def reason_to_move(goal: Overload, guest: Movable) -> str:
     state, source = goal.state, guest.source
     name = state.hosts[source].name
-    ending = f"{state.hosts[guest.host].name} ends at {_levels(goal, guest.host)}"
+    ending = f"leaves {state.hosts[guest.host].name} at {_levels(goal, guest.host)}"
     relieved = [
         t for t in goal.thresholds if t.hot_at_first[source] and t.points(guest.row, source)
     ]
     if not relieved:
         awaited = listed(other.request.instance.label for other in state.arrivals[source])
-        return f"Makes room on {name} for {awaited or 'a later move'}; {ending}."
+        return f"Makes room on {name} for {awaited or 'a later move'}. The whole plan {ending}."
     each = max(relieved, key=lambda threshold: threshold.points(guest.row, source))
     unit = _unit(goal, each)
     return (
-        f"Takes {each.points(guest.row, source):.1f} points off {name}, which goes from "
-        f"{each.before[source]:.1f}% to {each.percent_of(source):.1f}%{unit}; {ending}."
+        f"Takes {each.points(guest.row, source):.1f} points off {name}. "
+        f"The whole plan takes {name} from {each.before[source]:.1f}% "
+        f"to {max(each.percent_of(source), 0):.1f}%{unit}, and {ending}."
     )
 
 

@@ -139,7 +139,7 @@ class Consolidating(Searching[Own]):
 
 
 def _peak_use(state: Assignment, host: int) -> str:
-    """A clause on what `ceiling` limits, once every move is made."""
+    """A sentence to append, on what `ceiling` limits, once every move is made."""
     if not (limits := state.constraints.limits):
         return ""
     rows = [*state.table.rows_on(host).tolist(), *(guest.row for guest in state.arrivals[host])]
@@ -149,7 +149,7 @@ def _peak_use(state: Assignment, host: int) -> str:
         percent = (max(amount, 0) + load.overhead[host]) / max(load.size[host], 1e-9)
         figure = f"{percent:.1f}% {load.label}"
         figures.append(f"up to {figure}" if load.unknown[rows].any() else figure)
-    return f"; {state.hosts[host].name} then peaks at {' and '.join(figures)}"
+    return f". After the whole plan, {state.hosts[host].name} peaks at {' and '.join(figures)}"
 
 
 def _summary(goal: HostsInUse, freed: list[int], found: Solution, kept: str) -> str:

@@ -158,7 +158,7 @@ class Relocating(Searching[Own]):
                     f"Makes room on {guest.request.source.name} for {awaited or 'a later move'}"
                 )
             name = state.hosts[guest.host].name
-            return f"{opening}; {name} ends at {ending[guest.host]:.1f}% {unit}."
+            return f"{opening}. The whole plan leaves {name} at {ending[guest.host]:.1f}% {unit}."
 
         proposal = Proposal("", self.relocations(found.steps, reason, after))
         proposal.metric = self.load.metric

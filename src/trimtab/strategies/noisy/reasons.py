@@ -39,9 +39,10 @@ class Reasons:
         label, has = self._state.table.guests[worst].label, "has" if len(after) == 1 else "have"
         return (
             f"Wants {found.amounts[guest.row] / 100:.1f} CPUs of {hosts[guest.source].name}, where "
-            f"{counted(len(after), 'other guest')} {has} over {goal.threshold:g}% steal. The steal "
-            f"of {label} should fall from {found.steal[worst]:.1f}% to {after[worst]:.1f}%; "
-            f"{hosts[guest.host].name} ends at {self._cpu_after[guest.host]:.1f}% CPU."
+            f"{counted(len(after), 'other guest')} {has} over {goal.threshold:g}% steal. "
+            f"The whole plan should lower the steal of {label} from {found.steal[worst]:.1f}% "
+            f"to {after[worst]:.1f}%. "
+            f"It leaves {hosts[guest.host].name} at {self._cpu_after[guest.host]:.1f}% CPU."
         )
 
     def why_unrelieved(self, host: int, steal: Mapping[int, float]) -> str:

@@ -42,8 +42,8 @@ def reason_to_move(goal: Imbalance, guest: Movable) -> str:
 
     source, destination = guest.request.source.name, goal.state.hosts[guest.host].name
     return (
-        f"Evens out the load. {source} ends at {ending(guest.source)}. "
-        f"{destination} ends at {ending(guest.host)}."
+        f"Evens out the load. The whole plan leaves {source} at {ending(guest.source)}. "
+        f"It leaves {destination} at {ending(guest.host)}."
     )
 
 
