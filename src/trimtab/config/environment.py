@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from trimtab.config.settings import Settings
 
 OPTION_VARIABLE = re.compile(r"OS_([A-Z][A-Z0-9_]*?)__(.+)")
+_FILE_VARIABLES = ("OS_CLIENT_CONFIG_FILE", "OS_CLIENT_SECURE_FILE")
 
 
 def is_login_variable(name: str) -> bool:
@@ -20,6 +21,7 @@ def service_login(settings: Settings) -> dict[str, str]:
 
 
 def with_login(variables: Mapping[str, str], login: Mapping[str, str]) -> dict[str, str]:
-    """An environment whose only login is `login`."""
-    kept = {name: text for name, text in variables.items() if not is_login_variable(name)}
+    """An environment whose only login is `login`. A named cloud is found in the same files."""
+    files = _FILE_VARIABLES if "OS_CLOUD" in login else ()
+    kept = {n: text for n, text in variables.items() if n in files or not is_login_variable(n)}
     return {**kept, **login}

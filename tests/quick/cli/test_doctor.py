@@ -1,5 +1,6 @@
 """`trimtab doctor`, on the sandbox."""
 
+import json
 import os
 from contextlib import ExitStack
 
@@ -124,3 +125,19 @@ def test_terms_that_match_no_guest_are_named(serve, tmp_path):
     assert "projects that have no guest: bank in c" in project
     assert metadata == "warning: [terms:b] applies to no guest: none has the metadata tier=glod."
     assert "[terms:b] applies to no guest" in trimtab("check", "--config", "t.conf").out
+
+
+def test_the_services_cloud_is_found_where_the_variables_say(serve, tmp_path, monkeypatch):
+    auth = {name[3:].lower(): text for name, text in serve(healthy().snapshot()).items()}
+    secret = {"auth": {"password": auth.pop("password")}}
+    cloud = {"region_name": auth.pop("region_name"), "auth": auth}
+    for kind, entry in (("CONFIG", cloud), ("SECURE", secret)):
+        (path := tmp_path / f"{kind}.yaml").write_text(json.dumps({"clouds": {"own": entry}}))
+        monkeypatch.setenv(f"OS_CLIENT_{kind}_FILE", str(path))
+    monkeypatch.setenv("OS_REGION_NAME", "of-another-login")
+    (config := tmp_path / "trimtab.conf").write_text("[service_credentials]\ncloud = own\n")
+    assert "login" not in examined("--config", config)[1]
+    monkeypatch.delenv("OS_CLIENT_SECURE_FILE")
+    assert "ignores OS_PASSWORD" in trimtab("doctor", "--config", config).err
+    config.write_text(f"{config.read_text()}password = {secret['auth']['password']}\n")
+    assert "login" not in examined("--config", config)[1]

@@ -61,5 +61,6 @@ def test_a_mistake_names_the_variable(read, name, value, said):
 
 def test_the_engine_gets_the_options_and_only_its_own_login():
     variables = {"OS_CLOUD": "other", "OS_DATABASE__CONNECTION": "url", "HOME": "/"}
+    variables["OS_CLIENT_CONFIG_FILE"] = "clouds.yaml"  # A whole login needs no file.
     expected = {"OS_DATABASE__CONNECTION": "url", "HOME": "/", "OS_USERNAME": "u"}
     assert with_login(variables, {"OS_USERNAME": "u"}) == expected

@@ -118,4 +118,7 @@ def _password_from_environment(prompt: str | None = None) -> str:
     if "password" in (prompt or "").lower() and os.environ.get("OS_PASSWORD"):
         return os.environ["OS_PASSWORD"]
     missing = (prompt or "a secret").strip(": ").lower()
-    raise ConfigException(f"the {missing} is missing; put it in secure.yaml or OS_PASSWORD")
+    raise ConfigException(
+        f"the {missing} is missing. Put it in secure.yaml or OS_PASSWORD. "
+        "A login from [service_credentials] ignores OS_PASSWORD, and takes its own option password"
+    )
