@@ -97,12 +97,19 @@ def read_moves(
             raise InputError(f"{path}: there is no such journal or folder")
     places = journals or [journal_dir or default_folder()]
     cloud = None if journals else service.cloud
+    if service.client and not (cloud or journals):
+        cloud = service.client.cloud()
     files = {file.resolve() for place in places for file in journals_in(place, cloud)}
     own = [move for file in sorted(files) for move in _read(file, found) if search.in_time(move)]
     moves += filter(search.matches, own)
     sources.append(f"{counted(len(files), 'journal')} in {listed(places)}")
     moves.sort(key=lambda move: move.started_at, reverse=True)
     found.remarks.append(f"Read {' and '.join(sources)}.")
+    if service.client and files and not (cloud or journals):
+        found.remarks.append(
+            "It is not known which cloud the service works on. "
+            "So the journals may include moves in other clouds."
+        )
     if search.names and (unnamed := sum(move.instance is None for move in own)):
         found.remarks.append(
             f"Journals of an earlier release have {counted(unnamed, 'move')} with no guest, "

@@ -31,6 +31,9 @@ class Client(Protocol):
     ) -> dict[str, Any]:
         """The JSON of the reply. Raises TrimtabError."""
 
+    def cloud(self) -> CloudIdentity | None:
+        """The cloud that the service works on, if this client can tell."""
+
 
 class NoSuchRoute(CloudError):
     """The catalogue leads to Watcher, or to an earlier release of trimtab."""
@@ -79,6 +82,9 @@ class _ApiClient:
     def __init__(self, adapter: Adapter) -> None:
         self._adapter = adapter
         self._url = str(adapter.endpoint_override).rstrip("/").removesuffix("/v1")
+
+    def cloud(self) -> None:
+        """The API does not name it."""
 
     def request(
         self, method: str, path: str, query: Mapping[str, str], body: object = None

@@ -18,10 +18,12 @@ from tests.support.stored_records import NOAUTH, Api, add_move
 from trimtab.applier import journal_file
 from trimtab.applier.journal_file import FileJournal
 from trimtab.cli import apply_run, service_client
+from trimtab.model.snapshot import CloudIdentity
 from trimtab.report.history import as_csv
 from trimtab.rolling.state import FileStore
 from trimtab.service.api.app import create_app
 from trimtab.service.store.database import Store
+from trimtab.service.store.documents import CLOUD, pack, put_document
 from trimtab.service.store.schema import upgrade
 
 RELEASED = Path(__file__).parents[2] / "fixtures" / "journal-1.jsonl"
@@ -133,6 +135,21 @@ def test_the_services_moves_and_the_journals_are_shown_together(store, monkeypat
     done = trimtab("history", "--config", "service.conf", "--limit", 3, "--format", "csv")
     assert [row["instance"] for row in csv.DictReader(io.StringIO(done.out))] == ["g4", "g3", "g2"]
     assert "There are older records" in done.err
+
+
+def test_the_services_configuration_leaves_out_the_journals_of_other_clouds(bench, store, tmp_path):
+    apply(BOTH[0])
+    (own,) = tmp_path.glob("trimtab/*.jsonl")
+    other = journal_file.maintenance_folder(None, CloudIdentity("other"))
+    other.mkdir()
+    for copy in (other / "moves.jsonl", own.with_name("other-plan.jsonl")):
+        shutil.copy(own, copy)
+    config = ("--config", "service.conf")
+    assert len(trips(*config)) == 3 and "in other clouds" in trimtab("history", *config).err
+    with store.writing() as session:
+        put_document(session, CLOUD, "snapshot", pack({"cloud": bench.cloud.identity}))
+    assert len(trips(*config)) == 1 and "other clouds" not in trimtab("history", *config).err
+    assert len(trips(*config, "--journal", own.parent)) == 3
 
 
 def test_pausing_through_the_database_is_recorded_under_the_login(store):

@@ -7,10 +7,12 @@ from typing import cast
 from sqlalchemy.exc import DBAPIError
 
 from trimtab.config.settings import Settings
+from trimtab.model.snapshot import CloudIdentity
 from trimtab.service.api import history, services
 from trimtab.service.api.bodies import converted
 from trimtab.service.api.routes import Call, Fields
 from trimtab.service.api.versions import NEWEST
+from trimtab.service.engine.queries import served_cloud
 from trimtab.service.store.database import StoreError, store_of
 from trimtab.service.store.history import Actor
 from trimtab.service.store.schema import require_current
@@ -28,6 +30,10 @@ class DirectClient:
         self._settings, self._actor = settings, Actor(login)
         with closing(store_of(settings)) as store:
             require_current(store)
+
+    def cloud(self) -> CloudIdentity | None:
+        with closing(store_of(self._settings)) as store:
+            return served_cloud(store)
 
     def request(
         self, method: str, path: str, query: Mapping[str, str], body: object = None

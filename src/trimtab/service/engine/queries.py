@@ -11,7 +11,7 @@ from msgspec import Struct
 from trimtab.errors import InputError
 from trimtab.load.measures import MEASURED
 from trimtab.model.plan import Plan
-from trimtab.model.snapshot import Snapshot
+from trimtab.model.snapshot import CloudIdentity, Snapshot
 from trimtab.service.store.database import Store
 from trimtab.service.store.documents import CLOUD, document_time, get_document
 from trimtab.service.store.tables import ActionPlan
@@ -46,6 +46,17 @@ def data_model(store: Store) -> Snapshot | None:
             document = get_document(session, CLOUD, "snapshot") or b""
             _models[store] = written, msgspec.json.decode(document, type=Snapshot)
         return _models[store][1]
+
+
+class _Identified(Struct):
+    cloud: CloudIdentity | None = None
+
+
+def served_cloud(store: Store) -> CloudIdentity | None:
+    """None until the cloud has been read."""
+    with store.reading() as session:
+        document = get_document(session, CLOUD, "snapshot")
+    return msgspec.json.decode(document or b"{}", type=_Identified).cloud
 
 
 def kept_snapshot(store: Store, plan_uuid: str) -> Snapshot:
