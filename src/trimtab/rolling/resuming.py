@@ -36,6 +36,7 @@ def take_over(state: State, order: Order, snapshot: Snapshot, choice: Earlier) -
             elif record.stage == "draining":
                 record.hook = None
     _require_check(state, order)
+    _drop_finished_hosts(state, order, snapshot.taken_at, choice)
     _note_order(state, order, hosts, choice)
     had = {n: r for n, r in state.hosts.items() if n in wanted and r.stage != "draining"}
     same = [name for name in had if had[name].hook == order.hook_digest and choice != "start_over"]
@@ -50,10 +51,10 @@ def take_over(state: State, order: Order, snapshot: Snapshot, choice: Earlier) -
             raise InputError(
                 f"{_story(old)} Give --resume to carry on, or --start-over to patch all."
             )
-        sentences.append(f"{_story(times)} This run carries on; --start-over would patch all.")
+        sentences.append(f"{_story(times)} This run carries on. --start-over would patch all.")
     if choice != "start_over" and (others := [name for name in had if name not in same]):
         sentences.append(
-            f"An unfinished run had another hook. This hook runs on {listed(others)} too."
+            f"An earlier run had another hook. This hook runs on {listed(others)} too."
         )
     return sentences
 
@@ -66,10 +67,37 @@ def left_by_earlier_runs(state: State, order: Order) -> list[str]:
 
 
 def forget_order(state: State, order: Order) -> None:
-    """Let the same command start anew."""
-    for name in order.hosts:
-        del state.hosts[name]
+    """Let the same command start anew, once no host is left.
+
+    If it finished a run of more hosts, that run's own command may still come, and must repeat none.
+    """
+    named = {name for run in state.begun if _carries_on(order, run) for name in run.hosts}
     state.begun = [run for run in state.begun if not _carries_on(order, run)]
+    if named - set(order.hosts):
+        state.begun.append(Begun(order.hook_digest, sorted(named), sorted(order.hosts)))
+    else:
+        for name in order.hosts:
+            del state.hosts[name]
+
+
+def _drop_finished_hosts(state: State, order: Order, now: datetime | None, choice: Earlier) -> None:
+    """Of the runs that are finished, forget the hosts that are old or are to be patched anew."""
+    for run in (run for run in state.begun if run.finished_by):
+        times = {
+            name: in_utc(record.at)
+            for name in run.hosts
+            if (record := state.hosts.get(name))
+            and (record.stage, record.hook) == ("done", run.hook)
+        }
+        dropped = set() if choice == "resume" else set(_before_a_pause(times, now))
+        if _carries_on(order, run) and choice == "start_over":
+            dropped = set(times)
+        run.hosts = sorted(times.keys() - dropped)
+        if _carries_on(order, run) and not choice and run.finished_by == sorted(order.hosts):
+            dropped |= times.keys() & order.hosts  # They stay part of the run.
+        for name in dropped:
+            del state.hosts[name]
+    state.begun = [run for run in state.begun if run.hosts]
 
 
 def _carries_on(order: Order, run: Begun) -> bool:
@@ -111,6 +139,6 @@ def _before_a_pause(times: dict[str, datetime], now: datetime | None) -> dict[st
 
 def _story(times: dict[str, datetime]) -> str:
     return (
-        f"An unfinished run of {max(times.values()):%Y-%m-%d %H:%M} UTC ran this hook on "
+        f"An earlier run of {max(times.values()):%Y-%m-%d %H:%M} UTC ran this hook on "
         f"{counted(len(times), 'host')} ({listed(times, 3)})."
     )

@@ -46,6 +46,7 @@ class Begun(Struct):
 
     hook: str  # Its digest.
     hosts: list[str]
+    finished_by: list[str] = []  # The hosts of a command that finished it, and did not name all.
 
 
 class State(Struct, kw_only=True):

@@ -222,6 +222,40 @@ def test_leaving_out_a_blocked_host_keeps_the_others_patched_until_it_is_too():
     assert (night.load().hosts, night.load().begun) == ({}, [])
 
 
+def finished_by_its_broken_host_alone():
+    night = Night(three().guest("held", "A", locked=True))
+    night.run("ABD")
+    assert night.run("A", parameters={"move_locked": True}).succeeded
+    night.hooked.clear()
+    return night
+
+
+def test_the_first_command_repeats_no_host_that_was_patched_alone():
+    night = finished_by_its_broken_host_alone()
+    night.requests.clear()
+    assert night.run("ABD").succeeded and (night.hooked, night.requests) == ([], [])
+    assert (night.load().hosts, night.load().begun) == ({}, [])
+
+
+def test_the_command_for_the_one_host_starts_anew_and_keeps_the_others_patched():
+    night = finished_by_its_broken_host_alone()
+    assert night.run("A").succeeded and night.run("ABD").succeeded
+    assert night.hooked == ["A"]
+
+
+@pytest.mark.parametrize(
+    ("days", "changes"), [(4, {}), (0, {"earlier": "start_over"}), (0, {"hook": "other"})]
+)
+def test_a_run_that_was_finished_in_parts_does_not_hold_up_the_next(days, changes):
+    night = finished_by_its_broken_host_alone()
+    night.clock.sleep(days * 86400)
+    assert night.run("AD", parameters={"move_locked": True}, **changes).succeeded
+    assert sorted(night.hooked) == ["A", "D"]
+    night.clock.sleep((4 - days) * 86400)
+    assert night.run("B", parameters={"move_locked": True}).notes == []
+    assert night.hooked[2:] == ["B"] and (night.load().hosts, night.load().begun) == ({}, [])
+
+
 def test_an_old_record_is_not_taken_for_this_nights_work():
     night = Night(three().guest("held", "A", locked=True))
     night.run("AD")
