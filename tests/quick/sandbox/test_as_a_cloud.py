@@ -14,12 +14,12 @@ from trimtab.cloud.acting.real_cloud import RealCloud
 from trimtab.cloud.client.connection import connect
 from trimtab.cloud.fake.copying import ScriptedOutcome
 from trimtab.cloud.protocol import SystemClock
+from trimtab.cloud.reading.ports import PORTS_UNKNOWN
 from trimtab.demo.generate import generate_cloud
 from trimtab.errors import InputError
 from trimtab.formats.files import read_plan, read_snapshot
 from trimtab.sandbox.server import Sandbox
 from trimtab.sandbox.state import read_state
-from trimtab.service.engine.demo import made_up_cloud
 
 
 def trimtab(*args):
@@ -186,8 +186,9 @@ def test_it_does_not_start_where_it_would_do_harm_or_mislead(serve, tmp_path):
         )
 
 
-def test_the_services_demo_does_not_warn_of_ports_when_it_is_read_again(serve, tmp_path):
-    serve(made_up_cloud(6))
-    read_back(tmp_path)
+@pytest.mark.parametrize("own", [[], [f"The cloud lists no Neutron, {PORTS_UNKNOWN} for 1 guest."]])
+def test_a_refresh_warns_only_of_what_the_served_snapshot_does(serve, tmp_path, own):
+    serve(replace(generate_cloud(2), warnings=own))
+    first = read_back(tmp_path)
     again = read_back(tmp_path, "--refresh", tmp_path / "read.json")
-    assert not [each for each in again.warnings if "Neutron" in each]
+    assert again.warnings == first.warnings == own

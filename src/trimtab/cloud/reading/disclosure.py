@@ -83,14 +83,17 @@ def read_disclosure(connection: "Connection") -> Disclosure | None:
 
 def with_disclosure(connection: "Connection", snapshot: Snapshot) -> Snapshot | None:
     """None unless the cloud is a sandbox. Raises CloudError."""
-    from trimtab.cloud.reading.volumes import ENCRYPTION_UNKNOWN  # It imports keystoneauth too.
+    from trimtab.cloud.reading.ports import PORTS_UNKNOWN  # These import keystoneauth too.
+    from trimtab.cloud.reading.volumes import ENCRYPTION_UNKNOWN
 
     if not (told := read_disclosure(connection)):
         return None
     if unknown := {host.name for host in snapshot.hosts} - told.hosts.keys():
         raise CloudError(f"The sandbox discloses nothing of the host {min(unknown)}")
     hosts = [_completed(host, told.hosts[host.name]) for host in snapshot.hosts]
-    warnings = [each for each in snapshot.warnings if ENCRYPTION_UNKNOWN not in each]
+    # The disclosure replaces these facts, and brings its own warnings about them.
+    replaced = (ENCRYPTION_UNKNOWN, PORTS_UNKNOWN)
+    warnings = [each for each in snapshot.warnings if not any(w in each for w in replaced)]
     return replace(
         snapshot,
         scheduler=told.scheduler,

@@ -12,6 +12,8 @@ from trimtab.cloud.reading.guests import GuestRecord
 from trimtab.model.ports import SRIOV_TYPES
 from trimtab.text import counted, listed
 
+PORTS_UNKNOWN = "so SR-IOV ports and routed segments are unknown"
+
 
 class Port(NamedTuple):
     """A Neutron port of a guest."""
@@ -55,7 +57,7 @@ def with_ports(
         return completed, []
     cause = "Neutron shows this user no port" if neutron else "The cloud lists no Neutron"
     return completed, [
-        f"{cause}, so SR-IOV ports and routed segments are unknown for "
+        f"{cause}, {PORTS_UNKNOWN} for "
         f"{counted(len(unknown), 'guest')}: "
         f"{listed(sorted(unknown))}. A live migration unplugs an SR-IOV port until it ends."
     ]

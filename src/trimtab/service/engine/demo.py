@@ -9,10 +9,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from msgspec.structs import replace
-
 from trimtab.errors import CloudError
-from trimtab.model.snapshot import Snapshot
 from trimtab.service.engine.process import end_child
 
 
@@ -34,20 +31,12 @@ def demo_cloud() -> Iterator[dict[str, str]]:
             end_child(child)
 
 
-def made_up_cloud(hosts: int = 96) -> Snapshot:
-    """Its guests are known to have no special ports, or every plan would warn of them."""
-    from trimtab.demo.generate import generate_cloud
-
-    cloud = generate_cloud(hosts)
-    guests = [replace(guest, sriov_ports=(), segments=()) for guest in cloud.instances]
-    return replace(cloud, instances=guests)
-
-
 def _serve(parent: int) -> None:
+    from trimtab.demo.generate import generate_cloud
     from trimtab.sandbox.server import Sandbox
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # It must outlast the engine.
-    with Sandbox(made_up_cloud()) as sandbox:
+    with Sandbox(generate_cloud()) as sandbox:
         print(json.dumps(sandbox.environment), flush=True)
         while os.getppid() == parent:
             time.sleep(0.5)
