@@ -172,13 +172,13 @@ def test_5000_hosts_with_50000_moves_fit_in_5_mb_and_are_all_searchable(visit, t
         for ident in [str(uuid.UUID(int=rng.getrandbits(128)))]
     ]
     peaks = [f"{name} peaks at {rng.uniform(0, 90):.1f}% CPU." for name in names]
-        f"After the whole plan, {name} peaks at {rng.uniform(0, 90):.1f}% CPU." for name in names
-    ]
     moves = []
     for at, guest in enumerate(guests):
         to = rng.randrange(2500, 5000)
         move = Move(guest.id, guest.host, names[to], step=at // 2500, instance_name=guest.name)
-        moves.append(replace(move, reason=f"Empties {guest.host}. After the whole plan, {peaks[to]}"))
+        moves.append(
+            replace(move, reason=f"Empties {guest.host}. After the whole plan, {peaks[to]}")
+        )
     hosts = [Host(name, 64, 2**18, 2000) for name in names]
     cloud = Snapshot(
         version=1, hosts=hosts, flavors=[Flavor("small", 2, 2048, 9)], instances=guests
