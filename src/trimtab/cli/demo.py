@@ -14,7 +14,9 @@ if TYPE_CHECKING:
     from trimtab.model.plan import Plan
     from trimtab.model.snapshot import Snapshot
 
-EXAMPLES = options.examples("trimtab demo --hosts 200 -o cloud.json --metrics day.csv")
+EXAMPLES = options.examples(
+    "trimtab demo --hosts 200 -o cloud.json --metrics day.csv", "trimtab demo --noisy"
+)
 _MOST_HOSTS_WITH_A_DAY = 5000
 
 
@@ -35,6 +37,10 @@ def demo(
     html: options.Html = None,
     style: options.OutputFormat = Format.TEXT,
     everything: options.Everything = False,
+    noisy: Annotated[
+        bool,
+        Option("--noisy", help="Saturate a few hosts, and plan with noisy_neighbor for the steal."),
+    ] = False,
 ) -> None:
     """Plan for a made-up cloud with zones, pools and groups."""
     import shlex
@@ -53,9 +59,10 @@ def demo(
     given = parameters_from(parameters)
     with progress_line() as progress:
         progress("making up a cloud")
-        snapshot = generate_cloud(hosts, seed)
+        snapshot = generate_cloud(hosts, seed, noisy=noisy)
+        strategy = "noisy_neighbor" if noisy else "workload_balance"
         try:
-            plan = make_plan(snapshot, parameters=given, progress=progress)
+            plan = make_plan(snapshot, strategy, given, progress=progress)
         except MetricsError:  # Its advice is for `plan`: here --metrics names a file to write.
             raise InputError(
                 "the demo has no history of load for these parameters. Write one with "
@@ -79,18 +86,21 @@ def demo(
     page.heading("Try next")
     file = shlex.quote(str(output or "cloud.json"))
     if not output:
-        page.paragraph(f"trimtab demo --hosts {hosts} --seed {seed} -o {file}", "  ")
+        page.command(f"trimtab demo --hosts {hosts} --seed {seed}{' --noisy' * noisy} -o {file}")
     guest = plan.moves[0].instance_name if plan.moves else snapshot.instances[0].name
-    page.paragraph(f"trimtab explain {file} {guest}", "  ")
-    page.paragraph(f"trimtab plan {file} -p threshold=22 -o plan.json", "  ")
+    page.command(f"trimtab explain {file} {guest}")
+    if noisy:
+        page.command(f"trimtab top {file} --by steal")
+    choice = "-s noisy_neighbor -p steal_threshold=5" if noisy else "-p threshold=22"
+    page.command(f"trimtab plan {file} {choice} -o plan.json")
     if metrics:
-        page.paragraph(f"trimtab replay {file} --metrics {shlex.quote(str(metrics))}", "  ")
+        page.command(f"trimtab replay {file} --metrics {shlex.quote(str(metrics))}")
     if report := html or _cached_report(snapshot, plan):
         page.heading("See this plan in a browser")
         print(page)
         print(f"  {report.resolve().as_uri()}")  # Never wrapped, so that it can be clicked.
     else:
-        page.paragraph(f"trimtab plan {file} --html plan.html", "  ")
+        page.command(f"trimtab plan {file}{f' -s {strategy}' * noisy} --html plan.html")
         print(page)
 
 

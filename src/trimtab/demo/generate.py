@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from random import Random
 
+from msgspec.structs import replace
+
 from trimtab.model.scheduler_settings import NOVA_DEFAULT_FILTERS, SchedulerSettings
 from trimtab.model.snapshot import (
     SNAPSHOT_VERSION,
@@ -31,6 +33,7 @@ _ROLES = ("web", "api", "db", "cache", "batch", "queue", "ci", "mail")
 _TIES = ("anti-affinity",) * 5 + ("soft-anti-affinity", "affinity", "different_host", "same_host")
 _POLICIES: tuple[Policy, ...] = ("anti-affinity", "soft-anti-affinity", "affinity")
 _GUESTS_FOR_EACH_HOST, _MOST_ON_A_HOST, _RESERVED_GIB = 20, 60, 8
+_HOSTS_FOR_A_SATURATED_ONE, _SATURATED = 32, 1.25  # Its guests want this share of its cores.
 _SSD = "STORAGE_DISK_SSD"
 _FILTERS = (
     *NOVA_DEFAULT_FILTERS,
@@ -50,13 +53,15 @@ def generate_cloud(
     plain: bool = False,
     tied: float = 0.15,
     own_projects: bool = False,
+    noisy: bool = False,
 ) -> Snapshot:
     """The same arguments give the same cloud.
 
     A `plain` cloud has no rule but capacity. Otherwise about the share `tied` of the guests are in
     server groups or hinted pairs, and with `own_projects` no two guests share a project.
+    A `noisy` cloud has the same guests, and more that saturate a few hosts. All have a steal.
     """
-    return _Generator(hosts, seed, plain, tied, own_projects).snapshot()
+    return _Generator(hosts, seed, plain, tied, own_projects).snapshot(noisy)
 
 
 @dataclass(eq=False)
@@ -67,6 +72,16 @@ class _Slot:
     vcpus: int
     gib: int
     guests: int = 0
+
+    def take(self, flavor: Flavor) -> bool:
+        """Reserve room for a guest, if there is any."""
+        fits = flavor.vcpus <= self.vcpus and flavor.ram_mb <= 1024 * self.gib
+        if not fits or self.guests >= _MOST_ON_A_HOST:
+            return False
+        self.vcpus -= flavor.vcpus
+        self.gib -= flavor.ram_mb // 1024
+        self.guests += 1
+        return True
 
 
 @dataclass
@@ -93,11 +108,13 @@ class _Generator:
         self._guests: list[Instance] = []
         self._groups: list[ServerGroup] = []
 
-    def snapshot(self) -> Snapshot:
+    def snapshot(self, noisy: bool) -> Snapshot:
         wanted = _GUESTS_FOR_EACH_HOST * len(self._slots)
         for _ in range(2 * wanted):
             if len(self._guests) < wanted:
                 self._boot_application()
+        if noisy:
+            self._add_noisy_neighbors()
         return Snapshot(
             version=SNAPSHOT_VERSION,
             taken_at=datetime(2026, 1, 5, 10, tzinfo=UTC),
@@ -178,8 +195,37 @@ class _Generator:
         app.members.append(guest)
         app.slots.append(slot)
 
-    def _flavor(self, app: _Application) -> Flavor:
-        vcpus, gib = self._rng.choice(_SHAPES)
+    def _add_noisy_neighbors(self) -> None:
+        """A saturated host shares its cores fairly, so each guest waits for the same share."""
+        wanted: defaultdict[str, float] = defaultdict(float)  # Cores, by host.
+        for guest in self._guests:
+            cores = self._flavors[guest.flavor].vcpus
+            wanted[guest.host] += cores * (guest.usage.cpu_percent or 0) / 100
+        flavor = self._flavor(_Application("encode", "general", None, False, None), (8, 8))
+        slots = [slot for slot in self._slots if slot.pool == "general" and slot.host.in_service]
+        slots.sort(key=lambda slot: (slot.host.vcpus, -slot.gib))
+        for slot in slots[: max(1, len(self._slots) // _HOSTS_FOR_A_SATURATED_ONE)]:
+            name = slot.host.name
+            while wanted[name] < _SATURATED * slot.host.vcpus and slot.take(flavor):
+                wanted[name] += flavor.vcpus
+                guest = Instance(
+                    self._id(),
+                    name,
+                    flavor.name,
+                    name=f"encode-{len(self._guests) + 1}",
+                    image=self._images["linux"].id,
+                    project_id=self._projects[1],
+                    usage=Usage(100.0, flavor.ram_mb / 2),
+                )
+                self._guests.append(guest)
+        sizes = {slot.host.name: slot.host.vcpus for slot in self._slots}
+        for at, guest in enumerate(self._guests):
+            waiting = 1 - sizes[guest.host] / max(wanted[guest.host], sizes[guest.host])
+            steal = round(waiting * (guest.usage.cpu_percent or 0), 2)
+            self._guests[at] = replace(guest, usage=replace(guest.usage, cpu_steal_percent=steal))
+
+    def _flavor(self, app: _Application, shape: tuple[int, int] | None = None) -> Flavor:
+        vcpus, gib = shape or self._rng.choice(_SHAPES)
         name = f"{app.pool}{'.ssd' if app.wants_ssd else ''}.c{vcpus}m{gib}"
         if name not in self._flavors:
             specs = {} if self._plain else {"aggregate_instance_extra_specs:pool": app.pool}
@@ -200,11 +246,7 @@ class _Generator:
         together = app.slots and app.tie in ("affinity", "same_host")
         choices = app.slots if together else self._choices[key]
         for slot in self._rng.choices(choices, k=6) if choices else ():
-            fits = flavor.vcpus <= slot.vcpus and flavor.ram_mb <= 1024 * slot.gib
-            if fits and slot.guests < _MOST_ON_A_HOST and (together or slot not in app.slots):
-                slot.vcpus -= flavor.vcpus
-                slot.gib -= flavor.ram_mb // 1024
-                slot.guests += 1
+            if (together or slot not in app.slots) and slot.take(flavor):
                 return slot
         return None
 

@@ -24,7 +24,8 @@ def write_top(page: Page, top: Top) -> None:
     if lacks_steal:
         notes.append(
             "No guest here has a reading of steal, so the order is by CPU. "
-            "Steal comes from Prometheus, with [prometheus] series = libvirt."
+            "Steal comes from Prometheus, with [prometheus] series = libvirt. "
+            "`trimtab demo --noisy` makes up a cloud that has it."
         )
     if any(use.percent and use.unmeasured for host in hosts for use in host.use.values()):
         notes.append('With "+", some guests are unmeasured.')

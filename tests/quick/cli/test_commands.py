@@ -52,6 +52,21 @@ def test_the_demo_writes_a_cloud_that_gives_the_same_plan():
     assert trimtab("check", "demo.json").status == 0
 
 
+@pytest.mark.parametrize(("hosts", "seed"), [(8, 2), (40, 3), (96, 1)])
+def test_the_noisy_demo_adds_steal_that_moves_relieve(hosts, seed):
+    size = ("--hosts", hosts, "--seed", seed, "--format", "json")
+    trimtab("demo", *size, "-o", "quiet.json")
+    plan = trimtab("demo", *size, "--noisy", "-o", "noisy.json").json()
+    assert (plan["strategy"], plan["outcome"]) == ("noisy_neighbor", "solved")
+    assert trimtab("check", "noisy.json").status == 0
+    top = trimtab("top", "noisy.json", "--by", "steal", "--format", "json").json()["hosts"]
+    assert top[0]["steal_percent"] >= 20 and top[3]["steal_percent"] == 0
+    quiet, noisy = (json.loads(Path(f"{n}.json").read_text()) for n in ("quiet", "noisy"))
+    for guest in noisy["instances"]:
+        del guest["usage"]["cpu_steal_percent"]
+    assert noisy["instances"][: len(quiet["instances"])] == quiet["instances"]
+
+
 def test_long_listings_are_cut_and_all_shows_them():
     short, whole = (trimtab("demo", "--hosts", 300, *flags).out for flags in ([], ["--all"]))
     assert "more (--all shows them)" in short

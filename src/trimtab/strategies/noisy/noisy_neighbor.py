@@ -78,7 +78,8 @@ class NoisyNeighbor(Searching[NoisyParameters]):
             raise MetricsError(
                 "no running guest has a reading of CPU steal, so nothing shows who suffers. Steal "
                 "comes from Prometheus with [prometheus] series = libvirt, if the exporter has "
-                "libvirt_domain_vcpu_delay_seconds_total. Without it, use workload_balance."
+                "libvirt_domain_vcpu_delay_seconds_total. Without it, use workload_balance. "
+                "To try noisy_neighbor on a made-up cloud, run `trimtab demo --noisy`."
             )
         return unknown
 
