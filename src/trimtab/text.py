@@ -1,6 +1,6 @@
 """Small pieces of the sentences that trimtab writes."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 Progress = Callable[[str], None]
 """Told what long work is doing now, such as "servers: 2,000 read". May be called from threads."""
@@ -20,6 +20,27 @@ def listed(names: Iterable[object], most: int = 5) -> str:
     words = [str(name) for name in names]
     rest = f" and {len(words) - most:,} more" if len(words) > most else ""
     return ", ".join(words[:most]) + rest
+
+
+def numbered(opening: str, items: Sequence[str]) -> str:
+    """`opening: (1) a. (2) b`, a list that fits in a field of one line."""
+    return f"{opening}: " + ". ".join(f"({at}) {item}" for at, item in enumerate(items, 1))
+
+
+def split_numbered(text: str) -> tuple[str, list[str]]:
+    """The opening and the items of `numbered`. Other text has no items."""
+    opening, _, rest = text.partition(": (1) ")
+    items = [rest]
+    while (mark := f". ({len(items) + 1}) ") in items[-1]:
+        items[-1:] = items[-1].split(mark, 1)
+    return (f"{opening}:", items) if len(items) > 1 else (text, [])
+
+
+def with_causes(opening: str, causes: Sequence[str]) -> str:
+    """`opening: cause`, or a numbered list of several."""
+    if len(causes) == 1:
+        return f"{opening}: {causes[0]}"
+    return numbered(f"{opening}, for {len(causes)} reasons", causes)
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:

@@ -207,7 +207,7 @@ def test_a_run_that_is_killed_or_left_is_finished_by_the_same_command(lab, opera
         try:
             read_until(process, f"move-2 ({cold})  done")
             process.send_signal(signal.SIGINT)
-            read_until(process, "waiting for 1 action in flight")
+            read_until(process, "Waiting for 1 action in flight")
             process.send_signal(signal.SIGINT)
             assert "move-1" in process.stdout.read().partition("Still in flight")[2]
             assert process.wait() == 1

@@ -196,7 +196,7 @@ def test_a_plan_the_audits_and_the_notifications_outlive_a_restart_of_rabbitmq(l
     finished, actions = ended(pair.any, "action_plans", plan), actions_of(pair, plan)
     # A host that restarts gives up the migration that it was sending.
     assert finished["state"] == "FAILED"
-    assert "the guest is on compute-3" in finished["status_message"]
+    assert "The guest is on compute-3" in finished["status_message"]
     for guest, state, records in ((caught, "FAILED", ["error"]), (waiting, "CANCELLED", [])):
         assert actions[guest]["state"] == state
         assert [each["status"] for each in lab.migrations(guest)] == records

@@ -128,7 +128,7 @@ def test_a_slow_copy_shows_its_progress_and_is_not_aborted_while_it_gains(metal,
 def test_a_copy_that_never_converges_is_stopped_early_and_the_guest_recovers(metal, boot, apply):
     guest = boot(**BUSY)
     result = apply(guest, **IMPATIENT).result()
-    assert "trimtab aborted it, since the guest wrote to its memory faster" in result["reason"]
+    assert "trimtab aborted the migration. The guest wrote to its memory faster" in result["reason"]
     assert f"in ERROR on {SLOW}, but it still runs there" in result["reason"]
     assert (metal.server(guest)["status"], runs_only_on(metal, guest, SLOW)) == ("ERROR", True)
     program, *words = shlex.split(result["recovery_command"])
@@ -154,7 +154,7 @@ def test_a_force_complete_pauses_the_guest_and_says_so(metal, boot, apply):
     guest = boot(**BUSY)
     run = apply(guest, **IMPATIENT, on_deadline="force_complete")
     result = run.result()
-    assert (run.status, run.said("that pauses the guest")) == (0, True), run.events
+    assert (run.status, run.said("That pauses the guest")) == (0, True), run.events
     assert f"paused the guest for up to {result['paused_seconds']} seconds" in result["reason"]
     assert runs_only_on(metal, guest, FAST)
 
@@ -188,5 +188,5 @@ def test_a_power_cut_of_the_source_is_never_reported_as_done(metal, boot, apply)
     again = apply(plan=run.process.args[2])
     result = again.result()
     assert (again.events[0]["resumes"], result["status"]) == (True, "failed"), again.events
-    assert re.search(f"the guest is (in ERROR )?on {SLOW}", result["reason"])
+    assert re.search(f"The guest is (in ERROR )?on {SLOW}", result["reason"])
     assert "recovery_command" not in result

@@ -83,7 +83,7 @@ def refused(site, bmcs):
     [
         ({"HostName": "a"}, "", "its machine has another host name"),
         ({"HostName": "f"}, "[redfish_serials]\nf = CZ1", "is not of the machine"),
-        ({"PowerState": "Off"}, "", "is it another machine?"),
+        ({"PowerState": "Off"}, "", "Is it another machine?"),
         ({"PowerState": None}, "", "does not say whether the power is on"),
     ],
 )
@@ -143,7 +143,7 @@ def test_a_wrong_machine_that_nothing_reveals_is_switched_on_again(start, bmcs):
     site = start(addresses={"f": bmcs.url + system_path("b")}, more="[applier]\npoll_interval = 30")
     status, output = site.apply(switching("off", "f"))
     assert (status, bmcs.resets) == (1, [("b", "off"), ("b", "on")])
-    assert site.service("f") == ("up", OFF_FAILED) and "is it another machine?" in output
+    assert site.service("f") == ("up", OFF_FAILED) and "Is it another machine?" in output
 
 
 def test_a_rehearsal_with_another_clouds_addresses_reaches_no_bmc(start, bmcs):

@@ -154,8 +154,8 @@ class Job:
         if (age := self._context.now() - since) <= most:
             return None
         return (
-            f"{what} {duration(age)} ago, and the limit is {duration(most)}; "
-            "make a new plan, or insist with --allow-old"
+            f"{what} {duration(age)} ago. The limit is {duration(most)}. "
+            "Make a new plan, or insist with --allow-old"
         )
 
 

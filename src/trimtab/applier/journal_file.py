@@ -16,6 +16,7 @@ from trimtab.applier.journal import JOURNAL_VERSION, Entry, Opened, unfinished
 from trimtab.errors import InputError
 from trimtab.formats.files import read_bytes
 from trimtab.limits import JSON_BYTES
+from trimtab.model import msgspec_errors
 from trimtab.model.plan import Plan
 from trimtab.model.snapshot import CloudIdentity
 
@@ -38,8 +39,9 @@ class FileJournal:
             try:
                 entry = decoder.decode(line) if line.strip() else None
             except (msgspec.DecodeError, UnicodeDecodeError) as error:
+                cause = msgspec_errors.in_record(error, Entry)
                 raise InputError(
-                    f"{self.path}, line {number}: the journal is damaged: {error}. Once Nova shows "
+                    f"{self.path}, line {number}: the journal is damaged: {cause}. Once Nova shows "
                     "none of this plan's migrations in flight or unconfirmed, remove the file"
                 ) from None
             if isinstance(entry, Opened) and entry.version > JOURNAL_VERSION:

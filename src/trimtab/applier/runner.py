@@ -98,7 +98,7 @@ class Runner:
         if not self._halted:
             self._halted = reason
             in_flight = counted(len(self._running), "action")
-            self._context.tell("stopping", None, f"{reason}; waiting for {in_flight} in flight")
+            self._context.tell("stopping", None, f"{reason}. Waiting for {in_flight} in flight")
 
     def run(self) -> dict[str, Outcome]:
         """Every action's outcome, by id. KeyboardInterrupt ends it at once."""

@@ -18,7 +18,7 @@ from trimtab.model.snapshot import CloudIdentity
 from trimtab.report.estimate import estimate_text
 from trimtab.report.page import Page, Tone
 from trimtab.report.plan import write_unresolved
-from trimtab.text import counted, listed
+from trimtab.text import counted, listed, split_numbered
 
 _SHOWN = 40  # Actions, before the question.
 _UNWRAPPED = 10_000  # Columns. A command must stay on one line.
@@ -108,12 +108,12 @@ class TextOutput:
                 for ident, outcome in outcomes.items()
                 if outcome.status == status and status not in SUCCESSES
             ]
-            page.bullets(
-                word.capitalize(),
-                lines,
-                _SHOWN if status == "not_started" else len(lines),
-                _TONES[status],
-            )
+            if lines:
+                page.heading(word.capitalize(), _TONES[status])
+            most = _SHOWN if status == "not_started" else len(lines)
+            for line in page.first(lines, most):
+                page.bullet_with_list(*split_numbered(line))
+            page.rest(len(lines), most)
         paused = [
             f"{self._label(ident)}: {each.reason}"
             for ident, each in outcomes.items()

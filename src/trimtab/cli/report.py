@@ -91,6 +91,7 @@ def _wanted_by(plan: "Plan", strategy: str) -> "MetricsWanted | None":
     """The samples that the plan was made with."""
     import msgspec
 
+    from trimtab.model import msgspec_errors
     from trimtab.strategies.catalogue import strategy_named
     from trimtab.strategies.evacuate.undo import Undo
 
@@ -98,4 +99,5 @@ def _wanted_by(plan: "Plan", strategy: str) -> "MetricsWanted | None":
     try:
         return kind.metrics_wanted(msgspec.convert(plan.parameters, kind.parameters_type))
     except msgspec.ValidationError as error:
-        raise InputError(f"the plan's parameters do not suit {strategy}: {error}") from None
+        cause = msgspec_errors.in_file(error, kind.parameters_type)
+        raise InputError(f"the plan's parameters do not suit {strategy}: {cause}") from None

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from msgspec import inspect
+from msgspec import ValidationError, inspect
 
 from trimtab.text import did_you_mean
 
@@ -12,7 +12,10 @@ NOT_UTF8 = "the text is not UTF-8; save it as UTF-8"
 _PLACE = re.compile(r" - at (?:`key` in )?`\$([\w.\[\]]*)`$")
 _MISSING = re.compile(r"Object missing required field `(\w+)`")
 _UNKNOWN = re.compile(r"Object contains unknown field `(.*)`", re.DOTALL)
-_WRONG_NAME = re.compile(r"Invalid enum value '(.*)'")
+_WRONG_NAME = re.compile(r"Invalid (?:enum )?value (['\"]?)(?P<name>.*)\1$", re.DOTALL)
+_PATTERN = re.compile(r"matching regex .*", re.DOTALL)
+_ONLY_ALLOWED = "with only the characters that are allowed there"
+_BAD_TIME = "expected a time such as 2030-01-31T22:00:00Z"
 _FOUND = re.compile(r", got `(\w+)`")
 _JSON_TYPES = {
     "str": "text",
@@ -32,9 +35,16 @@ def in_file(error: Exception, kind: Any) -> str:
     return _place(error) + cause
 
 
+def in_record(error: Exception, kind: Any) -> str:
+    """For a file that trimtab wrote itself, whatever is wrong with it. It has no full stop."""
+    if isinstance(error, ValidationError):
+        return in_file(error, kind).rstrip(".")
+    return "it is not valid JSON"
+
+
 def in_request(error: Exception, kind: Any) -> str:
     """The place and the cause, for a request's body. Its only pattern keeps control codes out."""
-    return re.sub(r"matching regex '.*'", "without control characters", in_file(error, kind))
+    return in_file(error, kind).replace(_ONLY_ALLOWED, "without control characters")
 
 
 def in_parameter(error: Exception, value: str, kind: Any) -> str:
@@ -45,7 +55,7 @@ def in_parameter(error: Exception, value: str, kind: Any) -> str:
     choices = _choices(types)
     if choices and isinstance(types[0], inspect.LiteralType):
         wrong = _WRONG_NAME.match(str(error))
-        return _one_of(choices, wrong[1] if wrong else value)
+        return "expected " + _one_of(choices, wrong["name"] if wrong else value)
     if str(error).startswith("Expected `object`"):
         names = _choices(_members(types[0].key_type)) if hasattr(types[0], "key_type") else []
         example = [*_fields(types), *names, "name"][0]
@@ -54,33 +64,44 @@ def in_parameter(error: Exception, value: str, kind: Any) -> str:
 
 
 def _place(error: Exception) -> str:
-    """Such as `hosts[1].vcpus: `. Empty for the whole value."""
+    """Such as `hosts[1].vcpus: `, or in a list `item 2: `. Empty for the whole value."""
     found = _PLACE.search(str(error))
     place = found[1].replace("[...]", "").removeprefix(".") if found else ""
+    if item := re.fullmatch(r"\[(\d+)\]\.?(.*)", place):
+        place = f"item {int(item[1]) + 1}" + (f", {item[2]}" if item[2] else "")
     return f"{place}: " if place else ""
 
 
 def _cause(error: Exception, kind: Any) -> str:
     message, types = _PLACE.sub("", str(error)), _types_at(error, kind)
-    if (wrong := _WRONG_NAME.match(message)) and (choices := _choices(types)):
-        return f"{wrong[1][:60]!r} is not allowed; {_one_of(choices, wrong[1])}"
-    if (unknown := _UNKNOWN.match(message)) and (fields := _fields(types)):
-        return f"unknown field `{unknown[1][:60]}`; {_one_of(list(fields), unknown[1])}"
+    if wrong := _WRONG_NAME.match(message):
+        name, choices = wrong["name"], _choices(types)
+        allowed = f". Give {_one_of(choices, name)}" if choices else ""
+        return f"{name[:60]!r} is not allowed{allowed}"
+    if "RFC3339" in message:
+        return _BAD_TIME
+    if unknown := _UNKNOWN.match(message):
+        fields = list(_fields(types))
+        allowed = f"Give {_one_of(fields, unknown[1])}" if fields else "Leave it out."
+        return f"unknown field `{unknown[1][:60]}`. {allowed}"
     is_about_size = " of length " in message or " matching regex " in message
     if message.startswith("Expected") and not is_about_size:
-        allowed = [_allowed(each) for each in types if not isinstance(each, inspect.NoneType)]
-        if allowed and all(allowed):
-            return f"expected {' or '.join(dict.fromkeys(allowed))}"
+        values = [_allowed(each) for each in types if not isinstance(each, inspect.NoneType)]
+        if values and all(values):
+            return f"expected {' or '.join(dict.fromkeys(values))}"
     message = _FOUND.sub("", message).replace("Object missing", "missing")
     message = re.sub(r"of length >= 1$", "that is not empty", message)
     message = re.sub(r"of length <= (\d+)$", r"with a length of at most \1", message)
-    message = message.replace("`str`", "text").replace("`array`", "a list")
+    message = _PATTERN.sub(_ONLY_ALLOWED, message)
+    for name, words in _JSON_TYPES.items():
+        message = message.replace(f"Expected `{name}`", f"Expected {words}")
+    message = re.sub(r"^(Number|Integer value) out of range", "the number is too large", message)
     return message.replace("Expected", "expected")
 
 
 def _one_of(choices: list[str], typed: str) -> str:
     hint = "" if "," in typed else did_you_mean(typed[:100], choices)
-    return f"expected one of {', '.join(choices)}.{hint}"
+    return f"one of {', '.join(choices)}.{hint}"
 
 
 def _allowed(info: inspect.Type) -> str:
@@ -99,7 +120,9 @@ def _allowed(info: inspect.Type) -> str:
             return "true or false"
         case inspect.StrType():
             return "text"
-        case inspect.CollectionType():
+        case inspect.DateTimeType():
+            return _BAD_TIME.removeprefix("expected ")
+        case inspect.CollectionType() | inspect.TupleType():
             return "a list"
         case inspect.StructType() | inspect.DictType():
             return "an object"

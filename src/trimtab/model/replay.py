@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from trimtab.errors import InputError
+from trimtab.model import msgspec_errors
 from trimtab.model.plan import Alert, Move, Rules
 from trimtab.model.snapshot import CloudIdentity
 
@@ -111,5 +112,5 @@ def is_replay(data: bytes) -> bool:
     try:
         marks = msgspec.json.decode(data, type=_Marks)
     except msgspec.DecodeError as error:
-        raise InputError(f"not a valid plan: {error}") from None
+        raise InputError(f"not a valid plan: {msgspec_errors.in_record(error, _Marks)}") from None
     return bool(marks.runs and marks.times) or any(bytes(m.at) != b"null" for m in marks.moves)

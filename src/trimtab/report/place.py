@@ -5,6 +5,7 @@ from typing import Any
 
 from trimtab.queries.place import Forecast
 from trimtab.report.page import Page
+from trimtab.scheduler.selection import refusing_steps
 from trimtab.text import counted, listed
 
 
@@ -46,17 +47,9 @@ def write_forecast(page: Page, forecast: Forecast) -> None:
         rows = [(each.host, each.zone, f"{each.guests:,}") for each in forecast.landings]
         page.table(("host", "zone", "new guests"), page.first(rows))
         page.rest(len(rows))
-    everything, *stages = forecast.stages
-    before = (stage.left for stage in forecast.stages)
-    page.bullets(
-        f"Rules that refuse hosts for the first guest ({counted(everything.left, 'host')} in all)",
-        [
-            f"The rule {stage.rule} leaves {counted(stage.left, 'host')}."
-            + (f" It refuses {stage.example}." if stage.example else "")
-            for stage, had in zip(stages, before, strict=False)
-            if stage.left < had
-        ],
-    )
+    hosts = counted(forecast.stages[0].left, "host")
+    title = f"Rules that refuse hosts for the first guest ({hosts} in all)"
+    page.bullets(title, refusing_steps(forecast.stages))
 
 
 def _defragment_options(forecast: Forecast) -> str:

@@ -202,7 +202,9 @@ class MaintenanceRun:
         if self._tries[name] < MOST_TRIES:
             return
         failure = self._drainer.failures.get(name)
-        cause = f"after {MOST_TRIES} tries, {obstacle}" + (f" ({failure})" if failure else "")
+        cause = f"after {MOST_TRIES} tries, {obstacle}" + (
+            f". This move did not succeed: {failure}" if failure else ""
+        )
         if self._records[name].may_be_released:
             self._release([name])
         else:

@@ -16,6 +16,7 @@ from trimtab.applier.journal_file import FileJournal, sync_folder
 from trimtab.errors import InputError
 from trimtab.formats.files import read_bytes, replace_file
 from trimtab.limits import JSON_BYTES
+from trimtab.model import msgspec_errors
 from trimtab.model.plan import Plan
 
 STATE_VERSION = 1
@@ -93,8 +94,9 @@ class FileStore:
                 raise InputError(f"{self.path}: a newer trimtab wrote it; upgrade trimtab")
             return msgspec.json.decode(data, type=State)
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            cause = msgspec_errors.in_record(error, State)
             raise InputError(
-                f"{self.path}: the record of an earlier run is damaged: {error}. Look in Nova for "
+                f"{self.path}: the record of an earlier run is damaged: {cause}. Look in Nova for "
                 "hosts that it left disabled and guests that it left stopped. Then remove the file"
             ) from None
 

@@ -11,6 +11,7 @@ from trimtab.cloud.protocol import cloud_id
 from trimtab.errors import InputError
 from trimtab.formats.files import read_bytes, read_snapshot, write_json
 from trimtab.limits import JSON_BYTES
+from trimtab.model import msgspec_errors
 from trimtab.model.cluster import Cluster
 from trimtab.model.snapshot import CloudIdentity, Host, Instance, Snapshot
 from trimtab.sandbox.keystone import REGION
@@ -33,7 +34,8 @@ def read_state(path: Path) -> tuple[Snapshot, Extras]:
             read_bytes(path, JSON_BYTES).removeprefix(b"\xef\xbb\xbf"), type=_Beside
         )
     except msgspec.DecodeError as error:
-        raise InputError(f"{path}: not a sandbox's state: {error}") from None
+        cause = msgspec_errors.in_record(error, _Beside)
+        raise InputError(f"{path}: not a sandbox's state: {cause}") from None
     if extras.sandbox is None:
         raise InputError(
             f"{path}: no sandbox wrote this snapshot, and --state would overwrite it; "

@@ -12,6 +12,7 @@ from msgspec import Meta, Struct
 from werkzeug.routing import Rule
 
 from trimtab.cloud.protocol import Refused
+from trimtab.model import msgspec_errors
 from trimtab.model.snapshot import in_utc
 from trimtab.sandbox.world import World
 
@@ -22,7 +23,7 @@ PAGE_SIZE = 1000
 # Printable, with no space at either end.
 Name = Annotated[str, Meta(min_length=1, max_length=255, pattern=r"\A(?!\s)[^\x00-\x1f]*(?<!\s)\Z")]
 Text = Annotated[str, Meta(max_length=255)]
-Key = Annotated[str, Meta(pattern=r"\A[a-zA-Z0-9_:. -]{1,255}\Z")]
+Key = Annotated[str, Meta(min_length=1, max_length=255, pattern=r"\A[a-zA-Z0-9_:. -]*\Z")]
 
 
 class StrictBody(Struct, forbid_unknown_fields=True):
@@ -144,8 +145,11 @@ def normalized(path: str) -> str:
 def converted(value: object, kind: type[Item], place: str) -> Item:
     try:
         return msgspec.convert(value, kind, strict=False)  # Nova takes "2" for 2.
-    except (msgspec.ValidationError, RecursionError) as error:
-        raise Refused(f"Invalid input for field/attribute {place}. {error}", 400) from None
+    except msgspec.ValidationError as error:
+        cause = msgspec_errors.in_file(error, kind)
+    except RecursionError:
+        cause = "it is nested too deeply"
+    raise Refused(f"Invalid input for field/attribute {place}: {cause}", 400)
 
 
 def absent(what: str, status: int = 400) -> Refused:

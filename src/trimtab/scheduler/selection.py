@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace as edited
+from itertools import pairwise
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -27,6 +28,7 @@ from trimtab.text import counted
 NOWHERE = ""  # The host of a guest that is yet to be placed.
 # The host itself checks the hard groups once more.
 _EVEN_IF_FORCED = (*ALWAYS, ServerGroupAffinityFilter, ServerGroupAntiAffinityFilter)
+_REQUEST = "the request"
 FORCING_HINTS = ("force_hosts", "force_nodes", "ignore_hosts")
 # Nova's API has dealt with these before it asks the scheduler, or does not mind them.
 _NOT_THE_SCHEDULERS = (
@@ -76,6 +78,16 @@ class FilterStep(NamedTuple):
     left: int  # Hosts.
     example: str | None = None  # Why it refused one of the others.
 
+    def __str__(self) -> str:
+        subject = "The request" if self.rule == _REQUEST else f"The rule {self.rule}"
+        refused = f" It refuses {self.example}." if self.example else ""
+        return f"{subject} leaves {counted(self.left, 'host')}.{refused}"
+
+
+def refusing_steps(stages: Sequence[FilterStep]) -> list[str]:
+    """Sentences on each step that leaves fewer hosts than the step before it."""
+    return [str(step) for before, step in pairwise(stages) if step.left < before.left]
+
 
 class Scheduler:
     """A model of nova-scheduler, which filters a cluster's hosts for a request."""
@@ -116,7 +128,7 @@ class Scheduler:
         stages = [FilterStep("hosts", len(hosts))]
         named = [host for host in hosts if target.allows(host) and host is not request.source]
         if len(named) < len(hosts):
-            stages.append(FilterStep("the request", len(named)))
+            stages.append(FilterStep(_REQUEST, len(named)))
         for refusal in self.blockers(request):
             return Shortlist(self.cluster, request, [], [], [*stages, _none_left(refusal)])
         rules = self.rules(request, target.forced) if rules is None else rules
@@ -181,16 +193,13 @@ class Shortlist:
             self._scores.measure(self.request, self._position[host.name])
 
     def account(self) -> str:
-        """`Of 6 hosts, capacity left 4, ComputeFilter left 4, JsonFilter left 0 (why).`"""
-        everything, *stages = self.stages
-        parts = [f"{stage.rule} left {stage.left:,}" for stage in stages]
-        why = f" ({stages[-1].example})" if stages and stages[-1].example else ""
-        hosts = counted(everything.left, "host")
-        return f"Of {hosts}, {', '.join(parts)}{why}." if parts else f"The cloud has {hosts}."
+        """How many hosts there are, and which rules refuse them."""
+        hosts = f"The cloud has {counted(self.stages[0].left, 'host')}."
+        return " ".join([hosts, *refusing_steps(self.stages)])
 
 
 def _none_left(refusal: Refusal) -> FilterStep:
-    return FilterStep(refusal.rule, 0, refusal.reason)
+    return FilterStep(refusal.rule, 0, f"every host: {refusal.reason}")
 
 
 def _filtered(

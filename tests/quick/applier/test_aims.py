@@ -268,14 +268,14 @@ def test_an_allocation_that_stays_on_the_source_fails_the_run(monkeypatch):
     monkeypatch.setattr(bench.fake_cloud.migrations, "_release", lambda _: None)
     assert not bench.succeeds(plan_of(move("g1", "a", "b")))
     assert bench.outcomes["move-1"].status == "done"
-    assert bench.review.faults[0].startswith("g1 is on b, but Placement holds it on a, b;")
+    assert bench.review.faults[0].startswith("g1 is on b, but Placement holds it on a, b.")
 
 
 def test_an_allocation_that_a_failed_move_leaves_on_the_destination_is_named():
     bench = Bench(small())
     bench.at(5, lambda: bench.fake_cloud.migrations.source_restarted("a"))
     assert not bench.succeeds(plan_of(move("g1", "a", "b")))
-    assert bench.review.faults[0].startswith("g1 is on a, but Placement holds it on a, b;")
+    assert bench.review.faults[0].startswith("g1 is on a, but Placement holds it on a, b.")
 
 
 def test_a_placement_that_cannot_be_read_is_no_success():

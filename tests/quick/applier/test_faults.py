@@ -129,7 +129,7 @@ def test_a_migration_whose_source_died_is_reported_as_in_flight():
     bench = lone()
     bench.at(5, lambda: bench.fake_cloud.set_up("A", False))
     assert bench.apply(ONE) == {"move-1": "in_flight"}
-    assert "last seen: running" in bench.outcomes["move-1"].reason
+    assert "Last seen: running" in bench.outcomes["move-1"].reason
 
 
 def test_failures_stop_the_run_only_in_a_row():
@@ -175,7 +175,7 @@ def test_a_cold_move_that_someone_reverts_has_failed():
     crash(bench, COLD, "confirm", effect=False)
     bench.fake_cloud.revert("g1")
     assert bench.apply(COLD) == {"move-1": "failed"}
-    assert "someone reverted it" in bench.outcomes["move-1"].reason
+    assert "Someone reverted the migration" in bench.outcomes["move-1"].reason
 
 
 def test_a_full_disk_starts_nothing_more_and_still_confirms():

@@ -114,9 +114,9 @@ def test_a_copy_that_does_not_converge_is_aborted_early_and_its_error_is_explain
     assert 300 < bench.times("abort")[0] < 600
     outcome = bench.outcomes["move-1"]
     assert outcome.reason == (
-        "Nova's record says error: trimtab aborted it, since the guest wrote to its memory faster "
-        "than it was copied; the guest is in ERROR on A, but it still runs there. "
-        f"To clear the state: {RESET}"
+        "Nova's record says error. trimtab aborted the migration. The guest wrote to its memory "
+        "faster than it was copied. The guest is in ERROR on A, but it still runs there. "
+        f"To clear the state, run `{RESET}`"
     )
     assert (outcome.guest_in_error, outcome.recovery_command) == (True, RESET)
     assert not bench.requests("reset_state")
@@ -152,7 +152,7 @@ def test_a_refused_reset_leaves_the_command_to_the_operator():
 
 @pytest.mark.parametrize(
     ("in_error", "words"),
-    [(True, "ended it, or libvirt or a host failed"), (False, "ended it, or someone aborted it")],
+    [(True, "ended it. (2) libvirt failed. (3) "), (False, "ended it. (2) Someone aborted it")],
 )
 def test_novas_own_timeout_is_named_and_its_error_is_not_cleared(in_error, words):
     bench = bench_of(20, "timeout", error_after_rollback=in_error)
@@ -165,7 +165,7 @@ def test_novas_own_timeout_is_named_and_its_error_is_not_cleared(in_error, words
 def test_a_force_complete_says_for_how_long_it_paused_the_guest():
     bench = bench_of(forced_seconds=40)
     assert bench.apply(ONE, on_deadline="force_complete") == {"move-1": "done"}
-    assert any("that pauses the guest" in (event.message or "") for event in bench.events)
+    assert any("That pauses the guest" in (event.message or "") for event in bench.events)
     outcome = bench.outcomes["move-1"]
     assert 40 <= outcome.paused_seconds <= 42
     assert f"paused the guest for up to {outcome.paused_seconds} seconds" in outcome.reason
@@ -208,4 +208,4 @@ def test_cells_are_named_as_a_likely_cause_of_no_valid_host():
     bench = bench_of(10)
     bench.fake_cloud.scheduler.refusal = lambda *_: "No valid host was found. "
     bench.apply(ONE)
-    assert "may be in different cells" in bench.outcomes["move-1"].reason
+    assert "(1) The two hosts are in different cells" in bench.outcomes["move-1"].reason

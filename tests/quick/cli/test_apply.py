@@ -234,3 +234,21 @@ def test_a_bad_file_of_metrics_is_refused_before_anything_starts(apply, bench, t
     with pytest.raises(InputError, match=r"load\.csv"):
         apply(moves, "--metrics", csv, "-y", **fields)
     assert bench.requests() == []
+
+
+def test_several_causes_are_a_list(apply, bench):
+    bench.fake_cloud.scheduler.refusal = lambda *_: "No valid host was found. "
+    text = apply(TWO[1:], "--yes").stdout.partition("\nFailed\n")[2]
+    assert " ".join(text.split()).startswith(
+        "- move-1 (migrate g2: A -> B): Nova's record says error. The reason: No valid host was "
+        "found. The guest is on A. trimtab's own checks had passed. The possible causes are: - "
+    )
+    assert "\n    - The two hosts are in" in text and "\n    - Nova has a filter" in text
+
+
+def test_each_rule_that_refuses_a_destination_has_a_line(apply, bench):
+    hosts = bench.fake_cloud.state.hosts
+    hosts["B"] = msgspec.structs.replace(hosts["B"], status="disabled", memory_mb=512)
+    text = apply(TWO[1:], "--yes").stdout.partition("\nSkipped\n")[2]
+    reasons = int(re.search(r"B cannot take the guest, for (\d) reasons:\n", text)[1])
+    assert text.count("\n    - ") == reasons > 1

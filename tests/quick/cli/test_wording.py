@@ -67,18 +67,18 @@ def test_a_rule_is_named_once(rule, reason, text):
             "workload_stabilization",
             "metrics",
             '["allocated_rom"]',
-            "[0]: 'allocated_rom' is not allowed; expected one of allocated_ram, allocated_vcpus, "
+            "item 1: 'allocated_rom' is not allowed. Give one of allocated_ram, allocated_vcpus, "
             "instance_cpu_usage, instance_ram_usage. Did you mean 'allocated_ram'?",
         ),
         (
             "zone_migration",
             "compute_nodes",
             '[{"src_nod": "A"}]',
-            "[0]: unknown field `src_nod`; expected one of src_node, dst_node. "
+            "item 1: unknown field `src_nod`. Give one of src_node, dst_node. "
             "Did you mean 'src_node'?",
         ),
-        ("zone_migration", "compute_nodes", "[{}]", "[0]: missing required field `src_node`"),
-        ("zone_migration", "compute_nodes", "[1]", "[0]: expected an object"),
+        ("zone_migration", "compute_nodes", "[{}]", "item 1: missing required field `src_node`"),
+        ("zone_migration", "compute_nodes", "[1]", "item 1: expected an object"),
     ],
 )
 def test_a_bad_parameter_is_named_with_the_allowed_values(strategy, name, value, cause):

@@ -93,7 +93,7 @@ def test_unknown_fields_are_ignored(path):
         ("hosts.1.vcpus", -1, "hosts[1].vcpus"),
         ("hosts.1.vcpus", 10**30, "hosts[1].vcpus"),
         ("hosts.1.vcpus", None, "hosts[1]: missing required field `vcpus`"),
-        ("hosts.1.state", "asleep", "hosts[1].state: 'asleep' is not allowed; expected one of "),
+        ("hosts.1.state", "asleep", "hosts[1].state: 'asleep' is not allowed. Give one of "),
         ("hosts.1.name", "", "hosts[1].name"),
         ("hosts.1.name", "a", "hosts[1].name: duplicate name 'a', also at hosts[0]"),
         ("hosts.0.cpu_allocation_ratio", float("nan"), "not JSON: invalid character at 'NaN"),

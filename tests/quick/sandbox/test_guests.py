@@ -65,9 +65,10 @@ def test_the_fault_says_how_many_hosts_each_filter_left(serve):
     nova = serve(cloud.host("c", gib=1).snapshot())
     server = nova.boot("new", flavor=nova.flavor("e5", ram_mb=2048, extra_specs={"cpu": "e5"}))
     assert nova.server(server)["fault"]["message"] == (
-        "No valid host was found. Of 3 hosts, max_unit left 2, ComputeFilter left 2, "
-        "AggregateInstanceExtraSpecsFilter left 0 (a: its flavor asks for cpu=e5, and the host has "
-        "no cpu)."
+        "No valid host was found. The cloud has 3 hosts. The rule max_unit leaves 2 hosts. "
+        "It refuses c: it needs 2,048 MEMORY_MB, and one guest may have 1,024. "
+        "The rule AggregateInstanceExtraSpecsFilter leaves 0 hosts. "
+        "It refuses a: its flavor asks for cpu=e5, and the host has no cpu."
     )
     assert nova.do(server, "os-stop") == 409
     nova.delete(server)
@@ -119,7 +120,8 @@ def test_a_refused_move_says_why_in_its_action(nova):
     nova.do("x", "migrate", {"host": "big"})
     (action,) = nova.compute.get("/servers/x/os-instance-actions").json()["instanceActions"]
     shown = nova.compute.get(f"/servers/x/os-instance-actions/{action['request_id']}").json()
-    assert "SpecsFilter left 0 (big: " in shown["instanceAction"]["events"][0]["details"]
+    details = shown["instanceAction"]["events"][0]["details"]
+    assert "The request leaves 1 host. " in details and "0 hosts. It refuses big: " in details
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import pytest
 from tests.support.clouds import Cloud
 from trimtab.api import InputError, make_plan
 
-NAMES = "expected one of allocated_ram, allocated_vcpus, instance_cpu_usage, instance_ram_usage"
+NAMES = "one of allocated_ram, allocated_vcpus, instance_cpu_usage, instance_ram_usage"
 CLOUD = Cloud("A", "B").guest("g", "A", 4).snapshot()
 
 

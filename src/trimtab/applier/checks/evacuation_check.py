@@ -6,6 +6,7 @@ from datetime import datetime
 from trimtab.applier.checks.load_check import LoadCheck
 from trimtab.applier.checks.plan_rules import GONE, PlanRules
 from trimtab.applier.checks.precheck import Precheck, Slots
+from trimtab.applier.checks.refusals import cannot_arrive, cannot_leave
 from trimtab.applier.checks.terms_check import TermsCheck
 from trimtab.applier.context import Context
 from trimtab.applier.journal import Intent, move_facts
@@ -76,7 +77,7 @@ class EvacuationCheck(Precheck):
             return None
         self._heard_at[host].add(changed_at)
         if len(self._heard_at[host]) >= _SIGNS_OF_LIFE:
-            reason = f"{host} is forced down, but its nova-compute still reports, so it is not dead"
+            reason = f"{host} is forced down, but its nova-compute still reports. It is not dead"
             return Outcome("skipped", reason)
         return Wait(f"{host} must first be silent for {silence:g} s", min(left, PAUSE))
 
@@ -95,10 +96,10 @@ def judge_evacuation(
     if is_moving(cluster, guest):
         return _being_moved(guest.id)
     if refusals := departure_refusals(manager, evacuation):
-        return Outcome("skipped", "; ".join(each.reason for each in refusals))
+        return Outcome("skipped", cannot_leave([each.reason for each in refusals]))
     if not (refusals := arrival_refusals(manager, evacuation)):
         return None
-    reason = f"{evacuation.destination_node} will not do: {'; '.join(map(str, refusals))}"
+    reason = cannot_arrive(evacuation.destination_node, refusals)
     destination = cluster.host_named.get(evacuation.destination_node)
     if destination and destination.record.in_service and (destination.unsettled or is_freeing):
         return Wait(reason)

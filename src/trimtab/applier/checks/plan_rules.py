@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
+from trimtab.applier.checks.refusals import cannot_arrive, cannot_leave
 from trimtab.applier.outcomes import Outcome, Wait
 from trimtab.applier.running.migration_tracker import is_busy
 from trimtab.config.overlay import configured
@@ -75,7 +76,7 @@ def judge_departure(manager: FilterManager, task: Task, move: Migrate) -> Outcom
     if (host := cluster.host_of(guest).name) != move.source_node:
         if not move.destination_node and move.source_node not in cluster.host_named:
             return Outcome(
-                "skipped", f"there is no host {move.source_node}; the guest is on {host}"
+                "skipped", f"there is no host {move.source_node}. The guest is on {host}"
             )
         is_there = move.destination_node in (None, host) or host in task.later_hosts
         if is_there and guest.state != "error":
@@ -85,7 +86,7 @@ def judge_departure(manager: FilterManager, task: Task, move: Migrate) -> Outcom
     if task.was_stopped and move.migration_type == "cold" and guest.state == "active":
         return Outcome("skipped", "the guest has been started, and a cold move would reboot it")
     if blockers := manager.blockers(cluster.request(guest, move.migration_type)):
-        return Outcome("skipped", "; ".join(map(str, blockers)))
+        return Outcome("skipped", cannot_leave([str(each) for each in blockers]))
     return None
 
 
@@ -102,7 +103,7 @@ def judge_arrival(
     request = cluster.request(cluster.instances[move.resource_id], move.migration_type)
     if not (refusals := manager.verdict(request, host)):
         return None
-    reason = f"{host_name} will not do: {'; '.join(map(str, refusals))}"
+    reason = cannot_arrive(host_name, refusals)
     if host.unsettled or is_freeing:
         fixed = [rule for rule in (*manager.filters, *manager.policies) if rule.reads is not None]
         if not judge(fixed, request, host):

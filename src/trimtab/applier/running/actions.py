@@ -73,7 +73,7 @@ class RunningAction:
         raise NotImplementedError
 
     def unfinished(self, why: str) -> Outcome:
-        return Outcome("in_flight", f"{why}; last seen: {self.state}", self.intent.destination)
+        return Outcome("in_flight", f"{why}. Last seen: {self.state}", self.intent.destination)
 
     def _request(self) -> None:
         raise NotImplementedError

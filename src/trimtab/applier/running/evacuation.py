@@ -3,6 +3,7 @@
 from trimtab.applier.context import Context
 from trimtab.applier.journal import Intent
 from trimtab.applier.outcomes import Outcome, Wait
+from trimtab.applier.running import migration_words as words
 from trimtab.applier.running.actions import ACCEPTED, DELETED, RunningAction
 from trimtab.applier.running.migration import REASON_LAG, SETTLING
 from trimtab.cloud.protocol import MigrationRecord, Refused
@@ -74,15 +75,15 @@ class RunningEvacuation(RunningAction):
         is_settled = has_failed and not _is_rebuilding(guest)
         if waited < (REASON_LAG if is_settled else SETTLING):
             return None
-        where = f"the guest is {'in ERROR on' if in_error else 'on'} {guest.host}"
-        reason = f"Nova's record says {record.status}: {self._cause(record)}; {where}"
+        where = f"The guest is {'in ERROR on' if in_error else 'on'} {guest.host}"
+        reason = words.failure_text(record.status, words.quoted(self._novas_reason(record)), where)
         return Outcome("failed", reason, self._destination, record.uuid)
 
-    def _cause(self, record: MigrationRecord) -> str:
+    def _novas_reason(self, record: MigrationRecord) -> str | None:
         try:
-            return (self.cloud.failure_reason(record) or "Nova gives no reason").rstrip(".")
+            return self.cloud.failure_reason(record)
         except CloudError as error:
-            return f"its reason cannot be read ({error})"
+            return words.unreadable(error)
 
 
 def _is_rebuilding(guest: Instance) -> bool:

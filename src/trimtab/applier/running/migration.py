@@ -31,10 +31,10 @@ QUIET_RECORD = 30.0  # Seconds without a change, after which the source's servic
 RUNNING = "running"
 _ARRIVED = ("completed", "confirmed")
 _OUR_ABORTS = {
-    STALLED: "trimtab aborted it, since the guest wrote to its memory faster than it was copied",
-    LATE: "trimtab aborted it, since it had passed its deadline and was not gaining",
+    STALLED: "The guest wrote to its memory faster than it was copied",
+    LATE: "It had passed its deadline, and the copy was making no progress",
 }
-_NOT_STARTED = "trimtab aborted it, since it did not start by its deadline"
+_NOT_STARTED = "It had not started by its deadline"
 
 
 class RunningMigration(RunningAction):
@@ -159,7 +159,7 @@ class RunningMigration(RunningAction):
         if not self.notes.keys() & _OUR_ABORTS.keys():
             self._note(reason)
         if self.context.options.on_deadline == "force_complete":
-            saying = f"it is {reason}, so asking Nova to force-complete it; {words.FORCING}"
+            saying = f"it is {reason}, so asking Nova to force-complete it. {words.FORCING}"
             self._ask("force_complete", lambda: self.cloud.force_complete(record), saying)
         else:
             saying = f"it is {reason}, so asking Nova to abort it"
@@ -216,7 +216,7 @@ class RunningMigration(RunningAction):
         return replace(done, reason=words.forced_text(paused), paused_seconds=paused)
 
     def _failed(self, record: MigrationRecord, guest: Instance, said: str | None) -> Outcome | None:
-        in_error, where, command = guest.state == "error", f"the guest is on {guest.host}", None
+        in_error, where, command = guest.state == "error", f"The guest is on {guest.host}", None
         if in_error:
             runs = self._runs(guest)
             if runs and self._is_resetting(record, guest):
@@ -225,8 +225,10 @@ class RunningMigration(RunningAction):
             where = words.in_error_text(guest, runs, record.kind == "live", hosts)
             command = words.reset_command(guest) if runs else None
         elif self._was_sent("reset_state"):
-            where += ", and trimtab cleared the ERROR that the abort left"
-        reason = f"Nova's record says {record.status}: {self._cause(record, said)}; {where}"
+            where += ". trimtab cleared the ERROR that the abort left"
+        cause, possible = self._cause(record, said)
+        phase = "The migration was in post-copy" if POST_COPY in self.notes else None
+        reason = words.failure_text(record.status, phase, cause, where, possible)
         return Outcome("failed", reason, self.destination, record.uuid, in_error, command)
 
     def _runs(self, guest: Instance) -> bool:
@@ -267,12 +269,11 @@ class RunningMigration(RunningAction):
         except CloudError as error:
             if self.intent.retry_at:  # Then the outcome depends on it.
                 raise
-            return f"its reason cannot be read ({error})"
+            return words.unreadable(error)
 
-    def _cause(self, record: MigrationRecord, said: str | None) -> str:
+    def _cause(self, record: MigrationRecord, said: str | None) -> tuple[str, str | None]:
         if self._was_sent("abort") and record.status in ("cancelled", "error"):
             reasons = (text for step, text in _OUR_ABORTS.items() if step in self.notes)
-            return next(reasons, _NOT_STARTED)
+            return f"trimtab aborted the migration. {next(reasons, _NOT_STARTED)}", None
         was_copying = record.kind == "live" and bool(record.destination)
-        cause = words.novas_cause(record.status, said, was_copying)
-        return f"in post-copy, {cause}" if POST_COPY in self.notes else cause
+        return words.novas_cause(record.status, said, was_copying)

@@ -138,7 +138,7 @@ class RunningSwitchOff(RunningPowerChange):
         return f"{self._name} is not off after {timeout:,.0f} s"
 
     def _another_machine(self, did: str) -> str:
-        return f"the BMC's machine {did}, but {self._name} is up in Nova; is it another machine?"
+        return f"the BMC's machine {did}, but {self._name} is up in Nova. Is it another machine?"
 
     def _end_in_failure(self, host: Host) -> Outcome | None:
         is_ours = is_disabled_for(host, SWITCHED_OFF) and host.state == "up"
@@ -173,8 +173,8 @@ class RunningWake(RunningPowerChange):
             if was_asked or self._has_waited(_SETTLE):
                 self._is_marked(host, FREED)
         elif self._has_waited(timeout):
-            found = f"its power is {power}, and it is {host.state} in Nova"
-            self._fail(f"{self._name} is not back after {timeout:,.0f} s: {found}")
+            found = f"Its power is {power}. Nova shows it as {host.state}"
+            self._fail(f"{self._name} is not back after {timeout:,.0f} s. {found}")
         elif power == "off" and host.state == "down":
             self._switch(on=True)
         else:

@@ -14,6 +14,7 @@ from trimtab.applier.journal import Unfinished
 from trimtab.applier.outcomes import Outcome
 from trimtab.errors import InputError
 from trimtab.failover.evacuation_rules import STRATEGY as EVACUATION
+from trimtab.model import msgspec_errors
 from trimtab.model.actions import Evacuate, Migrate, PowerChange, ServiceState
 from trimtab.model.cluster import Cluster
 from trimtab.model.plan import Plan
@@ -200,7 +201,9 @@ def _given(parameters: dict[str, Any]) -> _Given:
     try:
         return msgspec.convert(parameters, _Given, strict=False)
     except msgspec.ValidationError as error:
-        raise InputError(f"the plan's parameters: {error}") from None
+        raise InputError(
+            f"the plan's parameters: {msgspec_errors.in_file(error, _Given)}"
+        ) from None
 
 
 def _drained(given: _Given) -> list[str]:

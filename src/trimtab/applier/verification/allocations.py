@@ -64,7 +64,7 @@ class AllocationCheck:
             hosts = listed(sorted([*held[ident], *leaked])) or "no host"
             name = guest.label if guest.label == ident else f"{guest.label} ({ident})"
             found[ident] = (
-                f"{name} is on {guest.host}, but Placement holds it on {hosts}; {_REPAIR}."
+                f"{name} is on {guest.host}, but Placement holds it on {hosts}. {_REPAIR}."
             )
         return found
 

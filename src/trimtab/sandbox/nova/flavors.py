@@ -28,7 +28,7 @@ routes = RouteTable(f"{PREFIX}/flavors")
 
 _Size = Annotated[int, Meta(ge=0, lt=2**31)]
 _Positive = Annotated[int, Meta(ge=1, lt=2**31)]
-_Id = Annotated[str, Meta(pattern=r"\A(?! )[a-zA-Z0-9._ -]{1,255}(?<! )\Z")]
+_Id = Annotated[str, Meta(min_length=1, max_length=255, pattern=r"\A(?! )[a-zA-Z0-9._ -]*(?<! )\Z")]
 _Specs = dict[Key, Text | int | float]
 _VALUES = {r"trait[\w-]*:.*": "required|forbidden", r"resources[\w-]*:.*": "[0-9]+"}
 

@@ -15,7 +15,7 @@ routes = RouteTable(f"{PREFIX}/os-keypairs")
 
 
 class _New(StrictBody):
-    name: Annotated[str, Meta(pattern=r"\A[a-zA-Z0-9@._ -]{1,255}\Z")]
+    name: Annotated[str, Meta(min_length=1, max_length=255, pattern=r"\A[a-zA-Z0-9@._ -]*\Z")]
     public_key: str | None = None
     type: Literal["ssh"] = "ssh"
     user_id: str | None = None

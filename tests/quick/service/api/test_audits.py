@@ -50,11 +50,11 @@ def test_watchers_others_are_refused_with_what_is_missing(api):
         ({"audit_type": "EVENT", "audit_template_uuid": "t"}, "400 Audit template 't' could not"),
         (
             DUMMY | {"audit_type": "DAILY"},
-            "400 The body is not valid: audit_type: 'DAILY' is not allowed; expected one of ONE",
+            "400 The body is not valid: audit_type: 'DAILY' is not allowed. Give one of ONE",
         ),
         (
             DUMMY | {"state": "ONGOING"},
-            "400 The body is not valid: unknown field `state`; expected",
+            "400 The body is not valid: unknown field `state`. Give",
         ),
         (DUMMY | {"strategy": "basic"}, "400 The strategy basic serves the goal server_consol"),
         (DUMMY | {"parameters": {"para1": 2}}, "400 Parameters belong to a strategy"),
@@ -127,7 +127,7 @@ def test_a_templates_parameters_may_be_partial_but_stay_with_their_strategy(api)
         ([{"op": "add", "path": "/name"}], "400 To add /name, give a value."),
         (
             [{"op": "move", "path": "/name"}],
-            "400 The body is not valid: [0].op: 'move' is not allowed",
+            "400 The body is not valid: item 1, op: 'move' is not allowed",
         ),
         ({"state": "CANCELLED"}, "400 The body is not valid: expected a list, but found an object"),
     ],

@@ -11,7 +11,7 @@ def test_a_plan_that_runs_whole_is_solved(admin, service):
     service.start(plan := service.planned())
     service.tick()
     page, report = pages(admin, plan)
-    assert "Solved" in report and "whole plan" not in page + report
+    assert "Solved" in report and "for the whole plan" not in page + report
 
 
 def test_a_skip_is_told_before_the_run_and_after_it(admin, service):

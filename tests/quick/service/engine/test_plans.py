@@ -93,7 +93,7 @@ def test_a_move_that_has_become_wrong_is_skipped(service):
     service.fake_cloud.set_service("b", False)
     service.tick()
     assert (service.states(plan), service.requests()) == (("SUCCEEDED", ["SKIPPED"]), [])
-    assert "b will not do" in service.actions(plan)[0].status_message
+    assert "b cannot take the guest" in service.actions(plan)[0].status_message
 
 
 def test_an_old_plan_moves_nothing(service):
@@ -102,7 +102,7 @@ def test_an_old_plan_moves_nothing(service):
     service.tick(3601)
     assert service.states(waiting) == ("SUPERSEDED", ["CANCELLED"])
     assert service.states(started) == ("FAILED", ["CANCELLED"])
-    assert service.fresh(started).status_message.endswith("make a new plan.")
+    assert service.fresh(started).status_message.endswith("Make a new plan.")
 
 
 @pytest.mark.parametrize(("silences", "state"), [(5, "SUCCEEDED"), (999, "FAILED")])

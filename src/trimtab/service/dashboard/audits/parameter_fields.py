@@ -9,6 +9,7 @@ from msgspec import inspect
 from werkzeug.datastructures import MultiDict
 
 from trimtab.errors import InputError
+from trimtab.model import msgspec_errors
 from trimtab.service.api.errors import shown
 from trimtab.strategies.parameters import Parameters, describe
 
@@ -107,7 +108,8 @@ def _from_json(field: Field, text: str) -> Any:
     try:
         return msgspec.json.decode(text)
     except (msgspec.DecodeError, ValueError, RecursionError) as error:
-        raise InputError(f"parameter {field.name}: {error}") from None
+        cause = msgspec_errors.in_syntax(error, text.encode(errors="replace"))
+        raise InputError(f"parameter {field.name}: {cause}") from None
 
 
 def _options(kind: inspect.Type) -> list[inspect.Type]:

@@ -200,7 +200,7 @@ class PlanRun:
         if event.event != "waiting" and not (self._job and self._job.cloud_fault):
             self._note_progress()
         if event.event == "stopping":
-            self._halted = (event.message or "").rpartition("; waiting for")[0]
+            self._halted = (event.message or "").rpartition(". Waiting for")[0]
         elif event.action and event.event in ("progress", "waiting"):
             self._journal.remark(event.action, event.message, event.progress)
         elif event.event == "waiting":
