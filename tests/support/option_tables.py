@@ -1,7 +1,10 @@
-"""The tables of options in docs/configuration.md, from the records of the settings."""
+"""The manual's tables of options, from the records of the settings."""
 
-from trimtab.config.sections import OPTIONS
+import re
+
+from trimtab.config.sections import OPTIONS, TERMS_OPTIONS
 from trimtab.config.settings import ACTION_WEIGHTS, PARALLELIZATION
+from trimtab.model.scheduler_settings import SchedulerSettings
 
 _MARK = "<!-- `python -m tests.support.reference` generates the rest of this section. -->"
 
@@ -11,8 +14,19 @@ def with_tables(text):
     return "\n\n".join([before + _MARK, *_parts()]) + "\n" + rest[rest.index("\n## ") :]
 
 
+def with_multipliers(text):
+    """The last column of each row that names weighers' multipliers becomes their one default."""
+
+    def row(found):
+        names = re.findall(r"`(\w+)`", found[2])
+        (default,) = {getattr(SchedulerSettings(), name) for name in names}
+        return f"{found[1]} {default:,.10g} |"
+
+    return re.sub(r"(?m)^(\| (`\w+_multiplier`[^|]*)\|[^|]*\|).*", row, text)
+
+
 def _parts():
-    for section, options in OPTIONS.items():
+    for section, options in (OPTIONS | {"terms:NAME": TERMS_OPTIONS}).items():
         yield f"### `[{section}]`"
         rows = [_row(name, field) for name, field in options.items()]
         yield "\n".join(["| Option | Default | Meaning |", "| --- | --- | --- |", *rows])

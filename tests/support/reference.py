@@ -11,6 +11,8 @@ def pages():
     yield ROOT / "docs/commands.md", command_reference.page()
     page = ROOT / "docs/configuration.md"
     yield page, option_tables.with_tables(page.read_text())
+    page = ROOT / "docs/host-grouping.md"
+    yield page, option_tables.with_multipliers(page.read_text())
     for page, rows in parameter_tables.pages():
         yield page, parameter_tables.with_table(page.read_text(), rows)
 

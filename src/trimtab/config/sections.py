@@ -41,7 +41,9 @@ OPTIONS: dict[str, dict[str, inspect.Field]] = {
 }
 """trimtab's own options, by section and name."""
 
-_TERMS = {name: f for name, f in _fields(inspect.type_info(TenantTerms)).items() if name != "name"}
+TERMS_OPTIONS = {n: f for n, f in _fields(inspect.type_info(TenantTerms)).items() if n != "name"}
+"""The options of each [terms:NAME] section."""
+
 _SECTIONS = {*OPTIONS, *_OPEN, *OSLO_OPTIONS, *(section for section, _ in NOVA_OPTIONS)}
 
 
@@ -117,7 +119,7 @@ def _is_terms(section: str) -> bool:
 
 
 def _options_of(section: str) -> dict[str, inspect.Field]:
-    return _TERMS if _is_terms(section) else OPTIONS.get(section, {})
+    return TERMS_OPTIONS if _is_terms(section) else OPTIONS.get(section, {})
 
 
 def _places(files: Sequence[IniFile], section: str) -> str:
@@ -181,7 +183,8 @@ def _unknown_option(entry: Entry) -> InputError:
     known = (*OPTIONS.items(), *OSLO_OPTIONS.items())
     options = [*CURRENT_OPTIONS, *((s, name) for s, names in known for name in names)]
     if _is_terms(entry.section):
-        hint = did_you_mean(entry.key.lower(), _TERMS) or f" It has {', '.join(_TERMS)}."
+        hint = did_you_mean(entry.key.lower(), TERMS_OPTIONS)
+        hint = hint or f" It has {', '.join(TERMS_OPTIONS)}."
     elif homes := [section for section, name in options if name == entry.key]:
         hint = f" It belongs in [{homes[0]}]."
     else:

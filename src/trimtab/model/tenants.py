@@ -15,13 +15,41 @@ class TenantTerms(Struct, frozen=True, omit_defaults=True):
     """
 
     name: Word
-    projects: tuple[Word, ...] = ()
-    metadata: tuple[Word, ...] = ()  # Each is `KEY=VALUE`.
-    no_moves: tuple[Word, ...] = ()  # Each is a window, such as `Mon-Fri 08:00-18:00`.
-    timezone: Word = "UTC"
-    margin: Annotated[int, Meta(ge=0, le=86400)] = 600  # Seconds from a move's end to a window.
-    max_at_once: Most | None = None
-    max_per_day: Most | None = None
+    projects: Annotated[
+        tuple[Word, ...], Meta(description="The ids of projects, not their names.")
+    ] = ()
+    metadata: Annotated[
+        tuple[Word, ...],
+        Meta(
+            description="Pairs of KEY=VALUE. A guest matches if it has one of them, in upper or "
+            "lower case."
+        ),
+    ] = ()
+    no_moves: Annotated[
+        tuple[Word, ...],
+        Meta(
+            description="The closed hours, in which no guest is moved, such as Mon-Fri 08:00-18:00."
+        ),
+    ] = ()
+    timezone: Annotated[
+        str, Meta(min_length=1, description="The time zone of the closed hours.")
+    ] = "UTC"
+    margin: Annotated[
+        int,
+        Meta(
+            ge=0,
+            le=86400,
+            description="A move must be expected to end at least this many seconds before the "
+            "closed hours begin.",
+        ),
+    ] = 600
+    max_at_once: Annotated[
+        Most | None,
+        Meta(description="The most guests of one project that may be moving at the same time."),
+    ] = None
+    max_per_day: Annotated[
+        Most | None, Meta(description="The most moves of one project's guests in any 24 hours.")
+    ] = None
 
 
 class Spread(Struct, frozen=True, omit_defaults=True):
