@@ -1,17 +1,15 @@
 """Operators' own commands, typed into the real `nova` and `openstack` clients."""
 
 import re
-import shlex
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 from tests.support.lab import BIN, ENDED, HOST, wait_for
+from tests.support.manual import GROUPING_GUIDE, blocks, lines_for
 from tests.support.sandbox import Client, environment_for, sandbox_process
 from tests.support.sandbox_of_lab import snapshot_of
 from trimtab.formats.files import write_json
 
-GUIDE = Path(__file__).parents[2] / "docs/host-grouping.md"
 PUBLIC_KEY = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIOg3RIVSvDPxFYWzrSyaOx8DQ/ClNjU/VhR3fBpYUUGN test"
 NETWORK = "a18d722f-1edf-4e17-a86d-a96c45fcaaaf"
 
@@ -146,14 +144,12 @@ def test_the_transcripts_end_alike_in_the_sandbox_and_in_nova(lab, tmp_path):
 
 
 def test_the_guides_commands_print_what_it_shows(lab, tmp_path):
-    guide = GUIDE.read_text()
-    (tmp_path / "trimtab.conf").write_text(re.findall(r"```ini\n(.*?)```", guide, re.DOTALL)[0])
-    blocks = "".join(re.findall(r"```console\n(.*?)```", guide, re.DOTALL)).replace("\\\n", "")
-    start, *steps = (step.splitlines() for step in re.split(r"^\$ ", blocks, flags=re.M)[1:])
-    assert shlex.split(start[0])[:2] == ["trimtab", "sandbox"] and len(steps) > 10
-    with sandbox_process(*shlex.split(start[0])[2:], cwd=tmp_path) as variables:
+    ((page, (start, *steps)),) = lines_for(GROUPING_GUIDE).items()
+    (tmp_path / "trimtab.conf").write_text(blocks(page, "ini")[0])
+    assert start.words[:2] == ["trimtab", "sandbox"] and len(steps) > 10
+    with sandbox_process(*start.words[2:], cwd=tmp_path) as variables:
         sh = Terminal(None, variables, lab.variables["LAB_BIN"], tmp_path)
-        for command, *shown in steps:
-            printed = sh(command, status=None if shown else 0)
-            for piece in " ".join(shown).split("..."):
-                assert " ".join(piece.split()) in printed, command
+        for line in steps:
+            printed = sh(line.text, status=None if line.shown else 0)
+            for piece in line.shown.split("..."):
+                assert " ".join(piece.split()) in printed, line.text

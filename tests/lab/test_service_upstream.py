@@ -4,7 +4,6 @@ They spend much of their time waiting, so all three run at once, each against a 
 """
 
 import re
-import sys
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
@@ -88,9 +87,7 @@ def start_client_tests(stack, folder, lab):
     command = [upstream_bin() / "python", "-P", warm_openstack.__file__, "serve", socket]
     warm = stack.enter_context(running(command, folder / "warm.log", env))
     announced(warm, folder / "warm.log", "(ready)")
-    launch = f"'{sys.executable}' -IS '{warm_openstack.__file__}' run '{socket}'"
-    (folder / "openstack").write_text(f'#!/bin/sh\nexec {launch} "$@"\n')
-    (folder / "openstack").chmod(0o755)
+    warm_openstack.write_launcher(folder / "openstack", socket)
     wait_for(lambda: served.call("GET", "/v1/services").json()["services"], "the engine")
     env["PATH"] = f"{folder}:{env['PATH']}"
     return discover("watcherclient/tests/client_functional"), env

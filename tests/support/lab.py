@@ -28,12 +28,12 @@ TASK = "OS-EXT-STS:task_state"
 
 
 def wait_for(condition, what, seconds=180):
-    """The first true value of `condition()`."""
-    deadline = time.monotonic() + seconds
+    """The first true value of `condition()`. A long wait asks less often, to spare the servers."""
+    began = time.monotonic()
     while not (value := condition()):
-        if time.monotonic() > deadline:
+        if (waited := time.monotonic() - began) > seconds:
             raise TimeoutError(f"waited {seconds} s for {what}")
-        time.sleep(0.2)
+        time.sleep(min(max(0.2, waited / 10), 1))
     return value
 
 
@@ -104,13 +104,13 @@ class Lab:
     def stop(self):
         self.run("down")
 
-    def session(self, user):
+    def session(self, user, project=None):
         """For `admin`, or for `demo`, a member of the project of that name."""
         auth = v3.Password(
             auth_url=self.variables["OS_AUTH_URL"],
             username=user,
             password=self.variables["OS_PASSWORD"],
-            project_name=user,
+            project_name=project or user,
             user_domain_id="default",
             project_domain_id="default",
         )

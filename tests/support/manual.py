@@ -1,4 +1,4 @@
-"""The manual's pages, and the code in them."""
+"""The manual's pages, the code in them, and the tests that run it."""
 
 import re
 import shlex
@@ -10,6 +10,12 @@ from pathlib import Path
 ROOT = Path(__file__).parents[2]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
 SERVICE_CONFIG = "/etc/trimtab/trimtab.conf"
+
+COMMANDS = "tests/packaging/test_manual_commands.py"
+BENCHMARKS = "tests/packaging/test_manual_benchmarks.py"
+CLIENTS = "tests/lab/test_manual_clients.py"
+KEYSTONE = "tests/lab/test_manual_clients.py::test_the_service_gets_its_user_and_endpoint"
+GROUPING_GUIDE = "tests/lab/test_sandbox_clients.py::test_the_guides_commands_print_what_it_shows"
 
 
 def blocks(page, language):
@@ -83,9 +89,28 @@ def shell_lines(page, *programs):
     ]
 
 
-def commands(text, program="trimtab"):
-    return [line.words[1:] for line in lines_in(text) if line.program == program]
+def runner_of(page, line):
+    """The test that runs a line wherever it is added, or None. That test asks `lines_for`."""
+    name = page_name(page)
+    words = shlex.shlex(line.text, posix=True, punctuation_chars=True)
+    if {"|", "||", "&&", ";"} & set(words):  # Most of these tests would run only the first program.
+        return None
+    if name == "docs/benchmarks.md" and line.program in ("make", "python"):
+        return BENCHMARKS
+    if line.program not in ("trimtab", "openstack"):
+        return None
+    if name == "docs/host-grouping.md":
+        return GROUPING_GUIDE
+    if line.program == "openstack":
+        return KEYSTONE if line.words[1] in ("user", "role", "service", "endpoint") else CLIENTS
+    by_catalogue = line.words[1] in ("pause", "resume") and "--config" not in line.words
+    return CLIENTS if by_catalogue or "PLAN" in line.words else COMMANDS
 
 
-def commands_of(page, program="trimtab"):
-    return commands("".join(blocks(page, "(?:sh|bash|shell)")), program)
+def lines_for(runner):
+    """Each page that has lines for this test, with those lines."""
+    found = {
+        page_name(page): [line for line in shell_lines(page) if runner_of(page, line) == runner]
+        for page in PAGES
+    }
+    return {page: lines for page, lines in found.items() if lines}

@@ -81,7 +81,7 @@ class Served:
         with ExitStack() as stack:
             self._start(stack)
             if self._register:
-                stack.enter_context(_in_catalogue(self.lab, self.region, self.url))
+                stack.enter_context(in_catalogue(self.lab, self.region, self.url))
             self._session = self.lab.session("admin") if self.lab else None
             self._stack = stack.pop_all()
         return self
@@ -148,7 +148,7 @@ def announced(process, log, pattern):
 
 
 @contextmanager
-def _in_catalogue(lab, region, url):
+def in_catalogue(lab, region, url):
     keystone = lab.keystone
     with ExitStack() as undo:
         if region != "RegionOne":

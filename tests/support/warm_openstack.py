@@ -1,7 +1,8 @@
 """An `openstack` command that does not import itself anew on each run.
 
 Watcher's client tests run it some 200 times, and most of each run is imports. `serve SOCKET` does
-them once, and forks the real client for each `run SOCKET ARGUMENT...`, with that caller's streams.
+them once, and forks the real client for each `run SOCKET ARGUMENT...`, with that caller's streams
+and OS_* variables.
 """
 
 import json
@@ -44,7 +45,9 @@ def _run_for(caller, main):
     message, streams, _, _ = socket.recv_fds(caller, 2**16, 2)
     for number, stream in enumerate(streams, 1):
         os.dup2(stream, number)
-    sys.argv = ["openstack", *json.loads(message)]
+    arguments, variables = json.loads(message)
+    sys.argv = ["openstack", *arguments]
+    os.environ.update(variables)
     try:
         return main()
     except SystemExit as ending:
@@ -57,8 +60,15 @@ def _run_for(caller, main):
 def run(path, *arguments):
     server = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
     server.connect(path)
-    socket.send_fds(server, [json.dumps(arguments).encode()], [1, 2])
+    variables = {name: text for name, text in os.environ.items() if name.startswith("OS_")}
+    socket.send_fds(server, [json.dumps([arguments, variables]).encode()], [1, 2])
     sys.exit((server.recv(1) or b"\xff")[0])
+
+
+def write_launcher(file, path):
+    """A program that stands for `openstack`, and uses the server at this socket."""
+    file.write_text(f"#!/bin/sh\nexec '{sys.executable}' -IS '{__file__}' run '{path}' \"$@\"\n")
+    file.chmod(0o755)
 
 
 if __name__ == "__main__":

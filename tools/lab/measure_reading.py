@@ -3,11 +3,11 @@
 From the repository's root: python -m tools.lab.measure_reading DIR PORT
 """
 
+import argparse
 import os
 import signal
 import statistics
 import subprocess
-import sys
 import time
 import uuid
 
@@ -15,7 +15,6 @@ from tests.support.lab import Lab
 from trimtab.cloud.client.connection import connect
 from trimtab.cloud.reading.reader import read_cloud
 
-COPIES, CHANGED, API_WORKERS, ROUNDS = 100, 6, 4, 3
 TABLES = (
     ("nova.instances", "uuid"),
     ("nova.instance_extra", "instance_uuid"),
@@ -32,9 +31,9 @@ def sql(lab, statements):
     return subprocess.check_output(command, input=statements, text=True)
 
 
-def copy_server(lab, server):
+def copy_server(lab, server, count):
     """Booting hundreds would take too long, so the rest are copies in the database."""
-    copies = [str(uuid.uuid4()) for _ in range(COPIES - 1)]
+    copies = [str(uuid.uuid4()) for _ in range(count)]
     for table, key in TABLES:
         names = [row.split("\t")[0] for row in sql(lab, f"SHOW COLUMNS FROM {table}").splitlines()]
         columns = ", ".join(f"`{name}`" for name in names if name != "id")
@@ -48,24 +47,26 @@ def copy_server(lab, server):
     lab.placement.post("/allocations", json=dict.fromkeys(copies, held))
 
 
-def main(directory, port):
+def main(directory, port, guests_a_host, api_workers, rounds, keep):
     lab = Lab(directory, port)
     try:
-        lab.start(fresh=True)
-        servers = [lab.boot(host, host) for host in lab.hosts]
+        lab.start(fresh=not keep)
+        lab.reset()
+        servers = [lab.boot(host, host, wait=False) for host in lab.hosts]
+        lab.wait(*servers)
         for server in servers:
-            copy_server(lab, server)
+            copy_server(lab, server, guests_a_host - 1)
         api = int((lab.directory / "run/nova-api.pid").read_text().split()[0])
-        for _ in range(API_WORKERS - 1):
+        for _ in range(api_workers - 1):
             os.kill(api, signal.SIGTTIN)  # Gunicorn adds a worker.
             time.sleep(8)
         os.environ["OS_CLIENT_CONFIG_FILE"] = str(lab.clouds_yaml)
         before = read_cloud(connect("lab"))
-        for server in servers[:CHANGED]:
+        for server in servers:
             lab.act(server, "lock")
         cases = {"serial": {"parallel": 1}, "parallel": {}, "refresh": {"previous": before}}
         times = {name: [] for name in cases}
-        for name, options in [*cases.items()] * ROUNDS:
+        for name, options in [*cases.items()] * rounds:
             connection, began = connect("lab"), time.monotonic()
             count = len(read_cloud(connection, **options).instances)
             times[name].append(time.monotonic() - began)
@@ -75,8 +76,16 @@ def main(directory, port):
                 f"{name:9}{count} guests, {ratio:.2f} of serial;", *(f"{s:.1f} s" for s in seconds)
             )
     finally:
-        lab.stop()
+        if not keep:
+            lab.stop()
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("directory")
+    parser.add_argument("port")
+    parser.add_argument("--guests-a-host", type=int, default=100, help="2 or more")
+    parser.add_argument("--api-workers", type=int, default=4)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--keep", action="store_true", help="use a running lab, and leave it up")
+    main(**vars(parser.parse_args()))

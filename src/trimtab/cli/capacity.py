@@ -19,9 +19,9 @@ if TYPE_CHECKING:
 
 EXAMPLES = options.examples(
     "trimtab capacity --os-cloud prod --html capacity.html",
-    "trimtab capacity cloud.json --without aggregate:rack-2",
+    "trimtab capacity cloud.json --without aggregate:fast",
     "trimtab capacity cloud.json --add 4 --like node-001",
-    "trimtab capacity cloud.json --flavor m1.huge --max-migrations 20",
+    "trimtab capacity cloud.json --flavor general.c8m32 --max-migrations 20",
     "trimtab capacity snapshots/*.json",
 )
 

@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     from trimtab.model.scope import Scope
 
 EXAMPLES = options.examples(
-    "trimtab drain --os-cloud prod node-4 node-5 -o drain.json",
-    "trimtab drain cloud.json node-1 node-2 node-3 node-4 --waves -o waves",
+    "trimtab drain --os-cloud prod node-004 node-005 -o drain.json",
+    "trimtab drain cloud.json node-001 node-002 node-003 node-004 --waves -o waves",
 )
 _STRATEGY = "host_maintenance"
 _SET_BY_DRAIN = ("maintenance_node", "finished", "to_enable")

@@ -9,8 +9,8 @@ from trimtab.cli.drain import snapshot_and_hosts
 from trimtab.cli.options import Format
 
 EXAMPLES = options.examples(
-    "trimtab evacuate --os-cloud prod node-4 -o evacuate.json",
-    "trimtab evacuate cloud.json aggregate:rack-2 --zone east",
+    "trimtab evacuate --os-cloud prod node-004 -o evacuate.json",
+    "trimtab evacuate outage.json aggregate:rack-2 --zone east",
 )
 
 

@@ -14,10 +14,10 @@ if TYPE_CHECKING:
     from trimtab.cli.inputs import Inputs
 
 EXAMPLES = options.examples(
-    "trimtab explain cloud.json web-17",
-    "trimtab explain cloud.json web-17 node-004",
-    "trimtab explain --os-cloud prod web-17 node-004",
-    "trimtab explain cloud.json web-17 -p cross_zones=true",
+    "trimtab explain cloud.json web-679",
+    "trimtab explain cloud.json web-679 node-004",
+    "trimtab explain --os-cloud prod web-679 node-004",
+    "trimtab explain cloud.json web-679 -p cross_zones=true",
 )
 
 

@@ -10,8 +10,8 @@ from trimtab.cli import options
 from trimtab.errors import InputError
 
 EXAMPLES = options.examples(
-    "trimtab history --os-cloud prod --instance web-1",
-    "trimtab history --host compute-7 --since 7d --format csv",
+    "trimtab history --os-cloud prod --instance web-679",
+    "trimtab history --host node-007 --since 7d --format csv",
     "trimtab history --config trimtab.conf --events",
 )
 _IN_TEXT = 50

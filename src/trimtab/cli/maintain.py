@@ -11,7 +11,7 @@ from trimtab.errors import InputError
 
 EXAMPLES = options.examples(
     "trimtab maintain --os-cloud prod zone:east --batch 4 --dry-run",
-    "trimtab maintain --os-cloud prod 'node-*' --batch 4 --hook ./patch.sh",
+    "trimtab maintain --os-cloud prod 'node-00*' --batch 4 --hook ./patch.sh",
 )
 _LONGEST = 10**6  # Seconds.
 _SET_BY_MAINTAIN = (

@@ -10,8 +10,8 @@ from trimtab.cli.options import Format
 from trimtab.errors import InputError
 
 EXAMPLES = options.examples(
-    "trimtab place cloud.json --flavor m1.large --hint brand=Huawei",
-    "trimtab place --os-cloud prod --flavor m1.large --zone east --count max",
+    "trimtab place cloud.json --flavor general.c4m8 --hint brand=Huawei",
+    "trimtab place --os-cloud prod --flavor general.c4m8 --zone east --count max",
 )
 
 
