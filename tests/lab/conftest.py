@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.lab import Lab
+from tests.support.served import warm_client
 
 
 @pytest.fixture(scope="session")
@@ -24,6 +25,13 @@ def lab():
     finally:
         if not keep:
             lab.stop()
+
+
+@pytest.fixture(scope="session")
+def warm_bin():
+    """The folder of an `openstack` that all tests share."""
+    with warm_client() as folder:
+        yield folder
 
 
 @pytest.fixture(scope="module", autouse=True)

@@ -9,10 +9,8 @@ import os
 import pty
 import subprocess
 import sys
-import tempfile
 from contextlib import ExitStack
 from itertools import count
-from pathlib import Path
 from subprocess import PIPE
 from types import SimpleNamespace
 
@@ -21,7 +19,6 @@ import requests
 import yaml
 from msgspec.structs import replace
 
-from tests.support import warm_openstack
 from tests.support.lab import BIN, wait_for
 from tests.support.manual import CLIENTS, KEYSTONE, ROOT, SERVICE_CONFIG, lines_for, shell_lines
 from tests.support.sandbox import environment_for, sandbox_process
@@ -33,7 +30,7 @@ PAGES = lines_for(CLIENTS)
 
 
 @pytest.fixture(scope="module")
-def run(lab, tmp_path_factory):
+def run(lab, warm_bin, tmp_path_factory):
     """Runs a command line with these OS_* variables. The cloud `prod` is the lab."""
     folder = tmp_path_factory.mktemp("shell")
     prod = yaml.safe_load(lab.clouds_yaml.read_text())["clouds"]["lab"]
@@ -42,17 +39,11 @@ def run(lab, tmp_path_factory):
 
     def run(text, variables):
         env = upstream_env(variables | {"OS_CLIENT_CONFIG_FILE": f"{folder}/prod.yaml"})
-        env["PATH"] = os.pathsep.join([str(folder), str(BIN), os.defpath])
+        env["PATH"] = os.pathsep.join([warm_bin, str(BIN), os.defpath])
         done = subprocess.run(text, shell=True, env=env, cwd=folder, capture_output=True, text=True)
         assert done.returncode == 0, f"{text}\n{done.stdout}{done.stderr}"
 
-    with tempfile.TemporaryDirectory() as short:
-        socket, log = Path(short, "socket"), folder / "warm.log"
-        command = [upstream_bin() / "python", "-P", warm_openstack.__file__, "serve", socket]
-        warm_openstack.write_launcher(folder / "openstack", socket)
-        with running(command, log, upstream_env()) as warm:
-            announced(warm, log, "(ready)")
-            yield run
+    return run
 
 
 @pytest.fixture(scope="module")

@@ -127,10 +127,10 @@ def only_in_the_sandbox(sh):
     assert "is not in the sandbox" in sh("nova reboot forced", status=1)
 
 
-def test_the_transcripts_end_alike_in_the_sandbox_and_in_nova(lab, tmp_path):
+def test_the_transcripts_end_alike_in_the_sandbox_and_in_nova(lab, warm_bin, tmp_path):
     (tmp_path / "key.pub").write_text(PUBLIC_KEY)
     write_json(tmp_path / "lab.json", snapshot_of(lab))
-    clients = lab.variables["LAB_BIN"]
+    clients = f"{warm_bin}:{lab.variables['LAB_BIN']}"
     try:
         with sandbox_process(tmp_path / "lab.json") as variables, ThreadPoolExecutor() as pool:
             real = Terminal(lab, lab.variables, clients, tmp_path)
@@ -143,12 +143,12 @@ def test_the_transcripts_end_alike_in_the_sandbox_and_in_nova(lab, tmp_path):
         lab.compute.delete("/os-keypairs/test", raise_exc=False)
 
 
-def test_the_guides_commands_print_what_it_shows(lab, tmp_path):
+def test_the_guides_commands_print_what_it_shows(lab, warm_bin, tmp_path):
     ((page, (start, *steps)),) = lines_for(GROUPING_GUIDE).items()
     (tmp_path / "trimtab.conf").write_text(blocks(page, "ini")[0])
     assert start.words[:2] == ["trimtab", "sandbox"] and len(steps) > 10
     with sandbox_process(*start.words[2:], cwd=tmp_path) as variables:
-        sh = Terminal(None, variables, lab.variables["LAB_BIN"], tmp_path)
+        sh = Terminal(None, variables, warm_bin, tmp_path)
         for line in steps:
             printed = sh(line.text, status=None if line.shown else 0)
             for piece in line.shown.split("..."):

@@ -4,13 +4,10 @@ They spend much of their time waiting, so all three run at once, each against a 
 """
 
 import re
-import tempfile
 from contextlib import ExitStack
-from pathlib import Path
 
 import pytest
 
-from tests.support import warm_openstack
 from tests.support.lab import BIN, wait_for
 from tests.support.served import (
     Served,
@@ -19,6 +16,7 @@ from tests.support.served import (
     running,
     upstream_bin,
     upstream_env,
+    warm_client,
 )
 from tests.support.stored_records import Api, add_plan
 from trimtab.capacity.counting import cloud_capacity
@@ -83,13 +81,9 @@ def start_client_tests(stack, folder, lab):
     served = stack.enter_context(Served(folder, lab, region="client-tests"))
     domains = {"OS_PROJECT_DOMAIN_ID": "default", "OS_USER_DOMAIN_ID": "default"}
     env = served.client_env | domains
-    socket = Path(stack.enter_context(tempfile.TemporaryDirectory()), "socket")  # A short path.
-    command = [upstream_bin() / "python", "-P", warm_openstack.__file__, "serve", socket]
-    warm = stack.enter_context(running(command, folder / "warm.log", env))
-    announced(warm, folder / "warm.log", "(ready)")
-    warm_openstack.write_launcher(folder / "openstack", socket)
+    warm = stack.enter_context(warm_client())
     wait_for(lambda: served.call("GET", "/v1/services").json()["services"], "the engine")
-    env["PATH"] = f"{folder}:{env['PATH']}"
+    env["PATH"] = f"{warm}:{env['PATH']}"
     return discover("watcherclient/tests/client_functional"), env
 
 

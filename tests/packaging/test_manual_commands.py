@@ -5,7 +5,6 @@ alone. The cloud `prod`, and that of the OS_* variables, is a sandbox with a sma
 """
 
 import io
-import json
 import os
 import re
 import signal
@@ -19,7 +18,7 @@ from subprocess import PIPE, STDOUT
 import pytest
 
 from tests.packaging.example_files import cloud_to_patch, provide_files, small_cloud
-from tests.support.command import only_cloud, trimtab
+from tests.support.command import only_cloud_is_prod, trimtab
 from tests.support.manual import COMMANDS, SERVICE_CONFIG, blocks, lines_for
 from tests.support.plugins import offer_example
 from trimtab.applier import journal_file
@@ -72,10 +71,7 @@ def working_folder(tmp_path, monkeypatch, lines):
         for number in (signal.SIGINT, signal.SIGTERM):
             stack.callback(signal.signal, number, signal.getsignal(number))
         variables = stack.enter_context(Sandbox(cloud, clock=clock)).environment
-        login = {name[3:].lower(): value for name, value in variables.items()}
-        prod = {"region_name": login.pop("region_name"), "auth": login}
-        Path("clouds.yaml").write_text(json.dumps({"clouds": {"prod": prod}}))
-        only_cloud(monkeypatch, variables | {"OS_CLIENT_CONFIG_FILE": f"{tmp_path}/clouds.yaml"})
+        only_cloud_is_prod(monkeypatch, variables, tmp_path)
         yield
 
 

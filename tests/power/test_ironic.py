@@ -1,12 +1,15 @@
 """The command, with the sandbox as Nova and a real Ironic that switches the emulated BMCs."""
 
+import subprocess
 from pathlib import Path
 
 import pytest
 
 from tests.support.bmcs import PASSWORD, USER, system_path
 from tests.support.ironic import real_ironic
+from tests.support.manual import IRONIC, lines_for
 from tests.support.power import quiet_cloud, switching
+from tests.support.served import upstream_bin, upstream_env
 from trimtab.model.power import FREED, SWITCHED_OFF
 
 
@@ -54,9 +57,19 @@ def enroll(site, ironic, bmcs):
     return enroll
 
 
+def link_as_the_manual_says(ironic, node, hypervisor):
+    ironic("PATCH", f"/nodes/{node}", [{"op": "remove", "path": "/extra/compute_node_id"}])
+    env = upstream_env({"OS_AUTH_TYPE": "none", "OS_ENDPOINT": ironic.url})
+    (lines,) = lines_for(IRONIC).values()
+    for line in lines:
+        text = line.text.replace("NODE", node).replace("HYPERVISOR_UUID", hypervisor)
+        subprocess.run(text, shell=True, check=True, env=env | {"PATH": str(upstream_bin())})
+
+
 def test_a_host_is_switched_off_and_woken(site, enroll, ironic, bmcs):
     for host in "afg":  # More than one page.
         enroll(f"metal-{host}", host)
+    link_as_the_manual_says(ironic, "metal-g", site.world.provider_ids["g"])
     site.run("plan", "-s", "saving_energy", "-o", "off.json")
     status, output = site.apply("off.json")
     assert (status, site.service("g")) == (0, ("down", SWITCHED_OFF)), output

@@ -1,11 +1,14 @@
 """An operator's own metric, from its query to a plan that is applied."""
 
+import re
 import time
+from pathlib import Path
 
 import pytest
 
 from tests.support.clouds import GIB, Cloud
-from tests.support.command import only_cloud, trimtab
+from tests.support.command import only_cloud_is_prod, trimtab
+from tests.support.manual import PROMETHEUS, blocks, lines_for
 from tests.support.prometheus import prometheus
 from trimtab.api import read_plan, read_snapshot
 from trimtab.applier import journal_file
@@ -21,7 +24,7 @@ THRESHOLDS = "-p", 'thresholds={"custom_network": 50, "instance_cpu_usage": 60}'
 
 def cloud():
     """By CPU, every host is cool and `slow` is the coolest."""
-    found = Cloud("hot", "slow", "fast").aggregate("25g", "fast")
+    found = Cloud("hot", "slow", "fast").aggregate("fast", "fast")
     for name in MBPS:
         found.guest(name, "fast" if name == "backup" else "hot", None, vcpus=2)
     return found
@@ -34,6 +37,7 @@ def url(tmp_path_factory):
     for name, mbps in MBPS.items():
         labels = {"instance": "node:9177", "domain": f"instance-{name}"}
         rates = [("libvirt_domain_info_cpu_time_seconds_total", labels, 1)]
+        rates += [("libvirt_domain_vcpu_delay_seconds_total", labels | {"vcpu": "0"}, 0.2)]
         rates += [(SENT, labels | {"target_device": d}, mbps * 1e6 / 16) for d in ("tap0", "tap1")]
         series += [(n, own, [(at, r * (at - times[0])) for at in times]) for n, own, r in rates]
         for gauge, own, value in (
@@ -50,7 +54,7 @@ def flags(url, tmp_path, monkeypatch):
     """Gives the flags for the sandbox, with a configuration of this query and these capacities."""
     monkeypatch.chdir(tmp_path)
 
-    def with_config(query=QUERY, capacities="4000, 10000 on hot, 25000 on aggregate:25g"):
+    def with_config(query=QUERY, capacities="4000, 10000 on hot, 25000 on aggregate:fast"):
         (tmp_path / "trimtab.conf").write_text(
             f"[prometheus]\nurl = {url}\nseries = libvirt\nnode_exporter = false\n"
             f"[applier]\npoll_interval = 60\njournal_dir = {tmp_path}\n"
@@ -63,7 +67,7 @@ def flags(url, tmp_path, monkeypatch):
     monkeypatch.setattr(apply_run, "SystemClock", lambda: clock)
     monkeypatch.setattr(journal_file, "LOCK_DIR", tmp_path)
     with Sandbox(cloud().snapshot(), clock=clock) as sandbox:
-        only_cloud(monkeypatch, sandbox.environment)
+        only_cloud_is_prod(monkeypatch, sandbox.environment, tmp_path)
         yield with_config
 
 
@@ -135,3 +139,14 @@ def test_a_bad_query_stops_only_what_goes_by_it(flags, query, message):
 def test_a_metric_that_is_not_defined_is_never_taken_for_idle(flags):
     planned = trimtab("plan", *flags(), "-p", "metrics=custom_disk")
     assert (planned.status, "a line in [metric_queries]" in planned.err) == (3, True)
+
+
+@pytest.mark.parametrize("page", lines_for(PROMETHEUS))
+def test_the_manuals_commands_run(page, flags, url):
+    (example,) = blocks("docs/custom-metrics.md", "ini")
+    example = example.replace("node-1*", "slo*")
+    Path("trimtab.conf").write_text(re.sub("(?m)^url = .*", f"url = {url}", example))
+    for line in lines_for(PROMETHEUS)[page]:
+        done = trimtab(*line.words[1:])
+        assert done.status == 0, f"{line.text}\n{done.out}{done.err}"
+        assert ("steal" if "steal" in line.text else "network") in done.out

@@ -42,3 +42,11 @@ def only_cloud(monkeypatch, variables):
         monkeypatch.delenv(name)
     for name, value in variables.items():
         monkeypatch.setenv(name, value)
+
+
+def only_cloud_is_prod(monkeypatch, variables, folder):
+    """As `only_cloud`, and `--os-cloud prod` leads there too."""
+    login = {name[3:].lower(): value for name, value in variables.items()}
+    prod = {"region_name": login.pop("region_name"), "auth": login}
+    (file := folder / "clouds.yaml").write_text(json.dumps({"clouds": {"prod": prod}}))
+    only_cloud(monkeypatch, variables | {"OS_CLIENT_CONFIG_FILE": str(file)})

@@ -28,12 +28,12 @@ TASK = "OS-EXT-STS:task_state"
 
 
 def wait_for(condition, what, seconds=180):
-    """The first true value of `condition()`. A long wait asks less often, to spare the servers."""
-    began = time.monotonic()
+    """The first true value of `condition()`."""
+    deadline = time.monotonic() + seconds
     while not (value := condition()):
-        if (waited := time.monotonic() - began) > seconds:
+        if time.monotonic() > deadline:
             raise TimeoutError(f"waited {seconds} s for {what}")
-        time.sleep(min(max(0.2, waited / 10), 1))
+        time.sleep(0.2)
     return value
 
 

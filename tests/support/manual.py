@@ -15,6 +15,8 @@ COMMANDS = "tests/packaging/test_manual_commands.py"
 BENCHMARKS = "tests/packaging/test_manual_benchmarks.py"
 CLIENTS = "tests/lab/test_manual_clients.py"
 KEYSTONE = "tests/lab/test_manual_clients.py::test_the_service_gets_its_user_and_endpoint"
+IRONIC = "tests/power/test_ironic.py::test_a_host_is_switched_off_and_woken"
+PROMETHEUS = "tests/prometheus/test_custom_metrics.py::test_the_manuals_commands_run"
 GROUPING_GUIDE = "tests/lab/test_sandbox_clients.py::test_the_guides_commands_print_what_it_shows"
 
 
@@ -102,7 +104,10 @@ def runner_of(page, line):
     if name == "docs/host-grouping.md":
         return GROUPING_GUIDE
     if line.program == "openstack":
-        return KEYSTONE if line.words[1] in ("user", "role", "service", "endpoint") else CLIENTS
+        by_noun = dict.fromkeys(("user", "role", "service", "endpoint"), KEYSTONE)
+        return (by_noun | {"baremetal": IRONIC}).get(line.words[1], CLIENTS)
+    if "--config" in line.words and re.search("custom_|steal", line.text):
+        return PROMETHEUS
     by_catalogue = line.words[1] in ("pause", "resume") and "--config" not in line.words
     return CLIENTS if by_catalogue or "PLAN" in line.words else COMMANDS
 

@@ -4,6 +4,8 @@ import os
 import re
 import signal
 import subprocess
+import sys
+import tempfile
 import uuid
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -11,6 +13,7 @@ from pathlib import Path
 import requests
 from sqlalchemy import create_engine, text
 
+from tests.support import warm_openstack
 from tests.support.lab import BIN, wait_for
 from tests.support.referee import python_with
 from tests.support.sandbox import environment_for
@@ -145,6 +148,20 @@ def announced(process, log, pattern):
         return re.search(pattern, log.read_text())
 
     return wait_for(printed, f"{pattern} in {log}")[1]
+
+
+@contextmanager
+def warm_client():
+    """A folder for the PATH, whose `openstack` starts at once. Its path is short, for a socket."""
+    with tempfile.TemporaryDirectory() as name:
+        socket, log = Path(name, "socket"), Path(name, "log")
+        command = [upstream_bin() / "python", "-P", warm_openstack.__file__, "serve", socket]
+        launch = f"'{sys.executable}' -IS '{warm_openstack.__file__}' run '{socket}'"
+        Path(name, "openstack").write_text(f'#!/bin/sh\nexec {launch} "$@"\n')
+        Path(name, "openstack").chmod(0o755)
+        with running(command, log, upstream_env()) as process:
+            announced(process, log, "(ready)")
+            yield name
 
 
 @contextmanager

@@ -65,11 +65,5 @@ def run(path, *arguments):
     sys.exit((server.recv(1) or b"\xff")[0])
 
 
-def write_launcher(file, path):
-    """A program that stands for `openstack`, and uses the server at this socket."""
-    file.write_text(f"#!/bin/sh\nexec '{sys.executable}' -IS '{__file__}' run '{path}' \"$@\"\n")
-    file.chmod(0o755)
-
-
 if __name__ == "__main__":
     {"serve": serve, "run": run}[sys.argv[1]](*sys.argv[2:])

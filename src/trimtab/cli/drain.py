@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 EXAMPLES = options.examples(
     "trimtab drain --os-cloud prod node-004 node-005 -o drain.json",
-    "trimtab drain cloud.json node-001 node-002 node-003 node-004 --waves -o waves",
+    "trimtab drain cloud.json node-001 node-002 node-003 --waves -o waves",
 )
 _STRATEGY = "host_maintenance"
 _SET_BY_DRAIN = ("maintenance_node", "finished", "to_enable")
