@@ -7,6 +7,10 @@ READY := .venv/ready
 setup: $(READY)
 
 $(READY): pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || { \
+		echo 'Install Python 3.11 or later. If it is not called python3, add PYTHON=its-name to this command.' >&2; exit 1; }
+	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || { \
+		echo 'Install the venv module of Python: on Debian or Ubuntu, run `sudo apt install python3-venv`.' >&2; exit 1; }
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]'
 	$(BIN)/python -m compileall -q src  # pip does this for any install but an editable one.

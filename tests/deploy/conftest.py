@@ -1,4 +1,4 @@
-"""Tests of the Helm chart and of the image. No Kubernetes cluster takes part."""
+"""Tests of the Helm chart, of the image, and of the first steps on a minimal Debian."""
 
 import json
 import subprocess
@@ -6,7 +6,9 @@ import subprocess
 import pytest
 import yaml
 
-from tests.support.manual import ROOT
+from tests.deploy.containers import INSTALLING, Store
+from tests.support.debian import run_in
+from tests.support.manual import ROOT, shell_lines
 from tests.support.tool_cache import from_conda_forge
 
 
@@ -33,3 +35,17 @@ def render(helm):
         return {each["kind"]: each for each in yaml.safe_load_all(done.stdout) if each}
 
     return objects
+
+
+@pytest.fixture(scope="session")
+def store(tmp_path_factory):
+    """It has the image `debian-python`, made by the manual's lines."""
+    folder = tmp_path_factory.mktemp("store")
+    lines = shell_lines(INSTALLING, "mmdebstrap", "buildah")
+    run_in(".", "mount", "-t", "tmpfs", "store", folder)  # A disk takes minutes to delete it.
+    try:
+        made = Store(folder)
+        made.run("sh", "-ec", "\n".join(line.text for line in lines if line.words[1] != "build"))
+        yield made
+    finally:
+        run_in(".", "umount", "--lazy", folder)

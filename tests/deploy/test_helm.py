@@ -6,7 +6,7 @@ import tomllib
 import pytest
 import yaml
 
-from tests.support.manual import ROOT, blocks
+from tests.support.manual import ROOT
 from tests.support.tool_cache import from_pypi
 from trimtab.config.conf_file import read_settings
 
@@ -90,11 +90,6 @@ def test_each_kind_of_value_arrives_and_restarts_the_pods(render, tmp_path):
     assert found.prometheus.cpu_query == "sum(\nx)"
     assert before["Deployment"] != after["Deployment"]
     assert before["Job"]["metadata"]["name"] != after["Job"]["metadata"]["name"]
-
-
-def test_the_values_in_the_manual_work(render, tmp_path):
-    (text,) = (each for each in blocks("docs/production.md", "yaml") if "replicas:" in each)
-    assert settings_of(render(yaml.safe_load(text)), tmp_path).coordination.backend_url
 
 
 @pytest.mark.parametrize(

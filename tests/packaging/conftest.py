@@ -32,7 +32,12 @@ def install_on(built, tmp_path_factory):
     @cache
     def install(version):
         folder = tmp_path_factory.mktemp(f"python{version}-")
-        return Install(python_of(version, folder), folder, built.wheel)
+        made = Install(python_of(version, folder), folder, built)
+        if version == "3.11":
+            made.fill_as_the_manual_says()
+        else:
+            made.fill_with_uv()
+        return made
 
     return install
 

@@ -5,6 +5,9 @@ import subprocess
 import sys
 
 from tests.packaging.pythons import UV
+from tests.support.manual import shell_lines
+
+INSTALLING = "docs/installing.md"
 
 
 def run(*command, status=0, **options):
@@ -20,12 +23,26 @@ def run(*command, status=0, **options):
 
 
 class Install:
-    """uv fetches the wheel's dependencies, since it is quicker. pip installs what is tested."""
+    """A virtual environment. pip installs what is tested."""
 
-    def __init__(self, python, folder, wheel):
-        self.folder, self.bin = folder, folder / "venv/bin"
-        run(UV, "venv", "--python", python, folder / "venv")
-        run(UV, "pip", "install", "--python", self.bin / "python", wheel, cwd=folder)
+    def __init__(self, python, folder, built):
+        self.folder, self.bin, self._clone = folder, folder / "venv/bin", built.clone
+        self._path = os.pathsep.join(map(str, [self.bin, python.parent, os.environ["PATH"]]))
+        self._python, self._wheel = python, built.wheel
+
+    def fill_with_uv(self):
+        """It is quicker than pip."""
+        run(UV, "venv", "--python", self._python, self.bin.parent)
+        run(UV, "pip", "install", "--python", self.bin / "python", self._wheel, cwd=self.folder)
+
+    def fill_as_the_manual_says(self):
+        for line in shell_lines(INSTALLING, "python3", "pip")[:2]:
+            self.shell(line)
+
+    def shell(self, line):
+        """Run a line of the manual in the checkout, with this environment as /opt/trimtab."""
+        text = line.text.replace("/opt/trimtab", str(self.bin.parent))
+        run("sh", "-c", text, cwd=self._clone, env={"PATH": self._path, "PIP_COMPILE": "0"})
 
     def pip(self, *arguments):
         run(sys.executable, "-m", "pip", "--python", self.bin / "python", *arguments)

@@ -13,9 +13,10 @@ import zipfile
 
 import pytest
 
-from tests.packaging.installs import run
+from tests.packaging.installs import INSTALLING, run
 from tests.packaging.pythons import UV
 from tests.support.clouds import Cloud
+from tests.support.manual import shell_lines
 from trimtab.sandbox.server import Sandbox
 
 
@@ -35,6 +36,28 @@ def test_it_runs_the_demo(built, install_on, version, form):
     assert install.trimtab("--version").stdout == f"trimtab {project(built)['version']}\n"
     plan = json.loads(install.trimtab("demo", "--html", f"{form}.html", "--format", "json").stdout)
     assert plan["moves"][0]["destination"] in (install.folder / f"{form}.html").read_text()
+
+
+def test_each_pip_line_of_the_manual_adds_what_it_says(install_on):
+    install = install_on("3.11")
+    _, server, redfish = shell_lines(INSTALLING, "pip")
+    (clients,) = shell_lines("docs/service.md", "pip")
+    (install.folder / "db.conf").write_text("[database]\nconnection = sqlite:///trimtab.db\n")
+    upgrade = ["db", "upgrade", "--config", "db.conf"]
+    has_sushy = "from importlib.util import find_spec; print(bool(find_spec('sushy')))"
+
+    install.trimtab(*upgrade, status=2)
+    install.shell(server)
+    assert "The tables were changed" in install.trimtab(*upgrade).stdout
+
+    assert install.python(has_sushy) == "False"
+    install.shell(redfish)
+    install.python("import sushy")
+
+    install.shell(clients)
+    install.pip("check")
+    usage = run(install.bin / "openstack", "help", "optimize", "audit", "create").stdout
+    assert "--auto-trigger" in usage
 
 
 def test_the_wheel_holds_every_file_of_the_package(built):
