@@ -42,7 +42,9 @@ def test_each_pip_line_of_the_manual_adds_what_it_says(install_on):
     install = install_on("3.11")
     _, server, redfish = shell_lines(INSTALLING, "pip")
     (clients,) = shell_lines("docs/service.md", "pip")
-    (install.folder / "db.conf").write_text("[database]\nconnection = sqlite:///trimtab.db\n")
+    (install.folder / "db.conf").write_text(
+        f"[database]\nconnection = sqlite:///{install.folder}/db\n"
+    )
     upgrade = ["db", "upgrade", "--config", "db.conf"]
     has_sushy = "from importlib.util import find_spec; print(bool(find_spec('sushy')))"
 
