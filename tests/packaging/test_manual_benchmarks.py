@@ -15,6 +15,7 @@ import pytest
 
 from benchmarks.run import SECTIONS
 from tests.packaging.example_files import succeed
+from tests.packaging.pythons import python_of
 from tests.quick.benchmarks.test_dense import MODEL
 from tests.support.manual import BENCHMARKS, ROOT, lines_for
 
@@ -27,6 +28,8 @@ SECTION_FOR = {"SNAPSHOTS": "snapshots", "DAYS": "days", "TRACES": "backtest"}
 @pytest.fixture
 def _checkout(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    for_peers = python_of("3.13", tmp_path).parent
+    monkeypatch.setenv("PATH", f"{os.environ['PATH']}{os.pathsep}{for_peers}")
     shutil.copytree(ROOT / "benchmarks", "benchmarks")
     with Path("benchmarks/dense.py").open("a") as module:
         module.write("ANNEALER_STEPS = 2000\n")
