@@ -14,7 +14,7 @@ def run(*command, status=0, **options):
     """With nothing that leads to the checkout's code or repository, or to a cloud."""
     dropped = ("PYTHON", "VIRTUAL_ENV", "OS_", "GIT_DIR", "GIT_INDEX", "GIT_WORK", "TRIMTAB_")
     kept = {name: value for name, value in os.environ.items() if not name.startswith(dropped)}
-    environment = kept | options.pop("env", {})
+    environment = kept | {"PIP_COMPILE": "0"} | options.pop("env", {})
     done = subprocess.run(
         list(map(str, command)), capture_output=True, text=True, env=environment, **options
     )
@@ -23,7 +23,7 @@ def run(*command, status=0, **options):
 
 
 class Install:
-    """A virtual environment. pip installs what is tested."""
+    """uv fetches the dependencies, since it is quicker. pip installs what is tested."""
 
     def __init__(self, python, folder, built):
         self.folder, self.bin, self._clone = folder, folder / "venv/bin", built.clone
@@ -31,18 +31,24 @@ class Install:
         self._python, self._wheel = python, built.wheel
 
     def fill_with_uv(self):
-        """It is quicker than pip."""
         run(UV, "venv", "--python", self._python, self.bin.parent)
         run(UV, "pip", "install", "--python", self.bin / "python", self._wheel, cwd=self.folder)
 
     def fill_as_the_manual_says(self):
-        for line in shell_lines(INSTALLING, "python3", "pip")[:2]:
-            self.shell(line)
+        venv, core, *_ = shell_lines(INSTALLING, "python3", "pip")
+        self._shell(venv)
+        self.pip_line(core)
 
-    def shell(self, line):
+    def pip_line(self, line):
+        """uv takes the same arguments first, so that pip is left with trimtab itself."""
+        uv = [UV, "pip", "install", "--python", self.bin / "python"]
+        run(*uv, *line.words[2:], cwd=self._clone)
+        self._shell(line)
+
+    def _shell(self, line):
         """Run a line of the manual in the checkout, with this environment as /opt/trimtab."""
         text = line.text.replace("/opt/trimtab", str(self.bin.parent))
-        run("sh", "-c", text, cwd=self._clone, env={"PATH": self._path, "PIP_COMPILE": "0"})
+        run("sh", "-c", text, cwd=self._clone, env={"PATH": self._path})
 
     def pip(self, *arguments):
         run(sys.executable, "-m", "pip", "--python", self.bin / "python", *arguments)

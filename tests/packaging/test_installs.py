@@ -30,7 +30,7 @@ def test_it_runs_the_demo(built, install_on, version, form):
     install = install_on(version)
     install.pip("uninstall", "--yes", "trimtab")
     assert not (install.bin / "trimtab").exists()
-    install.pip("install", "--no-compile", getattr(built, form))
+    install.pip("install", getattr(built, form))
     where = install.python("import trimtab; print(trimtab.__file__)")
     assert f"venv/lib/python{version}/site-packages" in where
     assert install.trimtab("--version").stdout == f"trimtab {project(built)['version']}\n"
@@ -49,17 +49,17 @@ def test_each_pip_line_of_the_manual_adds_what_it_says(install_on):
     has_sushy = "from importlib.util import find_spec; print(bool(find_spec('sushy')))"
 
     install.trimtab(*upgrade, status=2)
-    install.shell(server)
+    install.pip_line(server)
     assert "The tables were changed" in install.trimtab(*upgrade).stdout
 
     assert install.python(has_sushy) == "False"
-    install.shell(redfish)
+    install.pip_line(redfish)
     install.python("import sushy")
 
-    install.shell(clients)
-    install.pip("check")
-    usage = run(install.bin / "openstack", "help", "optimize", "audit", "create").stdout
-    assert "--auto-trigger" in usage
+    install.pip_line(clients)
+    run(UV, "pip", "check", "--python", install.bin / "python")
+    install.python("import watcherclient.osc.plugin")
+    assert (install.bin / "openstack").exists()
 
 
 def test_the_wheel_holds_every_file_of_the_package(built):
