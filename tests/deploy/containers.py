@@ -22,8 +22,10 @@ class Store:
             f'[storage]\ndriver = "overlay"\ngraphroot = "{folder}/root"\n'
             f'runroot = "{folder}/run"\n'
         )
+        (folder / "pip.conf").write_text("[install]\ncompile = false\n")  # It is quicker.
+        volumes = json.dumps([f"{CAS}:{CAS}:ro", f"{folder}/pip.conf:/etc/pip.conf:ro"])
         (folder / "containers.conf").write_text(
-            f'[containers]\nnetns = "host"\nvolumes = ["{CAS}:{CAS}:ro"]\n'
+            f'[containers]\nnetns = "host"\nvolumes = {volumes}\n'
             '[engine]\nruntime = "runc"\ncgroup_manager = "cgroupfs"\nevents_logger = "none"\n'
             f'pull_policy = "never"\ntmp_dir = "{folder}/tmp"\n'
         )
