@@ -5,6 +5,7 @@ No systemd runs here, so the test starts the unit's command itself.
 
 import getpass
 import grp
+import hashlib
 import json
 import os
 import re
@@ -67,6 +68,7 @@ def checkout(lab, variables, tmp_path):
     (folder := tmp_path / "checkout").mkdir()
     (folder / "deploy").symlink_to(ROOT / "deploy")
     run_in(ROOT, BIN / "uv", "build", "--wheel", "--python", sys.executable, "-o", folder / "dist")
+    fetch_core_dependencies(next(folder.glob("dist/*.whl")), variables["trimtab_prefix"])
     admin = lab.variables["OS_PASSWORD"]
     openstack_ansible = {
         "internal_lb_vip_address": "127.0.0.1",
@@ -84,6 +86,15 @@ def checkout(lab, variables, tmp_path):
         (folder / name).write_text(json.dumps(content))
     ansible(folder, "ansible-vault encrypt secrets.yml")
     return folder
+
+
+def fetch_core_dependencies(wheel, prefix):
+    """uv is quicker. The role still makes the environment, and installs trimtab and its extras."""
+    release = Path(
+        prefix, "opt/trimtab/releases", hashlib.sha256(wheel.read_bytes()).hexdigest()[:12]
+    )
+    uv = [BIN / "uv", "pip", "install", "--python", sys.executable, "--prefix", release]
+    run_in(ROOT, *uv, "--requirements", "pyproject.toml")
 
 
 def ansible(folder, line):
