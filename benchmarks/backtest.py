@@ -17,7 +17,6 @@ from trimtab.load.forecast import (
     WEEK,
     Forecast,
     expected_excess,
-    with_peaks,
 )
 from trimtab.load.guest_table import GuestTable
 from trimtab.load.measures import CPU, measure
@@ -88,14 +87,17 @@ def hourly_forecasts(snapshot, cpu):
 def _forecasts(table):
     load = measure(table, CPU)
     forecast = Forecast(table, load)
-    over = forecast.of_hosts() - ROOMY * load.size[:, None]
+    over, at_peaks = (
+        forecast.of_hosts(peaks=peaks) - ROOMY * load.size[:, None] for peaks in (False, True)
+    )
     excess, ages = (
         _AHEAD * np.maximum(over, 0) / load.size[:, None],
         forecast.until - forecast.hours,
     )
     variance = table.per_host(forecast.variance)
+    parts = expected_excess(at_peaks, variance, load.size, forecast.weights)
     return {
         "the present lasts": excess[:, 0],
         **{name: excess[:, 1:][:, like(ages)].mean(axis=1) for name, like in _BASELINES.items()},
-        "trimtab": expected_excess(with_peaks(over), variance, load.size, forecast.weights),
+        "trimtab": parts.sum(axis=1),
     }

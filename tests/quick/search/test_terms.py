@@ -24,7 +24,7 @@ from trimtab.load.steal import contention
 from trimtab.model.host_facts import Cpu, Membership
 from trimtab.model.snapshot import Aggregate, Snapshot
 from trimtab.model.tenants import Spread
-from trimtab.search.goals.expected_overload import ExpectedOverload
+from trimtab.search.goals.expected_overload import ExpectedOverload, HostForecast
 from trimtab.search.goals.hosts_in_use import HostsInUse, HostsToEmpty
 from trimtab.search.goals.imbalance import BalanceTarget, Imbalance
 from trimtab.search.goals.missing_slots import MissingSlots
@@ -125,7 +125,7 @@ def expected_overload(state):
     goal, count = overload(state), len(state.table.guests)
     codes = np.random.default_rng(0).choice(np.uint8([0, 40, 200, UNKNOWN]), (count, 30))
     show_hourly_loads(state.table, CPU, HourlyLoads(500_000, codes))
-    forecasts = [Forecast(state.table, each.load) for each in goal.thresholds]
+    forecasts = [HostForecast(state, it, Forecast(state.table, it.load)) for it in goal.thresholds]
     return ExpectedOverload(goal, forecasts, np.ones(count), None)
 
 

@@ -1,13 +1,14 @@
 """`anticipate` goes by cycles and by guests that rise together, and a move must repay its cost."""
 
 import random
+from datetime import UTC, datetime, timedelta
 
 import msgspec
 import numpy as np
 import pytest
 
 from tests.support.clouds import Cloud
-from tests.support.histories import curves
+from tests.support.histories import START, curves
 from tests.support.random_clouds import random_cloud
 from trimtab.api import Snapshot, make_plan
 from trimtab.load.forecast import Forecast
@@ -56,11 +57,11 @@ WORKDAYS = dict.fromkeys("xY", hourly(7, mornings))
 def test_a_guest_moves_before_the_daily_surge_and_the_reason_says_what_is_expected():
     plan = plan_after(cloud(a="x Y", b=""), WORKDAYS)
     assert (moves(plan), plan.outcome, plan.warnings[1:]) == ([("x", "b")], "solved", [])
-    # 70% is 55 over the mean, so its peaks are 78.2%. That is 28.2 points in 15 hours of 177.
-    # They weigh 21 of 201, and the past is 10.3 of the 12 hours.
+    # 70% is 55 over the mean, so its peaks are 75.5%. That is 25.5 points in 15 hours of 177.
+    # They weigh 21 of 201, and the past before the last hours is 9.2 of the 12 hours.
     assert plan.moves[0].reason == (
         "With its present guests, a was over 50% CPU from 09:00 UTC on 5 of the last 7 days. "
-        "The move is expected to save 365 points of excess in 12 hours, and costs 30. "
+        "The move is expected to save 294 points of excess in 12 hours, and costs 30. "
         "The whole plan takes a from 10.0% to 5.0%, and leaves b at 5.0%."
     )
     assert not plan_after(cloud(a="x Y", b=""), WORKDAYS, anticipate=False).moves
@@ -77,22 +78,70 @@ def test_a_weekly_surge_is_expected_on_its_day():
 
 
 def test_a_move_must_repay_its_cost():
-    plans = [plan_after(cloud(a="x Y", b=""), WORKDAYS, move_cost=cost) for cost in (350, 380)]
+    plans = [plan_after(cloud(a="x Y", b=""), WORKDAYS, move_cost=cost) for cost in (280, 310)]
     assert [len(plan.moves) for plan in plans] == [1, 0]
 
 
 def test_with_minimize_ram_a_large_guest_costs_more_to_move():
     made = cloud(a="Y", b="").guest("x", "a", vcpus=8, gib=16)
-    plans = [plan_after(made, WORKDAYS, move_cost=350, minimize=unit) for unit in ("moves", "ram")]
+    plans = [plan_after(made, WORKDAYS, move_cost=280, minimize=unit) for unit in ("moves", "ram")]
     assert [len(plan.moves) for plan in plans] == [1, 0]
 
 
+def test_the_move_of_a_quiet_guest_has_longer_to_repay_its_cost():
+    def reasons(days, **parameters):
+        made = cloud(a="X Y", b="").guest("q", "a", vcpus=1)
+        history = dict.fromkeys("XY", hourly(days, mornings)) | {"q": [8] * len(hourly(days))}
+        return [move.reason for move in plan_after(made, history, **parameters).moves]
+
+    # It adds half a point, so its horizon is 1.2 / 0.5 times 12 hours. In 12 hours it saves 5.8.
+    assert "save 14 points of excess in 29 hours" in reasons(7, move_cost=10)[0]
+    assert not reasons(7, move_cost=15)
+    assert "in 14 hours" in reasons(1, move_cost=1)[0]  # One day says little of how quiet it is.
+
+
+def test_a_surge_that_has_just_ended_counts_for_more_than_an_old_one():
+    def with_surge(hours_ago):
+        load = hourly(7)
+        load[-hours_ago] = 60
+        return plan_after(cloud(a="x Y", b=""), dict.fromkeys("xY", load))
+
+    assert moves(with_surge(2)) == [("x", "b")]
+    assert not with_surge(30).moves
+
+
+def test_guests_that_were_partly_busy_in_the_same_hours_may_peak_together():
+    def plan_with(busiest):
+        x, y = hourly(7, mornings, 45), hourly(7, mornings, 45)
+        x[2], y[4] = busiest, busiest
+        return plan_after(cloud(a="x Y", b=""), {"x": x, "Y": y})
+
+    assert moves(plan_with(80)) == [("x", "b")]  # No hour's mean was over the threshold.
+    assert not plan_with(45).moves
+
+
+@pytest.mark.parametrize(
+    ("others", "hours_ago", "cost"), [(44, 23, 60), (44, 25, 30), (44, None, 30), (20, 23, 30)]
+)
+def test_in_a_nearly_full_cloud_a_guest_that_moved_in_the_last_day_costs_double(
+    others, hours_ago, cost
+):
+    now = datetime.fromtimestamp(START + 3600 * len(hourly(7)), UTC)
+    at = now - timedelta(hours=hours_ago) if hours_ago else None
+    made = cloud(a="X Y", b="Z W").guest("q", "a", vcpus=4, last_moved_at=at)
+    made.data["taken_at"] = now
+    levels = {"X": 49, "Y": 49, "q": 16, "Z": others, "W": others}
+    plan = plan_after(made, {name: [each] * len(hourly(7)) for name, each in levels.items()})
+    assert f"and costs {cost}." in plan.moves[0].reason
+    assert any("costs twice as much" in each for each in plan.warnings) == (cost == 60)
+
+
 def test_a_host_that_is_barely_hot_keeps_its_guests_and_says_why():
-    history = {name: [*hourly(7), 51] for name in "xY"}
+    history = {name: [45] * len(hourly(7)) + [50.5] for name in "xY"}
     plan = plan_after(cloud(a="x Y", b=""), history)
     assert plan.outcome == "blocked"
     assert "no move was found that would save more than move_cost" in plan.summary
-    assert "the move saves less than move_cost=30" in plan.unresolved[0].reason
+    assert "the move saves less than it costs (move_cost=30)" in plan.unresolved[0].reason
     (move,) = plan_after(cloud(a="x Y", b=""), history, move_cost=5).moves
     assert move.reason.startswith("a is over 50% CPU now.")
 

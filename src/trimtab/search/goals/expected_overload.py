@@ -6,7 +6,7 @@ from heapq import heappop, heappush
 import numpy as np
 
 from trimtab.filters.feasible_hosts import Indexes
-from trimtab.load.forecast import Forecast, expected_excess, with_peaks
+from trimtab.load.forecast import HORIZON, Forecast, expected_excess
 from trimtab.load.guest_table import Floats
 from trimtab.search.goals.overload import Overload
 from trimtab.search.goals.threshold import Threshold
@@ -23,25 +23,27 @@ class HostForecast:
 
     def __init__(self, state: Assignment, threshold: Threshold, forecast: Forecast) -> None:
         self.threshold, self.forecast = threshold, forecast
-        self.over_at_first = forecast.of_hosts() - threshold.per_host[:, None]
+        self.over_at_first = forecast.of_hosts(peaks=False) - threshold.per_host[:, None]
         self.variance_at_first = state.table.per_host_once_landed(forecast.variance)
-        self._over, self._variance = with_peaks(self.over_at_first), self.variance_at_first.copy()
+        self._over = forecast.of_hosts() - threshold.per_host[:, None]
+        self._variance = self.variance_at_first.copy()
         self.excess, self.highest = np.zeros((2, len(state.hosts)))
         """For each host: its expected excess, and the points over the threshold at its worst."""
+        self._parts = np.zeros((len(state.hosts), 2))
         self._update(np.arange(len(state.hosts)))
         self.excess_at_first = self.excess.copy()
 
     def changes(self, rows: Indexes, hosts: Indexes, sign: int) -> Floats:
-        """By guest and host, the change in its excess if the guest came (1) or went (-1)."""
+        """By guest and host, the change in its excess's two parts if it came (1) or went (-1)."""
         forecast, threshold = self.forecast, self.threshold
-        over = self._over[hosts] + sign * with_peaks(forecast.of_guests(rows))[:, None]
+        over = self._over[hosts] + sign * forecast.of_guests(rows)[:, None]
         variance = self._variance[hosts] + sign * forecast.variance[rows, None]
         after = expected_excess(over, variance, threshold.sizes[hosts], forecast.weights)
-        return after * threshold.counted[hosts] - self.excess[hosts]
+        return after * threshold.counted[hosts, None] - self._parts[hosts]
 
     def move(self, row: int, left: int, host: int) -> None:
         hosts, signs = np.array([left, host]), np.array([-1.0, 1.0])
-        self._over[hosts] += signs[:, None] * with_peaks(self.forecast.of_guests(np.array([row])))
+        self._over[hosts] += signs[:, None] * self.forecast.of_guests(np.array([row]))
         self._variance[hosts] += signs * self.forecast.variance[row]
         self._update(hosts)
 
@@ -52,15 +54,16 @@ class HostForecast:
             self.threshold.sizes[hosts],
         )
         excess = expected_excess(over, variance, sizes, self.forecast.weights)
-        self.excess[hosts] = excess * self.threshold.counted[hosts]
+        self._parts[hosts] = excess * self.threshold.counted[hosts, None]
+        self.excess[hosts] = self._parts[hosts].sum(axis=1)
         self.highest[hosts] = (over.max(axis=1) + 2 * np.sqrt(np.maximum(variance, 0))) / sizes
 
 
 class ExpectedOverload(Goal):
     """The excess that is expected in the next hours, summed over hosts and metrics.
 
-    A guest moves only if that saves more than its entry of `prices`. A host that is not hot yet is
-    no reason to harm a soft group.
+    A guest moves only if that saves more than its entry of `prices`, within its own horizon. A
+    host that is not hot yet is no reason to harm a soft group.
     """
 
     makes_room = False
@@ -69,25 +72,30 @@ class ExpectedOverload(Goal):
     def __init__(
         self,
         overload: Overload,
-        forecasts: Sequence[Forecast],
+        metrics: Sequence[HostForecast],
         prices: Floats,
         soft_groups: SoftGroups | None,
     ) -> None:
         """There is one forecast for each of the thresholds of `overload`."""
         super().__init__(overload.state)
         self.overload, self.prices, self._soft_groups = overload, prices, soft_groups
-        pairs = zip(overload.thresholds, forecasts, strict=True)
-        self.metrics = [HostForecast(self.state, *pair) for pair in pairs]
+        self.metrics, forecasts = metrics, [each.forecast for each in metrics]
         scenarios = sum(len(each.weights) for each in forecasts)
         self._most_hosts = max(_LEAST_HOSTS, _SCENARIOS_WEIGHED // scenarios)
-        self._least_price = float(prices.min(initial=np.inf)) + TOLERANCE
+        self.horizons = np.min([each.horizons for each in forecasts], axis=0)
+        self._stretch = self.horizons / HORIZON
+        # A host with less excess than this cannot repay the move of any guest.
+        self._least_price = float((prices / self._stretch).min(initial=np.inf)) + TOLERANCE
+        self._has_left = np.zeros(len(prices), bool)
 
     def value(self) -> float:
         return float(sum(each.excess.sum() for each in self.metrics))
 
     def delta(self, guest: Movable, hosts: Indexes) -> Floats:
         row = np.array([guest.row])
-        return (self._changes(row, hosts, 1) + self._changes(row, [guest.source], -1)).ravel()
+        parts = self._parts(row, hosts, 1) + self._parts(row, [guest.source], -1)
+        delta: Floats = parts[0].sum(axis=1)
+        return delta
 
     def apply(self, guest: Movable, left: int) -> None:
         for each in self.metrics:
@@ -113,29 +121,29 @@ class ExpectedOverload(Goal):
         if groups and groups.applies_to(guest) and not self.overload.excess(guest.source):
             allowed = allowed[groups.delta(guest, hosts) <= 0]
         weighed = allowed[self._safest(hosts[allowed])]
-        gains[weighed] = -self.delta(guest, hosts[weighed]) - self.prices[guest.row] - TOLERANCE
+        savings = -self._of_a_move(guest, guest.source, hosts[weighed])
+        gains[weighed] = savings - self.prices[guest.row] - TOLERANCE
         return gains
 
     def departures(self, host: int) -> Iterator[Movable]:
         """The guests whose moves promise to repay their price, the most profitable first."""
         rows = self.state.table.rows_on(host)
-        for gone in self.state.departures[host]:
-            rows = rows[rows != gone.row]
+        # With different horizons, two guests could otherwise take turns for ever.
+        rows = rows[~self._has_left[rows]]
         while self.urgency(host):
             for row, guest in self._best_first(host, rows):
                 rows = rows[rows != row]
                 if guest:
                     yield guest
                     if guest.moved:
+                        self._has_left[row] = True
                         break
             else:
                 return
 
     def saving(self, guest: Movable) -> float:
-        """By how much the value would rise, had this guest stayed while the others moved."""
-        row = np.array([guest.row])
-        back = self._changes(row, [guest.source], 1) + self._changes(row, [guest.host], -1)
-        return float(back.item())
+        """The excess that it would add within its horizon, had it stayed while the others moved."""
+        return float(self._of_a_move(guest, guest.host, [guest.source]).item())
 
     def is_needless(self, guest: Movable) -> bool:
         return self.saving(guest) <= self.prices.item(guest.row)
@@ -182,6 +190,16 @@ class ExpectedOverload(Goal):
         highest = np.max([each.highest[hosts] for each in self.metrics], axis=0)
         return np.argpartition(highest, self._most_hosts)[: self._most_hosts]
 
+    def _of_a_move(self, guest: Movable, left: int, hosts: Indexes | list[int]) -> Floats:
+        row = np.array([guest.row])
+        return (self._changes(row, hosts, 1) + self._changes(row, [left], -1)).ravel()
+
     def _changes(self, rows: Indexes, hosts: Indexes | list[int], sign: int) -> Floats:
+        """Within each guest's horizon. A longer horizon does not make the present last longer."""
+        parts = self._parts(rows, hosts, sign)
+        changes: Floats = parts[..., 0] + self._stretch[rows, None] * parts[..., 1]
+        return changes
+
+    def _parts(self, rows: Indexes, hosts: Indexes | list[int], sign: int) -> Floats:
         first, *others = (each.changes(rows, np.asarray(hosts), sign) for each in self.metrics)
         return sum(others, first)

@@ -1,7 +1,9 @@
 """Say when a cloud as a whole is so near a threshold that moves cannot keep its hosts under it."""
 
 from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
 
+from trimtab.model.snapshot import in_utc
 from trimtab.search.goals.expected_overload import HostForecast
 from trimtab.search.goals.overload import Overload
 from trimtab.text import counted
@@ -30,3 +32,13 @@ def capacity_warnings(goal: Overload, forecasts: Sequence[HostForecast]) -> list
                 f"{each.percent:g}%. {ADVICE}"
             ]
     return []
+
+
+def thrashing_guests(goal: Overload, forecasts: Sequence[HostForecast]) -> list[int]:
+    """The rows of the guests that moved in the last day, if the cloud is nearly full."""
+    if not capacity_warnings(goal, forecasts):
+        return []
+    table = goal.state.table
+    since = in_utc(table.cluster.snapshot.taken_at or datetime.now(UTC)) - timedelta(days=1)
+    times = (guest.last_moved_at for guest in table.guests)
+    return [row for row, at in enumerate(times) if at and in_utc(at) > since]

@@ -18,15 +18,14 @@ def reason_by_forecast(goal: ExpectedOverload, guest: Movable) -> str:
     hosts, source = goal.state.hosts, guest.source
     each = max(goal.metrics, key=lambda metric: metric.excess_at_first[source])
     threshold, name = each.threshold, hosts[source].name
-    saving, price = goal.saving(guest), goal.prices[guest.row]
+    saving, price, hours = goal.saving(guest), goal.prices[guest.row], goal.horizons[guest.row]
     why = _expectation(each, source, name)
-    if (arrivals := goal.state.arrivals[source]) and min(
-        saving, each.excess_at_first[source]
-    ) <= price:
+    at_stake = each.excess_at_first[source] * hours / HORIZON
+    if (arrivals := goal.state.arrivals[source]) and min(saving, at_stake) <= price:
         why = f"Makes room on {name} for {listed(one.request.instance.label for one in arrivals)}."
     if saving > price:
         why += (
-            f" The move is expected to save {saving:,.0f} points of excess in {HORIZON} hours, "
+            f" The move is expected to save {saving:,.0f} points of excess in {hours:.0f} hours, "
             f"and costs {price:,.0f}."
         )
     return (

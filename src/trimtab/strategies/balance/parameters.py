@@ -52,7 +52,7 @@ class BalanceParameters(Parameters, frozen=True, kw_only=True):
         ),
     ] = 0
     anticipate: Annotated[
-        bool, about("Go by a forecast of the next 12 hours, and not by the present load alone.")
+        bool, about("Go by a forecast of the coming hours, and not by the present load alone.")
     ] = False
     move_cost: Annotated[
         float,

@@ -133,7 +133,8 @@ class HotReasons:
             return f"max_migrations={self._given.max_migrations} is reached"
         if not faults and self._by_forecast:
             faults = [
-                f"by the forecast the move saves less than move_cost={self._given.move_cost:g}"
+                "by the forecast the move saves less than it costs "
+                f"(move_cost={self._given.move_cost:g})"
             ]
         fault = faults[0] if faults else "the search stopped before trying it"
         return f"{state.hosts[host].name} would stay under the threshold, but {fault}"

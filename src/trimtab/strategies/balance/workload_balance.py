@@ -11,14 +11,14 @@ from trimtab.load.forecast import Forecast
 from trimtab.load.measures import MEASURED, measure
 from trimtab.model.plan import HostLoad, Unresolved
 from trimtab.search.constraints import Limit
-from trimtab.search.goals.expected_overload import ExpectedOverload
+from trimtab.search.goals.expected_overload import ExpectedOverload, HostForecast
 from trimtab.search.goals.overload import Overload
 from trimtab.search.objective import Objective
 from trimtab.search.solver import Solution
 from trimtab.search.state import Movable
 from trimtab.search.terms.least_loaded import LeastLoaded
 from trimtab.search.terms.soft_groups import SoftGroups
-from trimtab.strategies.balance.capacity import capacity_warnings
+from trimtab.strategies.balance.capacity import capacity_warnings, thrashing_guests
 from trimtab.strategies.balance.expectations import reason_by_forecast
 from trimtab.strategies.balance.higher_threshold import higher_threshold_advice
 from trimtab.strategies.balance.parameters import BalanceParameters
@@ -33,6 +33,10 @@ from trimtab.strategies.base import LoadLimit, MetricsWanted, Proposal
 from trimtab.strategies.searching import Searching, host_loads, percents
 from trimtab.strategies.wording.load_warnings import load_warnings, require_samples
 
+_COSTS_DOUBLE = (
+    "Because the cloud is nearly full, a guest that moved in the last 24 hours costs twice as "
+    "much to move again."
+)
 _NO_HISTORY = "anticipate has nothing to go by: no guest has a history in which its load changed."
 _NO_PROFILES = (
     "The forecast goes by the last hour alone, because no guest has a profile. "
@@ -48,6 +52,7 @@ class WorkloadBalance(Searching[BalanceParameters]):
     parameters_type = BalanceParameters
     works_in_parts = True
     _threshold_advice = ""
+    _costlier: list[int]  # The rows of the guests whose moves cost double.
 
     @classmethod
     def metrics_wanted(cls, parameters: BalanceParameters) -> MetricsWanted | None:
@@ -134,8 +139,12 @@ class WorkloadBalance(Searching[BalanceParameters]):
         if not any(each.has_history for each in forecasts):
             return None
         soft_groups = None if given.ignore_soft_groups else SoftGroups(goal.state)
+        pairs = zip(goal.thresholds, forecasts, strict=True)
+        metrics = [HostForecast(goal.state, *pair) for pair in pairs]
         prices = given.move_cost * cost.amounts / cost.amounts.mean()
-        return ExpectedOverload(goal, forecasts, prices, soft_groups)
+        self._costlier = thrashing_guests(goal, metrics)
+        prices[self._costlier] *= 2
+        return ExpectedOverload(goal, metrics, prices, soft_groups)
 
     def _by_forecast(self, expected: ExpectedOverload) -> Proposal:
         goal = expected.overload
@@ -144,6 +153,8 @@ class WorkloadBalance(Searching[BalanceParameters]):
         proposal = self._proposal(goal, found, expected, [])
         if not any(len(each.forecast.hours) for each in expected.metrics):
             proposal.warnings.append(_NO_PROFILES)
+        if self._costlier:
+            proposal.warnings.append(_COSTS_DOUBLE)
         return proposal
 
     def _proposal(
