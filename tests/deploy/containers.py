@@ -12,7 +12,7 @@ CAS = "/etc/ssl/certs/ca-certificates.crt"
 
 
 class Store:
-    """A build has this machine's network and trusts its CAs. No image is ever pulled."""
+    """A container has this machine's network and trusts its CAs. No image is ever pulled."""
 
     def __init__(self, folder):
         for program in ("buildah", "mmdebstrap", "podman", "runc"):
@@ -24,8 +24,11 @@ class Store:
         )
         (folder / "pip.conf").write_text("[install]\ncompile = false\n")  # It is quicker.
         volumes = json.dumps([f"{CAS}:{CAS}:ro", f"{folder}/pip.conf:/etc/pip.conf:ro"])
+        # By default Podman raises a container's limits, which takes CAP_SYS_RESOURCE.
+        limits = json.dumps(["nofile=4096", "nproc=4096"])
         (folder / "containers.conf").write_text(
             f'[containers]\nnetns = "host"\nvolumes = {volumes}\n'
+            f"default_ulimits = {limits}\n"
             '[engine]\nruntime = "runc"\ncgroup_manager = "cgroupfs"\nevents_logger = "none"\n'
             f'pull_policy = "never"\ntmp_dir = "{folder}/tmp"\n'
         )

@@ -1,12 +1,8 @@
-"""Build the image with the lines of docs/installing.md, and run the demo and the service from it.
+"""Build the image with the lines of docs/installing.md, and run the demo and the service in it."""
 
-No `podman run` takes part; the page says why. `buildah run` is given its arguments instead.
-"""
-
-import argparse
 import configparser
 import json
-import os
+import re
 from contextlib import contextmanager
 
 import psutil
@@ -31,14 +27,7 @@ def build(store, program, *build_args):
 
 def podman_runs():
     """The page's `podman run` lines: the demo, the upgrade of the tables, and the service."""
-    parser = argparse.ArgumentParser(allow_abbrev=False)
-    parser.add_argument("--rm", "-d", action="store_true")
-    parser.add_argument("-p", "--stop-timeout")
-    parser.add_argument("-v", dest="volumes", action="append")
-    parser.add_argument("image", choices=["trimtab"])
-    parser.add_argument("args", nargs=argparse.REMAINDER)
-    lines = shell_lines(INSTALLING, "podman")
-    return [parser.parse_args(line.words[2:]) for line in lines if line.words[1] == "run"]
+    return [line.words for line in shell_lines(INSTALLING, "podman") if line.words[1] == "run"]
 
 
 @pytest.fixture(scope="module")
@@ -80,30 +69,33 @@ def test_buildah_arrives_at_the_same_image(image, store):
 
 
 def test_the_demo_makes_a_plan(image, store):
-    printed = store.run(*image.entrypoint([*podman_runs()[0].args, "--format", "json"]))
-    assert json.loads(printed)["moves"]
+    assert json.loads(store.run(*podman_runs()[0], "--format", "json"))["moves"]
 
 
-def test_the_manuals_arguments_and_volumes_start_the_service(image, login, tmp_path):
-    folders = {"/etc/trimtab": tmp_path / "etc", "trimtab": tmp_path / "volume"}
-    for folder in folders.values():
-        folder.mkdir()
-        os.chown(folder, 10001, 10001)
+def test_the_manuals_lines_start_the_service(image, store, login, tmp_path):
+    (folder := tmp_path / "etc").mkdir(0o755)
     database = {"connection": "sqlite:////var/lib/trimtab/trimtab.db"}
     config = configparser.ConfigParser(interpolation=None)
     config.read_dict({"api": API, "service_credentials": login, "database": database})
-    with (tmp_path / "etc/trimtab.conf").open("w") as file:
+    with (folder / "trimtab.conf").open("w") as file:
         config.write(file)
+    _, upgrade, service = (
+        [word.replace("/etc/trimtab:/", f"{folder}:/") for word in words] for words in podman_runs()
+    )
+    store.run(*upgrade)
+    container = store.run(*service)
 
-    def volumes(line):
-        pairs = (each.split(":", 1) for each in line.volumes)
-        return [f"--volume={folders[source]}:{target}" for source, target in pairs]
+    def announcement():
+        return re.search(
+            r"Serving on (\S+)", store.run("sh", "-c", f"podman logs {container} 2>&1")
+        )
 
-    _, upgrade, service = podman_runs()
-    image.store.run(*image.entrypoint(upgrade.args, *volumes(upgrade)))
-    assert (tmp_path / "volume/trimtab.db").exists()
-    with serving(image, service.args, volumes(service), tmp_path / "log") as url:
+    try:
+        url = wait_for(announcement, "the service to start", seconds=300)[1]
         assert requests.get(f"{url}/v1/audits", timeout=120).json()["audits"] == []
+    finally:
+        store.run("podman", "stop", container)
+    assert store.run("podman", "wait", container) == "0"
 
 
 def test_the_charts_job_and_service_run_and_relieve_a_host(image, login, render, tmp_path):
