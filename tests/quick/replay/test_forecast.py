@@ -54,7 +54,7 @@ def test_the_weeks_before_the_replayed_time_are_read_from_a_store():
     store = Store(cloud(), hours=200)
     replay = replay_history(cloud(), store, GIVEN, end=store.now, span=1800)
     assert replay.moves[0].at < datetime.fromtimestamp(store.now, UTC)
-    assert "on 7 of the last 7 days" in replay.moves[0].reason
+    assert "of the last 199 hours" in replay.moves[0].reason
     assert [request.granularity for request in store.requests] == [300, 3600]
 
 

@@ -62,9 +62,53 @@ def test_a_guest_moves_before_the_daily_surge_and_the_reason_says_what_is_expect
     assert plan.moves[0].reason == (
         "With its present guests, a was over 50% CPU from 09:00 UTC on 5 of the last 7 days. "
         "The move is expected to save 294 points of excess in 12 hours, and costs 30. "
-        "The whole plan takes a from 10.0% to 5.0%, and leaves b at 5.0%."
+        "At the present load, the whole plan takes a from 10.0% to 5.0%, and leaves b at 5.0%."
     )
     assert not plan_after(cloud(a="x Y", b=""), WORKDAYS, anticipate=False).moves
+
+
+def test_a_host_that_is_hot_at_all_times_of_day_is_not_said_to_have_a_daily_peak():
+    def often(day, hour):
+        return hour == 9 or (day + hour) % 5 == 0
+
+    (move,) = plan_after(cloud(a="x Y", b=""), dict.fromkeys("xY", hourly(7, often))).moves
+    assert "was over 50% CPU in 39 of the last 177 hours." in move.reason
+
+
+def test_hours_with_no_sample_are_not_said_to_have_been_cool():
+    history = dict.fromkeys("xY", [70] * 20 + [None] * 200 + [70] * 3)
+    plan = plan_after(cloud(a="x Y", b=""), history)
+    assert "in 23 of the 23 hours with samples." in plan.moves[0].reason
+    assert "The forecast has only 23 hours of history." in plan.warnings[-1]
+
+
+def test_a_reason_is_about_the_metric_that_the_move_relieves():
+    made, history = cloud(a="X Y", b="").guest("q", "a", vcpus=1), WORKDAYS | {"q": [0] * 177}
+    history["X"] = history.pop("x")
+    ram = 100 * 2.5 * 1024 / made.snapshot().hosts[0].memory_mb  # Each guest uses 1 GiB.
+    thresholds = {"instance_cpu_usage": 50, "instance_ram_usage": ram}
+    (move,) = plan_after(made, history, thresholds=thresholds).moves
+    assert move.reason.startswith(f"a is over {ram:g}% RAM now.")
+    assert "CPU" not in move.reason
+
+
+def test_a_plan_says_that_its_cap_left_hosts_at_risk():
+    made, history = cloud(a="x Y", b="z W", c="", d=""), dict.fromkeys("xYzW", hourly(7, mornings))
+    capped, whole = (plan_after(made, history, max_migrations=most) for most in (1, 2))
+    assert "The plan stops at max_migrations=1, and more moves may be worth" in capped.summary
+    assert "max_migrations" not in whole.summary
+
+
+def test_min_gain_is_not_blamed_for_a_move_that_costs_too_much():
+    made = cloud(a="X Y", b="").guest("q", "a", vcpus=1)
+    plan = plan_after(made, dict.fromkeys("XY", [60] * 177) | {"q": [1] * 177})
+    assert "saves less than it costs" in plan.unresolved[0].reason
+    assert "min_gain" not in plan.unresolved[0].reason
+
+
+def test_a_cost_that_rounds_to_the_saving_is_said_to_be_less():
+    (move,) = plan_after(cloud(a="x Y", b=""), WORKDAYS, move_cost=293.6).moves
+    assert "save 294 points of excess in 12 hours, and costs slightly less." in move.reason
 
 
 def test_a_weekly_surge_is_expected_on_its_day():
@@ -210,6 +254,9 @@ def test_a_cloud_near_its_threshold_is_told_that_it_needs_capacity():
 
     (now,) = told({"x": [52], "Y": [52], "z": [44], "W": [44]}, anticipate=False)
     assert now.startswith("The hosts' mean load is 48.0% CPU, and the threshold is 50%.")
+    assert now.endswith("Until then, this plan's moves help.")
+    (stuck,) = told({name: [52] for name in "xYzW"}, anticipate=False)
+    assert stuck.endswith("raise the threshold.")
     assert not told({"x": [52], "Y": [52], "z": [30], "W": [30]}, anticipate=False)
     (daily,) = told(dict.fromkeys("xYzW", hourly(7, mornings)))
     assert daily.startswith("The hosts' mean load was over 45% CPU in 15 of 177 past hours")

@@ -41,6 +41,11 @@ class HostForecast:
         after = expected_excess(over, variance, threshold.sizes[hosts], forecast.weights)
         return after * threshold.counted[hosts, None] - self._parts[hosts]
 
+    def saving(self, guest: Movable) -> float:
+        """What the move of this guest saves in this metric, in the usual horizon."""
+        row, source, host = np.array([[guest.row], [guest.source], [guest.host]])
+        return float((self.changes(row, source, 1) + self.changes(row, host, -1)).sum())
+
     def move(self, row: int, left: int, host: int) -> None:
         hosts, signs = np.array([left, host]), np.array([-1.0, 1.0])
         self._over[hosts] += signs[:, None] * self.forecast.of_guests(np.array([row]))

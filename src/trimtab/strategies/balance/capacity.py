@@ -15,11 +15,12 @@ ADVICE = "The cloud needs more capacity, not moves: add hosts, or raise the thre
 
 def capacity_warnings(goal: Overload, forecasts: Sequence[HostForecast]) -> list[str]:
     """By the present load, or else by the hours that a forecast goes by."""
+    advice = f"{ADVICE} Until then, this plan's moves help." if goal.state.moved else ADVICE
     for each in goal.thresholds:
         if each.hot_at_first.any() and each.mean >= NEAR * each.percent:
             return [
                 f"The hosts' mean load is {each.mean:.1f}% {each.load.label}, and the threshold "
-                f"is {each.percent:g}%. {ADVICE}"
+                f"is {each.percent:g}%. {advice}"
             ]
     for forecast in forecasts:
         each = forecast.threshold
@@ -29,7 +30,7 @@ def capacity_warnings(goal: Overload, forecasts: Sequence[HostForecast]) -> list
             return [
                 f"The hosts' mean load was over {NEAR * each.percent:.3g}% {each.load.label} in "
                 f"{near:,} of {counted(len(past), 'past hour')}, and the threshold is "
-                f"{each.percent:g}%. {ADVICE}"
+                f"{each.percent:g}%. {advice}"
             ]
     return []
 

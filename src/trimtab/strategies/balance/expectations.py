@@ -11,48 +11,78 @@ from trimtab.search.state import Movable
 from trimtab.text import counted, listed
 
 _DAYS_LOOKED_AT = 7
+_MOSTLY = 0.8  # The share of the hot hours that fall within half a day of a daily peak's start.
 _THURSDAY = 3  # The weekday of the first day of 1970.
+_NO_PROFILES = (
+    "The forecast goes by the last hour alone, because no guest has a profile. "
+    "Give --metrics FILE.csv, plan from the cloud, or take the snapshot with --profiles."
+)
 
 
 def reason_by_forecast(goal: ExpectedOverload, guest: Movable) -> str:
+    """It is about the metric in which the move saves most."""
     hosts, source = goal.state.hosts, guest.source
-    each = max(goal.metrics, key=lambda metric: metric.excess_at_first[source])
+    each = max(goal.metrics, key=lambda metric: metric.saving(guest))
     threshold, name = each.threshold, hosts[source].name
     saving, price, hours = goal.saving(guest), goal.prices[guest.row], goal.horizons[guest.row]
-    why = _expectation(each, source, name)
     at_stake = each.excess_at_first[source] * hours / HORIZON
     if (arrivals := goal.state.arrivals[source]) and min(saving, at_stake) <= price:
-        why = f"Makes room on {name} for {listed(one.request.instance.label for one in arrivals)}."
+        names = listed(one.request.instance.label for one in arrivals)
+        sentences = [f"Makes room on {name} for {names}."]
+    else:
+        hot = [_limit(it) for it in goal.metrics if it.threshold.hot_at_first[source]]
+        sentences = [f"{name} is over {' and '.join(hot)} now."] if hot else []
+        sentences += _expectation(each, source, name)
     if saving > price:
-        why += (
-            f" The move is expected to save {saving:,.0f} points of excess in {hours:.0f} hours, "
-            f"and costs {price:,.0f}."
+        cost = f"{price:,.0f}" if round(saving) > round(price) else "slightly less"
+        sentences.append(
+            f"The move is expected to save {saving:,.0f} points of excess in {hours:.0f} hours, "
+            f"and costs {cost}."
         )
+    unit = f" {threshold.load.label}" if len(goal.metrics) > 1 else ""
     return (
-        f"{why} The whole plan takes {name} from {threshold.before[source]:.1f}% to "
-        f"{max(threshold.percent_of(source), 0):.1f}%, "
+        f"{' '.join(sentences)} At the present load, the whole plan takes {name} from "
+        f"{threshold.before[source]:.1f}% to {max(threshold.percent_of(source), 0):.1f}%{unit}, "
         f"and leaves {hosts[guest.host].name} at {threshold.percent_of(guest.host):.1f}%."
     )
 
 
-def _expectation(each: HostForecast, host: int, name: str) -> str:
-    threshold, forecast = each.threshold, each.forecast
-    limit, size = f"{threshold.percent:g}% {threshold.load.label}", threshold.sizes[host]
-    sentences = [f"{name} is over {limit} now."] if threshold.hot_at_first[host] else []
-    past = each.over_at_first[host, 1:]
-    if len(hot := forecast.hours[past > 0]):
-        when = _daily(hot, forecast.hours, forecast.until) or _weekly(hot, forecast.hours)
-        span = counted(forecast.until - int(forecast.hours[0]), "hour")
-        when = when or f"in {len(hot):,} of the last {span}"
-        sentences.append(f"With its present guests, {name} was over {limit} {when}.")
-    if sentences:
-        return " ".join(sentences)
+def history_warnings(goal: ExpectedOverload) -> list[str]:
+    hours = max(len(each.forecast.hours) for each in goal.metrics)
+    if not hours:
+        return [_NO_PROFILES]
+    if hours < WEEK:
+        return [
+            f"The forecast has only {counted(hours, 'hour')} of history. "
+            "It needs a week to know when the guests are busy."
+        ]
+    return []
+
+
+def _limit(each: HostForecast) -> str:
+    return f"{each.threshold.percent:g}% {each.threshold.load.label}"
+
+
+def _expectation(each: HostForecast, host: int, name: str) -> list[str]:
+    threshold, known, until = each.threshold, each.forecast.hours, each.forecast.until
+    if len(hot := known[each.over_at_first[host, 1:] > 0]):
+        when = _daily(hot, known, until) or _weekly(hot, known) or _how_often(hot, known, until)
+        return [f"With its present guests, {name} was over {_limit(each)} {when}."]
+    if threshold.hot_at_first[host]:
+        return []
+    size = threshold.sizes[host]
     level = threshold.percent + each.over_at_first[host].max() / size
     swing = np.sqrt(each.variance_at_first[host]) / size
-    return (
-        f"{name} may pass {limit}: its present guests have reached {level:.1f}%, "
+    return [
+        f"{name} may pass {_limit(each)}: its present guests have reached {level:.1f}%, "
         f"and their load swings by about {swing:.1f} points."
-    )
+    ]
+
+
+def _how_often(hot: Indexes, known: Indexes, until: int) -> str:
+    hours = counted(len(known), "hour")
+    has_gaps = len(known) < until - known[0]
+    return f"in {len(hot):,} of the {f'{hours} with samples' if has_gaps else f'last {hours}'}"
 
 
 def _daily(hot: Indexes, known: Indexes, until: int) -> str | None:
@@ -63,6 +93,8 @@ def _daily(hot: Indexes, known: Indexes, until: int) -> str | None:
     starts = np.bincount(_starts(hot, known) % DAY, minlength=DAY)
     hour = int(starts.argmax())
     if starts[hour] < 2 or 2 * counts[hour] <= days or 2 * starts[hour] <= counts[hour]:
+        return None
+    if np.mean((hot - hour) % DAY < DAY / 2) < _MOSTLY:  # It was hot at all times of day.
         return None
     return f"from {hour:02}:00 UTC on {counts[hour]} of the last {days} days"
 

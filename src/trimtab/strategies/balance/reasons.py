@@ -81,7 +81,9 @@ class HotReasons:
         gone = {guest.row for guest in state.departures[host]}
         left = [(load, row) for load, row in threshold.ranked(host) if row not in gone]
         useful = [
-            r for load, r in left if goal.is_worthwhile(r, host) or load >= threshold.over[host]
+            row
+            for load, row in left
+            if self._by_forecast or goal.is_worthwhile(row, host) or load >= threshold.over[host]
         ]
         by_cause: dict[str, list[str]] = {}
         for row in useful[:_GUESTS_EXPLAINED]:

@@ -19,7 +19,7 @@ from trimtab.search.state import Movable
 from trimtab.search.terms.least_loaded import LeastLoaded
 from trimtab.search.terms.soft_groups import SoftGroups
 from trimtab.strategies.balance.capacity import capacity_warnings, thrashing_guests
-from trimtab.strategies.balance.expectations import reason_by_forecast
+from trimtab.strategies.balance.expectations import history_warnings, reason_by_forecast
 from trimtab.strategies.balance.higher_threshold import higher_threshold_advice
 from trimtab.strategies.balance.parameters import BalanceParameters
 from trimtab.strategies.balance.reasons import HotReasons, reason_to_move
@@ -38,10 +38,6 @@ _COSTS_DOUBLE = (
     "much to move again."
 )
 _NO_HISTORY = "anticipate has nothing to go by: no guest has a history in which its load changed."
-_NO_PROFILES = (
-    "The forecast goes by the last hour alone, because no guest has a profile. "
-    "Give --metrics FILE.csv, plan from the cloud, or take the snapshot with --profiles."
-)
 
 
 class WorkloadBalance(Searching[BalanceParameters]):
@@ -151,8 +147,12 @@ class WorkloadBalance(Searching[BalanceParameters]):
         preferences = self.preferences(goal.state) if expected.worst_hosts() else []
         found = self.solve(Objective(expected, goal.cost, preferences))
         proposal = self._proposal(goal, found, expected, [])
-        if not any(len(each.forecast.hours) for each in expected.metrics):
-            proposal.warnings.append(_NO_PROFILES)
+        proposal.warnings += history_warnings(expected)
+        if not goal.state.may_add_move() and expected.worst_hosts():
+            proposal.summary += (
+                f" The plan stops at max_migrations={self.parameters.max_migrations}, "
+                "and more moves may be worth their cost."
+            )
         if self._costlier:
             proposal.warnings.append(_COSTS_DOUBLE)
         return proposal
