@@ -9,7 +9,7 @@ from benchmarks.environments import ROOT, BenchError
 
 RESULTS = ROOT / "build/bench.json"
 PAGE = ROOT / "docs/benchmarks.md"
-_NEED_TRACES = ("fortnight", "backtest")  # With no result, their figures stay.
+_NEED_TRACES = ("recorded", "fortnight", "backtest")  # With no result, their figures stay.
 _BLOCK = re.compile(r"(<!-- bench:(\w+) -->\n).*?(<!-- /bench -->)", re.DOTALL)
 
 
