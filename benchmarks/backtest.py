@@ -20,6 +20,7 @@ from trimtab.load.forecast import (
 )
 from trimtab.load.guest_table import GuestTable
 from trimtab.load.measures import CPU, measure
+from trimtab.load.profile_statistics import estimated_peaks
 from trimtab.load.profiles import show_hourly_loads
 from trimtab.metrics.readings import Readings, Samples
 from trimtab.model.cluster import Cluster
@@ -88,7 +89,8 @@ def _forecasts(table):
     load = measure(table, CPU)
     forecast = Forecast(table, load)
     over, at_peaks = (
-        forecast.of_hosts(peaks=peaks) - ROOMY * load.size[:, None] for peaks in (False, True)
+        forecast.of_hosts(hours) - ROOMY * load.size[:, None]
+        for hours in (forecast.means, estimated_peaks(forecast.means))
     )
     excess, ages = (
         _AHEAD * np.maximum(over, 0) / load.size[:, None],

@@ -13,7 +13,6 @@ from trimtab.load.history import OWN_SHARE, LoadStats, load_stats
 from trimtab.load.measures import Load
 from trimtab.load.profile_statistics import (
     batches,
-    estimated_peaks,
     hourly_changes,
     root_mean_squares,
 )
@@ -52,8 +51,8 @@ class Forecast:
         self._table, self._load = table, load
         past = hourly_loads(table, load.metric) or HourlyLoads.unknown(len(table.guests), 0, 0)
         columns = np.flatnonzero(past.codes.min(axis=0, initial=UNKNOWN) != UNKNOWN)
-        self._codes = past.codes if len(columns) == past.codes.shape[1] else past.codes[:, columns]
-        self._peaks = estimated_peaks(self._codes)
+        self.means = past.codes if len(columns) == past.codes.shape[1] else past.codes[:, columns]
+        """By guest and past hour, the code of its mean load."""
         self._scale = np.where(table.stopped, 0.0, load.full / FULL)
         self.until = past.until
         self.hours: Indexes = past.since + columns
@@ -61,19 +60,19 @@ class Forecast:
         self.weights = scenario_weights(self.until - self.hours)
         """For each scenario, the number of samples that it stands for."""
         stats = load_stats(table, load)
-        self.variance = _variance(stats, load, self._codes) if stats else np.zeros(len(load.low))
+        self.variance = _variance(stats, load, self.means) if stats else np.zeros(len(load.low))
         """For each guest, how much it may swing around the load of a scenario."""
         host_size = load.size.sum() / max(np.count_nonzero(load.size), 1) or 1.0
-        self.horizons = _horizons(self._codes, self._scale / host_size)
+        self.horizons = _horizons(self.means, self._scale / host_size)
         """For each guest, the hours within which its move must repay its cost."""
         self.has_history = bool(stats) or len(columns) > 1  # One hour may hold a single sample.
 
-    def of_guests(self, rows: Indexes, *, peaks: bool = True) -> Floats:
+    def of_guests(self, rows: Indexes, hours: Codes) -> Floats:
         """By guest and scenario. In an hour with no sample, a guest has its present load.
 
-        A past hour has the peak that is estimated for it, or else its mean.
+        `hours` is `means`, or the peaks that are estimated from them.
         """
-        codes, present = (self._peaks if peaks else self._codes)[rows], self._load.low[rows, None]
+        codes, present = hours[rows], self._load.low[rows, None]
         loads = np.empty((len(rows), len(self.weights)))
         loads[:, :1] = present
         np.multiply(codes, self._scale[rows, None], out=loads[:, 1:])
@@ -81,7 +80,7 @@ class Forecast:
             np.copyto(loads[:, 1:], present, where=codes == UNKNOWN)
         return loads
 
-    def of_hosts(self, *, peaks: bool = True) -> Floats:
+    def of_hosts(self, hours: Codes) -> Floats:
         """By host and scenario, the sum of its guests. One in flight counts where it is going."""
         hosts = self._table.hosts_once_landed()
         order, sums = (
@@ -91,7 +90,7 @@ class Forecast:
         for batch in batches(len(order)):
             rows = order[batch]
             firsts = np.flatnonzero(np.diff(hosts[rows], prepend=-1))
-            sums[hosts[rows[firsts]]] += np.add.reduceat(self.of_guests(rows, peaks=peaks), firsts)
+            sums[hosts[rows[firsts]]] += np.add.reduceat(self.of_guests(rows, hours), firsts)
         return sums
 
 

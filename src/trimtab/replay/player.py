@@ -28,7 +28,7 @@ from trimtab.replay.recording import Recording, Round
 from trimtab.replay.setup import BALANCE, CONSOLIDATING, STABILIZATION, Setup
 from trimtab.search.budget import Budget
 from trimtab.search.constraints import NOISE
-from trimtab.strategies.balance.capacity import NEAR
+from trimtab.search.goals.threshold import NEAR
 from trimtab.text import Progress, counted
 
 _NO_SIZE = 1e-9  # What stands for the size of a host that has none in a metric.

@@ -17,7 +17,8 @@ from trimtab.model.replay import Recommendation, Replay, Trial
 from trimtab.model.scope import Scope
 from trimtab.replay.replay import Played, Replayer
 from trimtab.replay.setup import BALANCE, STABILIZATION, Setup
-from trimtab.strategies.balance.capacity import ADVICE, NEAR
+from trimtab.search.goals.threshold import NEAR
+from trimtab.strategies.balance.capacity import ADVICE
 from trimtab.strategies.parameters import parse_parameters
 from trimtab.text import counted, duration
 

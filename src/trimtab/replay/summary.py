@@ -10,7 +10,8 @@ from trimtab.metrics.readings import Metric
 from trimtab.model.replay import Run
 from trimtab.replay.player import Player
 from trimtab.replay.recording import Recording
-from trimtab.strategies.balance.capacity import ADVICE, OFTEN
+from trimtab.search.goals.threshold import OFTEN
+from trimtab.strategies.balance.capacity import ADVICE
 from trimtab.text import counted, listed
 
 

@@ -155,13 +155,15 @@ def test_a_surge_that_has_just_ended_counts_for_more_than_an_old_one():
 
 
 def test_guests_that_were_partly_busy_in_the_same_hours_may_peak_together():
-    def plan_with(busiest):
+    def plan_with(busiest, at_night=10):
         x, y = hourly(7, mornings, 45), hourly(7, mornings, 45)
         x[2], y[4] = busiest, busiest
-        return plan_after(cloud(a="x Y", b=""), {"x": x, "Y": y})
+        others = dict.fromkeys("ZW", hourly(7, nights, at_night))
+        return plan_after(cloud(a="x Y", b="", c="Z W"), {"x": x, "Y": y} | others)
 
     assert moves(plan_with(80)) == [("x", "b")]  # No hour's mean was over the threshold.
     assert not plan_with(45).moves
+    assert not plan_with(80, at_night=127).moves  # A nearly full cloud goes by likelier peaks.
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,9 @@ import numpy as np
 from trimtab.filters.feasible_hosts import Indexes
 from trimtab.load.forecast import HORIZON, Forecast, expected_excess
 from trimtab.load.guest_table import Floats
+from trimtab.load.profile_statistics import estimated_peaks
 from trimtab.search.goals.overload import Overload
-from trimtab.search.goals.threshold import Threshold
+from trimtab.search.goals.threshold import NEAR, OFTEN, Threshold
 from trimtab.search.objective import TOLERANCE, Goal
 from trimtab.search.state import Assignment, Movable
 from trimtab.search.terms.soft_groups import SoftGroups
@@ -23,9 +24,17 @@ class HostForecast:
 
     def __init__(self, state: Assignment, threshold: Threshold, forecast: Forecast) -> None:
         self.threshold, self.forecast = threshold, forecast
-        self.over_at_first = forecast.of_hosts(peaks=False) - threshold.per_host[:, None]
+        self.over_at_first = forecast.of_hosts(forecast.means) - threshold.per_host[:, None]
+        cloud = threshold.counted @ self.over_at_first[:, 1:]
+        room = (1 - NEAR) * threshold.percent * (threshold.counted @ threshold.sizes)
+        self.full_hours = int((cloud > -room).sum())
+        """In how many past hours the hosts' mean load was near the threshold."""
+        self.fullness = min(self.full_hours / (OFTEN * max(len(cloud), 1)), 1)
+        """From 0 to 1, at which the cloud needs more capacity."""
+        # A full cloud has no room for every possible peak, so it provides for the likely ones.
+        self._peaks = estimated_peaks(forecast.means, caution=1 - self.fullness)
         self.variance_at_first = state.table.per_host_once_landed(forecast.variance)
-        self._over = forecast.of_hosts() - threshold.per_host[:, None]
+        self._over = forecast.of_hosts(self._peaks) - threshold.per_host[:, None]
         self._variance = self.variance_at_first.copy()
         self.excess, self.highest = np.zeros((2, len(state.hosts)))
         """For each host: its expected excess, and the points over the threshold at its worst."""
@@ -36,7 +45,7 @@ class HostForecast:
     def changes(self, rows: Indexes, hosts: Indexes, sign: int) -> Floats:
         """By guest and host, the change in its excess's two parts if it came (1) or went (-1)."""
         forecast, threshold = self.forecast, self.threshold
-        over = self._over[hosts] + sign * forecast.of_guests(rows)[:, None]
+        over = self._over[hosts] + sign * forecast.of_guests(rows, self._peaks)[:, None]
         variance = self._variance[hosts] + sign * forecast.variance[rows, None]
         after = expected_excess(over, variance, threshold.sizes[hosts], forecast.weights)
         return after * threshold.counted[hosts, None] - self._parts[hosts]
@@ -48,7 +57,7 @@ class HostForecast:
 
     def move(self, row: int, left: int, host: int) -> None:
         hosts, signs = np.array([left, host]), np.array([-1.0, 1.0])
-        self._over[hosts] += signs[:, None] * self.forecast.of_guests(np.array([row]))
+        self._over[hosts] += signs[:, None] * self.forecast.of_guests(np.array([row]), self._peaks)
         self._variance[hosts] += signs * self.forecast.variance[row]
         self._update(hosts)
 

@@ -6,6 +6,9 @@ from trimtab.filters.feasible_hosts import Mask
 from trimtab.search.constraints import NOISE, Limit
 from trimtab.search.state import Assignment
 
+NEAR = 0.9  # Of a threshold. From this mean load on, little room is left to move a guest into.
+OFTEN = 0.05  # Of the time. A cloud that is near a threshold so often needs more capacity.
+
 
 class Threshold:
     """A `Limit` that the `counted` hosts are to be brought under.

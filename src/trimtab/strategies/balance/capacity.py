@@ -6,10 +6,9 @@ from datetime import UTC, datetime, timedelta
 from trimtab.model.snapshot import in_utc
 from trimtab.search.goals.expected_overload import HostForecast
 from trimtab.search.goals.overload import Overload
+from trimtab.search.goals.threshold import NEAR
 from trimtab.text import counted
 
-NEAR = 0.9  # Of a threshold. From this mean load on, little room is left to move a guest into.
-OFTEN = 0.05  # Of the time.
 ADVICE = "The cloud needs more capacity, not moves: add hosts, or raise the threshold."
 
 
@@ -23,13 +22,11 @@ def capacity_warnings(goal: Overload, forecasts: Sequence[HostForecast]) -> list
                 f"is {each.percent:g}%. {advice}"
             ]
     for forecast in forecasts:
-        each = forecast.threshold
-        past = each.counted @ forecast.over_at_first[:, 1:]
-        near = int((past > (NEAR - 1) * each.percent * (each.counted @ each.sizes)).sum())
-        if near and near >= OFTEN * len(past):
+        each, hours = forecast.threshold, counted(len(forecast.forecast.hours), "past hour")
+        if forecast.fullness == 1:
             return [
                 f"The hosts' mean load was over {NEAR * each.percent:.3g}% {each.load.label} in "
-                f"{near:,} of {counted(len(past), 'past hour')}, and the threshold is "
+                f"{forecast.full_hours:,} of {hours}, and the threshold is "
                 f"{each.percent:g}%. {advice}"
             ]
     return []
