@@ -11,11 +11,7 @@ from trimtab.filters.feasible_hosts import Indexes
 from trimtab.load.guest_table import Floats, GuestTable
 from trimtab.load.history import OWN_SHARE, LoadStats, load_stats
 from trimtab.load.measures import Load
-from trimtab.load.profile_statistics import (
-    batches,
-    hourly_changes,
-    root_mean_squares,
-)
+from trimtab.load.profile_statistics import batches, hourly_changes, root_mean_squares
 from trimtab.load.profiles import FULL, UNKNOWN, Codes, HourlyLoads, hourly_loads
 
 HORIZON = 12  # Hours.

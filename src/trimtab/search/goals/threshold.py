@@ -36,6 +36,10 @@ class Threshold:
         self._table = state.table
         self._ranked: dict[int, list[tuple[float, int]]] = {}
 
+    @property
+    def label(self) -> str:
+        return f"{self.percent:g}% {self.load.label}"
+
     def excess(self, host: int, added: float = 0.0) -> float:
         """The points by which the host is over the threshold, or would be with more load."""
         over = self.over[host] + added

@@ -8,6 +8,7 @@ from trimtab.filters.feasible_hosts import Indexes
 from trimtab.load.forecast import DAY, HORIZON, WEEK
 from trimtab.search.goals.expected_overload import ExpectedOverload, HostForecast
 from trimtab.search.state import Movable
+from trimtab.strategies.balance.reasons import load_change
 from trimtab.text import counted, listed
 
 _DAYS_LOOKED_AT = 7
@@ -30,7 +31,7 @@ def reason_by_forecast(goal: ExpectedOverload, guest: Movable) -> str:
         names = listed(one.request.instance.label for one in arrivals)
         sentences = [f"Makes room on {name} for {names}."]
     else:
-        hot = [_limit(it) for it in goal.metrics if it.threshold.hot_at_first[source]]
+        hot = [it.label for it in goal.overload.thresholds if it.hot_at_first[source]]
         sentences = [f"{name} is over {' and '.join(hot)} now."] if hot else []
         sentences += _expectation(each, source, name)
     if saving > price:
@@ -39,10 +40,9 @@ def reason_by_forecast(goal: ExpectedOverload, guest: Movable) -> str:
             f"The move is expected to save {saving:,.0f} points of excess in {hours:.0f} hours, "
             f"and costs {cost}."
         )
-    unit = f" {threshold.load.label}" if len(goal.metrics) > 1 else ""
     return (
-        f"{' '.join(sentences)} At the present load, the whole plan takes {name} from "
-        f"{threshold.before[source]:.1f}% to {max(threshold.percent_of(source), 0):.1f}%{unit}, "
+        f"{' '.join(sentences)} At the present load, the whole plan takes {name} "
+        f"{load_change(goal.overload, threshold, source)}, "
         f"and leaves {hosts[guest.host].name} at {threshold.percent_of(guest.host):.1f}%."
     )
 
@@ -59,22 +59,18 @@ def history_warnings(goal: ExpectedOverload) -> list[str]:
     return []
 
 
-def _limit(each: HostForecast) -> str:
-    return f"{each.threshold.percent:g}% {each.threshold.load.label}"
-
-
 def _expectation(each: HostForecast, host: int, name: str) -> list[str]:
     threshold, known, until = each.threshold, each.forecast.hours, each.forecast.until
     if len(hot := known[each.over_at_first[host, 1:] > 0]):
         when = _daily(hot, known, until) or _weekly(hot, known) or _how_often(hot, known, until)
-        return [f"With its present guests, {name} was over {_limit(each)} {when}."]
+        return [f"With its present guests, {name} was over {threshold.label} {when}."]
     if threshold.hot_at_first[host]:
         return []
     size = threshold.sizes[host]
     level = threshold.percent + each.over_at_first[host].max() / size
     swing = np.sqrt(each.variance_at_first[host]) / size
     return [
-        f"{name} may pass {_limit(each)}: its present guests have reached {level:.1f}%, "
+        f"{name} may pass {threshold.label}: its present guests have reached {level:.1f}%, "
         f"and their load swings by about {swing:.1f} points."
     ]
 

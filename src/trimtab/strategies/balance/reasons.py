@@ -33,12 +33,15 @@ def reason_to_move(goal: Overload, guest: Movable) -> str:
         awaited = listed(other.request.instance.label for other in state.arrivals[source])
         return f"Makes room on {name} for {awaited or 'a later move'}. The whole plan {ending}."
     each = max(relieved, key=lambda threshold: threshold.points(guest.row, source))
-    unit = _unit(goal, each)
     return (
         f"Takes {each.points(guest.row, source):.1f} points off {name}. "
-        f"The whole plan takes {name} from {each.before[source]:.1f}% "
-        f"to {max(each.percent_of(source), 0):.1f}%{unit}, and {ending}."
+        f"The whole plan takes {name} {load_change(goal, each, source)}, and {ending}."
     )
+
+
+def load_change(goal: Overload, threshold: Threshold, host: int) -> str:
+    """Such as `from 90.0% to 75.0%`, with the metric's name if there are several."""
+    return f"from {threshold.before[host]:.1f}% to {_levels(goal, host, [threshold])}"
 
 
 def _unit(goal: Overload, threshold: Threshold) -> str:

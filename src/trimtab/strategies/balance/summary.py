@@ -59,7 +59,7 @@ def summary_of(
 ) -> str:
     """`waiting` are the hosts that are over a threshold, but have not been for long enough."""
     thresholds, hot = goal.thresholds, goal.hot_at_first
-    limits = [f"{each.percent:g}% {each.load.label}" for each in thresholds]
+    limits = [each.label for each in thresholds]
     means = " and ".join(f"{each.mean:.1f}%" for each in thresholds)
     mean = f"the mean is {means}" if len(thresholds) == 1 else f"the means are {means}"
     note = ""

@@ -48,7 +48,6 @@ class WorkloadBalance(Searching[BalanceParameters]):
     parameters_type = BalanceParameters
     works_in_parts = True
     _threshold_advice = ""
-    _costlier: list[int]  # The rows of the guests whose moves cost double.
 
     @classmethod
     def metrics_wanted(cls, parameters: BalanceParameters) -> MetricsWanted | None:
@@ -72,8 +71,8 @@ class WorkloadBalance(Searching[BalanceParameters]):
             require_samples(self.table, limit.load, self.in_service)
         waiting = self._briefly_hot(limits)
         goal = self._overload(limits, self.in_service & ~waiting)
-        if expected := self._expected_overload(goal):
-            return self._by_forecast(expected)
+        if forecasts := self._forecasts(goal):
+            return self._by_forecast(goal, forecasts)
         state, preferences = goal.state, []
         if goal.hot_at_first:
             least_loaded = [LeastLoaded(state, limit.load, limit.percent) for limit in limits]
@@ -126,34 +125,33 @@ class WorkloadBalance(Searching[BalanceParameters]):
             has_been |= is_over
         return self.in_service & is_hot & ~has_been
 
-    def _expected_overload(self, goal: Overload) -> ExpectedOverload | None:
-        """None without `anticipate`, or with no history to go by."""
-        given, cost = self.parameters, goal.cost
-        if not given.anticipate:
-            return None
+    def _forecasts(self, goal: Overload) -> list[HostForecast]:
+        """One for each threshold. Empty without `anticipate`, or with no history to go by."""
+        if not self.parameters.anticipate:
+            return []
         forecasts = [Forecast(self.table, each.load) for each in goal.thresholds]
         if not any(each.has_history for each in forecasts):
-            return None
-        soft_groups = None if given.ignore_soft_groups else SoftGroups(goal.state)
+            return []
         pairs = zip(goal.thresholds, forecasts, strict=True)
-        metrics = [HostForecast(goal.state, *pair) for pair in pairs]
-        prices = given.move_cost * cost.amounts / cost.amounts.mean()
-        self._costlier = thrashing_guests(goal, metrics)
-        prices[self._costlier] *= 2
-        return ExpectedOverload(goal, metrics, prices, soft_groups)
+        return [HostForecast(goal.state, *pair) for pair in pairs]
 
-    def _by_forecast(self, expected: ExpectedOverload) -> Proposal:
-        goal = expected.overload
+    def _by_forecast(self, goal: Overload, forecasts: list[HostForecast]) -> Proposal:
+        given, cost = self.parameters, goal.cost
+        soft_groups = None if given.ignore_soft_groups else SoftGroups(goal.state)
+        prices = given.move_cost * cost.amounts / cost.amounts.mean()
+        costlier = thrashing_guests(goal, forecasts)
+        prices[costlier] *= 2
+        expected = ExpectedOverload(goal, forecasts, prices, soft_groups)
         preferences = self.preferences(goal.state) if expected.worst_hosts() else []
-        found = self.solve(Objective(expected, goal.cost, preferences))
+        found = self.solve(Objective(expected, cost, preferences))
         proposal = self._proposal(goal, found, expected, [])
         proposal.warnings += history_warnings(expected)
         if not goal.state.may_add_move() and expected.worst_hosts():
             proposal.summary += (
-                f" The plan stops at max_migrations={self.parameters.max_migrations}, "
+                f" The plan stops at max_migrations={given.max_migrations}, "
                 "and more moves may be worth their cost."
             )
-        if self._costlier:
+        if costlier:
             proposal.warnings.append(_COSTS_DOUBLE)
         return proposal
 
